@@ -1,0 +1,40 @@
+//! Compiles the preloaded library, which the binary carries inside itself.
+
+use std::path::PathBuf;
+
+const SOURCE: &str = "src/instrument/preload.c";
+
+fn main() {
+    println!("cargo::rerun-if-changed={SOURCE}");
+    if std::env::var("CARGO_CFG_TARGET_OS").as_deref() != Ok("linux") {
+        return;
+    }
+    let output =
+        PathBuf::from(std::env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR")).join("preload.so");
+    // Not the build's own flags: every perfgate must put the same code into a benchmark. With no
+    // libc linked in, the library loads into programs built against any version of any libc.
+    let compiler = cc::Build::new().get_compiler();
+    let status = std::process::Command::new(compiler.path())
+        .args([
+            "-shared",
+            "-fPIC",
+            "-O2",
+            "-nostdlib",
+            "-fno-stack-protector",
+            "-U_FORTIFY_SOURCE",
+            "-Wall",
+            "-Wextra",
+        ])
+        .args(architecture_flag())
+        .args([SOURCE, "-o"])
+        .arg(output)
+        .status()
+        .expect("a C compiler is needed to build perfgate");
+    assert!(status.success(), "cannot compile {SOURCE}");
+}
+
+/// On Arm, atomics would otherwise call into libgcc.
+fn architecture_flag() -> Option<&'static str> {
+    (std::env::var("CARGO_CFG_TARGET_ARCH").as_deref() == Ok("aarch64"))
+        .then_some("-mno-outline-atomics")
+}

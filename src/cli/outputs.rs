@@ -1,0 +1,97 @@
+//! The flags that say where a report goes.
+
+use std::path::{Path, PathBuf};
+
+use super::console::{Console, style_for};
+use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::model::{Report, Verdict};
+use crate::report::terminal::{self, Style};
+use crate::report::{json, markdown};
+use crate::sys::{files, secrets};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct Outputs {
+    /// Write the report as JSON (`-` for stdout)
+    #[arg(long, value_name = "PATH")]
+    json: Option<PathBuf>,
+    /// Write the report as Markdown (`-` for stdout)
+    #[arg(long, value_name = "PATH")]
+    markdown: Option<PathBuf>,
+    /// Show every metric of every benchmark
+    #[arg(short, long)]
+    verbose: bool,
+}
+
+type Render = fn(&Report) -> Result<String>;
+
+fn is_stdout(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+impl Outputs {
+    fn requested(&self) -> Vec<(&Path, Render)> {
+        let formats: [(&Option<PathBuf>, Render); 2] = [
+            (&self.json, json::render),
+            (&self.markdown, |report| Ok(markdown::render(report, markdown::COMMENT_BYTES))),
+        ];
+        formats.into_iter().filter_map(|(path, render)| Some((path.as_deref()?, render))).collect()
+    }
+
+    /// Finds a bad path before the slow work, and without leaving a file in the checkout.
+    pub fn check(&self) -> Result<()> {
+        let paths: Vec<&Path> = self.requested().into_iter().map(|(path, _)| path).collect();
+        for (index, &path) in paths.iter().enumerate() {
+            if paths[..index].contains(&path) {
+                return Err(Diagnostic::new(format!(
+                    "two reports would be written to `{}`",
+                    path.display()
+                ))
+                .help("give each its own path"));
+            } else if path.is_file() || path.is_dir() {
+                std::fs::File::options().append(true).open(path).cannot("write", path)?;
+            } else if !is_stdout(path) && !path.exists() {
+                let folder = path
+                    .ancestors()
+                    .skip(1)
+                    .find(|folder| folder.exists())
+                    .unwrap_or(Path::new("."));
+                tempfile::tempfile_in(folder).cannot("write", path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes the report and gives its verdict. A regression stands even if an output fails.
+    pub fn deliver(&self, report: &Report, console: &Console) -> Result<Verdict> {
+        match self.write(report, console) {
+            Err(problem) if report.verdict == Verdict::Fail => console.error(&problem),
+            outcome => outcome?,
+        }
+        Ok(report.verdict)
+    }
+
+    /// Tries every output, so that one bad path loses no other.
+    fn write(&self, report: &Report, console: &Console) -> Result<()> {
+        let requested = self.requested();
+        let text =
+            |style: Style| terminal::render(report, Style { verbose: self.verbose, ..style });
+        let mut outcome = Ok(());
+        if requested.iter().any(|(path, _)| is_stdout(path)) {
+            console.aside(&text(style_for(&std::io::stderr())));
+        } else {
+            outcome = console.print(&text(style_for(&std::io::stdout())));
+        }
+        for (path, render) in requested {
+            let write = |text: String| {
+                if is_stdout(path) {
+                    console.print(&text)
+                } else {
+                    files::write(path, secrets::redact(&text))
+                }
+            };
+            outcome = outcome.and(render(report).and_then(write));
+        }
+        outcome
+    }
+}

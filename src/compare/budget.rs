@@ -1,0 +1,150 @@
+//! Budgets: the largest share of self time that some functions may take.
+
+use super::self_time::{self, SelfTime};
+use crate::model::{BudgetResult, Metric, Profile, Recording, Sides, Status, glob_matches};
+use crate::stats::{self, Interval};
+
+/// The only numbers of recordings at which a budget is judged.
+pub const LOOKS: [usize; 4] = [6, 12, 24, 48];
+/// Counts have no sampling error, so a rise in them is real once it is larger than this.
+const REAL_COUNTED_RISE: f64 = 0.02;
+
+/// A C++ name also matches without its parameters, and any path by its last segments.
+pub fn matches(pattern: &str, name: &str) -> bool {
+    let bare = name
+        .split_once('(')
+        .map(|(bare, _)| bare)
+        .filter(|bare| !bare.is_empty() && !bare.ends_with(['.', ':']))
+        .unwrap_or(name);
+    let tails = bare.match_indices("::").map(|(at, _)| &bare[at + 2..]);
+    [name, bare].into_iter().chain(tails).any(|candidate| glob_matches(pattern, candidate))
+}
+
+fn against(interval: Interval, budget: f64) -> Status {
+    match interval {
+        Interval { low, .. } if low > budget => Status::Regressed,
+        Interval { high, .. } if high <= budget => Status::Unchanged,
+        _ => Status::Inconclusive,
+    }
+}
+
+/// `recordings.base` is empty for a benchmark that only head has.
+pub fn sampled(
+    pattern: &str,
+    budget: f64,
+    recordings: Sides<&[Recording]>,
+    risk: f64,
+    instrument: &str,
+) -> BudgetResult {
+    let risk = risk / LOOKS.len() as f64;
+    let times =
+        recordings.map(|recordings| SelfTime::of(recordings, |name| matches(pattern, name)));
+    let has_base = !recordings.base.is_empty();
+    let (Sides { base, head }, shares) =
+        (times.map(|time| time.share.interval(risk)), times.map(|time| time.share.total.q()));
+    let mut status = against(head, budget);
+    let broken_on_base = has_base && shares.base > budget;
+    if has_base && status != Status::Unchanged && base.high > budget {
+        // Base may be over too. Then both the share and the time behind it must have risen.
+        let share_rose =
+            shares.head - shares.base > (shares.head - head.low).hypot(base.high - shares.base);
+        let time_rose =
+            times.head.nanoseconds() - times.base.nanoseconds() > self_time::margin(&times, risk);
+        let may_have_risen =
+            shares.head - shares.base > times.head.share.error().hypot(times.base.share.error());
+        status = match (share_rose && time_rose, broken_on_base && !may_have_risen) {
+            (true, _) => status,
+            (_, true) => Status::Unchanged,
+            // Sampled to the end, the share is clearly up and its time is not: the rest got faster.
+            _ if broken_on_base && recordings.head.len() >= LOOKS[LOOKS.len() - 1] => {
+                Status::Unchanged
+            }
+            _ => Status::Inconclusive,
+        };
+    }
+    BudgetResult {
+        pattern: pattern.into(),
+        budget,
+        status,
+        broken_on_base,
+        base: has_base.then_some(shares.base),
+        head: shares.head,
+        interval: Some(head),
+        samples: Sides {
+            base: has_base.then(|| times.base.sampled_share()),
+            head: Some(times.head.sampled_share()),
+        },
+        runs: recordings.head.len(),
+        instrument: instrument.into(),
+    }
+}
+
+/// The stand-in where nothing can sample: the share of instructions, in each of the draws.
+pub fn counted(
+    pattern: &str,
+    budget: f64,
+    draws: Sides<&[Profile]>,
+    instrument: &str,
+) -> BudgetResult {
+    let measure = |profile: &Profile| {
+        let weights = profile.weights(Metric::INSTRUCTIONS)?;
+        let cost = profile.self_cost(&weights, |function| matches(pattern, &function.name)) as f64;
+        Some((cost, cost / (profile.total(&weights) as f64).max(1.0)))
+    };
+    let measured: Sides<(Vec<f64>, Vec<f64>)> =
+        draws.map(|draws| draws.iter().filter_map(measure).unzip());
+    let (costs, shares) = (
+        measured.map(|(costs, _)| Interval::spanning(costs.iter().copied())),
+        measured.map(|(_, shares)| stats::mean(shares)),
+    );
+    let interval = Interval::spanning(measured.head.1.iter().copied());
+    let broken_on_base = !draws.base.is_empty() && shares.base > budget;
+    let rose =
+        costs.head.low > costs.base.high * (1.0 + REAL_COUNTED_RISE) && shares.head > shares.base;
+    BudgetResult {
+        pattern: pattern.into(),
+        budget,
+        broken_on_base,
+        status: if broken_on_base && !rose { Status::Unchanged } else { against(interval, budget) },
+        base: (!draws.base.is_empty()).then_some(shares.base),
+        head: shares.head,
+        interval: Some(interval),
+        samples: Sides::default(),
+        runs: draws.head.len(),
+        instrument: instrument.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::compare::self_time::tests::recording;
+
+    fn status(base: [i64; 2], head: [i64; 2], recordings: usize) -> Status {
+        let side = |[log, rest]: [i64; 2]| {
+            vec![
+                recording(&[
+                    ("log_a", log / 2),
+                    ("app::log_b(int)", log - log / 2),
+                    ("solve", rest)
+                ]);
+                recordings
+            ]
+        };
+        sampled("log_*", 0.05, Sides { base: &side(base), head: &side(head) }, 0.01, "").status
+    }
+
+    #[test]
+    fn matches_are_summed_and_judged_on_their_interval() {
+        assert_eq!(status([4, 396], [40, 360], 1), Status::Regressed);
+        assert_eq!(status([4, 396], [22, 378], 6), Status::Inconclusive);
+        assert_eq!(status([4, 396], [8, 392], 6), Status::Unchanged);
+    }
+
+    #[test]
+    fn a_budget_that_base_breaks_fails_only_on_a_real_rise() {
+        assert_eq!(status([80, 320], [81, 319], 6), Status::Unchanged);
+        assert_eq!(status([80, 320], [160, 320], 6), Status::Regressed);
+        assert_eq!(status([80, 320], [80, 100], 48), Status::Unchanged);
+    }
+}

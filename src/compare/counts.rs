@@ -1,0 +1,209 @@
+//! Judges simulated counts. They repeat exactly for one seed, but one seed is only one draw.
+
+use std::ops::Range;
+
+use super::judge;
+use crate::model::{Measurement, Metric, MetricResult, Sides, Status, series};
+use crate::stats::{self, Interval};
+
+/// Every benchmark gets these draws. They can clear it, but never fail it.
+pub const SCREENING: usize = 2;
+/// Fresh draws that confirm a benchmark whose counts hold still.
+const CONFIRMING: usize = 3;
+/// The only numbers of fresh draws at which a noisy benchmark is judged. Looking after every
+/// draw would find a false alarm sooner or later.
+const LOOKS: [usize; 4] = [8, 16, 32, 64];
+/// Draws up to here are taken whatever they cost, so that there is an interval to report.
+pub const ALWAYS_AFFORDABLE: usize = SCREENING + LOOKS[0];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Assessment {
+    pub status: Status,
+    pub interval: Option<Interval>,
+    /// The draws that the status rests on.
+    pub draws: Range<usize>,
+    /// The number of draws, in all, that would allow the next look.
+    pub wanted: Option<usize>,
+}
+
+/// The larger of the two sides' relative ranges.
+pub fn spread(runs: Sides<&[Measurement]>, metric: Metric) -> f64 {
+    let spreads = runs.map(|runs| stats::relative_range(&series(runs, metric)));
+    spreads.base.max(spreads.head)
+}
+
+/// Counts hold still when they move by less than a tenth of the limit.
+pub fn is_steady(spread: f64, limit: f64) -> bool {
+    spread <= limit / 10.0
+}
+
+fn changes(values: &Sides<Vec<f64>>) -> Interval {
+    Interval::spanning(
+        values.base.iter().zip(&values.head).map(|(&base, &head)| stats::change(base, head)),
+    )
+}
+
+/// The first decisive look, or the last one and what it would take to look again.
+pub fn assess(runs: Sides<&[Measurement]>, metric: Metric, limit: f64, risk: f64) -> Assessment {
+    let screened = screen(runs.map(|runs| &runs[..SCREENING]), metric, limit);
+    if screened.status != Status::Inconclusive {
+        return screened;
+    }
+    let available = series(&runs.head[SCREENING..], metric).len();
+    let first = |count: usize| runs.map(|runs| series(&runs[SCREENING..SCREENING + count], metric));
+    // The screening draws raised the suspicion, so they are no part of the estimate. They still
+    // count as evidence that the benchmark varies.
+    let steady = is_steady(
+        spread(runs.map(|runs| &runs[..SCREENING + available.min(CONFIRMING)]), metric),
+        limit,
+    );
+    let mut assessment = screened;
+    for count in steady.then_some(CONFIRMING).into_iter().chain(LOOKS) {
+        if count > available {
+            return Assessment { wanted: Some(SCREENING + count), ..assessment };
+        }
+        let values = first(count);
+        let interval = match count {
+            CONFIRMING => changes(&values),
+            _ => stats::ratio_of_means(&values.base, &values.head, risk / LOOKS.len() as f64),
+        };
+        assessment = Assessment {
+            status: judge(interval, limit),
+            interval: Some(interval),
+            draws: SCREENING..SCREENING + count,
+            wanted: None,
+        };
+        if assessment.status != Status::Inconclusive {
+            break;
+        }
+    }
+    assessment
+}
+
+/// Clears a benchmark only if no effect over the limit could hide in what the draws show.
+fn screen(runs: Sides<&[Measurement]>, metric: Metric, limit: f64) -> Assessment {
+    let values = runs.map(|runs| series(runs, metric));
+    let seen = changes(&values);
+    // The second draw counts instructions alone. Their spread stands in, with room for the caches.
+    let is_single = values.head.len() < SCREENING;
+    let witness = if is_single { Metric::INSTRUCTIONS } else { metric };
+    let (spread, paired) =
+        (spread(runs, witness), changes(&runs.map(|runs| series(runs, witness))));
+    // Noise that moves both sides alike, to a thousandth, is no noise in their ratio.
+    let noise =
+        if paired.high - paired.low <= spread / 1000.0 { paired.high - paired.low } else { spread };
+    // Two draws say little about the true spread, so the margins are wide.
+    let margin = noise * if is_steady(noise, limit) { 4.0 } else { 30.0 };
+    let interval = Interval { low: (seen.low - margin).max(-1.0), high: seen.high + margin };
+    let room = if is_single { limit / 2.0 } else { 0.0 };
+    let status = match judge(interval, limit) {
+        cleared @ (Status::Improved | Status::Unchanged) if interval.high + room <= limit => {
+            cleared
+        }
+        _ => Status::Inconclusive,
+    };
+    let interval = Some(interval).filter(|_| status != Status::Inconclusive && !is_single);
+    Assessment { status, interval, draws: 0..values.head.len(), wanted: None }
+}
+
+/// The means of `draws`, without a verdict. A side that was not run has no draws.
+pub fn summarise(
+    runs: Sides<&[Measurement]>,
+    metric: Metric,
+    draws: Range<usize>,
+    instrument: &str,
+) -> Option<MetricResult> {
+    let values = runs.map(|runs| series(runs.get(draws.clone()).unwrap_or_default(), metric));
+    let means = values.map(|values| (!values.is_empty()).then(|| stats::mean(values).round()));
+    means.head?;
+    Some(MetricResult {
+        base: means.base,
+        head: means.head,
+        change: means.both().map(|means| stats::change(means.base, means.head)),
+        runs: values.head.len(),
+        spread: (series(runs.head, metric).len() > 1).then(|| spread(runs, metric)),
+        instrument: instrument.into(),
+        unit: metric.unit(),
+        ..MetricResult::default()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::stats::gaussian;
+
+    /// Draws as the pipeline would, until the assessment wants no more.
+    fn settle(mut draw: impl FnMut() -> (f64, f64)) -> Assessment {
+        let mut runs: Sides<Vec<Measurement>> = Sides::default();
+        let mut wanted = SCREENING;
+        loop {
+            while runs.head.len() < wanted {
+                let (base, head) = draw();
+                for (runs, value) in [(&mut runs.base, base), (&mut runs.head, head)] {
+                    runs.push(Measurement::default());
+                    runs.last_mut().unwrap().set(Metric::INSTRUCTIONS, value);
+                }
+            }
+            let assessment =
+                assess(runs.map(Vec::as_slice), Metric::INSTRUCTIONS, 0.02, 0.01 / 3.0);
+            let Some(more) = assessment.wanted else { return assessment };
+            wanted = more;
+        }
+    }
+
+    fn statuses(trials: usize, spread: f64, effect: f64) -> Vec<Status> {
+        let mut random = fastrand::Rng::with_seed(5);
+        let mut draw = || {
+            (
+                1e6 * (1.0 + spread * gaussian(&mut random)),
+                1e6 * (1.0 + effect + spread * gaussian(&mut random)),
+            )
+        };
+        (0..trials).map(|_| settle(&mut draw).status).collect()
+    }
+
+    #[test]
+    fn steady_counts_are_cleared_in_two_draws_and_failed_on_three_fresh_ones() {
+        let outcome = |head| {
+            let assessment = settle(|| (1000.0, head));
+            (assessment.status, assessment.draws)
+        };
+        assert_eq!(outcome(1010.0), (Status::Unchanged, 0..2));
+        assert_eq!(outcome(900.0), (Status::Improved, 0..2));
+        assert_eq!(outcome(1020.0).0, Status::Unchanged);
+        assert_eq!(outcome(1021.0), (Status::Regressed, 2..5));
+    }
+
+    #[test]
+    fn one_unlucky_draw_does_not_fail_and_one_lucky_draw_does_not_pass() {
+        let mut unlucky = [1500.0].into_iter().chain(std::iter::repeat(1000.0));
+        assert_eq!(settle(|| (1000.0, unlucky.next().unwrap())).status, Status::Unchanged);
+        let mut lucky = [1000.0].into_iter().chain(std::iter::repeat(1100.0));
+        assert_eq!(settle(|| (1000.0, lucky.next().unwrap())).status, Status::Regressed);
+    }
+
+    #[test]
+    fn three_percent_is_caught_under_small_noise_and_never_cleared_under_large() {
+        assert!(statuses(500, 0.003, 0.03).iter().all(|status| *status == Status::Regressed));
+        for spread in [0.01, 0.05, 0.2] {
+            let cleared = statuses(500, spread, 0.03)
+                .into_iter()
+                .filter(|status| *status > Status::Inconclusive)
+                .count();
+            assert!(cleared <= 3, "{cleared} of 500 at {spread}");
+        }
+    }
+
+    #[test]
+    fn neutral_changes_stay_inside_the_false_alarm_rate() {
+        let mut random = fastrand::Rng::with_seed(6);
+        for outcomes in [2, 3, 24] {
+            let mut cost = || 1000.0 * f64::from(random.u8(1..=outcomes));
+            let alarms = (0..1500)
+                .filter(|_| settle(|| (cost(), cost())).status == Status::Regressed)
+                .count();
+            assert!(alarms <= 5, "{alarms} of 1500 with {outcomes} outcomes");
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Says in one sentence what kind of cost grew.
+
+use crate::model::units::{amount, change, signed};
+use crate::model::{BenchmarkResult, Metric, Sides, Status, Unit};
+
+pub fn diagnose(result: &BenchmarkResult) -> Option<String> {
+    let (leading, outcome) =
+        result.leading().filter(|(_, outcome)| outcome.status == Some(Status::Regressed))?;
+    let view = View(result);
+    let work = view.change(Metric::INSTRUCTIONS);
+    let work_is_flat = work.is_some_and(|work| work < outcome.change.unwrap_or(0.0) / 3.0);
+    let instructions =
+        work.map_or_else(String::new, |work| format!(" Instructions changed by {}.", change(work)));
+    Some(match leading {
+        Metric::INSTRUCTIONS => view.outside_the_program().filter(|_| view.time_outgrew_work()).unwrap_or_else(|| view.memory_bound().unwrap_or_else(|| view.more_work())),
+        Metric::CYCLES => view.memory_bound().unwrap_or_else(|| view.more_work()),
+        Metric::BRANCH_MISSES => view.branch_bound()?,
+        Metric::TIME => view.outside_the_program().or_else(|| view.memory_bound()).or_else(|| view.branch_bound()).unwrap_or_else(|| {
+            if work_is_flat {
+                format!("Slower instructions: the extra time is spent in the program itself, on costlier operations, mispredicted branches or memory stalls.{instructions}")
+            } else {
+                view.more_work()
+            }
+        }),
+        _ => format!("More memory: {}.{instructions}", view.movements(&[Metric::PEAK_MEMORY, Metric::ALLOCATIONS, Metric::ALLOCATED_BYTES])),
+    })
+}
+
+struct View<'a>(&'a BenchmarkResult);
+
+impl View<'_> {
+    fn values(&self, metric: Metric) -> Option<Sides<f64>> {
+        let result = self.0.metric(metric)?;
+        Sides { base: result.base, head: result.head }.both()
+    }
+
+    fn delta(&self, metric: Metric) -> Option<f64> {
+        self.values(metric).map(|values| values.head - values.base)
+    }
+
+    fn change(&self, metric: Metric) -> Option<f64> {
+        self.0.metric(metric)?.change
+    }
+
+    fn time_outgrew_work(&self) -> bool {
+        let Some(time) =
+            self.0.metric(Metric::TIME).filter(|time| time.status == Some(Status::Regressed))
+        else {
+            return false;
+        };
+        time.change > self.change(Metric::INSTRUCTIONS).map(|work| 3.0 * work)
+    }
+
+    /// "system calls 40 → 9,040, bytes written 1 KiB → 9 KiB", for those that grew.
+    fn movements(&self, metrics: &[Metric]) -> String {
+        let describe = |&metric: &Metric| {
+            let values = self
+                .values(metric)
+                .filter(|values| values.head > values.base * 1.05 || metric == metrics[0])?;
+            Some(format!(
+                "{} {} → {}",
+                metric.label,
+                amount(values.base, metric.unit()),
+                amount(values.head, metric.unit())
+            ))
+        };
+        metrics.iter().filter_map(describe).collect::<Vec<_>>().join(", ")
+    }
+
+    fn more_work(&self) -> String {
+        format!(
+            "More work: it executes {} more instructions.",
+            amount(self.delta(Metric::INSTRUCTIONS).unwrap_or(0.0), Unit::Count)
+        )
+    }
+
+    fn memory_bound(&self) -> Option<String> {
+        let misses =
+            ["d1_read_misses", "d1_write_misses", "i1_misses", "ll_read_misses", "ll_write_misses"]
+                .map(Metric::named);
+        let mut misses: Vec<Metric> = misses.into_iter().flatten().collect();
+        let stalls = |metric: &Metric| {
+            self.delta(*metric).unwrap_or(0.0)
+                * if metric.key.starts_with("ll") { 30.0 } else { 4.0 }
+        };
+        misses.sort_by(|a, b| stalls(b).total_cmp(&stalls(a)));
+        let (stalled, cycles) =
+            (misses.iter().map(stalls).sum::<f64>(), self.delta(Metric::CYCLES)?);
+        (self.change(Metric::CYCLES)? > 0.03 && stalled > cycles / 2.0).then(|| {
+            format!(
+                "Memory-bound: most of the extra cycles are cache misses ({}).",
+                self.movements(&misses[..2])
+            )
+        })
+    }
+
+    fn branch_bound(&self) -> Option<String> {
+        // A misprediction costs about fifteen cycles.
+        let simulated = self
+            .delta(Metric::BRANCH_MISSES)
+            .zip(self.values(Metric::INSTRUCTIONS))
+            .is_some_and(|(misses, work)| 15.0 * misses > 0.05 * work.base);
+        let gated = self
+            .0
+            .metric(Metric::BRANCH_MISSES)
+            .is_some_and(|misses| misses.status == Some(Status::Regressed));
+        let counted = self.delta(Metric::BRANCH_MISS_RATE).is_some_and(|rise| rise > 0.02);
+        (simulated || gated || counted).then(|| {
+            format!(
+                "Branch-bound: {}.",
+                self.movements(&[Metric::BRANCH_MISSES, Metric::BRANCH_MISS_RATE])
+            )
+        })
+    }
+
+    fn outside_the_program(&self) -> Option<String> {
+        let (elapsed, kernel) = (self.delta(Metric::TIME)?, self.delta(Metric::SYSTEM_TIME)?);
+        let waiting = elapsed - kernel - self.delta(Metric::USER_TIME)?;
+        let counts = self.movements(&[
+            Metric::SYSTEM_CALLS,
+            Metric::READ_CALLS,
+            Metric::WRITE_CALLS,
+            Metric::BYTES_READ,
+            Metric::BYTES_WRITTEN,
+            Metric::PAGE_FAULTS,
+            Metric::CONTEXT_SWITCHES,
+        ]);
+        let time = |nanoseconds| signed(nanoseconds, Unit::Nanoseconds);
+        // A system call's entry and exit are partly charged to user time.
+        let many_calls =
+            self.delta(Metric::SYSTEM_CALLS).is_some_and(|calls| calls * 200.0 > elapsed / 4.0);
+        if waiting > elapsed / 2.0 {
+            Some(format!(
+                "Waiting: {} is spent off the CPU, in sleeps, locks or I/O ({counts}).",
+                time(waiting)
+            ))
+        } else if kernel > elapsed / 2.0 || (many_calls && kernel > elapsed / 4.0) {
+            Some(format!("Kernel: {} is spent in the kernel ({counts}).", time(kernel)))
+        } else {
+            None
+        }
+    }
+}

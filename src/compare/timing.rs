@@ -1,0 +1,67 @@
+//! Judges what native runs measure, from pairs that ran back to back in random order.
+
+use super::judge;
+use crate::model::{Benchmark, Measurement, Metric, MetricResult, Sides, Status, series};
+use crate::stats;
+
+pub const GATED: [Metric; 2] = [Metric::TIME, Metric::PEAK_MEMORY];
+/// An unclear result gets this many pairs, unless `time_budget` says otherwise.
+pub const ENOUGH_PAIRS: usize = 40;
+const LATER_LOOKS: [usize; 4] = [20, ENOUGH_PAIRS, 80, 160];
+/// The kernel updates a process's resident size in batches.
+const MEMORY_FLOOR: f64 = 1024.0 * 1024.0;
+
+/// One look comes before the fixed ones, and one more when the budget runs out.
+fn risk_per_look(risk: f64) -> f64 {
+    risk / (LATER_LOOKS.len() + 2) as f64
+}
+
+/// The numbers of pairs at which the result may be looked at.
+pub fn looks(risk: f64) -> Vec<usize> {
+    let first = stats::pairs_needed(risk_per_look(risk));
+    [first].into_iter().chain(LATER_LOOKS.into_iter().filter(|&look| look > first)).collect()
+}
+
+/// The medians, and a verdict if the metric has a limit. A side that was not run has no runs.
+pub fn assess(
+    runs: Sides<&[Measurement]>,
+    metric: Metric,
+    benchmark: &Benchmark,
+    risk: f64,
+) -> Option<MetricResult> {
+    let values = runs.map(|runs| series(runs, metric));
+    let medians = values.map(|values| (!values.is_empty()).then(|| stats::median(values)));
+    medians.head?;
+    let mut result = MetricResult {
+        base: medians.base,
+        head: medians.head,
+        runs: values.head.len(),
+        unit: metric.unit(),
+        ..MetricResult::default()
+    };
+    let Some(Sides { base, head }) = medians.both() else { return Some(result) };
+    if !GATED.contains(&metric) || values.base.len() != values.head.len() {
+        result.change = (base > 0.0 || head == 0.0).then(|| stats::change(base, head));
+        return Some(result);
+    }
+    let (change, interval) = stats::median_ratio(&values.base, &values.head, risk_per_look(risk));
+    let floor = if metric == Metric::TIME {
+        benchmark.effort.time_floor.as_nanos() as f64
+    } else {
+        MEMORY_FLOOR
+    };
+    (result.change, result.interval, result.limit) =
+        (Some(change), interval, benchmark.limits.get(metric));
+    result.status = result.limit.map(|limit| {
+        interval.map_or(Status::Inconclusive, |interval| judge(interval, limit.max(floor / base)))
+    });
+    if metric == Metric::TIME {
+        result.pairs = values
+            .base
+            .iter()
+            .zip(&values.head)
+            .map(|(&base, &head)| Sides { base, head })
+            .collect();
+    }
+    Some(result)
+}

@@ -1,0 +1,219 @@
+//! Known ways in which a benchmark's numbers mislead.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::functions::self_costs;
+use crate::diagnostic::quoted;
+use crate::model::units::percent;
+use crate::model::{Caveat, Function, FunctionChange, Metric, Profile, UNNAMED};
+use crate::stats::Interval;
+
+fn share(profile: &Profile, include: impl Fn(&Function) -> bool) -> f64 {
+    profile.weights(Metric::INSTRUCTIONS).map_or(0.0, |weights| {
+        profile.self_cost(&weights, include) as f64 / (profile.total(&weights) as f64).max(1.0)
+    })
+}
+
+fn calls(profile: &Profile, names: &[&str]) -> u64 {
+    profile
+        .calls_to(|name| names.contains(&name.trim_start_matches('_')))
+        .map(|call| call.count)
+        .sum()
+}
+
+fn clock_reads(profile: &Profile) -> u64 {
+    calls(
+        profile,
+        &[
+            "clock_gettime",
+            "clock_gettime64",
+            "gettimeofday",
+            "gettimeofday_syscall",
+            "time",
+            "time_syscall",
+            "clock",
+            "runtime.nanotime1.abi0",
+        ],
+    )
+}
+
+/// `is_own` tells the project's executables and libraries from the system's.
+pub fn no_symbols(profile: &Profile, is_own: impl Fn(&str) -> bool) -> Option<Caveat> {
+    let unnamed = share(profile, |function| {
+        function.name.starts_with(UNNAMED) && function.object.as_deref().is_some_and(&is_own)
+    });
+    (unnamed > 0.25).then(|| {
+        Caveat::new("no-symbols", format!("{} of its instructions are in code without symbols, so the report cannot name those functions", percent(unnamed)))
+            .remedy("build with `-g`, and without `-s` or `strip`")
+    })
+}
+
+/// These exist as functions only where the optimiser did not run.
+pub fn looks_unoptimised(profile: &Profile) -> bool {
+    const SIGNS: [&str; 4] = [
+        "precondition_check",
+        "::RangeIteratorImpl>::spec_next",
+        "Step>::forward_unchecked",
+        "__normal_iterator<",
+    ];
+    share(profile, |function| {
+        SIGNS.iter().any(|sign| {
+            function.name.contains(sign)
+                && (function.name.starts_with(['<', 'c']) || function.name.starts_with("__gnu_cxx"))
+        })
+    }) > 0.02
+}
+
+pub fn debug_build() -> Caveat {
+    Caveat::new(
+        "debug-build",
+        "this looks like a debug build, whose costs say little about the optimised one",
+    )
+    .remedy("build with `--release` or `-O2`")
+}
+
+pub fn heavy_start_up(profile: &Profile) -> Option<Caveat> {
+    const START_UP: [&str; 8] = [
+        "_dl_start",
+        "_dl_init",
+        "Py_InitializeFromConfig",
+        "Py_FinalizeEx",
+        "node::InitializeOncePerProcess",
+        "node::NodeMainInstance::NodeMainInstance",
+        "node::NodeMainInstance::CreateMainEnvironment",
+        "JNI_CreateJavaVM",
+    ];
+    let weights = profile.weights(Metric::INSTRUCTIONS)?;
+    let is_start_up =
+        |name: &str| START_UP[2..].iter().any(|known| name.split('(').next() == Some(known));
+    let runtime: i64 = profile
+        .calls_to(is_start_up)
+        .filter(|call| !call.site.recursive)
+        .map(|call| weights.of(&call.costs))
+        .sum();
+    let is_loader = |function: &Function| {
+        function.object.as_deref().is_some_and(|path| path.contains("/ld-"))
+            || START_UP[..2].contains(&&*function.name)
+    };
+    let share =
+        (runtime as f64 / profile.total(&weights) as f64 + share(profile, is_loader)).min(1.0);
+    (share > 0.5).then(|| {
+        Caveat::new(
+            "start-up",
+            format!(
+                "{} of its instructions are start-up, which dilutes any change in the work itself",
+                percent(share)
+            ),
+        )
+        .remedy("give it a larger input, or count only the work with `function`")
+    })
+}
+
+/// A loop that runs until a deadline does far fewer rounds under simulation, and a different
+/// number each time.
+pub fn bounded_by_clock(profile: &Profile, native_cpu_ns: f64, spread: f64) -> Option<Caveat> {
+    let weights =
+        profile.weights(Metric::CYCLES).or_else(|| profile.weights(Metric::INSTRUCTIONS))?;
+    let watches_clock =
+        clock_reads(profile) >= 2 || calls(profile, &["alarm", "setitimer", "timer_settime"]) > 0;
+    let did_far_less =
+        native_cpu_ns > 1e7 && (profile.total(&weights) as f64) < 0.25 * native_cpu_ns;
+    (watches_clock && did_far_less && (spread > 1e-4 || clock_reads(profile) >= 50)).then(|| {
+        Caveat::new("clock-bound", "it seems to loop until a deadline, so slower code just does fewer rounds and no metric can show a regression")
+            .remedy("make it do a fixed amount of work")
+    })
+}
+
+/// Compilers' and tools' spellings of one name differ in everything but its identifiers.
+fn identity(name: &str) -> String {
+    let mut depth = 0_i32;
+    let outside_brackets = name.split('(').next().unwrap_or(name).chars().filter(|&c| {
+        depth += i32::from(c == '<') - i32::from(c == '>');
+        depth <= 0 && c != '>'
+    });
+    outside_brackets
+        .collect::<String>()
+        .rsplit([':', ' '])
+        .find(|part| !part.is_empty())
+        .unwrap_or_default()
+        .trim_matches('_')
+        .to_owned()
+}
+
+/// Code that picks its path by CPU features may pick another under Valgrind.
+pub fn never_simulated(
+    sampled: &[FunctionChange],
+    simulated: &Profile,
+    is_system: impl Fn(&str) -> bool,
+) -> Option<Caveat> {
+    let ran: BTreeSet<String> =
+        simulated.functions.iter().map(|function| identity(&function.name)).collect();
+    let is_hot =
+        |row: &&FunctionChange| row.samples.is_some_and(|samples| samples.head.interval.low > 0.1);
+    let missing = sampled.iter().filter(is_hot).filter(|row| {
+        !row.name.starts_with('(') && !is_system(&row.name) && !ran.contains(&identity(&row.name))
+    });
+    let names: Vec<&str> = missing.map(|row| row.name.as_str()).collect();
+    (!names.is_empty()).then(|| {
+        Caveat::new("cpu-dispatch", format!("{} is hot natively but never ran under simulation, so the counts describe another code path and only time covers it", quoted(names)))
+            .remedy("keep the limit on time, or make the program take one path on every CPU")
+    })
+}
+
+/// How much the draws differ, in which functions, and why they might.
+pub fn noise(draws: &[Profile], spread: f64) -> Caveat {
+    let costs: Vec<BTreeMap<&str, f64>> =
+        draws.iter().map(|profile| self_costs(profile, Metric::INSTRUCTIONS, 1)).collect();
+    let names: BTreeSet<&str> = costs.iter().flat_map(|costs| costs.keys().copied()).collect();
+    let range = |name: &str| {
+        Interval::spanning(costs.iter().map(|costs| costs.get(name).copied().unwrap_or(0.0)))
+    };
+    let mut varying: Vec<(f64, &str)> =
+        names.into_iter().map(|name| (range(name).high - range(name).low, name)).collect();
+    varying.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let largest = varying.first().map_or(0.0, |first| first.0);
+    let varying: Vec<&str> = varying
+        .iter()
+        .take(3)
+        .filter(|(range, _)| *range > largest / 5.0)
+        .map(|(_, name)| *name)
+        .collect();
+
+    let named = |parts: &[&str]| {
+        varying
+            .first()
+            .is_some_and(|name| parts.iter().any(|part| name.to_lowercase().contains(part)))
+    };
+    let used = |names: &[&str]| draws.iter().any(|profile| calls(profile, names) > 0);
+    let hashing =
+        ("hashing with a random seed", "use a fixed hasher or an ordered map in the benchmark");
+    let (cause, remedy) = if used(&["pthread_create", "runtime.newosproc"]) && !named(&["hash"]) {
+        (
+            "threads, which interleave differently each time",
+            "run it on one thread, or raise its limit",
+        )
+    } else if used(&["perfgate_seeded_bytes"]) && !named(&["malloc", "free"]) {
+        hashing
+    } else if draws.iter().any(|profile| clock_reads(profile) > 0)
+        && !named(&["malloc", "free", "realloc"])
+    {
+        ("the clock, which it reads", "make its work independent of the time")
+    } else if named(&["hash"]) {
+        hashing
+    } else {
+        (
+            "the allocator or memory addresses",
+            "reserve memory up front, and do not order or hash by address",
+        )
+    };
+    let place =
+        if varying.is_empty() { String::new() } else { format!(", mostly in {}", quoted(varying)) };
+    Caveat::new(
+        "noisy",
+        format!(
+            "its instruction count varies by {} between runs{place}; the likely cause is {cause}",
+            percent(spread)
+        ),
+    )
+    .remedy(remedy)
+}

@@ -1,0 +1,124 @@
+//! The shape of the file. The comments here become the JSON Schema's descriptions.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::values::{Budget, Command, Name, RelativePath, Span, Thresholds};
+use crate::model::{Conditions, Simulation};
+
+/// perfgate.toml. Paths are relative to the file.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// Builds one side.
+    pub build: Option<Command>,
+    /// For one build, or for `prepare`. Default: one hour.
+    pub build_timeout: Option<Span>,
+    /// Runs once, on head, before the builds. Both sides get the files that it makes.
+    pub prepare: Option<Command>,
+    /// Ignored files and folders that both sides need. Each side gets a copy.
+    pub link: Vec<RelativePath>,
+    /// Files, folders and globs that base takes from head, so that both run the same benchmark.
+    pub bench_files: Vec<RelativePath>,
+    /// Whose compiler builds base.
+    pub toolchain: Toolchain,
+    /// What it means when base does not build or run.
+    pub broken_base: BrokenBase,
+    /// Variables for every benchmark.
+    pub env: BTreeMap<String, String>,
+    /// The caller's variables that every benchmark may see.
+    pub pass_env: Vec<String>,
+    /// For one run, simulated or not. Default: scaled from a native run.
+    pub timeout: Option<Span>,
+    /// A smaller difference in time never fails. Default: 2ms.
+    pub time_floor: Option<Span>,
+    /// The most time to spend on timing one benchmark.
+    pub time_budget: Option<Span>,
+    /// When to stop drawing counts for one noisy benchmark. Default: 5m.
+    pub count_budget: Option<Span>,
+    pub thresholds: Thresholds,
+    pub conditions: Conditions,
+    pub simulation: Simulation,
+    pub bench: Vec<BenchEntry>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Toolchain {
+    /// Each side uses its own build command and toolchain files.
+    #[default]
+    #[serde(alias = "Own", alias = "OWN")]
+    Own,
+    /// Both sides use head's.
+    #[serde(alias = "Head", alias = "HEAD")]
+    Head,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum BrokenBase {
+    /// Nothing can be compared, so the run exits 2.
+    #[default]
+    #[serde(alias = "Error", alias = "ERROR")]
+    Error,
+    /// The run warns, so that the fix can merge. Head must still build and run.
+    #[serde(alias = "Warn", alias = "WARN")]
+    Warn,
+}
+
+/// One benchmark.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BenchEntry {
+    pub name: Name,
+    /// An array is run directly, a string by the shell.
+    pub command: Command,
+    /// The folder to run in.
+    pub cwd: Option<RelativePath>,
+    /// A file to give as standard input.
+    pub stdin: Option<RelativePath>,
+    /// Runs before every run, and is not measured.
+    pub setup: Option<Command>,
+    /// The exit code of a good run. Default: 0.
+    pub exit_code: Option<u8>,
+    /// Fail unless both sides print the same standard output.
+    pub same_output: Option<bool>,
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    #[serde(default)]
+    pub pass_env: Vec<String>,
+    pub timeout: Option<Span>,
+    pub time_floor: Option<Span>,
+    pub time_budget: Option<Span>,
+    pub count_budget: Option<Span>,
+    #[serde(default)]
+    pub thresholds: Thresholds,
+    /// The largest share of self time for the functions that each glob matches.
+    #[serde(default)]
+    pub budgets: BTreeMap<String, Budget>,
+}
+
+impl BenchEntry {
+    /// An entry with nothing but defaults.
+    pub fn plain(name: String, command: Command) -> Self {
+        Self {
+            name: Name(name),
+            command,
+            cwd: None,
+            stdin: None,
+            setup: None,
+            exit_code: None,
+            same_output: None,
+            env: BTreeMap::new(),
+            pass_env: Vec::new(),
+            timeout: None,
+            time_floor: None,
+            time_budget: None,
+            count_budget: None,
+            thresholds: Thresholds::default(),
+            budgets: BTreeMap::new(),
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! The small values in a config. Each checks itself, so that an error carries its position.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::path::{Component, PathBuf};
+use std::time::Duration;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::{self, Deserialize, Deserializer};
+
+use crate::diagnostic::{nearest, quoted};
+use crate::model::{CommandLine, Limits, Metric};
+
+/// A type that is written as a string and checked by `$parse`.
+macro_rules! written_as_text {
+    ($(#[$doc:meta])* $name:ident($inner:ty), $example:literal, $parse:expr) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, PartialOrd)]
+        pub struct $name(pub $inner);
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                deserializer.deserialize_str(Text { example: $example, parse: $parse }).map(Self)
+            }
+        }
+
+        impl JsonSchema for $name {
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!({ "type": "string", "description": $example })
+            }
+        }
+    };
+}
+
+struct Text<T> {
+    example: &'static str,
+    parse: fn(&str) -> Result<T, String>,
+}
+
+impl<T> de::Visitor<'_> for Text<T> {
+    type Value = T;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.example)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        (self.parse)(text).map_err(E::custom)
+    }
+}
+
+written_as_text!(
+    Limit(Option<f64>),
+    "a percentage in quotes, such as \"2%\", or \"off\"",
+    parse_limit
+);
+written_as_text!(Budget(f64), "a share in quotes, such as \"5%\"", parse_budget);
+written_as_text!(
+    Span(Duration),
+    "a duration in quotes, such as \"60s\" or \"2ms\"",
+    parse_duration
+);
+written_as_text!(Name(String), "a name in quotes", parse_name);
+written_as_text!(
+    RelativePath(PathBuf),
+    "a path in quotes, relative to the config file",
+    parse_path
+);
+
+fn parse_percent(text: &str) -> Result<f64, String> {
+    let number = text.trim().strip_suffix('%').and_then(|number| number.trim().parse::<f64>().ok());
+    match number {
+        Some(number) if number.is_finite() && number >= 0.0 => Ok(number / 100.0),
+        _ => Err(format!(
+            "`{text}` is not a percentage of zero or more; write it like \"2%\" or \"0.5%\""
+        )),
+    }
+}
+
+fn parse_limit(text: &str) -> Result<Option<f64>, String> {
+    if text.trim().eq_ignore_ascii_case("off") { Ok(None) } else { parse_percent(text).map(Some) }
+}
+
+fn parse_budget(text: &str) -> Result<f64, String> {
+    match parse_percent(text)? {
+        share if share < 1.0 => Ok(share),
+        _ => Err(format!("a budget of `{text}` can never be broken; use a share under 100%")),
+    }
+}
+
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+    match humantime::parse_duration(&text.trim().to_lowercase()) {
+        Ok(duration) if duration <= YEAR => Ok(duration),
+        Ok(_) => Err(format!("`{text}` is longer than a year")),
+        Err(_) => {
+            Err(format!("`{text}` is not a duration; write it like \"60s\", \"5m\" or \"2ms\""))
+        }
+    }
+}
+
+fn parse_name(text: &str) -> Result<String, String> {
+    match text.trim() {
+        "" => Err("a name cannot be empty".into()),
+        name if name.len() > 500 => Err("a name can have 500 bytes at most".into()),
+        name if name.contains(char::is_control) => {
+            Err("a name cannot hold control characters".into())
+        }
+        name => Ok(name.to_owned()),
+    }
+}
+
+fn parse_path(text: &str) -> Result<PathBuf, String> {
+    let path = PathBuf::from(text.trim());
+    if text.trim().is_empty() || path.is_absolute() {
+        return Err(format!(
+            "`{text}` must be a path relative to the config file, since each side has its own checkout"
+        ));
+    }
+    Ok(path.components().filter(|part| *part != Component::CurDir).collect())
+}
+
+fn gated_metric(key: &str) -> Result<Metric, String> {
+    let keys = Metric::GATED.map(|metric| metric.key);
+    Metric::GATED.into_iter().find(|metric| metric.key.eq_ignore_ascii_case(key.trim())).ok_or_else(
+        || {
+            format!(
+                "unknown metric `{key}`; did you mean {}? The metrics are {}",
+                quoted(nearest(key, keys, 1)),
+                quoted(keys)
+            )
+        },
+    )
+}
+
+/// `2%` for instructions, or `METRIC=15%`.
+pub fn parse_threshold_flag(text: &str) -> Result<(Metric, Option<f64>), String> {
+    match text.split_once('=') {
+        Some((key, limit)) => Ok((gated_metric(key)?, parse_limit(limit)?)),
+        None => Ok((Metric::INSTRUCTIONS, parse_limit(text)?)),
+    }
+}
+
+/// The largest rise that passes, for each metric.
+#[derive(Clone, Debug, Default, PartialEq, serde::Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Thresholds {
+    /// Instructions executed. Default: 2%.
+    instructions: Option<Limit>,
+    /// Cycles, estimated from simulated cache behaviour. Default: 10%.
+    cycles: Option<Limit>,
+    /// Real elapsed time. Default: 10%.
+    time: Option<Limit>,
+    /// The largest resident set of any one process.
+    peak_memory: Option<Limit>,
+    /// Heap blocks allocated.
+    allocations: Option<Limit>,
+    /// Heap bytes allocated.
+    allocated_bytes: Option<Limit>,
+    /// Simulated branch mispredictions.
+    branch_misses: Option<Limit>,
+}
+
+impl Thresholds {
+    pub fn limits(&self) -> Limits {
+        let given = [
+            (Metric::INSTRUCTIONS, &self.instructions),
+            (Metric::CYCLES, &self.cycles),
+            (Metric::TIME, &self.time),
+            (Metric::PEAK_MEMORY, &self.peak_memory),
+            (Metric::ALLOCATIONS, &self.allocations),
+            (Metric::ALLOCATED_BYTES, &self.allocated_bytes),
+            (Metric::BRANCH_MISSES, &self.branch_misses),
+        ];
+        Limits(
+            given
+                .into_iter()
+                .filter_map(|(metric, limit)| Some((metric, limit.as_ref()?.0)))
+                .collect(),
+        )
+    }
+}
+
+/// An array is run directly, a string by the shell.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Command(pub CommandLine);
+
+impl<'de> Deserialize<'de> for Command {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(CommandVisitor).map(Self)
+    }
+}
+
+impl JsonSchema for Command {
+    fn schema_name() -> Cow<'static, str> {
+        "Command".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": ["string", "array"], "items": { "type": "string" }, "minItems": 1 })
+    }
+}
+
+struct CommandVisitor;
+
+impl<'de> de::Visitor<'de> for CommandVisitor {
+    type Value = CommandLine;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a shell command in quotes, or an array of a program and its arguments")
+    }
+
+    fn visit_str<E: de::Error>(self, script: &str) -> Result<CommandLine, E> {
+        match script.trim() {
+            "" => Err(E::custom("a command cannot be empty")),
+            script => Ok(CommandLine::Shell(script.to_owned())),
+        }
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, words: A) -> Result<CommandLine, A::Error> {
+        let words: Vec<String> = Vec::deserialize(de::value::SeqAccessDeserializer::new(words))?;
+        match words.first() {
+            Some(program) if !program.trim().is_empty() => Ok(CommandLine::Direct(words)),
+            _ => Err(de::Error::custom("a command must start with a program")),
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! The one error type: what went wrong, the evidence, and the next step.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub type Result<T> = std::result::Result<T, Diagnostic>;
+
+/// Something that could not be done.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Diagnostic {
+    pub message: String,
+    /// Lines quoted from a tool's output or from a file.
+    pub evidence: Vec<String>,
+    /// The next step.
+    pub help: Option<String>,
+}
+
+impl Diagnostic {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), ..Self::default() }
+    }
+
+    pub fn evidence(mut self, lines: impl IntoIterator<Item = String>) -> Self {
+        self.evidence.extend(lines);
+        self
+    }
+
+    pub fn help(mut self, help: impl Into<String>) -> Self {
+        self.help = Some(help.into());
+        self
+    }
+
+    /// Keeps a more specific next step if there already is one.
+    pub fn or_help(mut self, help: impl Into<String>) -> Self {
+        self.help.get_or_insert_with(|| help.into());
+        self
+    }
+
+    /// Says what was being done when this happened.
+    pub fn during(mut self, activity: impl fmt::Display) -> Self {
+        self.message = format!("{activity}: {}", self.message);
+        self
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+/// Turns another library's error into a [`Diagnostic`].
+pub trait Context<T> {
+    fn context(self, activity: impl fmt::Display) -> Result<T>;
+
+    /// For file operations: "cannot `verb` `path`".
+    fn cannot(self, verb: &str, path: &std::path::Path) -> Result<T>;
+}
+
+impl<T, E: std::error::Error> Context<T> for std::result::Result<T, E> {
+    fn context(self, activity: impl fmt::Display) -> Result<T> {
+        self.map_err(|error| Diagnostic::new(format!("{activity}: {error}")))
+    }
+
+    fn cannot(self, verb: &str, path: &std::path::Path) -> Result<T> {
+        self.context(format_args!("cannot {verb} {}", path.display())).map_err(|problem| {
+            problem.help("check the path, its permissions and the free space on its disk")
+        })
+    }
+}
+
+/// The `most` candidates that look most like a misspelt `word`, best first.
+pub fn nearest<'a>(
+    word: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+    most: usize,
+) -> Vec<&'a str> {
+    let word = word.replace(['*', '?'], "").to_lowercase();
+    let likeness = |candidate: &str| {
+        let candidate = candidate.to_lowercase();
+        let last_segment = candidate.rsplit([':', '/']).next().unwrap_or_default();
+        let contained = if candidate.contains(&word) { 0.7 } else { 0.0 };
+        strsim::normalized_damerau_levenshtein(&word, &candidate)
+            .max(strsim::normalized_damerau_levenshtein(&word, last_segment))
+            .max(contained)
+    };
+    let mut ranked: Vec<(f64, &str)> =
+        candidates.into_iter().map(|each| (likeness(each), each)).collect();
+    ranked.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+    ranked.dedup_by_key(|entry| entry.1);
+    ranked.into_iter().take(most).map(|entry| entry.1).collect()
+}
+
+/// "`a`, `b`, `c`", for messages.
+pub fn quoted<T: fmt::Display>(names: impl IntoIterator<Item = T>) -> String {
+    names.into_iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
+}

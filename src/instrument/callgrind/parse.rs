@@ -1,0 +1,337 @@
+//! A streaming reader for the Callgrind format, and for Cachegrind's, which is a subset of it.
+
+use std::io::BufRead;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::fields::Fields;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::instrument::lines::{LineResult, each_line};
+use crate::instrument::symbol;
+use crate::model::{CallSite, FileId, FunctionId, Position, ProfileBuilder, add_costs};
+
+const MAX_EVENTS: usize = 64;
+
+/// Adds a file's costs to `builder`, and returns what triggered each of its parts.
+pub fn parse_into(input: impl BufRead, builder: &mut ProfileBuilder) -> Result<Vec<String>> {
+    let mut reader = Reader::new(builder);
+    each_line(input, |line| reader.accept(line))?;
+    reader.finish().map_err(|cause| {
+        Diagnostic::new(cause).help("the file is incomplete; record the profile again")
+    })
+}
+
+#[derive(Clone, Copy)]
+enum Symbol {
+    Named {
+        id: FunctionId,
+        recursive: bool,
+    },
+    /// Its name depends on the object that it turns out to be in.
+    Nameless,
+}
+
+/// What the next cost line means.
+#[derive(Clone, Copy, PartialEq)]
+enum Expecting {
+    SelfCost,
+    CallCost(u64),
+}
+
+/// Which program wrote the file. Cachegrind gives a `cmd:` with no version or creator before it.
+#[derive(Clone, Copy, PartialEq)]
+enum Writer {
+    Unknown,
+    Callgrind,
+    Cachegrind,
+    Other,
+}
+
+#[derive(Default)]
+struct Callee {
+    symbol: Option<Symbol>,
+    object: Option<Option<Arc<str>>>,
+}
+
+struct Reader<'a> {
+    builder: &'a mut ProfileBuilder,
+    files: FxHashMap<u64, Option<FileId>>,
+    symbols: FxHashMap<u64, Symbol>,
+    objects: FxHashMap<u64, Option<Arc<str>>>,
+    /// For each column of a cost line, its event in the profile.
+    columns: Vec<usize>,
+    positions: Vec<i64>,
+    line_column: Option<usize>,
+    object: Option<Arc<str>>,
+    function_file: Option<FileId>,
+    file: Option<FileId>,
+    function: Option<FunctionId>,
+    callee: Callee,
+    expecting: Expecting,
+    costs: Vec<i64>,
+    /// The self costs of the part that is being read.
+    sum: Vec<i64>,
+    closed: bool,
+    writer: Writer,
+    triggers: Vec<String>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(builder: &'a mut ProfileBuilder) -> Self {
+        Self {
+            builder,
+            files: FxHashMap::default(),
+            symbols: FxHashMap::default(),
+            objects: FxHashMap::default(),
+            columns: Vec::new(),
+            positions: vec![0],
+            line_column: Some(0),
+            object: None,
+            function_file: None,
+            file: None,
+            function: None,
+            callee: Callee::default(),
+            expecting: Expecting::SelfCost,
+            costs: Vec::new(),
+            sum: Vec::new(),
+            closed: false,
+            writer: Writer::Unknown,
+            triggers: Vec::new(),
+        }
+    }
+
+    fn accept(&mut self, line: &[u8]) -> LineResult {
+        match line.first() {
+            None | Some(b'#') => Ok(()),
+            Some(b'0'..=b'9' | b'+' | b'-' | b'*') => self.cost_line(line),
+            Some(b' ' | b'\t') => self.accept(line.trim_ascii_start()),
+            _ if matches!(self.expecting, Expecting::CallCost(_)) => {
+                Err("a cost line must follow `calls=`".into())
+            }
+            _ => match line
+                .iter()
+                .position(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_')
+                .map(|at| (&line[..at], line[at], &line[at + 1..]))
+            {
+                Some((key, b'=', value)) => self.specification(key, value),
+                Some((key, b':', value)) => self.header(key, value.trim_ascii_start()),
+                _ => Err("this is not a line of the Callgrind format".into()),
+            },
+        }
+    }
+
+    fn header(&mut self, key: &[u8], value: &[u8]) -> LineResult {
+        let text = String::from_utf8_lossy(value);
+        match key {
+            b"events" => self.start_part(&text)?,
+            b"positions" => {
+                let kinds: Vec<&str> = text.split_whitespace().collect();
+                if kinds.is_empty()
+                    || kinds.len() > 3
+                    || kinds.iter().any(|kind| !["instr", "bb", "line"].contains(kind))
+                {
+                    return Err("positions must be `instr`, `bb` or `line`".into());
+                }
+                (self.positions, self.line_column) =
+                    (vec![0; kinds.len()], kinds.iter().position(|kind| *kind == "line"));
+            }
+            b"version" if !matches!(value, b"0" | b"1" | b"0.9.6") => {
+                return Err(format!("format version {text} is not supported"));
+            }
+            b"creator" if text.starts_with("callgrind") => self.writer = Writer::Callgrind,
+            b"creator" | b"version" if self.writer != Writer::Callgrind => {
+                self.writer = Writer::Other
+            }
+            b"cmd" if self.writer == Writer::Unknown => self.writer = Writer::Cachegrind,
+            b"desc" => self
+                .triggers
+                .extend(text.strip_prefix("Trigger:").map(|trigger| trigger.trim().to_owned())),
+            // Callgrind's summary is an estimate, and often off. Cachegrind's is its total.
+            b"summary" if self.writer != Writer::Cachegrind => {}
+            b"totals" | b"summary" => self.close_part(value)?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn start_part(&mut self, events: &str) -> LineResult {
+        if !self.columns.is_empty() && self.is_cut_short() {
+            return Err("the part before this one has no `totals:` line".into());
+        }
+        self.columns.clear();
+        for event in events.split_whitespace() {
+            // Before Valgrind 3.6 the last-level cache was called L2.
+            let event = match event {
+                "I2mr" => "ILmr",
+                "D2mr" => "DLmr",
+                "D2mw" => "DLmw",
+                other => other,
+            };
+            let column = self.builder.event(event);
+            if column >= MAX_EVENTS || self.columns.contains(&column) {
+                return Err(format!(
+                    "an event is repeated, or there are more than the limit of {MAX_EVENTS}"
+                ));
+            }
+            self.columns.push(column);
+        }
+        self.sum = vec![0; self.builder.event_count()];
+        self.costs = self.sum.clone();
+        self.positions.fill(0);
+        self.closed = false;
+        if self.columns.is_empty() { Err("`events:` names no event".into()) } else { Ok(()) }
+    }
+
+    fn close_part(&mut self, totals: &[u8]) -> LineResult {
+        self.read_costs(Fields(totals))?;
+        self.closed = true;
+        match self.columns.iter().find(|&&event| self.costs[event] != self.sum[event]) {
+            Some(&event) => Err(format!(
+                "the costs add up to {}, but the total says {}",
+                self.sum[event], self.costs[event]
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn specification(&mut self, key: &[u8], value: &[u8]) -> LineResult {
+        match key {
+            b"fn" => {
+                let (symbol, object) = (self.symbol(value)?, self.object.clone());
+                let (id, _) = self.resolve(symbol, object.as_deref());
+                self.builder.locate(id, object.as_ref(), self.function_file);
+                (self.function, self.file) = (Some(id), self.function_file);
+            }
+            b"fl" => {
+                self.function_file = self.file_named(value)?;
+                self.file = self.function_file;
+            }
+            b"fi" | b"fe" => self.file = self.file_named(value)?,
+            b"ob" => self.object = self.object_named(value)?,
+            b"cob" => self.callee.object = Some(self.object_named(value)?),
+            b"cfn" => self.callee.symbol = Some(self.symbol(value)?),
+            // Only their names matter, since later lines may refer to them.
+            b"cfi" | b"cfl" | b"jfi" => drop(self.file_named(value)?),
+            b"jfn" | b"frfn" => drop(self.symbol(value)?),
+            b"calls" => {
+                let count = Fields(value).number()?.and_then(|count| u64::try_from(count).ok());
+                self.expecting = Expecting::CallCost(count.ok_or("`calls=` needs a count")?);
+            }
+            // The line after a jump has a position and no cost, so it needs no special care.
+            b"jump" | b"jcnd" | b"rec" => {}
+            _ => {
+                return Err(format!(
+                    "`{}=` is not part of the Callgrind format",
+                    String::from_utf8_lossy(key)
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn symbol(&mut self, value: &[u8]) -> LineResult<Symbol> {
+        look_up(&mut self.symbols, value, |raw| match symbol::without_context(raw) {
+            (name, _) if symbol::is_nameless(name) => Symbol::Nameless,
+            (name, recursive) => {
+                Symbol::Named { id: self.builder.function(&symbol::readable(name)), recursive }
+            }
+        })
+    }
+
+    fn file_named(&mut self, value: &[u8]) -> LineResult<Option<FileId>> {
+        look_up(&mut self.files, value, |path| (path != "???").then(|| self.builder.file(path)))
+    }
+
+    fn object_named(&mut self, value: &[u8]) -> LineResult<Option<Arc<str>>> {
+        look_up(&mut self.objects, value, |path| (path != "???").then(|| self.builder.object(path)))
+    }
+
+    fn resolve(&mut self, symbol: Symbol, object: Option<&str>) -> (FunctionId, bool) {
+        match symbol {
+            Symbol::Named { id, recursive } => (id, recursive),
+            Symbol::Nameless => (self.builder.function(&symbol::unnamed(object)), false),
+        }
+    }
+
+    fn cost_line(&mut self, line: &[u8]) -> LineResult {
+        let mut fields = Fields(line);
+        for position in &mut self.positions {
+            *position = fields.position(*position)?;
+        }
+        self.read_costs(fields)?;
+        let function = self.function.ok_or("a cost comes before any `fn=` line")?;
+        let line = self
+            .line_column
+            .and_then(|column| u32::try_from(self.positions[column]).ok())
+            .filter(|&line| line > 0);
+        let position = self.file.zip(line).map(|(file, line)| Position { file, line });
+        self.closed = false;
+        if let Expecting::CallCost(count) =
+            std::mem::replace(&mut self.expecting, Expecting::SelfCost)
+        {
+            // The callee's object holds for one call only; its name holds until the next `cfn=`.
+            let object = self.callee.object.take().unwrap_or_else(|| self.object.clone());
+            let symbol = self.callee.symbol.ok_or("`calls=` comes before any `cfn=` line")?;
+            let (callee, recursive) = self.resolve(symbol, object.as_deref());
+            let site = CallSite {
+                caller: function,
+                callee,
+                position,
+                recursive: recursive || callee == function,
+            };
+            self.builder.add_call(site, count, &self.costs);
+        } else {
+            add_costs(&mut self.sum, &self.costs);
+            self.builder.add_self(function, position, &self.costs);
+        }
+        Ok(())
+    }
+
+    fn read_costs(&mut self, mut fields: Fields<'_>) -> LineResult {
+        if self.columns.is_empty() {
+            return Err("costs come before the `events:` line".into());
+        }
+        self.costs.fill(0);
+        let mut columns = self.columns.iter();
+        while let Some(cost) = fields.number()? {
+            self.costs[*columns.next().ok_or("there are more costs than events")?] = cost;
+        }
+        Ok(())
+    }
+
+    /// Valgrind's own tools always end a part with its total.
+    fn is_cut_short(&self) -> bool {
+        matches!(self.writer, Writer::Callgrind | Writer::Cachegrind) && !self.closed
+    }
+
+    fn finish(self) -> LineResult<Vec<String>> {
+        if self.columns.is_empty() {
+            Err("it has no `events:` line".into())
+        } else if matches!(self.expecting, Expecting::CallCost(_)) || self.is_cut_short() {
+            Err("it is truncated: the closing total is missing".into())
+        } else {
+            Ok(self.triggers)
+        }
+    }
+}
+
+/// `(id) text` defines a name, `(id)` refers to one, and anything else is a plain name.
+fn look_up<T: Clone>(
+    table: &mut FxHashMap<u64, T>,
+    value: &[u8],
+    define: impl FnOnce(&str) -> T,
+) -> LineResult<T> {
+    let value = value.trim_ascii_start();
+    let [b'(', b'0'..=b'9', ..] = value else { return Ok(define(&String::from_utf8_lossy(value))) };
+    let end = memchr::memchr(b')', value).ok_or("a name's id has no closing bracket")?;
+    let id = Fields(&value[1..end]).number()?.unwrap_or_default() as u64;
+    match value[end + 1..].trim_ascii_start() {
+        [] => table.get(&id).cloned().ok_or_else(|| format!("the name ({id}) was never defined")),
+        text => {
+            let defined = define(&String::from_utf8_lossy(text));
+            table.insert(id, defined.clone());
+            Ok(defined)
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! The variables that make a run repeatable.
+
+use std::path::Path;
+
+use super::Run;
+use crate::sys::process::Process;
+
+const THREAD_POOLS: [&str; 8] = [
+    "RAYON_NUM_THREADS",
+    "TOKIO_WORKER_THREADS",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "POLARS_MAX_THREADS",
+    "GOMAXPROCS",
+    "UV_THREADPOOL_SIZE",
+];
+
+/// Leaves glibc the AVX2 routines, which every runner has, and fixes the sizes at which it would
+/// switch strategy by the host's caches. Valgrind counts each byte of `rep movsb`, hence no ERMS.
+const PINNED_DISPATCH: &str = "glibc.cpu.hwcaps=-AVX512F,-AVX512VL,-AVX512BW,-AVX512DQ,-ERMS,-FSRM,-RTM\
+    :glibc.cpu.x86_data_cache_size=0x8000:glibc.cpu.x86_shared_cache_size=0x800000\
+    :glibc.cpu.x86_non_temporal_threshold=0x600000";
+
+/// The benchmark's own `env` wins.
+fn set_default(process: &mut Process, name: &str, value: impl Into<std::ffi::OsString>) {
+    process.env.entry(name.into()).or_insert_with(|| value.into());
+}
+
+/// The process with its seed and layout. `preload` is `None` if the host would not load it.
+pub fn seeded(run: &Run<'_>, preload: Option<&Path>) -> Process {
+    let (mut process, conditions) = (run.process.clone(), run.benchmark.conditions);
+    // Of fixed width, so that the seed alone moves nothing in memory.
+    let seed = format!("{:010}", run.seed);
+    if conditions.seeded_random {
+        for name in ["PERFGATE_SEED", "PYTHONHASHSEED", "PERL_HASH_SEED"] {
+            set_default(&mut process, name, &seed);
+        }
+    }
+    if conditions.varied_layout {
+        set_default(&mut process, "PERFGATE_LAYOUT", &seed);
+        // The environment sits at the top of the stack, so its size shifts every frame.
+        let padding = 16 * fastrand::Rng::with_seed(run.seed.into()).usize(..64);
+        set_default(&mut process, "PERFGATE_STACK", "x".repeat(padding));
+    }
+    if let Some(preload) = preload.filter(|_| conditions.seeded_random || conditions.varied_layout)
+    {
+        let libraries = process.env.entry("LD_PRELOAD".into()).or_default();
+        if !libraries.is_empty() {
+            libraries.push(":");
+        }
+        libraries.push(preload);
+        set_default(&mut process, "ASAN_OPTIONS", "verify_asan_link_order=0");
+    }
+    process
+}
+
+/// Native runs keep their real thread pools and routines: time is what users get.
+pub fn pin_for_simulation(run: &Run<'_>, process: &mut Process) {
+    let conditions = run.benchmark.conditions;
+    if conditions.pinned_dispatch && cfg!(target_arch = "x86_64") {
+        set_default(process, "GLIBC_TUNABLES", PINNED_DISPATCH);
+    }
+    if conditions.pinned_thread_pools {
+        THREAD_POOLS.iter().for_each(|name| set_default(process, name, "1"));
+        // A spinning worker would be counted for as long as the scheduler lets it spin.
+        set_default(process, "OMP_WAIT_POLICY", "passive");
+    }
+}

@@ -1,0 +1,54 @@
+//! Streams text line by line, so that every parser fails with a position.
+
+use std::io::{BufRead, Read};
+
+use crate::diagnostic::{Diagnostic, Result};
+
+pub const MAX_LINE_BYTES: usize = 1 << 20;
+
+/// Why one line cannot be read. The reader adds the position.
+pub type LineResult<T = ()> = std::result::Result<T, String>;
+
+/// Calls `accept` with each line, without its ending or trailing spaces.
+pub fn each_line(
+    mut input: impl BufRead,
+    mut accept: impl FnMut(&[u8]) -> LineResult,
+) -> Result<()> {
+    let mut number: u64 = 0;
+    let mut deliver = |line: &[u8]| {
+        number += 1;
+        let outcome = if line.len() > MAX_LINE_BYTES {
+            Err("the line is longer than the limit of 1 MiB".to_owned())
+        } else {
+            accept(line.trim_ascii_end())
+        };
+        outcome.map_err(|cause| {
+            let quote = String::from_utf8_lossy(&line[..line.len().min(200)]).trim_end().to_owned();
+            Diagnostic::new(format!("line {number}: {cause}")).evidence([quote])
+        })
+    };
+    let unreadable = |error: std::io::Error| Diagnostic::new(format!("cannot read it: {error}"));
+    let mut straddling = Vec::new();
+    loop {
+        let buffer = input.fill_buf().map_err(unreadable)?;
+        if buffer.is_empty() {
+            return Ok(());
+        }
+        let mut start = 0;
+        for end in memchr::memchr_iter(b'\n', buffer) {
+            deliver(&buffer[start..end])?;
+            start = end + 1;
+        }
+        let partial = start < buffer.len();
+        input.consume(start);
+        if partial {
+            straddling.clear();
+            input
+                .by_ref()
+                .take(MAX_LINE_BYTES as u64 + 1)
+                .read_until(b'\n', &mut straddling)
+                .map_err(unreadable)?;
+            deliver(&straddling)?;
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! Runs a benchmark at full speed, and accounts for it through the kernel.
+//!
+//! A small runner sits between perf and the benchmark. perf's own elapsed time includes its
+//! start-up, it reports success for a child that a signal killed, and it changes the environment.
+
+use std::ffi::OsString;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, ExitStatus, Stdio};
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Run, Toolbox};
+use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::model::{Measurement, Metric};
+use crate::sys::process::{Exit, Finished, Process};
+use crate::sys::{files, host};
+
+/// At most 15 bytes, so that perf's samples carry all of it.
+pub const RUNNER: &str = "perfgate-runner";
+pub const NAME: &str = "getrusage";
+
+#[derive(Serialize, Deserialize)]
+struct Order {
+    program: OsString,
+    args: Vec<OsString>,
+    env: Vec<(OsString, OsString)>,
+    stdin: Option<OsString>,
+    repeats: u32,
+    exit_code: i32,
+}
+
+/// The account of the last run of an order.
+#[derive(Serialize, Deserialize)]
+struct Account {
+    exit: Exit,
+    values: Vec<(String, f64)>,
+}
+
+pub struct NativeRun {
+    pub measurement: Measurement,
+    pub finished: Finished,
+}
+
+/// Runs the benchmark `repeats` times under `wrapper`, a perf command or nothing.
+pub fn execute(
+    toolbox: &Toolbox,
+    run: &Run<'_>,
+    wrapper: &[OsString],
+    repeats: u32,
+) -> Result<NativeRun> {
+    let seeded = toolbox.seeded(run);
+    let order = Order {
+        program: seeded.program.clone().into(),
+        args: seeded.args.clone(),
+        env: seeded.env.clone().into_iter().collect(),
+        stdin: seeded.stdin.clone().map(Into::into),
+        repeats,
+        exit_code: run.benchmark.exit_code,
+    };
+    let order_path = run.folder.join("order.json");
+    files::write(&order_path, serde_json::to_vec(&order).context("cannot describe a run")?)?;
+    let mut words = wrapper
+        .iter()
+        .cloned()
+        .chain([toolbox.folder.join(RUNNER).into(), order_path.clone().into()]);
+    let program = words.next().unwrap_or_default().into();
+    // Other locales make perf print decimal commas.
+    let env = [("LC_ALL".into(), "C".into()), ("HOME".into(), run.folder.into())].into();
+    let finished = Process {
+        program,
+        args: words.collect(),
+        env,
+        stdin: None,
+        timeout: seeded.timeout.saturating_mul(repeats),
+        ..seeded
+    }
+    .run()?;
+
+    let account = std::fs::read(account_path(&order_path)).ok().and_then(|json| {
+        serde_json::from_slice::<std::result::Result<Account, String>>(&json).ok()
+    });
+    let evidence = finished.last_words(12);
+    let account = match (account, finished.exit) {
+        (_, Exit::TimedOut(_)) => {
+            Account { exit: Exit::TimedOut(run.process.timeout), values: Vec::new() }
+        }
+        (Some(Ok(account)), _) => account,
+        (Some(Err(cause)), _) => {
+            return Err(Diagnostic::new(format!("it could not be started: {cause}"))
+                .help("if it is a script, check its `#!` line and that its lines end in LF"));
+        }
+        (None, exit) => {
+            return Err(Diagnostic::new(format!("the timer {exit} before the run was over"))
+                .evidence(evidence));
+        }
+    };
+    if let Some(failure) = run.failure(account.exit, evidence) {
+        return Err(failure);
+    }
+    let mut measurement = Measurement::default();
+    for (metric, value) in
+        account.values.iter().filter_map(|(key, value)| Some((Metric::named(key)?, *value)))
+    {
+        measurement.set(metric, value);
+    }
+    Ok(NativeRun { measurement, finished })
+}
+
+fn account_path(order: &Path) -> PathBuf {
+    order.with_file_name("account.json")
+}
+
+/// The runner's `main`.
+pub fn serve() -> ExitCode {
+    let serve = || -> std::io::Result<()> {
+        let path = PathBuf::from(std::env::args_os().nth(1).unwrap_or_default());
+        let order: Order = serde_json::from_slice(&std::fs::read(&path)?)?;
+        let mut account = run_once(&order);
+        for _ in 1..order.repeats {
+            if account.as_ref().is_ok_and(|account| account.exit == Exit::Code(order.exit_code)) {
+                account = run_once(&order);
+            }
+        }
+        std::fs::write(
+            account_path(&path),
+            serde_json::to_vec(&account.map_err(|error| error.to_string()))?,
+        )
+    };
+    serve().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn run_once(order: &Order) -> std::io::Result<Account> {
+    let mut command = Command::new(&order.program);
+    command.args(&order.args).env_clear().envs(order.env.iter().cloned());
+    command.stdin(
+        order
+            .stdin
+            .as_ref()
+            .map_or(Ok(Stdio::null()), |path| std::fs::File::open(path).map(Stdio::from))?,
+    );
+    // SAFETY: one async-signal-safe call. Having a hook also makes this a real fork; after a
+    // vfork, the runner's own memory would count towards the child's peak.
+    unsafe {
+        command.pre_exec(|| {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL, 0, 0, 0);
+            Ok(())
+        })
+    };
+    let start = Instant::now();
+    let id = command.spawn()?.id();
+    // SAFETY: zeroes are valid for both structures, and the kernel only fills them in.
+    let (mut information, mut usage, mut status) =
+        unsafe { (std::mem::zeroed(), std::mem::zeroed::<libc::rusage>(), 0) };
+    // SAFETY: as above. Not reaping yet keeps the child's I/O counters readable.
+    unsafe { libc::waitid(libc::P_PID, id, &mut information, libc::WEXITED | libc::WNOWAIT) };
+    let elapsed = start.elapsed();
+    let io = |key| host::field(&format!("/proc/{id}/io"), key, ':')?.parse::<f64>().ok();
+    let io = [
+        (Metric::READ_CALLS, "syscr"),
+        (Metric::WRITE_CALLS, "syscw"),
+        (Metric::BYTES_READ, "rchar"),
+        (Metric::BYTES_WRITTEN, "wchar"),
+    ]
+    .map(|(metric, key)| Some((metric, io(key)?)));
+    // SAFETY: as above.
+    if unsafe { libc::wait4(id as i32, &mut status, 0, &mut usage) } < 0 {
+        return Err(std::io::Error::last_os_error());
+    }
+    let nanoseconds = |time: libc::timeval| time.tv_sec as f64 * 1e9 + time.tv_usec as f64 * 1e3;
+    let values = [
+        (Metric::TIME, elapsed.as_nanos() as f64),
+        (Metric::USER_TIME, nanoseconds(usage.ru_utime)),
+        (Metric::SYSTEM_TIME, nanoseconds(usage.ru_stime)),
+        (Metric::PEAK_MEMORY, usage.ru_maxrss as f64 * 1024.0),
+        (Metric::PAGE_FAULTS, (usage.ru_minflt + usage.ru_majflt) as f64),
+        (Metric::CONTEXT_SWITCHES, (usage.ru_nvcsw + usage.ru_nivcsw) as f64),
+    ];
+    let values = values
+        .into_iter()
+        .chain(io.into_iter().flatten())
+        .map(|(metric, value)| (metric.key.to_owned(), value));
+    Ok(Account { exit: ExitStatus::from_raw(status).into(), values: values.collect() })
+}

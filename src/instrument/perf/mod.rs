@@ -1,0 +1,101 @@
+//! `perf stat` for timing, and `perf record` for self time.
+
+pub mod record;
+pub mod script;
+pub mod stat;
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use crate::model::Caveat;
+use crate::sys::files;
+use crate::sys::process::Process;
+
+pub struct Perf {
+    pub version: Option<String>,
+    program: Option<PathBuf>,
+    /// The events that `perf stat` can count here. Empty if it cannot run.
+    events: Vec<&'static str>,
+    can_sample: OnceLock<bool>,
+    folder: PathBuf,
+}
+
+impl Perf {
+    pub fn find(folder: &Path) -> Self {
+        let version_of = |program: &PathBuf| {
+            Process::new(program)
+                .args(["--version"])
+                .read()
+                .ok()?
+                .strip_prefix("perf version ")
+                .map(str::to_owned)
+        };
+        let (program, version) = candidates()
+            .into_iter()
+            .find_map(|program| Some((program.clone(), version_of(&program)?)))
+            .unzip();
+        let events = program
+            .as_ref()
+            .map(|program| stat::countable_events(program, folder))
+            .unwrap_or_default();
+        Self { version, program, events, can_sample: OnceLock::new(), folder: folder.to_owned() }
+    }
+
+    pub fn can_count(&self) -> bool {
+        !self.events.is_empty()
+    }
+
+    pub fn has_hardware_counters(&self) -> bool {
+        self.events.contains(&"cycles")
+    }
+
+    /// Tried on first use, because it takes a while and most runs sample nothing.
+    pub fn can_sample(&self) -> bool {
+        *self.can_sample.get_or_init(|| {
+            self.program
+                .as_ref()
+                .is_some_and(|program| self.can_count() && record::works(program, &self.folder))
+        })
+    }
+
+    /// The command that would let perf work here.
+    pub fn remedy(&self) -> String {
+        let paranoia = std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid")
+            .ok()
+            .and_then(|text| text.trim().parse::<i32>().ok());
+        match (&self.program, paranoia) {
+            (None, _) => {
+                "run `sudo apt-get install linux-perf` (on Ubuntu, `linux-tools-generic`)".into()
+            }
+            (_, Some(3..)) => "run `sudo sysctl kernel.perf_event_paranoid=1`".into(),
+            _ => "in Docker, add `--cap-add PERFMON` or `--security-opt seccomp=unconfined`".into(),
+        }
+    }
+
+    pub fn caveat(&self) -> Option<Caveat> {
+        let cause = if self.program.is_some() {
+            "perf is not permitted here"
+        } else {
+            "perf is not installed"
+        };
+        let message = format!(
+            "{cause}, so times come from the kernel's own accounting, and Callgrind's self cost stands in for sampled self time"
+        );
+        (!self.can_count()).then(|| Caveat::new("no-perf", message).remedy(self.remedy()))
+    }
+}
+
+/// Ubuntu's `perf` is a wrapper that refuses kernels it has no package for. The real ones work.
+fn candidates() -> Vec<PathBuf> {
+    if let Some(named) = std::env::var_os("PERFGATE_PERF").filter(|path| !path.is_empty()) {
+        return std::path::absolute(named).into_iter().collect();
+    }
+    let mut packaged: Vec<PathBuf> = std::fs::read_dir("/usr/lib/linux-tools")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path().join("perf"))
+        .collect();
+    packaged.sort();
+    files::find_program("perf").into_iter().chain(packaged.into_iter().rev()).collect()
+}

@@ -1,0 +1,81 @@
+//! Samples where the CPU time goes.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use super::script::{self, Options};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::instrument::{Run, Toolbox, native};
+use crate::model::{Profile, Recording};
+use crate::sys::files;
+use crate::sys::process::Process;
+
+pub const NAME: &str = "perf record";
+
+/// About 4 kHz, and not a round number, so that it does not keep step with a timer.
+const PERIOD_NS: u32 = 251_003;
+
+/// The CPU clock works without hardware counters, and makes samples stand for time.
+fn arguments(output: &Path, call_graph: Option<&str>) -> Vec<OsString> {
+    let words = [
+        "record",
+        "--quiet",
+        "--no-buildid",
+        "--no-buildid-cache",
+        "--no-bpf-event",
+        "-e",
+        "cpu-clock",
+        "-c",
+        &PERIOD_NS.to_string(),
+    ]
+    .map(OsString::from);
+    let stacks = call_graph.map(|method| format!("--call-graph={method}").into());
+    words.into_iter().chain(stacks).chain(["-o".into(), output.into(), "--".into()]).collect()
+}
+
+pub(super) fn works(perf: &Path, folder: &Path) -> bool {
+    Process::new(perf)
+        .args(arguments(&folder.join("probe.data"), None))
+        .args(["true"])
+        .read()
+        .is_ok()
+}
+
+/// `call_graph` is perf's name for a way to walk stacks; without one only self time is known.
+pub fn sample(
+    toolbox: &Toolbox,
+    run: &Run<'_>,
+    repeats: u32,
+    call_graph: Option<&str>,
+) -> Result<Recording> {
+    let data = run.folder.join("perf.data");
+    let wrapper = [vec![program(toolbox)?.into()], arguments(&data, call_graph)].concat();
+    native::execute(toolbox, run, &wrapper, repeats)?;
+    let profile =
+        read(toolbox, &data, Options { without_command: Some(native::RUNNER), merge_kernel: true });
+    files::remove(&data)?;
+    Ok(Recording { profile: profile?, period_ns: PERIOD_NS.into(), repeats })
+}
+
+fn program(toolbox: &Toolbox) -> Result<&Path> {
+    toolbox
+        .perf
+        .program
+        .as_deref()
+        .ok_or_else(|| Diagnostic::new("perf is not installed").help(toolbox.perf.remedy()))
+}
+
+/// Reads a `perf.data` file. The programs that it names must still be where they were.
+pub fn read(toolbox: &Toolbox, data: &Path, options: Options) -> Result<Profile> {
+    let fields = "comm,pid,tid,period,event,ip,sym,dso";
+    let script = Process::new(program(toolbox)?)
+        .args(["script", "--force", "--no-demangle", "--no-inline", "-F", fields, "-i"])
+        .args([data]);
+    let text = script
+        .var("LC_ALL", "C")
+        .var("DEBUGINFOD_URLS", "")
+        .read_bytes()
+        .map_err(|problem| problem.during("cannot read perf's samples"))?;
+    script::parse(text.as_slice(), options)
+        .map_err(|problem| problem.during("cannot read perf's samples"))
+}

@@ -1,0 +1,130 @@
+//! One timed run under `perf stat`.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::Path;
+
+use crate::diagnostic::{Context, Result};
+use crate::instrument::{Run, Toolbox, native};
+use crate::model::{Measurement, Metric};
+use crate::sys::process::Process;
+
+const EVENTS: [&str; 7] = [
+    "task-clock",
+    "cycles",
+    "instructions",
+    "cache-references",
+    "cache-misses",
+    "branches",
+    "branch-misses",
+];
+
+/// What times runs on this host.
+pub fn instrument(toolbox: &Toolbox) -> &'static str {
+    if toolbox.perf.can_count() { "perf stat" } else { native::NAME }
+}
+
+fn arguments(events: &[&str], output: &Path) -> Vec<OsString> {
+    let words = ["stat", "-x", ";", "-e", &events.join(","), "-o"].map(OsString::from);
+    words.into_iter().chain([output.into(), "--".into()]).collect()
+}
+
+pub(super) fn countable_events(perf: &Path, folder: &Path) -> Vec<&'static str> {
+    let output = folder.join("probe.csv");
+    let attempt = |events: &[&'static str]| {
+        Process::new(perf)
+            .var("LC_ALL", "C")
+            .args(arguments(events, &output))
+            .args(["true"])
+            .read()
+            .ok()?;
+        let counts = parse(&std::fs::read_to_string(&output).ok()?);
+        Some(events.iter().copied().filter(|event| counts.contains_key(event)).collect())
+    };
+    attempt(&EVENTS).or_else(|| attempt(&EVENTS[..1])).unwrap_or_default()
+}
+
+pub fn time(toolbox: &Toolbox, run: &Run<'_>) -> Result<Measurement> {
+    let Some(perf) = toolbox.perf.program.as_ref().filter(|_| toolbox.perf.can_count()) else {
+        return Ok(native::execute(toolbox, run, &[], 1)?.measurement);
+    };
+    let output = run.folder.join("stat.csv");
+    let wrapper = [vec![perf.into()], arguments(&toolbox.perf.events, &output)].concat();
+    let mut measurement = native::execute(toolbox, run, &wrapper, 1)?.measurement;
+    add_counters(
+        &parse(&std::fs::read_to_string(&output).cannot("read", &output)?),
+        &mut measurement,
+    );
+    Ok(measurement)
+}
+
+fn add_counters(counts: &BTreeMap<&str, f64>, measurement: &mut Measurement) {
+    let ratio = |above: &str, below: &str| {
+        Some(counts.get(above)? / counts.get(below).filter(|&&count| count > 0.0)?)
+    };
+    measurement.set(Metric::TASK_CLOCK, counts.get("task-clock").copied());
+    measurement.set(Metric::CPU_CYCLES, counts.get("cycles").copied());
+    measurement.set(Metric::IPC, ratio("instructions", "cycles"));
+    measurement.set(Metric::CACHE_MISS_RATE, ratio("cache-misses", "cache-references"));
+    measurement.set(Metric::BRANCH_MISS_RATE, ratio("branch-misses", "branches"));
+}
+
+/// The events that have a value. `<not supported>` and `<not counted>` are left out.
+fn parse(csv: &str) -> BTreeMap<&'static str, f64> {
+    let mut counts = BTreeMap::new();
+    for fields in csv.lines().map(|line| line.split(';').collect::<Vec<_>>()) {
+        let [value, unit, event, _running, percent, ..] = fields[..] else { continue };
+        let on_core_type = event.split('/').nth(1);
+        let name = on_core_type.unwrap_or(event).split(':').next();
+        let (Ok(value), Some(name)) =
+            (value.parse::<f64>(), EVENTS.into_iter().find(|known| Some(*known) == name))
+        else {
+            continue;
+        };
+        // A hybrid CPU scales each core type's count up to the whole run. Undo that before adding.
+        let share = on_core_type
+            .and_then(|_| percent.parse::<f64>().ok())
+            .map_or(1.0, |percent| percent / 100.0);
+        *counts.entry(name).or_default() += value * share * if unit == "msec" { 1e6 } else { 1.0 };
+    }
+    counts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(csv: &str) -> Measurement {
+        let mut measurement = Measurement::default();
+        add_counters(&parse(csv), &mut measurement);
+        measurement
+    }
+
+    #[test]
+    fn what_is_not_supported_is_absent() {
+        let run = read(
+            "# started on\n\n1.50;msec;task-clock:u;1500000;100.00;;\n<not supported>;;cycles;0;100.00;;\n<not counted>;;instructions;0;100.00;;",
+        );
+        assert_eq!(
+            [Metric::TASK_CLOCK, Metric::CPU_CYCLES, Metric::IPC].map(|metric| run.get(metric)),
+            [Some(1.5e6), None, None]
+        );
+    }
+
+    #[test]
+    fn rates_come_from_counters() {
+        let run = read(
+            "30000000000;;cycles;1;100.00\n9000000000;;instructions;1;100.00\n1500000000;;cache-references;1;100.00\n180000000;;cache-misses;1;100.00",
+        );
+        assert_eq!(
+            (run.get(Metric::IPC), run.get(Metric::CACHE_MISS_RATE)),
+            (Some(0.30), Some(0.12))
+        );
+    }
+
+    #[test]
+    fn core_types_are_not_counted_twice() {
+        let run = read("1000;;cpu_core/cycles/u;75;75.00;;\n800;;cpu_atom/cycles:u/;25;25.00;;");
+        assert_eq!(run.get(Metric::CPU_CYCLES), Some(950.0));
+    }
+}

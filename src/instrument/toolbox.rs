@@ -1,0 +1,104 @@
+//! Finds out what this host can measure, and lays out the helpers that runs need.
+
+use std::collections::BTreeMap;
+use std::ffi::CStr;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use super::perf::Perf;
+use super::valgrind::{self, Valgrind};
+use super::{Run, conditions, native};
+use crate::diagnostic::{Context, Result};
+use crate::model::{Caveat, Conditions};
+use crate::sys::process::Process;
+use crate::sys::{files, git};
+
+const PRELOAD: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
+
+/// perfgate is its own helper: a link under another name selects the role.
+pub fn run_if_helper() -> Option<ExitCode> {
+    // Valgrind does not pass the link's path as the first argument, but the kernel knows it.
+    // SAFETY: AT_EXECFN is null or points to a string that lives as long as the process.
+    let path = unsafe {
+        let pointer = libc::getauxval(libc::AT_EXECFN) as *const libc::c_char;
+        git::path_from((!pointer.is_null()).then(|| CStr::from_ptr(pointer))?.to_bytes())
+    };
+    match path.file_name()?.to_str()? {
+        native::RUNNER => Some(native::serve()),
+        valgrind::LAUNCHER => Some(valgrind::relaunch(&path)),
+        _ => None,
+    }
+}
+
+pub struct Toolbox {
+    pub valgrind: Result<Valgrind>,
+    pub perf: Perf,
+    pub can_fix_addresses: bool,
+    pub(super) folder: PathBuf,
+    preload: Option<PathBuf>,
+    _fallback: Option<tempfile::TempDir>,
+}
+
+impl Toolbox {
+    /// Tries each tool. The helpers are written to `folder`.
+    pub fn open(folder: &Path) -> Result<Self> {
+        files::empty_folder(folder)?;
+        let own = std::env::current_exe().context("cannot find perfgate's own executable")?;
+        for role in [native::RUNNER, valgrind::LAUNCHER] {
+            files::symlink(&own, &folder.join(role))?;
+        }
+        // LD_PRELOAD has no way to quote these.
+        let unquotable = folder.to_string_lossy().contains([' ', ':', '$']);
+        let fallback = unquotable
+            .then(|| tempfile::tempdir().context("cannot create a temporary folder"))
+            .transpose()?;
+        let preload =
+            fallback.as_ref().map_or(folder, tempfile::TempDir::path).join("libperfgate.so");
+        files::write(&preload, PRELOAD)?;
+        let runs_quietly = |process: Process| {
+            process.run().is_ok_and(|finished| finished.succeeded() && finished.stderr.length == 0)
+        };
+        Ok(Self {
+            valgrind: Valgrind::find(folder),
+            perf: Perf::find(folder),
+            can_fix_addresses: runs_quietly(Process {
+                fixed_addresses: true,
+                ..Process::new("true")
+            }),
+            preload: runs_quietly(Process::new("true").var("LD_PRELOAD", &preload))
+                .then_some(preload),
+            folder: folder.to_owned(),
+            _fallback: fallback,
+        })
+    }
+
+    pub fn valgrind(&self) -> Result<&Valgrind> {
+        self.valgrind.as_ref().map_err(Clone::clone)
+    }
+
+    pub(super) fn seeded(&self, run: &Run<'_>) -> Process {
+        conditions::seeded(run, self.preload.as_deref())
+    }
+
+    pub fn versions(&self) -> BTreeMap<String, Option<String>> {
+        let versions = [
+            ("perfgate", Some(env!("CARGO_PKG_VERSION").to_owned())),
+            ("valgrind", self.valgrind().ok().map(|valgrind| valgrind.version.clone())),
+            ("perf", self.perf.version.clone()),
+        ];
+        versions.into_iter().map(|(name, version)| (name.to_owned(), version)).collect()
+    }
+
+    /// What this host refuses, of the measures that were asked for.
+    pub fn caveats(&self, conditions: Conditions) -> Vec<Caveat> {
+        let addresses = (conditions.fixed_addresses && !self.can_fix_addresses).then(|| {
+            Caveat::new("aslr", "this host does not let address randomisation be turned off, so counts may vary a little")
+                .remedy("in Docker, add `--security-opt seccomp=unconfined`")
+        });
+        let preload = ((conditions.seeded_random || conditions.varied_layout) && self.preload.is_none()).then(|| {
+            Caveat::new("no-preload", "this host does not load perfgate's library, so randomness is not seeded and noisy benchmarks take more draws")
+                .remedy("set PERFGATE_CACHE_DIR to a folder that is not mounted `noexec`")
+        });
+        [self.perf.caveat(), addresses, preload].into_iter().flatten().collect()
+    }
+}

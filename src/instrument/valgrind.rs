@@ -1,0 +1,202 @@
+//! Runs a process tree under one of Valgrind's tools.
+//!
+//! Valgrind names its output by process id, which `exec` keeps, so a new program would overwrite
+//! what the old one counted. It starts each new program through `VALGRIND_LAUNCHER`, though:
+//! perfgate stands in there, and gives every program its own file names.
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use super::{Run, Toolbox, conditions};
+use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::sys::files;
+use crate::sys::process::{self, Leftovers, Process};
+
+pub const LAUNCHER: &str = "perfgate-valgrind";
+const REAL: &str = "valgrind";
+const INSTALL: &str = "install it: `sudo apt-get install valgrind`";
+
+pub struct Valgrind {
+    pub version: String,
+}
+
+impl Valgrind {
+    pub fn find(toolbox: &Path) -> Result<Self> {
+        let named = std::env::var_os("PERFGATE_VALGRIND")
+            .filter(|path| !path.is_empty())
+            .and_then(|path| std::path::absolute(path).ok());
+        let found = named.or_else(|| files::find_program("valgrind"));
+        let found = found.ok_or_else(|| {
+            Diagnostic::new("Valgrind is not installed, so nothing can be counted").help(INSTALL)
+        })?;
+        // Debian's wrapper script changes the measured program's environment.
+        let program = Some(found.with_extension("bin"))
+            .filter(|path| files::is_executable(path))
+            .unwrap_or(found);
+        let version = Process::new(&program)
+            .args(["--version"])
+            .read()
+            .map_err(|problem| problem.during("Valgrind does not run").help(INSTALL))?;
+        files::symlink(&program, &toolbox.join(REAL))?;
+        Ok(Self { version: version.trim_start_matches("valgrind-").to_owned() })
+    }
+}
+
+/// One program in one process, as an output file's name records it.
+#[derive(Clone, Debug)]
+pub struct Image {
+    pub path: PathBuf,
+    /// How many `exec`s led to this program.
+    pub depth: u32,
+    /// The process that started the program.
+    pub started_by: u32,
+    /// The process that wrote the file. It differs after a fork.
+    pub process: u32,
+}
+
+pub fn images(folder: &Path) -> Result<Vec<Image>> {
+    let parse = |path: PathBuf| {
+        let mut numbers = path
+            .file_name()?
+            .to_str()?
+            .split_once(".out.")?
+            .1
+            .split('.')
+            .map(|part| part.parse().ok());
+        Some(Image {
+            depth: numbers.next()??,
+            started_by: numbers.next()??,
+            process: numbers.next()??,
+            path: path.clone(),
+        })
+    };
+    let mut images: Vec<Image> = folder
+        .read_dir()
+        .cannot("list", folder)?
+        .flatten()
+        .filter_map(|entry| parse(entry.path()))
+        .collect();
+    images.sort_by_key(|image| (image.depth, image.started_by, image.process));
+    Ok(images)
+}
+
+/// The launcher's whole job: rename the outputs, then become the real Valgrind.
+pub fn relaunch(launcher: &Path) -> ExitCode {
+    let mut args: Vec<OsString> = std::env::args_os().skip(1).collect();
+    for option in args.iter_mut().take_while(|arg| arg.as_encoded_bytes().starts_with(b"-")) {
+        if let Some(renamed) = option.to_str().and_then(for_next_image) {
+            *option = renamed.into();
+        }
+    }
+    let real = launcher.with_file_name(REAL);
+    let error = std::process::Command::new(std::fs::read_link(&real).unwrap_or(real))
+        .args(args)
+        .env("VALGRIND_LAUNCHER", launcher)
+        .exec();
+    eprintln!("cannot start Valgrind: {error}");
+    ExitCode::from(127)
+}
+
+fn for_next_image(option: &str) -> Option<String> {
+    let mut parts =
+        option.strip_suffix(".%p").filter(|_| option.contains("-file="))?.rsplitn(3, '.').skip(1);
+    let (depth, stem) = (parts.next()?.parse::<u32>().ok()?, parts.next()?);
+    Some(format!("{stem}.{}.{}.%p", depth + 1, std::process::id()))
+}
+
+/// Runs `run` under `tool`, leaving one file for each [`Image`] in its folder.
+pub fn simulate(toolbox: &Toolbox, run: &Run<'_>, tool: &str, options: Vec<String>) -> Result<()> {
+    toolbox.valgrind()?;
+    let (benchmark, mut process) = (run.benchmark, toolbox.seeded(run));
+    conditions::pin_for_simulation(run, &mut process);
+    let folder = run.folder.to_string_lossy().replace('%', "%%");
+    let common = [
+        format!("--tool={tool}"),
+        "--command-line-only=yes".into(),
+        "--quiet".into(),
+        "--vgdb=no".into(),
+        "--sigill-diagnostics=yes".into(),
+        "--trace-children=yes".into(),
+        format!("--fair-sched={}", if benchmark.conditions.fair_scheduling { "try" } else { "no" }),
+        format!("--max-threads={}", benchmark.simulation.max_threads.saturating_add(1)),
+        format!("--log-file={folder}/log.0.0.%p"),
+        format!("--{tool}-out-file={folder}/{tool}.out.0.0.%p"),
+    ];
+    let target = std::mem::replace(&mut process.program, toolbox.folder.join(LAUNCHER));
+    process.args = common
+        .into_iter()
+        .chain(options)
+        .map(OsString::from)
+        .chain([target.into()])
+        .chain(process.args)
+        .collect();
+    process.fixed_addresses = benchmark.conditions.fixed_addresses && toolbox.can_fix_addresses;
+    process.leftovers = Leftovers::Terminate;
+    let finished = process.run()?;
+    let log = logs(run.folder);
+    let failure =
+        run.failure(finished.exit, [finished.last_words(8), process::last_lines(&log, 8)].concat());
+    // A child can hit a trap while its parent still exits with success.
+    match (known_trap(&log), failure) {
+        (Some(trap), failure)
+            if failure.is_some()
+                || log.contains("Process terminating")
+                || log.contains("Giving up") =>
+        {
+            Err(trap)
+        }
+        (_, Some(failure)) => Err(failure.during("under Valgrind")),
+        _ => Ok(()),
+    }
+}
+
+fn logs(folder: &Path) -> String {
+    use std::io::Read;
+    let logs = folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"log."));
+    let mut text = Vec::new();
+    for log in logs.filter_map(|entry| std::fs::File::open(entry.path()).ok()) {
+        log.take((1_u64 << 20).saturating_sub(text.len() as u64)).read_to_end(&mut text).ok();
+    }
+    String::from_utf8_lossy(&text).into_owned()
+}
+
+fn known_trap(log: &str) -> Option<Diagnostic> {
+    const TRAPS: [(&str, &str, &str); 5] = [
+        (
+            "unhandled instruction bytes: 0x62",
+            "it uses AVX-512 instructions, which Valgrind cannot run",
+            "build without `target-cpu=native` or `-march=native`; `x86-64-v3` keeps AVX2",
+        ),
+        (
+            "unhandled instruction",
+            "it uses a CPU instruction that this Valgrind cannot run",
+            "build for a more common CPU, or use a newer Valgrind",
+        ),
+        (
+            "Max number of threads is too low",
+            "it starts more threads than the simulation allows",
+            "raise `max_threads` under `[simulation]`",
+        ),
+        (
+            "unhandled dwarf2 abbrev form code",
+            "this Valgrind cannot read its DWARF 5 debug information",
+            "build with `-gdwarf-4`, or use Valgrind 3.20 or later",
+        ),
+        (
+            "Possibly corrupted debuginfo file",
+            "this Valgrind cannot read its debug information, which may be DWARF 5",
+            "build with `-gdwarf-4`, or use a newer Valgrind",
+        ),
+    ];
+    TRAPS.iter().find_map(|(sign, cause, help)| {
+        let line = log.lines().find(|line| line.contains(sign))?;
+        Some(Diagnostic::new(*cause).evidence(process::last_lines(line, 1)).help(*help))
+    })
+}

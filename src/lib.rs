@@ -1,0 +1,27 @@
+//! perfgate is a performance-regression gate for CI. Its interface is the command line and the
+//! JSON report; this library only lets the binary start it.
+
+mod cli;
+mod compare;
+mod config;
+mod diagnostic;
+mod instrument;
+mod model;
+mod pipeline;
+mod report;
+mod stats;
+mod sys;
+mod workspace;
+
+use std::process::ExitCode;
+
+use model::Verdict;
+
+/// Runs the command line of this process.
+pub fn main() -> ExitCode {
+    instrument::run_if_helper().unwrap_or_else(|| match cli::run() {
+        Verdict::Pass => ExitCode::SUCCESS,
+        Verdict::Fail => ExitCode::from(1),
+        Verdict::Error => ExitCode::from(2),
+    })
+}

@@ -1,0 +1,127 @@
+//! A benchmark's whole definition, with every default filled in.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Limits;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum CommandLine {
+    Direct(Vec<String>),
+    Shell(String),
+}
+
+impl CommandLine {
+    pub fn words(&self) -> Vec<String> {
+        match self {
+            Self::Direct(words) => words.clone(),
+            Self::Shell(script) => vec!["/bin/sh".into(), "-c".into(), script.clone()],
+        }
+    }
+
+    /// The command as one would type it.
+    pub fn display(&self) -> String {
+        match self {
+            Self::Direct(words) => shell_words(words),
+            Self::Shell(script) => script.trim().to_owned(),
+        }
+    }
+}
+
+/// Quotes `words` so that a shell reads them back unchanged.
+pub fn shell_words<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./:=%,+@".contains(c);
+    let quote = |word: &str| match word {
+        plain if !plain.is_empty() && plain.chars().all(is_plain) => plain.to_owned(),
+        other => format!("'{}'", other.replace('\'', r"'\''")),
+    };
+    words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Benchmark {
+    pub name: String,
+    pub command: CommandLine,
+    /// Relative to the project folder, as is `stdin`.
+    pub cwd: PathBuf,
+    pub stdin: Option<PathBuf>,
+    pub setup: Option<CommandLine>,
+    pub env: BTreeMap<String, String>,
+    pub pass_env: Vec<String>,
+    pub exit_code: i32,
+    pub same_output: bool,
+    /// `None` scales from a native run.
+    pub timeout: Option<Duration>,
+    pub limits: Limits,
+    /// The largest share of self time for the functions that each glob matches.
+    pub budgets: BTreeMap<String, f64>,
+    pub effort: Effort,
+    pub conditions: Conditions,
+    pub simulation: Simulation,
+}
+
+/// How long to keep measuring while a result is unclear.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Effort {
+    /// A smaller difference in time never fails.
+    pub time_floor: Duration,
+    /// `None` allows 40 pairs however long they take, and more for up to a minute.
+    pub time_budget: Option<Duration>,
+    pub count_budget: Duration,
+}
+
+/// The measures that make both sides look the same from inside. All are on by default.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Conditions {
+    /// Turn address-space randomisation off while counting.
+    pub fixed_addresses: bool,
+    /// Seed `getrandom`, `getentropy`, `/dev/urandom` and Python's hashes.
+    pub seeded_random: bool,
+    /// Shift the heap and the stack between draws, equally on both sides.
+    pub varied_layout: bool,
+    /// Let simulated threads take turns.
+    pub fair_scheduling: bool,
+    /// Simulate one cache geometry, whatever the host has.
+    pub fixed_cache: bool,
+    /// Make glibc pick the same `memcpy` and kin on every CPU while counting.
+    pub pinned_dispatch: bool,
+    /// Give common thread pools one worker while counting.
+    pub pinned_thread_pools: bool,
+}
+
+impl Default for Conditions {
+    fn default() -> Self {
+        Self {
+            fixed_addresses: true,
+            seeded_random: true,
+            varied_layout: true,
+            fair_scheduling: true,
+            fixed_cache: true,
+            pinned_dispatch: true,
+            pinned_thread_pools: true,
+        }
+    }
+}
+
+/// What Valgrind simulates.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Simulation {
+    /// Simulate the caches, which gives `cycles`.
+    pub cache: bool,
+    /// Simulate branch prediction, which gives `branch_misses`.
+    pub branches: bool,
+    /// The most threads that a process may have at once.
+    pub max_threads: u32,
+}
+
+impl Default for Simulation {
+    fn default() -> Self {
+        Self { cache: true, branches: false, max_threads: 500 }
+    }
+}

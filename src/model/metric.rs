@@ -1,0 +1,176 @@
+//! Everything that can be measured, and the limits on it.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Unit {
+    Nanoseconds,
+    Bytes,
+    /// A quotient such as instructions per cycle.
+    Ratio,
+    /// A part of a whole, from 0 to 1.
+    Fraction,
+    #[default]
+    #[serde(other)]
+    Count,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Metric {
+    /// The key in the JSON report and in `[thresholds]`.
+    pub key: &'static str,
+    pub label: &'static str,
+    /// The profile events that add up to it, with their weights. Empty for native metrics.
+    pub events: &'static [(&'static str, i64)],
+}
+
+const fn simulated(
+    key: &'static str,
+    label: &'static str,
+    events: &'static [(&'static str, i64)],
+) -> Metric {
+    Metric { key, label, events }
+}
+
+const fn native(key: &'static str, label: &'static str) -> Metric {
+    Metric { key, label, events: &[] }
+}
+
+impl Metric {
+    pub const INSTRUCTIONS: Metric = simulated("instructions", "instructions", &[("Ir", 1)]);
+    /// L1 hits + 5 × last-level hits + 35 × memory accesses, rearranged by event.
+    pub const CYCLES: Metric = simulated(
+        "cycles",
+        "estimated cycles",
+        &[
+            ("Ir", 1),
+            ("Dr", 1),
+            ("Dw", 1),
+            ("I1mr", 4),
+            ("D1mr", 4),
+            ("D1mw", 4),
+            ("ILmr", 30),
+            ("DLmr", 30),
+            ("DLmw", 30),
+        ],
+    );
+    pub const BRANCH_MISSES: Metric =
+        simulated("branch_misses", "mispredicted branches", &[("Bcm", 1), ("Bim", 1)]);
+    pub const SYSTEM_CALLS: Metric = simulated("system_calls", "system calls", &[("sysCount", 1)]);
+    pub const ALLOCATIONS: Metric = simulated("allocations", "allocations", &[("blocks", 1)]);
+    pub const ALLOCATED_BYTES: Metric =
+        simulated("allocated_bytes", "allocated bytes", &[("bytes", 1)]);
+    pub const SAMPLES: Metric = simulated("samples", "samples", &[("samples", 1)]);
+
+    pub const TIME: Metric = native("time", "time");
+    pub const PEAK_MEMORY: Metric = native("peak_memory", "peak memory");
+    pub const USER_TIME: Metric = native("user_time", "user time");
+    pub const SYSTEM_TIME: Metric = native("system_time", "system time");
+    pub const TASK_CLOCK: Metric = native("task_clock", "task clock");
+    pub const PAGE_FAULTS: Metric = native("page_faults", "page faults");
+    pub const CONTEXT_SWITCHES: Metric = native("context_switches", "context switches");
+    pub const READ_CALLS: Metric = native("read_calls", "read calls");
+    pub const WRITE_CALLS: Metric = native("write_calls", "write calls");
+    pub const BYTES_READ: Metric = native("bytes_read", "bytes read");
+    pub const BYTES_WRITTEN: Metric = native("bytes_written", "bytes written");
+    pub const CPU_CYCLES: Metric = native("cpu_cycles", "CPU cycles");
+    pub const IPC: Metric = native("ipc", "instructions per cycle");
+    pub const CACHE_MISS_RATE: Metric = native("cache_miss_rate", "cache miss rate");
+    pub const BRANCH_MISS_RATE: Metric = native("branch_miss_rate", "branch miss rate");
+
+    /// The metrics that take a limit, in the order in which a report prefers to blame them.
+    pub const GATED: [Metric; 7] = [
+        Self::INSTRUCTIONS,
+        Self::CYCLES,
+        Self::BRANCH_MISSES,
+        Self::ALLOCATIONS,
+        Self::ALLOCATED_BYTES,
+        Self::TIME,
+        Self::PEAK_MEMORY,
+    ];
+
+    pub const SIMULATED_DETAILS: [Metric; 9] = [
+        simulated("data_reads", "data reads", &[("Dr", 1)]),
+        simulated("data_writes", "data writes", &[("Dw", 1)]),
+        simulated("i1_misses", "I1 misses", &[("I1mr", 1)]),
+        simulated("d1_read_misses", "D1 read misses", &[("D1mr", 1)]),
+        simulated("d1_write_misses", "D1 write misses", &[("D1mw", 1)]),
+        simulated("ll_instruction_misses", "LL instruction misses", &[("ILmr", 1)]),
+        simulated("ll_read_misses", "LL read misses", &[("DLmr", 1)]),
+        simulated("ll_write_misses", "LL write misses", &[("DLmw", 1)]),
+        Self::SYSTEM_CALLS,
+    ];
+
+    pub const NATIVE_DETAILS: [Metric; 13] = [
+        Self::USER_TIME,
+        Self::SYSTEM_TIME,
+        Self::TASK_CLOCK,
+        Self::PAGE_FAULTS,
+        Self::CONTEXT_SWITCHES,
+        Self::READ_CALLS,
+        Self::WRITE_CALLS,
+        Self::BYTES_READ,
+        Self::BYTES_WRITTEN,
+        Self::CPU_CYCLES,
+        Self::IPC,
+        Self::CACHE_MISS_RATE,
+        Self::BRANCH_MISS_RATE,
+    ];
+
+    /// Every metric, in the order in which reports list them.
+    pub fn all() -> impl Iterator<Item = Metric> {
+        Self::GATED.into_iter().chain(Self::SIMULATED_DETAILS).chain(Self::NATIVE_DETAILS)
+    }
+
+    pub fn named(key: &str) -> Option<Metric> {
+        Self::all().find(|metric| metric.key == key)
+    }
+
+    pub fn unit(self) -> Unit {
+        match self.key {
+            "time" | "user_time" | "system_time" | "task_clock" => Unit::Nanoseconds,
+            "peak_memory" | "allocated_bytes" | "bytes_read" | "bytes_written" => Unit::Bytes,
+            "ipc" => Unit::Ratio,
+            "cache_miss_rate" | "branch_miss_rate" => Unit::Fraction,
+            _ => Unit::Count,
+        }
+    }
+}
+
+/// The largest rise that passes, as a fraction, for each metric that has been given one.
+/// `None` is "off": measured and reported, but not gated.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Limits(pub BTreeMap<Metric, Option<f64>>);
+
+impl Limits {
+    pub fn defaults() -> Self {
+        Self(
+            [
+                (Metric::INSTRUCTIONS, Some(0.02)),
+                (Metric::CYCLES, Some(0.10)),
+                (Metric::TIME, Some(0.10)),
+            ]
+            .into(),
+        )
+    }
+
+    pub fn get(&self, metric: Metric) -> Option<f64> {
+        self.0.get(&metric).copied().flatten()
+    }
+
+    pub fn mentions(&self, metric: Metric) -> bool {
+        self.0.contains_key(&metric)
+    }
+
+    pub fn gated_count(&self) -> usize {
+        self.0.values().flatten().count()
+    }
+
+    pub fn overlay(&mut self, other: &Limits) {
+        self.0.extend(&other.0);
+    }
+}

@@ -1,0 +1,23 @@
+//! The data that flows from the config to the report. Nothing here touches a process or a clock.
+
+mod benchmark;
+mod measurement;
+mod metric;
+mod profile;
+mod report;
+mod result;
+mod side;
+pub mod units;
+
+pub use benchmark::*;
+pub use measurement::*;
+pub use metric::*;
+pub use profile::*;
+pub use report::*;
+pub use result::*;
+pub use side::*;
+
+/// Whether `text` fits `pattern`, where `*` is any run of characters and `?` is any one.
+pub fn glob_matches(pattern: &str, text: &str) -> bool {
+    pattern == text || wildmatch::WildMatch::new(pattern).matches(text)
+}

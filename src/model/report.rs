@@ -1,0 +1,144 @@
+//! The report: everything that any output shows.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{BenchmarkResult, Caveat, Sides, Status};
+use crate::diagnostic::Diagnostic;
+
+/// The version of the report's format. Adding a field does not change it.
+pub const SCHEMA: u32 = 1;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Pass,
+    Fail,
+    #[default]
+    Error,
+}
+
+/// The result of a perfgate run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Report {
+    pub schema: u32,
+    pub verdict: Verdict,
+    /// When the run started, in RFC 3339 form.
+    #[serde(default)]
+    pub started: Option<String>,
+    #[serde(default)]
+    pub base: Option<Revision>,
+    #[serde(default)]
+    pub head: Option<Revision>,
+    /// Head had uncommitted or untracked files.
+    #[serde(default)]
+    pub dirty: bool,
+    /// The version of perfgate and of each instrument; null where one is unavailable.
+    #[serde(default)]
+    pub tools: BTreeMap<String, Option<String>>,
+    #[serde(default)]
+    pub compilers: Sides<Vec<String>>,
+    #[serde(default)]
+    pub host: Option<Host>,
+    #[serde(default)]
+    pub shard: Option<Shard>,
+    #[serde(default)]
+    pub policy: Policy,
+    /// Problems that belong to no single benchmark.
+    #[serde(default)]
+    pub errors: Vec<Diagnostic>,
+    #[serde(default)]
+    pub caveats: Vec<Caveat>,
+    pub benchmarks: Vec<BenchmarkResult>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Revision {
+    /// What it was called on the command line.
+    pub name: Option<String>,
+    pub commit: String,
+}
+
+impl Revision {
+    pub fn short(&self) -> &str {
+        short_commit(&self.commit)
+    }
+
+    /// "main@3f9c2ab", or just "3f9c2ab" where the name says no more.
+    pub fn label(&self) -> String {
+        match self.name.as_deref().filter(|name| !self.commit.starts_with(name)) {
+            Some(name) if self.commit.is_empty() => name.to_owned(),
+            Some(name) => format!("{name}@{}", self.short()),
+            None => self.short().to_owned(),
+        }
+    }
+}
+
+pub fn short_commit(commit: &str) -> &str {
+    commit.get(..7).unwrap_or(commit)
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Host {
+    pub os: String,
+    pub arch: String,
+    pub kernel: Option<String>,
+    pub cpu: Option<String>,
+    pub cores: usize,
+}
+
+/// Part `index` of `count`, from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Shard {
+    pub index: u32,
+    pub count: u32,
+}
+
+/// How statuses become a verdict.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Policy {
+    /// An inconclusive benchmark is an error.
+    pub strict: bool,
+    /// Comparing nothing is not an error.
+    pub allow_empty: bool,
+}
+
+impl Report {
+    pub fn count(&self, status: Status) -> usize {
+        self.benchmarks.iter().filter(|benchmark| benchmark.status == status).count()
+    }
+
+    pub fn compared_nothing(&self) -> bool {
+        !self.benchmarks.iter().any(BenchmarkResult::was_compared)
+    }
+
+    /// Puts the worst benchmark first and sets the verdict.
+    pub fn conclude(&mut self) {
+        let size = |benchmark: &BenchmarkResult| match benchmark.status {
+            Status::Unchanged => 0.0,
+            _ => benchmark.leading().and_then(|(_, result)| result.change).unwrap_or(0.0).abs(),
+        };
+        // A regression decides the verdict even beside a failure, so it leads.
+        let rank =
+            |benchmark: &BenchmarkResult| (benchmark.status != Status::Regressed, benchmark.status);
+        self.benchmarks.sort_by(|a, b| {
+            rank(a).cmp(&rank(b)).then(size(b).total_cmp(&size(a))).then(a.name.cmp(&b.name))
+        });
+        self.verdict = if self.count(Status::Regressed) > 0 {
+            Verdict::Fail
+        } else if !self.errors.is_empty()
+            || self.count(Status::Failed) > 0
+            || (self.policy.strict && self.count(Status::Inconclusive) > 0)
+            || (self.compared_nothing() && !self.policy.allow_empty)
+        {
+            Verdict::Error
+        } else {
+            Verdict::Pass
+        };
+    }
+}

@@ -1,0 +1,231 @@
+//! What was found out about one benchmark.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::{Metric, Sides, Unit};
+use crate::diagnostic::Diagnostic;
+use crate::stats::Interval;
+
+/// Worst first.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    #[default]
+    Failed,
+    Regressed,
+    Accepted,
+    Inconclusive,
+    Improved,
+    Unchanged,
+    New,
+    Removed,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Failed => "failed",
+            Self::Regressed => "regressed",
+            Self::Accepted => "accepted",
+            Self::Inconclusive => "inconclusive",
+            Self::Improved => "improved",
+            Self::Unchanged => "unchanged",
+            Self::New => "new",
+            Self::Removed => "removed",
+        }
+    }
+}
+
+/// A reason to read a result with care.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Caveat {
+    /// A stable name for scripts, such as `debug-build`.
+    pub kind: String,
+    pub message: String,
+    pub remedy: Option<String>,
+}
+
+impl Caveat {
+    pub fn new(kind: &str, message: impl Into<String>) -> Self {
+        Self { kind: kind.into(), message: message.into(), remedy: None }
+    }
+
+    pub fn remedy(mut self, remedy: impl Into<String>) -> Self {
+        self.remedy = Some(remedy.into());
+        self
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct BenchmarkResult {
+    pub name: String,
+    pub status: Status,
+    /// False when nothing was measured for it.
+    #[serde(default = "yes")]
+    pub measured: bool,
+    #[serde(default)]
+    pub command: Option<String>,
+    /// A command that repeats this comparison.
+    #[serde(default)]
+    pub reproduce: Option<String>,
+    /// Why the status is what it is, where the metrics do not say.
+    #[serde(default)]
+    pub reason: Option<String>,
+    #[serde(default)]
+    pub metrics: BTreeMap<String, MetricResult>,
+    #[serde(default)]
+    pub budgets: Vec<BudgetResult>,
+    /// What kind of cost changed, in one sentence.
+    #[serde(default)]
+    pub diagnosis: Option<String>,
+    #[serde(default)]
+    pub caveats: Vec<Caveat>,
+    #[serde(default)]
+    pub error: Option<Diagnostic>,
+}
+
+fn yes() -> bool {
+    true
+}
+
+impl BenchmarkResult {
+    pub fn metric(&self, metric: Metric) -> Option<&MetricResult> {
+        self.metrics.get(metric.key)
+    }
+
+    /// The metrics that have a limit, in the order in which to blame them.
+    pub fn gated(&self) -> impl Iterator<Item = (Metric, &MetricResult)> {
+        let present =
+            Metric::GATED.into_iter().filter_map(|metric| Some((metric, self.metric(metric)?)));
+        present.filter(|(_, result)| result.limit.is_some())
+    }
+
+    /// The worst status among the gated metrics and the budgets.
+    pub fn worst_gated(&self) -> Option<Status> {
+        let metrics = self.gated().filter_map(|(_, result)| result.status);
+        metrics.chain(self.budgets.iter().map(|budget| budget.status)).min()
+    }
+
+    /// The metric that best tells this benchmark's story.
+    pub fn leading(&self) -> Option<(Metric, &MetricResult)> {
+        let worst = self
+            .gated()
+            .filter(|(_, result)| result.status.is_some())
+            .min_by_key(|(_, result)| result.status);
+        worst.or_else(|| Metric::all().find_map(|metric| Some((metric, self.metric(metric)?))))
+    }
+
+    /// Whether it counts towards having compared something.
+    pub fn was_compared(&self) -> bool {
+        // An inconclusive one was compared, or had its broken base excused by the config.
+        !matches!(self.status, Status::Failed | Status::New | Status::Removed)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct MetricResult {
+    #[serde(serialize_with = "optional_number")]
+    pub base: Option<f64>,
+    #[serde(serialize_with = "optional_number")]
+    pub head: Option<f64>,
+    /// As a fraction of base: 0.124 is 12.4% more.
+    pub change: Option<f64>,
+    /// Null when the metric is not gated or only one side was measured.
+    pub status: Option<Status>,
+    pub limit: Option<f64>,
+    /// Where the true change lies.
+    pub interval: Option<Interval>,
+    /// The runs of each side that the figures rest on.
+    pub runs: usize,
+    /// How far runs of one side lay apart, as a fraction of their mean.
+    pub spread: Option<f64>,
+    pub instrument: String,
+    pub unit: Unit,
+    /// Self cost by function, the largest real increase first.
+    pub functions: Vec<FunctionChange>,
+    /// The functions that are not listed.
+    pub remainder: Option<Remainder>,
+    /// Each timed pair, in the order of running.
+    pub pairs: Vec<Sides<f64>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct FunctionChange {
+    pub name: String,
+    #[serde(serialize_with = "number")]
+    pub base: f64,
+    #[serde(serialize_with = "number")]
+    pub head: f64,
+    #[serde(serialize_with = "number")]
+    pub delta: f64,
+    /// For sampled self time: the margin of `delta`, at two standard errors.
+    pub error: Option<f64>,
+    /// The delta is inside its error.
+    pub noise: bool,
+    pub samples: Option<Sides<SampledShare>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Remainder {
+    pub functions: usize,
+    #[serde(serialize_with = "number")]
+    pub delta: f64,
+}
+
+/// A share of the samples: q = n/N, with σ = √(q(1−q)/N).
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SampledShare {
+    pub n: u64,
+    #[serde(rename = "N")]
+    pub total: u64,
+    pub q: f64,
+    pub sigma: f64,
+    /// The larger of σ and the error between runs.
+    pub error: f64,
+    /// q ± 2 errors.
+    pub interval: Interval,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct BudgetResult {
+    pub pattern: String,
+    /// The largest share allowed, from 0 to 1.
+    pub budget: f64,
+    pub status: Status,
+    /// The matching functions' share of self time, or of instructions where nothing can sample.
+    pub base: Option<f64>,
+    pub head: f64,
+    /// The interval for head's share that the status rests on.
+    pub interval: Option<Interval>,
+    pub samples: Sides<Option<SampledShare>>,
+    pub runs: usize,
+    pub instrument: String,
+    /// Base is over the budget too, so only a real rise fails.
+    pub broken_on_base: bool,
+}
+
+/// Whole numbers are written without a fraction, so that counts stay integers for typed readers.
+pub(super) fn number<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+    if value.fract() == 0.0 && value.abs() < 9e18 {
+        serializer.serialize_i64(*value as i64)
+    } else {
+        serializer.serialize_f64(*value)
+    }
+}
+
+fn optional_number<S: Serializer>(value: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
+    match value {
+        Some(value) => number(value, serializer),
+        None => serializer.serialize_none(),
+    }
+}

@@ -1,0 +1,49 @@
+//! The order of things. This layer emits events and prints nothing.
+
+mod case;
+pub mod check;
+mod conclude;
+mod count;
+mod lab;
+mod plan;
+mod sample;
+mod schedule;
+mod stage;
+mod time;
+mod warm_up;
+
+use crate::model::{Revision, Side};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Event<'a> {
+    Resolving {
+        baseline: &'a str,
+    },
+    CheckingOut,
+    Preparing,
+    Building {
+        side: Side,
+        revision: &'a Revision,
+    },
+    WarmingUp {
+        side: Side,
+    },
+    Counting {
+        benchmarks: usize,
+        runs: usize,
+        again: bool,
+    },
+    Timing {
+        benchmark: &'a str,
+    },
+    Sampling {
+        benchmark: &'a str,
+    },
+    /// Part of the step that the last other event began.
+    Advanced {
+        done: usize,
+        of: usize,
+    },
+}
+
+pub type Progress<'a> = &'a (dyn Fn(Event<'_>) + Sync);

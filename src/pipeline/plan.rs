@@ -1,0 +1,115 @@
+//! What is asked for, and which benchmarks that means. All of it is settled before slow work.
+
+use std::path::{Path, PathBuf};
+
+use crate::config::{self, BenchEntry, Command, Config};
+use crate::diagnostic::{Context, Diagnostic, Result, nearest, quoted};
+use crate::model::{CommandLine, Limits, Policy, glob_matches};
+use crate::sys::git::Repository;
+
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub baseline: String,
+    pub config: Option<PathBuf>,
+    pub filters: Vec<String>,
+    /// Replaces the config's `build`, on both sides.
+    pub build: Option<String>,
+    /// Replaces the config's benchmarks.
+    pub program: Vec<String>,
+    pub limits: Limits,
+    pub policy: Policy,
+    pub jobs: Option<usize>,
+}
+
+pub struct Project {
+    pub repository: Repository,
+    /// Relative to the repository's root.
+    pub folder: PathBuf,
+    /// The config's file name, where base would have it too.
+    pub file_name: PathBuf,
+    pub config: Config,
+}
+
+impl Project {
+    pub fn find(request: &Request) -> Result<Self> {
+        let here = std::env::current_dir()
+            .and_then(|folder| folder.canonicalize())
+            .context("cannot find the current folder")?;
+        let repository = Repository::discover(&here)?;
+        let file = match &request.config {
+            Some(path) => Some(here.join(path)),
+            None if request.program.is_empty() => config::find(&here, &repository.root),
+            None => None,
+        };
+        let mut config = file.as_deref().map(config::load).transpose()?.unwrap_or_default();
+        let folder = file.as_deref().and_then(Path::parent).unwrap_or(&here);
+        // A config kept outside the repository describes the current folder.
+        let folder = folder
+            .canonicalize()
+            .ok()
+            .filter(|folder| folder.starts_with(&repository.root))
+            .unwrap_or_else(|| here.clone());
+        let folder = folder.strip_prefix(&repository.root).unwrap_or(Path::new("")).to_owned();
+        if let Some(build) = &request.build {
+            config.build = Some(Command(CommandLine::Shell(build.clone())));
+        }
+        if let Some(program) = request.program.first() {
+            let name =
+                program.rsplit('/').find(|part| !part.is_empty()).unwrap_or("command").to_owned();
+            config.bench = vec![BenchEntry::plain(
+                name,
+                Command(CommandLine::Direct(request.program.clone())),
+            )];
+        }
+        if file.is_none() && config.bench.is_empty() {
+            return Err(Diagnostic::new(format!("there is no {} here or above", config::FILE_NAME))
+                .help("write one, or name a command: `perfgate check --baseline main --build make -- ./app`"));
+        }
+        let file_name = file
+            .as_deref()
+            .and_then(Path::file_name)
+            .map_or(config::FILE_NAME.into(), PathBuf::from);
+        Ok(Self { repository, folder, file_name, config })
+    }
+}
+
+/// A whole name selects just that benchmark; anything else is a glob or a part of a name.
+pub struct Selection<'a> {
+    filters: Vec<(&'a str, bool)>,
+}
+
+impl<'a> Selection<'a> {
+    /// Each filter must match something: a misspelt one would quietly gate less.
+    pub fn new(filters: &'a [String], names: &[&str], allow_empty: bool) -> Result<Self> {
+        let selection = Self {
+            filters: filters
+                .iter()
+                .map(|filter| (filter.as_str(), names.contains(&filter.as_str())))
+                .collect(),
+        };
+        if names.is_empty() && !allow_empty {
+            return Err(Diagnostic::new("there is no benchmark to run")
+                .help("add a `[[bench]]` table with a `name` and a `command`"));
+        }
+        match selection
+            .filters
+            .iter()
+            .find(|&&filter| !allow_empty && !names.iter().any(|name| Self::matches(filter, name)))
+        {
+            Some((filter, _)) => Err(Diagnostic::new(format!("no benchmark matches `{filter}`"))
+                .help(format!(
+                    "the nearest names are {}",
+                    quoted(nearest(filter, names.iter().copied(), 5))
+                ))),
+            None => Ok(selection),
+        }
+    }
+
+    fn matches((filter, is_whole): (&str, bool), name: &str) -> bool {
+        if is_whole { name == filter } else { name.contains(filter) || glob_matches(filter, name) }
+    }
+
+    pub fn includes(&self, name: &str) -> bool {
+        self.filters.is_empty() || self.filters.iter().any(|&filter| Self::matches(filter, name))
+    }
+}

@@ -1,0 +1,151 @@
+//! Samples self time where a benchmark moved or has a budget, and judges the budgets.
+
+use std::path::Path;
+
+use super::Event;
+use super::case::Case;
+use super::lab::Lab;
+use super::time::shuffled_sides;
+use crate::compare::{budget, self_time, traps};
+use crate::diagnostic::{Diagnostic, Result, nearest, quoted};
+use crate::instrument::perf::record;
+use crate::instrument::{callgrind, symbol};
+use crate::model::{BudgetResult, Caveat, Metric, Profile, Recording, Side, Sides, Status};
+use crate::sys::{descendants, elf};
+
+/// Enough to see the error between runs.
+const RECORDINGS: usize = 4;
+/// A short benchmark is repeated until one recording has about this much CPU time.
+const RECORDING_NS: f64 = 60e6;
+
+pub fn run(lab: &Lab<'_>, case: &mut Case) -> Result<()> {
+    if case.benchmark.budgets.is_empty() && !case.has_moved() {
+        return Ok(());
+    }
+    lab.show(Side::Head)?;
+    let simulated = callgrind::profile(&case.counts.head[..1])?;
+    if let Some(problem) =
+        case.benchmark.budgets.keys().find_map(|pattern| unmatched(lab, pattern, &simulated))
+    {
+        case.fail(Side::Head, problem);
+        return Ok(());
+    }
+    let recordings = match lab.toolbox.perf.can_sample().then(|| record_enough(lab, case)) {
+        Some(Ok(recordings))
+            if recordings.head.iter().any(|recording| !recording.profile.stacks.is_empty()) =>
+        {
+            recordings
+        }
+        failure => {
+            descendants::ensure_not_interrupted()?;
+            if lab.toolbox.perf.can_count() {
+                let cause = failure
+                    .and_then(Result::err)
+                    .map_or("perf took no samples".into(), |problem| problem.message);
+                case.result.caveats.push(Caveat::new("no-sampling", format!("self time could not be sampled ({cause}), so Callgrind's self cost stands in")));
+            }
+            return judge_by_counts(case);
+        }
+    };
+    case.result.budgets = judge(lab, case, &recordings);
+    if let Some(time) =
+        case.result.metrics.get_mut(Metric::TIME.key).filter(|_| !recordings.base.is_empty())
+    {
+        (time.functions, time.remainder) = self_time::changes(recordings.map(Vec::as_slice));
+        let functions =
+            || recordings.head.iter().flat_map(|recording| &recording.profile.functions);
+        // The C library's routines differ by design, since their choice is pinned under simulation.
+        let is_system = |name: &str| {
+            !functions().any(|function| {
+                &*function.name == name
+                    && function.object.as_deref().is_some_and(|path| lab.is_own(path))
+            })
+        };
+        case.result.caveats.extend(traps::never_simulated(&time.functions, &simulated, is_system));
+    }
+    Ok(())
+}
+
+/// Takes more recordings while a budget's interval straddles it.
+fn record_enough(lab: &Lab<'_>, case: &Case) -> Result<Sides<Vec<Recording>>> {
+    (lab.progress)(Event::Sampling { benchmark: &case.benchmark.name });
+    let repeats = if case.exclusive {
+        1
+    } else {
+        (RECORDING_NS / case.native(Metric::TIME)).ceil().clamp(1.0, 200.0) as u32
+    };
+    let looks: &[usize] =
+        if case.benchmark.budgets.is_empty() { &[RECORDINGS] } else { &budget::LOOKS };
+    let (start, patience) = (
+        std::time::Instant::now(),
+        case.benchmark.effort.time_budget.unwrap_or(std::time::Duration::from_secs(120)),
+    );
+    let mut recordings: Sides<Vec<Recording>> = Sides::default();
+    for &look in looks {
+        while recordings.head.len() < look {
+            (lab.progress)(Event::Advanced { done: recordings.head.len(), of: look });
+            let seed = fastrand::u32(1..);
+            for side in shuffled_sides().into_iter().filter(|&side| case.runs_on(side)) {
+                recordings[side].push(lab.run_alone(case, side, seed, |run| {
+                    record::sample(lab.toolbox, run, repeats, None)
+                })?);
+            }
+        }
+        // The next look would double the time spent.
+        if start.elapsed() * 2 > patience
+            || judge(lab, case, &recordings)
+                .iter()
+                .all(|budget| budget.status != Status::Inconclusive)
+        {
+            break;
+        }
+    }
+    Ok(recordings)
+}
+
+fn judge(lab: &Lab<'_>, case: &Case, recordings: &Sides<Vec<Recording>>) -> Vec<BudgetResult> {
+    let judge = |(pattern, &share): (&String, &f64)| {
+        budget::sampled(pattern, share, recordings.map(Vec::as_slice), lab.risk, record::NAME)
+    };
+    case.benchmark.budgets.iter().map(judge).collect()
+}
+
+fn judge_by_counts(case: &mut Case) -> Result<()> {
+    if !case.benchmark.budgets.is_empty() {
+        let draws = Sides::try_from_fn(|side| {
+            case.counts[side]
+                .chunks(1)
+                .take(5)
+                .map(callgrind::profile)
+                .collect::<Result<Vec<Profile>>>()
+        })?;
+        let judge = |(pattern, &share): (&String, &f64)| {
+            budget::counted(pattern, share, draws.map(Vec::as_slice), callgrind::NAME)
+        };
+        case.result.budgets = case.benchmark.budgets.iter().map(judge).collect();
+    }
+    Ok(())
+}
+
+/// A share of zero would pass for ever. A function that exists but did not run is a true zero.
+fn unmatched(lab: &Lab<'_>, pattern: &str, simulated: &Profile) -> Option<Diagnostic> {
+    let mut names: Vec<String> =
+        simulated.functions.iter().map(|function| function.name.to_string()).collect();
+    let is_matched = |names: &[String]| {
+        pattern == symbol::KERNEL || names.iter().any(|name| budget::matches(pattern, name))
+    };
+    if !is_matched(&names) {
+        let objects = simulated.objects.iter().filter(|path| lab.is_own(path));
+        names.extend(
+            objects
+                .flat_map(|path| elf::functions(Path::new(&**path)))
+                .map(|raw| symbol::readable(&raw)),
+        );
+    }
+    (!is_matched(&names)).then(|| {
+        let nearest = quoted(nearest(pattern, names.iter().map(String::as_str), 3));
+        Diagnostic::new(format!("the budget `{pattern}` matches no function")).help(format!(
+            "the nearest are {nearest}; a function that is always inlined has no symbol"
+        ))
+    })
+}

@@ -1,0 +1,125 @@
+//! What follows the summary: one section for each benchmark that needs a look, then the caveats.
+
+use super::document::{self, Block, Line, Tone, code, prose, text};
+use super::{summary, tables};
+use crate::model::units::{amount, counted};
+use crate::model::{BenchmarkResult, Caveat, Metric, Report, Status};
+
+/// Empty for a benchmark about which there is nothing more to say.
+pub fn section(benchmark: &BenchmarkResult) -> Vec<Block> {
+    let reason = || {
+        benchmark.reason.as_deref().map(|reason| {
+            code(&benchmark.name)
+                .text(format!(" is {}: ", benchmark.status.name()))
+                .prose(reason)
+                .text(".")
+        })
+    };
+    let mut blocks: Vec<Block> = benchmark.error.iter().flat_map(document::diagnostic).collect();
+    if benchmark.status == Status::Failed || benchmark.status == Status::Unchanged {
+        return blocks;
+    }
+    blocks.extend(reason().map(Block::Paragraph));
+    let leading = benchmark.leading().filter(|(_, result)| result.change.is_some());
+    if benchmark.status == Status::Inconclusive {
+        let unclear =
+            benchmark.gated().filter(|(_, result)| result.status == Some(Status::Inconclusive));
+        let explain = |(metric, result): (Metric, _)| {
+            let line = code(&benchmark.name).text(format!(
+                ": {} could be on either side of the limit ({}).",
+                metric.label,
+                summary::evidence(metric, result)
+            ));
+            Block::Labelled("warning", Tone::Warning, line)
+        };
+        blocks.extend(unclear.map(explain));
+    } else if leading.is_some() || benchmark.status == Status::Regressed {
+        blocks.insert(0, Block::Heading(summary::headline(benchmark)));
+        blocks.extend(
+            benchmark.diagnosis.as_deref().map(|diagnosis| Block::Paragraph(prose(diagnosis))),
+        );
+        blocks.extend(function_tables(benchmark));
+        blocks.extend(native_figures(benchmark).map(Block::Paragraph));
+    }
+    blocks
+}
+
+fn function_tables(benchmark: &BenchmarkResult) -> Vec<Block> {
+    let leading = benchmark.leading().map(|(metric, _)| metric);
+    let failed = |metric: Metric| {
+        benchmark.metric(metric).is_some_and(|result| result.status == Some(Status::Regressed))
+    };
+    let unsampled = benchmark.metric(Metric::TIME).is_none_or(|time| time.functions.is_empty());
+    let outside = benchmark
+        .diagnosis
+        .as_deref()
+        .is_some_and(|text| text.starts_with("Kernel") || text.starts_with("Waiting"));
+    let is_wanted = |&metric: &Metric| match metric {
+        _ if Some(metric) == leading => true,
+        Metric::TIME => true,
+        Metric::INSTRUCTIONS => unsampled || !benchmark.budgets.is_empty(),
+        // When instructions failed too, cycles usually repeat their story.
+        Metric::CYCLES => {
+            failed(metric)
+                && benchmark.diagnosis.as_deref().is_some_and(|text| text.starts_with("Memory"))
+        }
+        Metric::SYSTEM_CALLS => outside,
+        _ => failed(metric),
+    };
+    Metric::all()
+        .filter(is_wanted)
+        .filter_map(|metric| tables::functions(metric, benchmark.metric(metric)?))
+        .map(Block::Table)
+        .collect()
+}
+
+fn native_figures(benchmark: &BenchmarkResult) -> Option<Line> {
+    const SHOWN: [Metric; 9] = [
+        Metric::USER_TIME,
+        Metric::SYSTEM_TIME,
+        Metric::PEAK_MEMORY,
+        Metric::PAGE_FAULTS,
+        Metric::CONTEXT_SWITCHES,
+        Metric::CPU_CYCLES,
+        Metric::IPC,
+        Metric::CACHE_MISS_RATE,
+        Metric::BRANCH_MISS_RATE,
+    ];
+    let describe = |metric: Metric| {
+        let result = benchmark.metric(metric)?;
+        Some(format!(
+            "{} {} → {}",
+            metric.label,
+            amount(result.base?, result.unit),
+            amount(result.head?, result.unit)
+        ))
+    };
+    let figures: Vec<String> = SHOWN.into_iter().filter_map(describe).collect();
+    (!figures.is_empty()).then(|| text(format!("Native runs: {}.", figures.join("; "))))
+}
+
+/// A caveat that many benchmarks share is given once.
+pub fn caveats(report: &Report) -> Vec<Block> {
+    let mut kinds: Vec<Vec<(&str, &Caveat)>> = Vec::new();
+    for (name, caveat) in report.benchmarks.iter().flat_map(|benchmark| {
+        benchmark.caveats.iter().map(|caveat| (benchmark.name.as_str(), caveat))
+    }) {
+        match kinds.iter_mut().take(100).find(|kind| kind[0].1.kind == caveat.kind) {
+            Some(kind) => kind.push((name, caveat)),
+            None => kinds.push(vec![(name, caveat)]),
+        }
+    }
+    let mut blocks: Vec<Block> =
+        report.caveats.iter().map(|caveat| document::caveat(Line::default(), caveat)).collect();
+    for kind in kinds {
+        let (shown, others) = if kind.len() > 3 {
+            (&kind[..1], format!(" (likewise {})", counted(kind.len() - 1, "other")))
+        } else {
+            (&kind[..], String::new())
+        };
+        blocks.extend(shown.iter().map(|(name, caveat)| {
+            document::caveat(code(name).text(format!("{others}: ")), caveat)
+        }));
+    }
+    blocks
+}

@@ -1,0 +1,11 @@
+//! Every output, made from a [`crate::model::Report`] alone.
+//!
+//! A report may come from a fork, so every string in it is treated as hostile text.
+
+mod detail;
+pub mod document;
+pub mod json;
+pub mod markdown;
+mod summary;
+mod tables;
+pub mod terminal;

@@ -1,0 +1,268 @@
+//! The first five lines: did it fail, by how much, where, how sure is that, and what now.
+
+use super::document::{Line, Tone, code, prose, text};
+use crate::model::units::{self, amount, counted, percent, signed};
+use crate::model::{BenchmarkResult, BudgetResult, Metric, MetricResult, Report, Status, Verdict};
+
+pub struct Summary {
+    pub tone: Tone,
+    pub headline: Line,
+    pub facts: Vec<(&'static str, Line)>,
+}
+
+pub fn summarise(report: &Report) -> Summary {
+    let worst = report.benchmarks.iter().find(|benchmark| benchmark.status == Status::Regressed);
+    let mut summary = match (report.verdict, worst) {
+        (Verdict::Fail, Some(benchmark)) => regression(report, benchmark),
+        (Verdict::Pass, _) => pass(report),
+        _ => error(report),
+    };
+    if report.caveats.iter().any(|caveat| caveat.kind == "different-compilers") {
+        summary.headline = summary.headline.text(", built with different compilers");
+    }
+    summary
+}
+
+/// "1 of 14 benchmarks regressed; 12 unchanged, 1 new"
+pub fn tally(report: &Report) -> String {
+    use Status::{Accepted, Failed, Improved, Inconclusive, New, Regressed, Removed, Unchanged};
+    let present = [Regressed, Failed, Accepted, Inconclusive, Improved, Unchanged, New, Removed]
+        .map(|status| (report.count(status), status.name()));
+    let mut present = present.into_iter().filter(|(count, _)| *count > 0);
+    let Some((count, status)) = present.next() else { return "no benchmark ran".into() };
+    let others: Vec<String> = present.map(|(count, status)| format!("{count} {status}")).collect();
+    let others = if others.is_empty() { String::new() } else { format!("; {}", others.join(", ")) };
+    format!("{count} of {} {status}{others}", counted(report.benchmarks.len(), "benchmark"))
+}
+
+/// "main@3f9c2ab → topic@8d41e07 with uncommitted changes"
+pub fn revisions(report: &Report) -> Line {
+    match (&report.base, &report.head) {
+        (Some(base), Some(head)) => code(&base.label())
+            .text(" → ")
+            .code(&head.label())
+            .text(if report.dirty { " with uncommitted changes" } else { "" }),
+        _ => Line::default(),
+    }
+}
+
+fn pass(report: &Report) -> Summary {
+    let unsure = report.count(Status::Inconclusive) + report.count(Status::Accepted) > 0
+        || report.compared_nothing();
+    let opening = match (
+        report.compared_nothing(),
+        report.count(Status::Inconclusive),
+        report.count(Status::Accepted),
+    ) {
+        (true, ..) => "nothing was compared",
+        (_, 0, 0) => "no regression",
+        (_, 0, _) => "no regression but those accepted",
+        _ => "no regression was proved",
+    };
+    Summary {
+        tone: if unsure { Tone::Warning } else { Tone::Good },
+        headline: text(format!("{opening} ({})", tally(report))),
+        facts: Vec::new(),
+    }
+}
+
+fn error(report: &Report) -> Summary {
+    let problem = report
+        .errors
+        .first()
+        .or_else(|| report.benchmarks.iter().find_map(|benchmark| benchmark.error.as_ref()));
+    let (cause, next) = match problem {
+        Some(problem) => (prose(&problem.message), None),
+        None if report.policy.strict && report.count(Status::Inconclusive) > 0 => (
+            prose("a result is inconclusive, and `--strict` is set"),
+            Some("steady the benchmark, or raise its limit or budget of time"),
+        ),
+        None => (
+            text(format!("nothing was compared ({})", tally(report))),
+            Some(
+                "if that is expected, as when the first benchmarks are added, pass `--allow-empty`",
+            ),
+        ),
+    };
+    Summary {
+        tone: Tone::Bad,
+        headline: text("could not judge: ").then(cause),
+        facts: next.map(|next| ("Next", prose(next).text("."))).into_iter().collect(),
+    }
+}
+
+fn regression(report: &Report, benchmark: &BenchmarkResult) -> Summary {
+    let (change, place, evidence) = match cause(benchmark) {
+        Cause::Metric(metric, result) => {
+            (values(result), place(benchmark, metric, result), evidence(metric, result))
+        }
+        Cause::Budget(budget) => (
+            budget_values(budget),
+            text("in the functions that match ").code(&budget.pattern).text("."),
+            budget_evidence(budget),
+        ),
+        Cause::Unknown => Default::default(),
+    };
+    let next = benchmark
+        .reproduce
+        .as_deref()
+        .map(|command| text("reproduce with ").command(command).text("."));
+    let facts = [
+        ("Change", Some(text(format!("{change}. {}.", tally(report))))),
+        ("Where", Some(place)),
+        ("Evidence", Some(text(format!("{evidence}; ")).then(revisions(report)).text("."))),
+        ("Next", next),
+    ];
+    Summary {
+        tone: Tone::Bad,
+        headline: headline(benchmark),
+        facts: facts.into_iter().filter_map(|(label, line)| Some((label, line?))).collect(),
+    }
+}
+
+enum Cause<'a> {
+    Metric(Metric, &'a MetricResult),
+    Budget(&'a BudgetResult),
+    Unknown,
+}
+
+fn cause(benchmark: &BenchmarkResult) -> Cause<'_> {
+    let budget = benchmark.budgets.iter().find(|budget| budget.status == Status::Regressed);
+    match (benchmark.leading(), budget) {
+        (Some((metric, result)), budget)
+            if result.status == Some(Status::Regressed) || budget.is_none() =>
+        {
+            Cause::Metric(metric, result)
+        }
+        (_, Some(budget)) => Cause::Budget(budget),
+        _ => Cause::Unknown,
+    }
+}
+
+/// "`parse` runs 12.4% more instructions (limit 2%)". It says "longer" only of measured time.
+pub fn headline(benchmark: &BenchmarkResult) -> Line {
+    let subject = code(&benchmark.name);
+    let (metric, result) = match cause(benchmark) {
+        Cause::Metric(metric, result) => (metric, result),
+        Cause::Budget(budget) => {
+            let ending = format!(" (budget {})", units::limit(budget.budget));
+            return subject
+                .text(format!(
+                    " spends {} of its {} in ",
+                    percent(budget.head),
+                    budget_basis(budget)
+                ))
+                .code(&budget.pattern)
+                .text(ending);
+        }
+        Cause::Unknown => return subject.text(format!(" is {}", benchmark.status.name())),
+    };
+    let Some(change) = result.change else {
+        return subject.text(format!(" is {}", benchmark.status.name()));
+    };
+    let (size, rose) = (percent(change.abs()), change >= 0.0);
+    let [more, greater] = if rose { ["more", "more"] } else { ["fewer", "less"] };
+    let claim = match metric {
+        Metric::INSTRUCTIONS => format!("runs {size} {more} instructions"),
+        Metric::TIME if rose => format!("takes {size} longer"),
+        Metric::TIME | Metric::PEAK_MEMORY => format!("needs {size} {greater} {}", metric.label),
+        Metric::CYCLES => format!("needs {size} {more} estimated cycles"),
+        _ => format!("has {size} {more} {}", metric.label),
+    };
+    subject.text(format!(
+        " {claim}{}",
+        result.limit.map(|limit| format!(" (limit {})", units::limit(limit))).unwrap_or_default()
+    ))
+}
+
+fn values(result: &MetricResult) -> String {
+    let show = |value: Option<f64>| value.map_or("?".into(), |value| amount(value, result.unit));
+    format!("{} → {}", show(result.base), show(result.head))
+}
+
+pub fn place(benchmark: &BenchmarkResult, metric: Metric, result: &MetricResult) -> Line {
+    let total = result.head.unwrap_or(0.0) - result.base.unwrap_or(0.0);
+    let Some(top) = result.functions.first().filter(|top| {
+        !top.noise && top.delta > 0.0 && (metric != Metric::TIME || top.delta > total / 4.0)
+    }) else {
+        return benchmark
+            .diagnosis
+            .as_deref()
+            .map_or_else(|| text("no function stands out."), prose);
+    };
+    let size = format!(" ({}).", signed(top.delta, result.unit));
+    match top.delta / total {
+        share if share >= 0.995 => text("all of the increase is in "),
+        share if share >= 0.3 => text(format!("{:.0}% of the increase is in ", share * 100.0)),
+        _ => text("the increase is spread out; its largest part is in "),
+    }
+    .code(&top.name)
+    .text(size)
+}
+
+fn tool_name(instrument: &str) -> &str {
+    match instrument {
+        "callgrind" => "Callgrind",
+        "cachegrind" => "Cachegrind",
+        "dhat" => "DHAT",
+        other => other,
+    }
+}
+
+pub fn evidence(metric: Metric, result: &MetricResult) -> String {
+    let tool = tool_name(&result.instrument);
+    let is_native = metric.events.is_empty();
+    match result.interval {
+        _ if result.runs < 2 => format!("{tool}, one run of each side"),
+        Some(interval) if !is_native && result.runs <= 3 => {
+            match result.spread.unwrap_or(0.0).max(interval.high - interval.low) {
+                0.0 => format!(
+                    "{tool}, {} runs a side under different seeds agreed exactly",
+                    result.runs
+                ),
+                spread => format!(
+                    "{tool}, {} runs a side under different seeds agreed within {}",
+                    result.runs,
+                    percent(spread.max(1e-5))
+                ),
+            }
+        }
+        Some(interval) => {
+            let runs =
+                counted(result.runs, if is_native { "interleaved pair" } else { "seeded pair" });
+            format!(
+                "{tool}, {runs} put the change between {} and {}",
+                units::change(interval.low),
+                units::change(interval.high)
+            )
+        }
+        None => format!("{tool}, {} a side, too few for an interval", counted(result.runs, "run")),
+    }
+}
+
+pub fn budget_basis(budget: &BudgetResult) -> &'static str {
+    if budget.samples.head.is_some() { "self time" } else { "instructions" }
+}
+
+fn budget_values(budget: &BudgetResult) -> String {
+    format!(
+        "{} → {} of {}",
+        budget.base.map_or("new".into(), percent),
+        percent(budget.head),
+        budget_basis(budget)
+    )
+}
+
+fn budget_evidence(budget: &BudgetResult) -> String {
+    match budget.samples.head {
+        Some(share) => format!(
+            "{}, {} of {} samples, q = {} ± {} (2σ)",
+            budget.instrument,
+            share.n,
+            share.total,
+            percent(share.q),
+            percent(2.0 * share.error)
+        ),
+        None => "Callgrind's self cost, standing in for self time".into(),
+    }
+}

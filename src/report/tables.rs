@@ -1,0 +1,183 @@
+//! The tables that every format shares.
+
+use super::document::{Line, Table, Tone, code, text};
+use super::summary::budget_basis;
+use crate::model::units::{self, amount, counted, percent, signed};
+use crate::model::{BenchmarkResult, BudgetResult, FunctionChange, Metric, MetricResult, Status};
+
+const SHOWN_FUNCTIONS: usize = 5;
+
+pub fn overview<'a>(benchmarks: impl IntoIterator<Item = &'a BenchmarkResult>) -> Table {
+    let mut table =
+        Table::new(&["benchmark", "metric", ">base", ">head", ">change", ">limit", "status"]);
+    for benchmark in benchmarks {
+        let is_shown = |(metric, result): &(Metric, &MetricResult)| {
+            result.limit.is_some() || [Metric::INSTRUCTIONS, Metric::TIME].contains(metric)
+        };
+        let metrics = Metric::GATED
+            .into_iter()
+            .filter_map(|metric| Some((metric, benchmark.metric(metric)?)))
+            .filter(is_shown);
+        let mut rows: Vec<(Tone, Vec<Line>)> =
+            metrics.map(|(metric, result)| metric_row(benchmark, metric, result)).collect();
+        rows.extend(benchmark.budgets.iter().map(|budget| budget_row(benchmark, budget)));
+        if rows.is_empty() || benchmark.status == Status::Failed {
+            let note = if benchmark.status == Status::Unchanged { "not measured" } else { "" };
+            rows = vec![(
+                Tone::of(benchmark.status),
+                ["", note, "", "", "", "", benchmark.status.name()].map(text).into(),
+            )];
+        }
+        rows[0].1[0] = code(&benchmark.name);
+        table.rows.extend(rows);
+    }
+    table.without_empty_columns()
+}
+
+fn shown_status(benchmark: &BenchmarkResult, status: Status) -> Status {
+    if benchmark.status == Status::Accepted && status == Status::Regressed {
+        Status::Accepted
+    } else {
+        status
+    }
+}
+
+fn metric_row(
+    benchmark: &BenchmarkResult,
+    metric: Metric,
+    result: &MetricResult,
+) -> (Tone, Vec<Line>) {
+    let status = result
+        .status
+        .or_else(|| result.base.is_none().then_some(benchmark.status))
+        .map(|status| shown_status(benchmark, status));
+    let limit =
+        result.limit.map_or(if result.base.is_some() { "off" } else { "" }.into(), units::limit);
+    let cells = [
+        String::new(),
+        metric.label.into(),
+        value(result, result.base),
+        value(result, result.head),
+        change(metric, result),
+        limit,
+        status.map_or("", Status::name).into(),
+    ];
+    (status.map_or(Tone::Plain, Tone::of), cells.map(text).into())
+}
+
+fn value(result: &MetricResult, value: Option<f64>) -> String {
+    value.map(|value| amount(value, result.unit)).unwrap_or_default()
+}
+
+fn change(metric: Metric, result: &MetricResult) -> String {
+    let is_estimate = metric.events.is_empty() || result.runs > 3;
+    let interval = result.interval.filter(|interval| is_estimate && interval.high > interval.low);
+    let range = interval.map(|interval| {
+        format!(" [{}, {}]", units::change(interval.low), units::change(interval.high))
+    });
+    result.change.map(units::change).unwrap_or_default() + &range.unwrap_or_default()
+}
+
+fn budget_row(benchmark: &BenchmarkResult, budget: &BudgetResult) -> (Tone, Vec<Line>) {
+    let margin = budget
+        .samples
+        .head
+        .map(|share| format!(" ± {}", percent(2.0 * share.error)))
+        .unwrap_or_default();
+    let status = shown_status(benchmark, budget.status);
+    let word = match status {
+        Status::Regressed => "over budget",
+        Status::Unchanged if budget.broken_on_base => "over on base too",
+        Status::Unchanged => "within budget",
+        other => other.name(),
+    };
+    let figures = [
+        budget.base.map(percent).unwrap_or_default(),
+        percent(budget.head) + &margin,
+        String::new(),
+        units::limit(budget.budget),
+        word.into(),
+    ];
+    let subject = text(format!("{} in ", budget_basis(budget))).code(&budget.pattern);
+    (Tone::of(status), [Line::default(), subject].into_iter().chain(figures.map(text)).collect())
+}
+
+/// The largest changes, and a remainder that makes the rows add up to the total.
+pub fn functions(metric: Metric, result: &MetricResult) -> Option<Table> {
+    let mut shown: Vec<&FunctionChange> = result.functions.iter().collect();
+    shown.sort_by(|a, b| a.noise.cmp(&b.noise).then(b.delta.abs().total_cmp(&a.delta.abs())));
+    let largest = shown.iter().map(|row| row.delta.abs()).fold(0.0, f64::max);
+    shown.retain(|row| row.delta.abs() >= largest / 200.0);
+    shown.truncate(SHOWN_FUNCTIONS);
+    if shown.is_empty() {
+        return None;
+    }
+    let listed: f64 = result.functions.iter().map(|row| row.delta).sum();
+    let total = listed + result.remainder.map_or(0.0, |rest| rest.delta);
+    let title = if metric == Metric::TIME {
+        "self time (sampled)".into()
+    } else {
+        format!("{} by function", metric.label)
+    };
+    let mut table = Table::new(&[&title, ">base", ">head", ">change", ">share of samples", ""]);
+    for row in &shown {
+        let margin =
+            row.error.map(|error| format!(" ± {}", amount(error, result.unit))).unwrap_or_default();
+        let share = row
+            .samples
+            .map(|samples| {
+                format!("{} ± {}", percent(samples.head.q), percent(2.0 * samples.head.error))
+            })
+            .unwrap_or_default();
+        let figures = [
+            amount(row.base, result.unit),
+            amount(row.head, result.unit),
+            signed(row.delta, result.unit) + &margin,
+            share,
+        ];
+        let cells =
+            [code(&row.name)].into_iter().chain(figures.map(text)).chain([note(row)]).collect();
+        table.rows.push((if row.noise { Tone::Faint } else { Tone::Plain }, cells));
+    }
+    let sum_row = |label: &str, delta: f64| {
+        [label, "", "", &signed(delta, result.unit), "", ""].map(text).into()
+    };
+    let others = (result.functions.len() - shown.len())
+        .saturating_add(result.remainder.map_or(0, |rest| rest.functions));
+    if others > 0 {
+        table.rows.push((
+            Tone::Faint,
+            sum_row(
+                &counted(others, "other"),
+                total - shown.iter().map(|row| row.delta).sum::<f64>(),
+            ),
+        ));
+    }
+    if table.rows.len() > 1 {
+        table.rows.push((Tone::Plain, sum_row("total", total)));
+    }
+    Some(table.without_empty_columns())
+}
+
+fn note(row: &FunctionChange) -> Line {
+    text(if row.noise { "noise" } else { "" })
+}
+
+/// Everything measured that the overview leaves out.
+pub fn other_metrics(benchmark: &BenchmarkResult) -> Option<Table> {
+    let mut table = Table::new(&["also measured", ">base", ">head", ">change"]);
+    for (metric, result) in
+        Metric::all().filter_map(|metric| Some((metric, benchmark.metric(metric)?)))
+    {
+        if result.limit.is_none() && ![Metric::INSTRUCTIONS, Metric::TIME].contains(&metric) {
+            let cells = [
+                metric.label.into(),
+                value(result, result.base),
+                value(result, result.head),
+                result.change.map(units::change).unwrap_or_default(),
+            ];
+            table.rows.push((Tone::Plain, cells.map(text).into()));
+        }
+    }
+    (!table.rows.is_empty()).then(|| table.without_empty_columns())
+}

@@ -1,0 +1,107 @@
+//! Makes sure that no process outlives the run, not even one that left its process group.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::diagnostic::{Context, Diagnostic, Result};
+
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// Adopts orphans, and ends every descendant on Ctrl-C. Call once, before starting anything.
+pub fn supervise() -> Result<()> {
+    // SAFETY: both calls only set a flag on this process. Not being dumpable closes
+    // /proc/PID/environ, and the tokens in it, to the code that is measured.
+    unsafe {
+        libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
+        libc::prctl(libc::PR_SET_DUMPABLE, 0, 0, 0, 0);
+    }
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP])
+        .context("cannot handle signals")?;
+    std::thread::spawn(move || {
+        for signal in signals.forever() {
+            let again = INTERRUPTED.swap(true, Ordering::SeqCst);
+            kill_all();
+            if again {
+                signal_hook::low_level::emulate_default_handler(signal).ok();
+            }
+        }
+    });
+    Ok(())
+}
+
+pub fn ensure_not_interrupted() -> Result<()> {
+    if INTERRUPTED.load(Ordering::SeqCst) {
+        return Err(Diagnostic::new("the run was interrupted")
+            .help("run it again; your checkout was not touched"));
+    }
+    Ok(())
+}
+
+/// Ends and reaps whatever is still running. Only for moments when nothing should be.
+pub fn end_strays() {
+    for _ in 0..1000 {
+        // SAFETY: a null status pointer is allowed.
+        match unsafe { libc::waitpid(-1, std::ptr::null_mut(), libc::WNOHANG) } {
+            -1 => return,
+            0 => {
+                kill_all();
+                std::thread::sleep(Duration::from_millis(2));
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Signals the live processes of a session, and says whether there were any.
+pub fn signal_session(session: i32, signal: i32) -> bool {
+    let members: Vec<Process> =
+        processes().into_iter().filter(|each| each.session == session).collect();
+    members.iter().for_each(|member| send(member.id, signal));
+    !members.is_empty()
+}
+
+/// Signals a process group, and says whether it still exists. Cheaper than looking at a session.
+pub fn signal_group(group: i32, signal: i32) -> bool {
+    // SAFETY: `kill` has no memory effects.
+    unsafe { libc::kill(-group, signal) == 0 }
+}
+
+fn kill_all() {
+    let all = processes();
+    let mut family = vec![std::process::id() as i32];
+    let mut next = 0;
+    while let Some(&parent) = family.get(next) {
+        family.extend(all.iter().filter(|each| each.parent == parent).map(|each| each.id));
+        next += 1;
+    }
+    family[1..].iter().for_each(|&id| send(id, libc::SIGKILL));
+}
+
+fn send(id: i32, signal: i32) {
+    // SAFETY: `kill` has no memory effects.
+    unsafe { libc::kill(id, signal) };
+}
+
+struct Process {
+    id: i32,
+    parent: i32,
+    session: i32,
+}
+
+fn processes() -> Vec<Process> {
+    let read = |entry: std::fs::DirEntry| {
+        let id = entry.file_name().to_str()?.parse().ok()?;
+        let stat = std::fs::read(entry.path().join("stat")).ok()?;
+        let stat = String::from_utf8_lossy(&stat);
+        let fields: Vec<&str> = stat.rsplit_once(')')?.1.split_whitespace().take(4).collect();
+        let [state, parent, _group, session] = fields[..] else { return None };
+        (state != "Z").then_some(Process {
+            id,
+            parent: parent.parse().ok()?,
+            session: session.parse().ok()?,
+        })
+    };
+    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(read).collect()
+}

@@ -1,0 +1,61 @@
+//! What an executable says about itself. Anything that is not ELF says nothing.
+
+use std::fs::File;
+use std::path::Path;
+
+use object::{Object, ObjectSection, ObjectSymbol, ReadCache, SymbolKind};
+
+fn inspect<T: Default>(
+    path: &Path,
+    look: impl for<'a> FnOnce(&object::File<'a, &'a ReadCache<File>>) -> T,
+) -> T {
+    let Ok(file) = File::open(path) else { return T::default() };
+    let cache = ReadCache::new(file);
+    object::File::parse(&cache).map(|file| look(&file)).unwrap_or_default()
+}
+
+/// The mangled names of the functions that it defines.
+pub fn functions(path: &Path) -> Vec<String> {
+    inspect(path, |file| {
+        let symbols = file.symbols().chain(file.dynamic_symbols());
+        let defined =
+            symbols.filter(|symbol| symbol.kind() == SymbolKind::Text && !symbol.is_undefined());
+        defined.filter_map(|symbol| symbol.name().ok().map(str::to_owned)).collect()
+    })
+}
+
+fn strings(path: &Path, section: &str, keep: impl Fn(&[u8]) -> bool) -> Vec<String> {
+    inspect(path, |file| {
+        let data = file
+            .section_by_name(section)
+            .and_then(|section| section.data().ok())
+            .unwrap_or_default();
+        data.split(|&byte| byte == 0)
+            .filter(|text| keep(text))
+            .map(|text| String::from_utf8_lossy(text).into_owned())
+            .collect()
+    })
+}
+
+/// The compilers that signed it, such as "rustc version 1.95.0".
+pub fn compilers(path: &Path) -> Vec<String> {
+    strings(path, ".comment", |text| !text.is_empty() && !text.starts_with(b"Linker"))
+}
+
+/// GCC records its flags with the debug information. True if it did, and never optimised.
+pub fn is_unoptimised_c(path: &Path) -> bool {
+    let producers = strings(path, ".debug_str", |text| {
+        text.starts_with(b"GNU C") && text.windows(2).any(|pair| pair == b" -")
+    });
+    let optimised = |producer: &String| {
+        producer.split(' ').rfind(|flag| flag.starts_with("-O")).is_some_and(|flag| flag != "-O0")
+    };
+    !producers.is_empty() && !producers.iter().any(optimised)
+}
+
+/// Statically linked programs load no preloaded library.
+pub fn is_static(path: &Path) -> bool {
+    inspect(path, |file| {
+        file.section_by_name(".text").is_some() && file.section_by_name(".interp").is_none()
+    })
+}

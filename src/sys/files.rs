@@ -1,0 +1,130 @@
+//! File operations with errors that name their path.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use crate::diagnostic::{Context, Result};
+
+pub fn create_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).cannot("create", path)
+}
+
+pub fn empty_folder(path: &Path) -> Result<()> {
+    remove(path)?;
+    create_folder(path)
+}
+
+pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    path.parent().map_or(Ok(()), create_folder)?;
+    fs::write(path, contents).cannot("write", path)
+}
+
+pub fn rename(from: &Path, to: &Path) -> Result<()> {
+    fs::rename(from, to).cannot("move", from)
+}
+
+/// Removes a file, a link or a whole folder, if it is there.
+pub fn remove(path: &Path) -> Result<()> {
+    match path.symlink_metadata() {
+        Err(_) => Ok(()),
+        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path)
+            .or_else(|_| {
+                make_folders_writable(path);
+                fs::remove_dir_all(path)
+            })
+            .cannot("remove", path),
+        Ok(_) => fs::remove_file(path).cannot("remove", path),
+    }
+}
+
+/// Go's module cache, for one, is made of read-only folders.
+fn make_folders_writable(folder: &Path) {
+    fs::set_permissions(folder, fs::Permissions::from_mode(0o700)).ok();
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            make_folders_writable(&entry.path());
+        }
+    }
+}
+
+/// Copies one file or link with its mode and time, replacing whatever is at `to`.
+pub fn copy_entry(from: &Path, to: &Path) -> Result<()> {
+    let metadata = from.symlink_metadata().cannot("read", from)?;
+    remove(to)?;
+    to.parent().map_or(Ok(()), create_folder)?;
+    if metadata.is_symlink() {
+        symlink(&fs::read_link(from).cannot("read", from)?, to)
+    } else if metadata.is_file() {
+        fs::copy(from, to).cannot("copy", from)?;
+        set_modified(to, metadata.modified().cannot("read", from)?)
+    } else {
+        // Sockets and pipes hold nothing to copy.
+        Ok(())
+    }
+}
+
+pub fn symlink(target: &Path, link: &Path) -> Result<()> {
+    remove(link)?;
+    std::os::unix::fs::symlink(target, link).cannot("create", link)
+}
+
+pub fn set_modified(path: &Path, time: std::time::SystemTime) -> Result<()> {
+    File::open(path).and_then(|file| file.set_modified(time)).cannot("set the time of", path)
+}
+
+/// Everything under `root` that `enter` lets through, parents first, with paths relative to it.
+pub fn walk(
+    root: &Path,
+    mut enter: impl FnMut(&Path) -> bool,
+) -> Result<Vec<(PathBuf, fs::Metadata)>> {
+    let relative = |entry: &walkdir::DirEntry| {
+        entry.path().strip_prefix(root).unwrap_or(entry.path()).to_owned()
+    };
+    let entries = walkdir::WalkDir::new(root)
+        .min_depth(1)
+        .into_iter()
+        .filter_entry(|entry| enter(&relative(entry)));
+    let described = entries.map(|entry| {
+        entry
+            .map_err(std::io::Error::from)
+            .and_then(|entry| Ok((relative(&entry), entry.path().symlink_metadata()?)))
+    });
+    described.collect::<std::result::Result<_, _>>().cannot("list", root)
+}
+
+/// Resolves `.` and `..` without looking at the disk.
+pub fn normalize(path: &Path) -> PathBuf {
+    let mut result = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if result.file_name().is_some() => drop(result.pop()),
+            other => result.push(other),
+        }
+    }
+    result
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    path.metadata()
+        .is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
+}
+
+/// Looks `name` up in a `PATH`-style list.
+pub fn find_in(search_path: &OsStr, name: &str) -> Option<PathBuf> {
+    std::env::split_paths(search_path)
+        .map(|folder| folder.join(name))
+        .find(|path| path.is_absolute() && is_executable(path))
+}
+
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    find_in(&std::env::var_os("PATH")?, name)
+}
+
+pub fn digest(bytes: impl AsRef<[u8]>) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}

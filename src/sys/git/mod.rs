@@ -1,0 +1,207 @@
+//! The user's repository. git2 answers questions; the `git` program fetches, checks out, and
+//! answers where libgit2 cannot open the repository (reftable, SHA-256).
+
+mod baseline;
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::process::Process;
+use crate::diagnostic::{Diagnostic, Result};
+
+/// Set by git for its hooks. They would point every command of ours at the user's index.
+pub const LOCATION_VARIABLES: [&str; 7] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+];
+
+/// `git`, run in `folder`, with no hooks, prompts or background work.
+pub fn command(folder: &Path) -> Process {
+    let settings = [
+        "core.hooksPath=/dev/null",
+        "core.fsmonitor=false",
+        "gc.auto=0",
+        "maintenance.auto=false",
+        "submodule.recurse=false",
+    ];
+    let mut git =
+        Process::new("git").args(settings.into_iter().flat_map(|setting| ["-c", setting]));
+    // Credential helpers may need the caller's tokens.
+    git.env = std::env::vars_os()
+        .filter(|(name, _)| !LOCATION_VARIABLES.iter().any(|each| name == each))
+        .collect();
+    git.cwd = folder.to_owned();
+    git.timeout = Duration::from_secs(3600);
+    git.var("GIT_TERMINAL_PROMPT", "0")
+        .var("GIT_OPTIONAL_LOCKS", "0")
+        .var("GIT_LFS_SKIP_SMUDGE", "0")
+        .var("LC_ALL", "C")
+}
+
+/// The records of `-z` output.
+pub fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|&byte| byte == 0).filter(|record| !record.is_empty())
+}
+
+pub fn path_from(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
+
+#[derive(Clone, Debug)]
+pub struct Repository {
+    pub root: PathBuf,
+    pub git_dir: PathBuf,
+    /// Shared by all of a repository's worktrees.
+    pub common_dir: PathBuf,
+}
+
+impl Repository {
+    pub fn discover(start: &Path) -> Result<Self> {
+        if super::files::find_program("git").is_none() {
+            return Err(Diagnostic::new("git is not installed")
+                .help("install it: `sudo apt-get install git`"));
+        }
+        let output = command(start)
+            .args(["rev-parse", "--show-toplevel", "--absolute-git-dir", "--git-common-dir"])
+            .read_bytes();
+        let unusable = || {
+            Diagnostic::new(format!(
+                "{} is not in a git checkout that can be used",
+                start.display()
+            ))
+            .help("run perfgate inside your project's repository")
+        };
+        let output = output.map_err(|problem| unusable().evidence(problem.evidence))?;
+        let mut paths = output
+            .split(|&byte| byte == b'\n')
+            .map(|line| start.join(path_from(line)).canonicalize().ok());
+        let mut next = || paths.next().flatten().ok_or_else(unusable);
+        Ok(Self { root: next()?, git_dir: next()?, common_dir: next()? })
+    }
+
+    pub fn git<S: Into<OsString>>(&self, args: impl IntoIterator<Item = S>) -> Process {
+        self.git_in(&self.root).args(args)
+    }
+
+    /// `git` with this repository's objects and settings, but another working tree.
+    pub fn git_in(&self, work_tree: &Path) -> Process {
+        command(work_tree).var("GIT_DIR", &self.git_dir).var("GIT_WORK_TREE", work_tree)
+    }
+
+    fn library(&self) -> Option<git2::Repository> {
+        git2::Repository::open(&self.git_dir).ok()
+    }
+
+    /// The commit that `name` stands for, if it is here.
+    pub fn commit(&self, name: &str) -> Option<String> {
+        let by_library = || {
+            Some(
+                self.library()?.revparse_single(name).ok()?.peel_to_commit().ok()?.id().to_string(),
+            )
+        };
+        by_library().or_else(|| {
+            let verify = self.git([
+                "rev-parse",
+                "--verify",
+                "--quiet",
+                "--end-of-options",
+                &format!("{name}^{{commit}}"),
+            ]);
+            verify.var("GIT_NO_LAZY_FETCH", "1").read().ok()
+        })
+    }
+
+    pub fn head(&self) -> Result<String> {
+        self.commit("HEAD").ok_or_else(|| {
+            Diagnostic::new("this repository has no commit yet")
+                .help("commit once, so that there is something to compare with")
+        })
+    }
+
+    pub fn branch(&self) -> Option<String> {
+        self.git(["symbolic-ref", "--quiet", "--short", "HEAD"]).read().ok()
+    }
+
+    /// The parents that a commit names, even those that a shallow clone lacks.
+    pub fn parents(&self, commit: &str) -> Vec<String> {
+        let text = self.git(["cat-file", "commit", commit]).read().unwrap_or_default();
+        let header = text.lines().take_while(|line| !line.is_empty());
+        header.filter_map(|line| line.strip_prefix("parent ")).map(str::to_owned).collect()
+    }
+
+    fn merge_base(&self, one: &str, other: &str) -> Option<String> {
+        let by_library = || {
+            Some(
+                self.library()?
+                    .merge_base(one.parse().ok()?, other.parse().ok()?)
+                    .ok()?
+                    .to_string(),
+            )
+        };
+        by_library().or_else(|| self.git(["merge-base", one, other]).read().ok())
+    }
+
+    pub fn setting(&self, key: &str) -> Option<String> {
+        self.git(["config", "--get", key]).read().ok()
+    }
+
+    /// `origin` first.
+    pub fn remotes(&self) -> Vec<String> {
+        let mut remotes: Vec<String> =
+            self.git(["remote"]).read().unwrap_or_default().lines().map(str::to_owned).collect();
+        remotes.sort_by_key(|remote| remote != "origin");
+        remotes
+    }
+
+    /// The commits at which a shallow clone's history is cut off.
+    fn shallow_boundary(&self) -> Vec<String> {
+        std::fs::read_to_string(self.common_dir.join("shallow"))
+            .unwrap_or_default()
+            .lines()
+            .map(str::to_owned)
+            .collect()
+    }
+
+    /// Downloads objects. No branch, tag or `FETCH_HEAD` changes.
+    fn fetch(&self, remote: &str, commits: &[String], depth: Option<u32>) -> Result<()> {
+        let fetch = self.git([
+            "fetch",
+            "--quiet",
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--no-recurse-submodules",
+            "--refmap=",
+        ]);
+        let fetch = fetch
+            .args(depth.map(|depth| format!("--depth={depth}")))
+            .args(["--", remote])
+            .args(commits);
+        fetch
+            .read()
+            .map(drop)
+            .map_err(|problem| problem.during(format_args!("cannot fetch from `{remote}`")))
+    }
+
+    /// Makes sure that a commit, given by its full id, is here.
+    pub fn obtain(&self, commit: &str) -> Result<()> {
+        let mut failure = Diagnostic::new(format!("commit {commit} is not in this repository"));
+        if self.commit(commit).is_some() {
+            return Ok(());
+        }
+        let depth = (!self.shallow_boundary().is_empty()).then_some(1);
+        for remote in self.remotes() {
+            match self.fetch(&remote, &[commit.to_owned()], depth) {
+                Ok(()) => return Ok(()),
+                Err(problem) => failure = problem,
+            }
+        }
+        Err(failure)
+    }
+}

@@ -1,0 +1,37 @@
+//! Facts about this machine.
+
+use crate::model::Host;
+
+pub fn describe() -> Host {
+    Host {
+        os: field("/etc/os-release", "PRETTY_NAME", '=')
+            .map_or(std::env::consts::OS.into(), |name| name.trim_matches('"').into()),
+        arch: std::env::consts::ARCH.into(),
+        kernel: std::fs::read_to_string("/proc/sys/kernel/osrelease")
+            .ok()
+            .map(|text| text.trim().into()),
+        cpu: field("/proc/cpuinfo", "model name", ':'),
+        cores: cores(),
+    }
+}
+
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// The bytes that new processes can use, within this container's limit if there is one.
+pub fn available_memory() -> Option<u64> {
+    let kibibytes: u64 =
+        field("/proc/meminfo", "MemAvailable", ':')?.split(' ').next()?.parse().ok()?;
+    let limit = std::fs::read_to_string("/sys/fs/cgroup/memory.max")
+        .ok()
+        .and_then(|text| text.trim().parse().ok());
+    Some((kibibytes << 10).min(limit.unwrap_or(u64::MAX)))
+}
+
+/// The value after `key` in a file of `key: value` or `key=value` lines.
+pub fn field(path: &str, key: &str, separator: char) -> Option<String> {
+    let text = std::fs::read_to_string(path).ok()?;
+    let mut pairs = text.lines().filter_map(|line| line.split_once(separator));
+    pairs.find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim().to_owned())
+}

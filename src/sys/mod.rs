@@ -1,0 +1,9 @@
+//! Processes, git, files and the host.
+
+pub mod descendants;
+pub mod elf;
+pub mod files;
+pub mod git;
+pub mod host;
+pub mod process;
+pub mod secrets;

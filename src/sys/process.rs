@@ -1,0 +1,333 @@
+//! Runs one process in its own session, with a deadline and bounded memory for its output.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fmt;
+use std::io::{PipeReader, Read};
+use std::os::fd::AsRawFd;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use sha2::{Digest, Sha256};
+
+use super::{descendants, secrets};
+use crate::diagnostic::{Context, Diagnostic, Result};
+
+pub type Environment = BTreeMap<OsString, OsString>;
+
+const TAIL_BYTES: usize = 16 << 10;
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Debug)]
+pub struct Process {
+    /// Absolute, or a bare name: duct resolves a relative path against our folder, not `cwd`.
+    pub program: PathBuf,
+    pub args: Vec<OsString>,
+    pub cwd: PathBuf,
+    pub env: Environment,
+    pub stdin: Option<PathBuf>,
+    pub timeout: Duration,
+    /// How much of the start of standard output to keep, beside its tail.
+    pub keep_bytes: usize,
+    pub hash_output: bool,
+    pub merge_output: bool,
+    pub fixed_addresses: bool,
+    pub leftovers: Leftovers,
+}
+
+/// What becomes of the processes that are still running when the first one ends.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Leftovers {
+    Kill,
+    /// Ask first, so that Valgrind writes out what it counted.
+    Terminate,
+    /// Leave them to [`descendants::end_strays`].
+    Keep,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    TimedOut(Duration),
+}
+
+impl From<std::process::ExitStatus> for Exit {
+    fn from(status: std::process::ExitStatus) -> Self {
+        status.signal().map_or_else(|| Exit::Code(status.code().unwrap_or(-1)), Exit::Signal)
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = signal_hook::low_level::signal_name;
+        match *self {
+            Exit::Code(code) => match name(code - 128) {
+                Some(signal) => write!(
+                    formatter,
+                    "exited with status {code}, which is how a shell reports {signal}"
+                ),
+                None => write!(formatter, "exited with status {code}"),
+            },
+            Exit::Signal(signal) => match name(signal) {
+                Some(signal) => write!(formatter, "was killed by {signal}"),
+                None => write!(formatter, "was killed by signal {signal}"),
+            },
+            Exit::TimedOut(limit) => {
+                let limit = Duration::from_millis(limit.as_millis() as u64);
+                write!(formatter, "hit its timeout of {}", humantime::format_duration(limit))
+            }
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Output {
+    pub start: Vec<u8>,
+    pub length: u64,
+    tail: Vec<u8>,
+    hasher: Option<Sha256>,
+}
+
+impl Output {
+    fn take(&mut self, bytes: &[u8], keep_bytes: usize) {
+        self.length += bytes.len() as u64;
+        self.start.extend(&bytes[..bytes.len().min(keep_bytes - self.start.len())]);
+        self.tail.extend(&bytes[bytes.len().saturating_sub(TAIL_BYTES)..]);
+        self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
+        if let Some(hasher) = &mut self.hasher {
+            hasher.update(bytes);
+        }
+    }
+
+    pub fn digest(&self) -> Option<Vec<u8>> {
+        self.hasher.clone().map(|hasher| hasher.finalize().to_vec())
+    }
+
+    /// The last lines, fit to quote.
+    pub fn last_lines(&self, count: usize) -> Vec<String> {
+        last_lines(&String::from_utf8_lossy(&self.tail), count)
+    }
+}
+
+pub fn last_lines(text: &str, count: usize) -> Vec<String> {
+    let text = secrets::redact(text);
+    let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+    let quotable = |line: &&str| without_colour(line.trim_end()).chars().take(300).collect();
+    lines[lines.len().saturating_sub(count)..].iter().map(quotable).collect()
+}
+
+fn without_colour(line: &str) -> String {
+    let mut pieces = line.split("\x1b[");
+    let first = pieces.next().unwrap_or_default();
+    let rest = pieces.map(|piece| {
+        piece.split_once(|c: char| c.is_ascii_alphabetic()).map_or("", |split| split.1)
+    });
+    [first].into_iter().chain(rest).collect()
+}
+
+#[derive(Debug)]
+pub struct Finished {
+    pub exit: Exit,
+    pub stdout: Output,
+    pub stderr: Output,
+}
+
+impl Finished {
+    pub fn succeeded(&self) -> bool {
+        self.exit == Exit::Code(0)
+    }
+
+    /// The end of standard error or, if that is empty, of standard output.
+    pub fn last_words(&self, count: usize) -> Vec<String> {
+        if self.stderr.length > 0 {
+            self.stderr.last_lines(count)
+        } else {
+            self.stdout.last_lines(count)
+        }
+    }
+}
+
+impl Process {
+    /// A tool of ours, run in the caller's environment less its tokens.
+    pub fn new(program: impl Into<PathBuf>) -> Self {
+        Self {
+            program: program.into(),
+            args: Vec::new(),
+            cwd: "/".into(),
+            env: std::env::vars_os()
+                .filter(|(name, value)| !secrets::is_secret(name, value))
+                .collect(),
+            stdin: None,
+            timeout: Duration::from_secs(600),
+            keep_bytes: 0,
+            hash_output: false,
+            merge_output: false,
+            fixed_addresses: false,
+            leftovers: Leftovers::Kill,
+        }
+    }
+
+    pub fn args<S: Into<OsString>>(mut self, args: impl IntoIterator<Item = S>) -> Self {
+        self.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    pub fn var(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.env.insert(name.into(), value.into());
+        self
+    }
+
+    /// All of standard output, or an error unless the process succeeds.
+    pub fn read_bytes(mut self) -> Result<Vec<u8>> {
+        const MOST: usize = 1 << 30;
+        self.keep_bytes = MOST;
+        let finished = self.run()?;
+        let name = self.program.file_name().unwrap_or_default().to_string_lossy();
+        if !finished.succeeded() {
+            return Err(Diagnostic::new(format!("`{name}` {}", finished.exit))
+                .evidence(finished.last_words(12)));
+        }
+        if finished.stdout.length > MOST as u64 {
+            return Err(Diagnostic::new(format!("`{name}` printed more than the limit of 1 GiB")));
+        }
+        Ok(finished.stdout.start)
+    }
+
+    pub fn read(self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.read_bytes()?).trim_end().to_owned())
+    }
+
+    pub fn run(&self) -> Result<Finished> {
+        descendants::ensure_not_interrupted()?;
+        let (handle, pipes) =
+            self.start().context(format_args!("cannot start `{}`", self.program.display()))?;
+        let session = handle.pids()[0] as i32;
+        let hasher = self.hash_output.then(Sha256::new);
+        let mut capture = Capture {
+            pipes: pipes.map(Some),
+            outputs: [Output { hasher, ..Output::default() }, Output::default()],
+            keep_bytes: self.keep_bytes,
+        };
+        let exit = self.wait(&handle, &mut capture);
+        if !matches!(exit, Ok(Exit::Code(_) | Exit::Signal(_))) {
+            descendants::signal_group(session, libc::SIGKILL);
+            descendants::signal_session(session, libc::SIGKILL);
+            handle.wait().ok();
+        } else if self.leftovers != Leftovers::Keep && descendants::signal_group(session, 0) {
+            self.end_leftovers(session, &mut capture);
+        }
+        // Bounded, since something that escaped the session may still be writing.
+        for _ in 0..64 {
+            if !capture.read_some(Duration::ZERO) {
+                break;
+            }
+        }
+        descendants::ensure_not_interrupted()?;
+        let [stdout, stderr] = capture.outputs;
+        Ok(Finished { exit: exit?, stdout, stderr })
+    }
+
+    fn start(&self) -> std::io::Result<(duct::Handle, [PipeReader; 2])> {
+        let ((stdout, stdout_end), (stderr, stderr_end)) = (std::io::pipe()?, std::io::pipe()?);
+        let stderr_end = if self.merge_output { stdout_end.try_clone()? } else { stderr_end };
+        let fixed_addresses = self.fixed_addresses;
+        let expression = duct::cmd(self.program.as_os_str(), &self.args)
+            .dir(&self.cwd)
+            .full_env(&self.env)
+            .stdin_path(self.stdin.clone().unwrap_or_else(|| "/dev/null".into()))
+            .stdout_file(stdout_end)
+            .stderr_file(stderr_end)
+            .unchecked()
+            .before_spawn(move |command| {
+                // SAFETY: `detach` makes only async-signal-safe system calls.
+                unsafe { command.pre_exec(move || detach(fixed_addresses)) };
+                Ok(())
+            });
+        Ok((expression.start()?, [stdout, stderr]))
+    }
+
+    fn wait(&self, handle: &duct::Handle, capture: &mut Capture) -> Result<Exit> {
+        let deadline = Instant::now() + self.timeout;
+        loop {
+            let ended = if capture.is_open() {
+                capture.read_some(POLL_INTERVAL);
+                handle.try_wait()
+            } else {
+                handle.wait_timeout(POLL_INTERVAL)
+            };
+            if let Some(output) = ended.context("cannot wait for a process")? {
+                return Ok(output.status.into());
+            }
+            descendants::ensure_not_interrupted()?;
+            if Instant::now() >= deadline {
+                return Ok(Exit::TimedOut(self.timeout));
+            }
+        }
+    }
+
+    fn end_leftovers(&self, session: i32, capture: &mut Capture) {
+        if self.leftovers == Leftovers::Terminate {
+            let deadline = Instant::now() + Duration::from_secs(10);
+            descendants::signal_session(session, libc::SIGTERM);
+            while Instant::now() < deadline && descendants::signal_session(session, 0) {
+                capture.read_some(POLL_INTERVAL);
+            }
+        }
+        descendants::signal_group(session, libc::SIGKILL);
+    }
+}
+
+/// Runs in the child, between fork and exec.
+fn detach(fixed_addresses: bool) -> std::io::Result<()> {
+    // SAFETY: plain system calls; `no_core` outlives its use.
+    unsafe {
+        libc::setsid();
+        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL, 0, 0, 0);
+        // A crash would otherwise leave a core file in the checkout.
+        let no_core = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        libc::setrlimit(libc::RLIMIT_CORE, &no_core);
+        if fixed_addresses && libc::personality(libc::ADDR_NO_RANDOMIZE as libc::c_ulong) == -1 {
+            return Err(std::io::Error::last_os_error());
+        }
+    }
+    Ok(())
+}
+
+struct Capture {
+    pipes: [Option<PipeReader>; 2],
+    outputs: [Output; 2],
+    keep_bytes: usize,
+}
+
+impl Capture {
+    fn is_open(&self) -> bool {
+        self.pipes.iter().any(Option::is_some)
+    }
+
+    /// Reads from whichever pipes are ready within `patience`; false if none was.
+    fn read_some(&mut self, patience: Duration) -> bool {
+        let descriptor = |pipe: &Option<PipeReader>| pipe.as_ref().map_or(-1, AsRawFd::as_raw_fd);
+        let mut polled = self.pipes.each_ref().map(|pipe| libc::pollfd {
+            fd: descriptor(pipe),
+            events: libc::POLLIN,
+            revents: 0,
+        });
+        // SAFETY: `polled` holds exactly two entries.
+        let ready = unsafe { libc::poll(polled.as_mut_ptr(), 2, patience.as_millis() as i32) };
+        let mut buffer = [0; 64 << 10];
+        for (index, keep_bytes) in [self.keep_bytes, 0].into_iter().enumerate() {
+            let Some(pipe) = self.pipes[index].as_mut().filter(|_| polled[index].revents != 0)
+            else {
+                continue;
+            };
+            match pipe.read(&mut buffer) {
+                Ok(0) => self.pipes[index] = None,
+                Ok(count) => self.outputs[index].take(&buffer[..count], keep_bytes),
+                Err(_) => {}
+            }
+        }
+        ready != 0
+    }
+}

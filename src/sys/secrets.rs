@@ -1,0 +1,91 @@
+//! Keeps tokens out of builds, benchmarks, logs and reports.
+
+use std::ffi::OsStr;
+use std::sync::LazyLock;
+
+const SECRET_WORDS: [&str; 10] = [
+    "TOKEN",
+    "SECRET",
+    "SECRETS",
+    "PASSWORD",
+    "PASSWD",
+    "PASSPHRASE",
+    "CREDENTIALS",
+    "APIKEY",
+    "JWT",
+    "PAT",
+];
+const SECRET_PHRASES: [&str; 5] =
+    ["API_KEY", "ACCESS_KEY", "PRIVATE_KEY", "AUTHTOKEN", "AUTH_CONFIG"];
+/// Shorter values, such as `true`, would match innocent text.
+const SHORTEST_SECRET: usize = 8;
+
+static VALUES: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let secrets = std::env::vars_os().filter(|(name, _)| is_secret_name(&name.to_string_lossy()));
+    secrets
+        .filter_map(|(_, value)| value.into_string().ok())
+        .filter(|value| value.len() >= SHORTEST_SECRET)
+        .collect()
+});
+
+pub fn is_secret_name(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    name.split(['_', '-']).any(|word| SECRET_WORDS.contains(&word))
+        || SECRET_PHRASES.iter().any(|phrase| name.contains(phrase))
+}
+
+/// A token by its name, or a variable that carries one inside its value.
+pub fn is_secret(name: &OsStr, value: &OsStr) -> bool {
+    let value = value.to_string_lossy();
+    is_secret_name(&name.to_string_lossy()) || VALUES.iter().any(|secret| value.contains(secret))
+}
+
+/// Masks the environment's tokens, and any credentials inside a URL.
+pub fn redact(text: &str) -> String {
+    let masked = VALUES.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"));
+    replace_url_credentials(&masked, "***@")
+}
+
+pub fn without_url_credentials(url: &str) -> String {
+    if url.starts_with("http") { replace_url_credentials(url, "") } else { url.to_owned() }
+}
+
+fn replace_url_credentials(text: &str, replacement: &str) -> String {
+    let mut pieces = text.split("://");
+    let mut result = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let authority =
+            piece.split(|c: char| c == '/' || c.is_whitespace()).next().unwrap_or_default();
+        result.push_str("://");
+        match authority.rfind('@') {
+            Some(at) => result.extend([replacement, &piece[at + 1..]]),
+            None => result.push_str(piece),
+        }
+    }
+    result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tokens_are_known_by_whole_words() {
+        assert!(
+            [
+                "GITHUB_TOKEN",
+                "INPUT_GITHUB-TOKEN",
+                "AWS_SECRET_ACCESS_KEY",
+                "npm_config__authToken"
+            ]
+            .map(is_secret_name)
+                == [true; 4]
+        );
+        assert!(["TOKENIZERS_PARALLELISM", "PATH", "CFLAGS"].map(is_secret_name) == [false; 3]);
+    }
+
+    #[test]
+    fn credentials_in_urls_are_masked() {
+        assert_eq!(redact("at https://x:p@ss@host/a@b failed"), "at https://***@host/a@b failed");
+    }
+}

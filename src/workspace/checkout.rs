@@ -1,0 +1,196 @@
+//! Makes a real checkout that borrows the user's objects and never writes to their repository.
+//!
+//! The files are written by the user's own git configuration, so filters, LFS, credentials and
+//! partial clones work as they do for the user. The new `.git` gets none of that configuration,
+//! because builds can read it.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::{Source, submodule};
+use crate::diagnostic::Result;
+use crate::model::Caveat;
+use crate::sys::files;
+use crate::sys::git::{self, Repository};
+use crate::sys::process::Process;
+
+#[derive(Clone, Debug, Default)]
+pub struct Checkout {
+    pub commit: String,
+    /// It differs from its commit.
+    pub dirty: bool,
+    /// The mode and blob id of every file, those in submodules too.
+    pub files: BTreeMap<PathBuf, String>,
+    pub caveats: Vec<Caveat>,
+}
+
+const SUBMODULE_MODE: &str = "160000";
+
+pub fn create(origin: &Repository, source: Source<'_>, target: &Path) -> Result<Checkout> {
+    let commit = match source {
+        Source::Commit(commit) => commit.to_owned(),
+        Source::WorkingTree => origin.head()?,
+    };
+    borrow_history(origin, &commit, target)?;
+    let writer = Writer { origin, target, lfs: lfs_settings(origin) };
+    let committed = origin.git(["rev-parse", &format!("{commit}^{{tree}}")]).read()?;
+    let tree = match source {
+        Source::Commit(_) => committed.clone(),
+        Source::WorkingTree => writer.snapshot()?,
+    };
+    writer
+        .git(target)
+        .args([
+            "-c",
+            "core.sparseCheckout=false",
+            "read-tree",
+            "--reset",
+            "-u",
+            "--no-recurse-submodules",
+            &tree,
+        ])
+        .read()?;
+
+    let mut checkout = Checkout { commit, dirty: tree != committed, ..Checkout::default() };
+    for (path, blob) in listing(target, &[])? {
+        match blob.split_once(' ') {
+            Some((SUBMODULE_MODE, pinned)) => {
+                let inner = submodule::create(origin, source, target, &path, pinned)?;
+                checkout.dirty |= inner.dirty;
+                checkout.caveats.extend(inner.caveats);
+                checkout
+                    .files
+                    .extend(inner.files.into_iter().map(|(inner, blob)| (path.join(inner), blob)));
+            }
+            _ => drop(checkout.files.insert(path, blob)),
+        }
+    }
+    checkout.caveats.extend(missing_lfs(&checkout, target));
+    Ok(checkout)
+}
+
+/// Each path in the index, with its mode and object id.
+pub fn listing(checkout: &Path, flags: &[&str]) -> Result<Vec<(PathBuf, String)>> {
+    let output =
+        git::command(checkout).args(["ls-files", "--stage", "-z"]).args(flags).read_bytes()?;
+    let entry = |record: &[u8]| {
+        let (entry, path) = record.split_at(memchr::memchr(b'\t', record)?);
+        Some((
+            git::path_from(&path[1..]),
+            String::from_utf8_lossy(entry).trim_end_matches(" 0").to_owned(),
+        ))
+    };
+    Ok(git::records(&output).filter_map(entry).collect())
+}
+
+/// Enough of a repository for a build that runs `git describe` or `git log`.
+fn borrow_history(origin: &Repository, commit: &str, target: &Path) -> Result<()> {
+    let format = if commit.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
+    files::create_folder(target)?;
+    git::command(target)
+        .var("GIT_DEFAULT_REF_FORMAT", "files")
+        .args(["init", "--quiet", "--template=", format])
+        .read()?;
+    let git_dir = target.join(".git");
+    files::write(
+        &git_dir.join("objects/info/alternates"),
+        origin.common_dir.join("objects").as_os_str().as_encoded_bytes(),
+    )?;
+    files::write(&git_dir.join("HEAD"), format!("{commit}\n"))?;
+    let tags = origin
+        .git(["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"])
+        .read_bytes()?;
+    files::write(&git_dir.join("packed-refs"), tags)?;
+    let shallow = origin.common_dir.join("shallow");
+    if shallow.exists() { files::copy_entry(&shallow, &git_dir.join("shallow")) } else { Ok(()) }
+}
+
+/// Turns LFS on where it is installed but was never set up.
+fn lfs_settings(origin: &Repository) -> Vec<&'static str> {
+    if files::find_program("git-lfs").is_none()
+        || origin.setting("filter.lfs.process").is_some_and(|filter| !filter.contains("--skip"))
+    {
+        return Vec::new();
+    }
+    vec!["-c", "filter.lfs.process=git-lfs filter-process", "-c", "filter.lfs.required=true"]
+}
+
+fn missing_lfs(checkout: &Checkout, target: &Path) -> Option<Caveat> {
+    let attributes = checkout.files.keys().filter(|path| path.ends_with(".gitattributes"));
+    let used = attributes
+        .filter_map(|path| std::fs::read_to_string(target.join(path)).ok())
+        .any(|text| text.contains("filter=lfs"));
+    (used && files::find_program("git-lfs").is_none()).then(|| {
+        Caveat::new("lfs-missing", "this repository uses Git LFS, which is not installed, so benchmarks may read pointer files").remedy("run `sudo apt-get install git-lfs`")
+    })
+}
+
+/// Runs the user's git against the new checkout's index and object folder.
+struct Writer<'a> {
+    origin: &'a Repository,
+    target: &'a Path,
+    lfs: Vec<&'static str>,
+}
+
+impl Writer<'_> {
+    fn index(&self) -> PathBuf {
+        self.target.join(".git/index")
+    }
+
+    fn git(&self, work_tree: &Path) -> Process {
+        let git = self
+            .origin
+            .git_in(work_tree)
+            .var("GIT_INDEX_FILE", self.index())
+            .var("GIT_OBJECT_DIRECTORY", self.target.join(".git/objects"));
+        git.args([
+            "-c",
+            "core.splitIndex=false",
+            "-c",
+            "core.untrackedCache=false",
+            "-c",
+            "index.sparse=false",
+            "-c",
+            "core.safecrlf=false",
+        ])
+        .args(&self.lfs)
+    }
+
+    /// Stores the working tree, untracked files included, and returns its tree id.
+    fn snapshot(&self) -> Result<String> {
+        let (root, users_index) = (&self.origin.root, self.origin.git_dir.join("index"));
+        if users_index.exists() {
+            // With its time, by which git knows which entries it may trust.
+            files::copy_entry(&users_index, &self.index())?;
+        }
+        self.notice_hidden_edits()?;
+        let sparse =
+            self.origin.setting("core.sparseCheckout").is_some_and(|value| value == "true");
+        self.git(root).args(["add", "--all"]).args(sparse.then_some("--sparse")).read()?;
+        let tree = self.git(root).args(["write-tree", "--missing-ok"]).read()?;
+        files::remove(&self.index())?;
+        Ok(tree)
+    }
+
+    /// `assume-unchanged` and `skip-worktree` hide edits from git, but not from a build.
+    fn notice_hidden_edits(&self) -> Result<()> {
+        let root = &self.origin.root;
+        let entries = self.git(root).args(["ls-files", "-v", "-z"]).read_bytes()?;
+        let flagged = git::records(&entries)
+            .filter(|record| !matches!(record[0], b'H' | b'M'))
+            .filter_map(|record| record.get(2..));
+        let present: Vec<OsString> = flagged
+            .map(git::path_from)
+            .filter(|path| root.join(path).exists())
+            .map(Into::into)
+            .collect();
+        for (paths, flag) in present
+            .chunks(500)
+            .flat_map(|paths| [(paths, "--no-assume-unchanged"), (paths, "--no-skip-worktree")])
+        {
+            self.git(root).args(["update-index", flag, "--"]).args(paths).read()?;
+        }
+        Ok(())
+    }
+}

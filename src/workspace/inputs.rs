@@ -1,0 +1,213 @@
+//! What both sides share: linked files, prepared files, lock files and benchmark sources.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::Workspace;
+use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::model::{CommandLine, Side, glob_matches};
+use crate::sys::files;
+
+const LOCK_FILES: [(&str, &[&str]); 7] = [
+    ("Cargo.toml", &["Cargo.lock"]),
+    ("package.json", &["package-lock.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock"]),
+    ("pyproject.toml", &["uv.lock", "poetry.lock", "pdm.lock"]),
+    ("Pipfile", &["Pipfile.lock"]),
+    ("Gemfile", &["Gemfile.lock"]),
+    ("composer.json", &["composer.lock"]),
+    ("go.mod", &["go.sum"]),
+];
+
+const TOOLCHAIN_FILES: [&str; 8] = [
+    "rust-toolchain",
+    "rust-toolchain.toml",
+    ".python-version",
+    ".nvmrc",
+    ".node-version",
+    ".go-version",
+    ".tool-versions",
+    "mise.toml",
+];
+
+/// Shared files are dated before any source, so that `make` never takes one for a fresh output.
+fn backdate(path: &Path) -> Result<()> {
+    // Python would have to compile these again.
+    if path.is_symlink()
+        || !path.is_file()
+        || path.extension().is_some_and(|extension| extension == "py")
+    {
+        return Ok(());
+    }
+    files::set_modified(path, SystemTime::UNIX_EPOCH + Duration::from_secs(1_000_000_000))
+}
+
+impl Workspace {
+    /// Copies an ignored file or folder to `side`. A symbolic link would let a build write through.
+    pub fn link(&self, side: Side, path: &Path) -> Result<()> {
+        let path = self.in_repository(path, "link")?;
+        let source = self.repository.root.join(&path).canonicalize().map_err(|_| {
+            Diagnostic::new(format!("`link` names `{}`, which does not exist", path.display()))
+                .help("create it first, or make it with `prepare`")
+        })?;
+        let inner = if source.is_dir() {
+            files::walk(&source, |_| true)?
+        } else {
+            vec![(PathBuf::new(), source.metadata().cannot("read", &source)?)]
+        };
+        if self.root_of(side).join(&path).is_symlink() {
+            files::remove(&self.root_of(side).join(&path))?;
+        }
+        if source.is_dir() {
+            files::create_folder(&self.root_of(side).join(&path))?;
+        }
+        for (inner, metadata) in inner {
+            let relative = files::normalize(&path.join(&inner));
+            let (from, to) =
+                (files::normalize(&source.join(&inner)), self.root_of(side).join(&relative));
+            // A file that git knows on either side is part of the change.
+            if Side::BOTH.iter().any(|&side| self.checkouts[side].files.contains_key(&relative))
+                && !to.is_symlink()
+                && !inner.as_os_str().is_empty()
+            {
+                continue;
+            }
+            match std::fs::read_link(&from)
+                .ok()
+                .as_deref()
+                .map(|target| target.strip_prefix(&self.repository.root))
+            {
+                Some(Ok(target)) => files::symlink(&self.live_root().join(target), &to)?,
+                _ if metadata.is_dir() => files::create_folder(&to)?,
+                _ if inner.as_os_str().is_empty() && to.exists() => {}
+                _ => files::copy_entry(&from, &to).and_then(|()| backdate(&to))?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs `prepare` on head, and gives `others` the files that it made.
+    pub fn prepare(&self, command: &CommandLine, timeout: Duration, others: &[Side]) -> Result<()> {
+        self.slot.show(Side::Head)?;
+        let root = self.live_root();
+        // A folder tagged as a cache, such as Cargo's `target`, holds head's build and no input.
+        let list = || -> Result<BTreeMap<PathBuf, (bool, Option<SystemTime>)>> {
+            let entries = files::walk(&root, |path| {
+                !path.ends_with(".git")
+                    && !path.ends_with("__pycache__")
+                    && !is_build_cache(&root.join(path))
+            })?;
+            Ok(entries
+                .into_iter()
+                .map(|(path, metadata)| (path, (metadata.is_dir(), metadata.modified().ok())))
+                .collect())
+        };
+        let before = list()?;
+        self.run_step(Side::Head, command, timeout, &[])
+            .map_err(|problem| problem.during("`prepare` failed on head"))?;
+        let made = list()?.into_iter().filter(|(path, stamp)| before.get(path) != Some(stamp));
+        for (path, (is_folder, _)) in made {
+            let is_source = |side: Side| self.checkouts[side].files.contains_key(&path);
+            if !is_folder
+                && is_source(Side::Head)
+                && others.iter().any(|&side| {
+                    self.checkouts[side].files.get(&path) != self.checkouts.head.files.get(&path)
+                })
+            {
+                return Err(Diagnostic::new(format!(
+                    "`prepare` rewrote `{}`, which differs between the sides",
+                    path.display()
+                ))
+                .help("move that step into `build`, which each side runs for itself"));
+            }
+            backdate(&root.join(&path))?;
+            for &side in others.iter().filter(|&&side| is_source(Side::Head) || !is_source(side)) {
+                let to = self.root_of(side).join(&path);
+                if is_folder {
+                    files::create_folder(&to)?
+                } else {
+                    files::copy_entry(&root.join(&path), &to)?
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives `side` the lock files that git ignores, from the checkout at `from`.
+    ///
+    /// Resolved separately, the two sides could get different versions of a dependency.
+    pub fn share_lock_files(&self, from: &Path, side: Side) -> Result<()> {
+        let tracked = &self.checkouts[side].files;
+        for manifest in tracked.keys() {
+            let locks = LOCK_FILES
+                .iter()
+                .filter(|(name, _)| manifest.ends_with(name))
+                .flat_map(|(_, locks)| *locks);
+            for lock in locks.map(|name| manifest.with_file_name(name)) {
+                if !tracked.contains_key(&lock) && from.join(&lock).is_file() {
+                    files::write(
+                        &self.root_of(side).join(&lock),
+                        std::fs::read(from.join(&lock)).cannot("read", &lock)?,
+                    )?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The changed paths that `bench_files` covers.
+    pub fn changed_bench_files(&self, patterns: &[&Path]) -> Result<Vec<PathBuf>> {
+        let mut covered = BTreeSet::new();
+        for pattern in patterns {
+            let full = self.in_repository(pattern, "bench_files")?;
+            // `*` already crosses folders, so `**/` must also match no folder at all.
+            let globs =
+                [full.to_string_lossy().into_owned(), full.to_string_lossy().replace("**/", "")];
+            let matches = |path: &Path| {
+                path.starts_with(&full)
+                    || globs.iter().any(|glob| glob_matches(glob, &path.to_string_lossy()))
+            };
+            if !Side::BOTH
+                .iter()
+                .any(|&side| self.checkouts[side].files.keys().any(|path| matches(path)))
+            {
+                return Err(Diagnostic::new(format!(
+                    "`bench_files` names `{}`, which matches no file",
+                    pattern.display()
+                ))
+                .help("paths are relative to the config file, and must not be ignored by git"));
+            }
+            covered.extend(
+                self.changed_paths().into_iter().filter(|path| matches(path)).map(Path::to_owned),
+            );
+        }
+        Ok(covered.into_iter().collect())
+    }
+
+    pub fn changed_toolchain_files(&self) -> Vec<PathBuf> {
+        let changed = self.changed_paths().into_iter();
+        changed
+            .filter(|path| TOOLCHAIN_FILES.iter().any(|name| path.ends_with(name)))
+            .map(Path::to_owned)
+            .collect()
+    }
+
+    /// Makes `paths` on base what they are on head, which may be absent.
+    pub fn copy_onto_base(&mut self, paths: &[PathBuf]) -> Result<()> {
+        for path in paths {
+            let to = self.root_of(Side::Base).join(path);
+            if let Some(blob) = self.checkouts.head.files.get(path) {
+                files::copy_entry(&self.root_of(Side::Head).join(path), &to)?;
+                self.checkouts.base.files.insert(path.clone(), blob.clone());
+            } else {
+                files::remove(&to)?;
+                self.checkouts.base.files.remove(path);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_build_cache(folder: &Path) -> bool {
+    folder.join("CACHEDIR.TAG").exists() && !folder.join("pyvenv.cfg").exists()
+}

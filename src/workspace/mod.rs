@@ -1,0 +1,91 @@
+//! The two checkouts: making them, building them, and keeping them as they were built.
+
+mod build;
+mod cargo;
+mod checkout;
+mod compilers;
+mod environment;
+mod inputs;
+mod launch;
+mod pristine;
+mod slot;
+mod submodule;
+
+use std::path::{Path, PathBuf};
+
+pub use checkout::Checkout;
+pub use pristine::Pristine;
+pub use slot::Slot;
+
+use crate::diagnostic::Result;
+use crate::model::{Side, Sides};
+use crate::sys::files;
+use crate::sys::git::Repository;
+
+/// What a side is made from.
+#[derive(Clone, Copy, Debug)]
+pub enum Source<'a> {
+    Commit(&'a str),
+    /// With uncommitted and untracked files.
+    WorkingTree,
+}
+
+pub struct Workspace {
+    pub slot: Slot,
+    pub repository: Repository,
+    /// The project's folder, relative to the repository's root.
+    pub project: PathBuf,
+    pub checkouts: Sides<Checkout>,
+}
+
+impl Workspace {
+    pub fn new(slot: Slot, repository: &Repository, project: &Path) -> Self {
+        Self {
+            slot,
+            repository: repository.clone(),
+            project: project.to_owned(),
+            checkouts: Sides::default(),
+        }
+    }
+
+    /// Makes `side` afresh. Nothing of an earlier run is left in it.
+    pub fn check_out(&mut self, side: Side, source: Source<'_>) -> Result<()> {
+        self.slot.clear(side)?;
+        self.checkouts[side] = checkout::create(&self.repository, source, &self.root_of(side))
+            .map_err(|problem| {
+                problem
+                    .during(format_args!("cannot check out {side}"))
+                    .or_help("run `git fsck`, and check that the remote can be reached")
+            })?;
+        Ok(())
+    }
+
+    /// Where a side's checkout is at this moment.
+    pub fn root_of(&self, side: Side) -> PathBuf {
+        self.slot.folder_of(side).join(slot::CHECKOUT)
+    }
+
+    pub fn project_of(&self, side: Side) -> PathBuf {
+        files::normalize(&self.root_of(side).join(&self.project))
+    }
+
+    /// The one path at which both sides are built and run.
+    pub fn live_root(&self) -> PathBuf {
+        self.slot.live().join(slot::CHECKOUT)
+    }
+
+    pub fn live_project(&self) -> PathBuf {
+        files::normalize(&self.live_root().join(&self.project))
+    }
+
+    /// The paths whose content differs between the two sides.
+    pub fn changed_paths(&self) -> Vec<&Path> {
+        let Sides { base, head } = self.checkouts.map(|checkout| &checkout.files);
+        let changed =
+            head.iter().filter(|(path, blob)| base.get(*path) != Some(blob)).map(|(path, _)| path);
+        changed
+            .chain(base.keys().filter(|path| !head.contains_key(*path)))
+            .map(PathBuf::as_path)
+            .collect()
+    }
+}

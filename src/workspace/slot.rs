@@ -1,0 +1,153 @@
+//! A locked folder in the user's cache, holding both sides.
+//!
+//! A longer path changes instruction counts, so the side in use is renamed to `live`.
+
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::model::Side;
+use crate::sys::git::Repository;
+use crate::sys::{descendants, files};
+
+pub const CHECKOUT: &str = "checkout";
+pub const HOME: &str = "home";
+pub const TEMPORARY: &str = "tmp";
+
+pub struct Slot {
+    root: PathBuf,
+    shown: Mutex<Option<Side>>,
+    _lock: File,
+}
+
+pub fn cache_folder() -> Result<PathBuf> {
+    let variable =
+        |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let standard = || {
+        variable("XDG_CACHE_HOME")
+            .filter(|path| path.is_absolute())
+            .or_else(|| Some(std::env::home_dir()?.join(".cache")))
+    };
+    let folder = variable("PERFGATE_CACHE_DIR").or_else(|| Some(standard()?.join("perfgate")));
+    let folder = folder.ok_or_else(|| {
+        Diagnostic::new("there is no home folder to keep checkouts in").help(MOVE_CACHE)
+    })?;
+    Ok(files::normalize(&std::path::absolute(&folder).cannot("find", &folder)?))
+}
+
+const MOVE_CACHE: &str = "set PERFGATE_CACHE_DIR to a writable folder outside the repository";
+
+fn lock_file(path: &Path) -> Result<File> {
+    File::options().create(true).append(true).open(path).cannot("create", path)
+}
+
+impl Slot {
+    /// Takes the first slot that no other run holds.
+    pub fn take(repository: &Repository) -> Result<Self> {
+        let cache = cache_folder()?;
+        let existing = cache.ancestors().find_map(|folder| folder.canonicalize().ok());
+        if existing.is_some_and(|folder| folder.starts_with(&repository.root)) {
+            return Err(Diagnostic::new(format!(
+                "the cache folder {} is inside the repository",
+                cache.display()
+            ))
+            .help(MOVE_CACHE));
+        }
+        let folder = cache
+            .join("work")
+            .join(&files::digest(repository.common_dir.as_os_str().as_encoded_bytes())[..12]);
+        files::create_folder(&folder).map_err(|problem| problem.help(MOVE_CACHE))?;
+        let folder = folder.canonicalize().cannot("find", &folder)?;
+        let mut number = 0;
+        loop {
+            let path = folder.join(format!("{number}.lock"));
+            let lock = lock_file(&path)?;
+            match lock.try_lock() {
+                Ok(()) => return Self::open(folder.join(number.to_string()), lock),
+                Err(TryLockError::WouldBlock) => number += 1,
+                Err(TryLockError::Error(error)) => return Err(error).cannot("lock", &path),
+            }
+        }
+    }
+
+    fn open(root: PathBuf, lock: File) -> Result<Self> {
+        let slot = Self { root, shown: Mutex::default(), _lock: lock };
+        // Left by a run that was killed, so there is no telling which side it is.
+        files::remove(&slot.live())?;
+        files::empty_folder(&slot.scratch())?;
+        Ok(slot)
+    }
+
+    /// Held while fetching, because git lets only one process deepen a clone.
+    pub fn lock_repository(&self) -> Result<File> {
+        let path = self.root.with_file_name("repository.lock");
+        let lock = lock_file(&path)?;
+        lock.lock().cannot("lock", &path)?;
+        Ok(lock)
+    }
+
+    /// A folder that outlives the run.
+    pub fn keeping(&self, name: &str) -> PathBuf {
+        self.root.join(name)
+    }
+
+    /// A folder for this run alone.
+    pub fn scratch(&self) -> PathBuf {
+        self.root.join("scratch")
+    }
+
+    pub fn live(&self) -> PathBuf {
+        self.root.join("live")
+    }
+
+    /// Where a side is when it is not in use, and after the run.
+    pub fn parked(&self, side: Side) -> PathBuf {
+        self.root.join(side.name())
+    }
+
+    pub fn folder_of(&self, side: Side) -> PathBuf {
+        if *self.shown() == Some(side) { self.live() } else { self.parked(side) }
+    }
+
+    fn shown(&self) -> MutexGuard<'_, Option<Side>> {
+        self.shown.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Brings `side` to the live path. Nothing may be running.
+    pub fn show(&self, side: Side) -> Result<()> {
+        if *self.shown() != Some(side) {
+            self.park()?;
+            files::rename(&self.parked(side), &self.live())?;
+            *self.shown() = Some(side);
+        }
+        Ok(())
+    }
+
+    pub fn park(&self) -> Result<()> {
+        let mut shown = self.shown();
+        if let Some(side) = *shown {
+            // A daemon that one side left behind must not serve the other.
+            descendants::end_strays();
+            files::rename(&self.live(), &self.parked(side))?;
+            *shown = None;
+        }
+        Ok(())
+    }
+
+    pub fn clear(&self, side: Side) -> Result<()> {
+        self.park()?;
+        files::remove(&self.parked(side))?;
+        [CHECKOUT, HOME, TEMPORARY]
+            .iter()
+            .try_for_each(|name| files::create_folder(&self.parked(side).join(name)))
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        // The next run clears up whatever is left.
+        self.park().ok();
+        files::remove(&self.scratch()).ok();
+    }
+}
