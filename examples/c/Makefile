@@ -1,0 +1,3 @@
+CFLAGS = -O2 -g
+
+wordfreq: wordfreq.c

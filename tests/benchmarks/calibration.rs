@@ -1,0 +1,252 @@
+//! How often is the verdict wrong? `cargo bench --bench calibration [-- quiet|loaded]`
+
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use support::{Outcome, Repo};
+
+/// Each program, and how many neutral changes it gets. The noisy ones take far longer to judge.
+const PROGRAMS: [(&str, usize); 12] = [
+    ("arithmetic.c", 24),
+    ("sort.c", 24),
+    ("memory.c", 24),
+    ("strings.c", 24),
+    ("threads.c", 24),
+    ("forks.c", 24),
+    ("files.c", 16),
+    ("clock.c", 12),
+    ("words.rs", 12),
+    ("tally.py", 8),
+    ("addresses.c", 4),
+    ("hash_order.rs", 4),
+];
+const ROUNDS: f64 = 1000.0;
+const TIME_ONLY_CHANGES: usize = 20;
+
+struct Program {
+    file: &'static str,
+    template: String,
+    repo: Repo,
+}
+
+impl Program {
+    fn new(file: &'static str, fill: &[(&str, String)]) -> Self {
+        let template = std::fs::read_to_string(
+            support::project_root().join("tests/benchmarks/programs").join(file),
+        )
+        .unwrap();
+        let (build, command) = match file.rsplit('.').next() {
+            Some("c") => (format!("cc -O2 -g -pthread {file} -o app"), "['./app']".into()),
+            Some("rs") => (format!("rustc -O -g {file} -o app"), "['./app']".into()),
+            _ => ("true".into(), format!("['/usr/bin/python3', '-S', '{file}']")),
+        };
+        let program = Self { file, template, repo: Repo::empty() };
+        program.repo.write(
+            "perfgate.toml",
+            &format!("build = '{build}'\n[[bench]]\nname = 'work'\ncommand = {command}\n"),
+        );
+        program.write(fill);
+        program.repo.branch_off();
+        program
+    }
+
+    fn write(&self, fill: &[(&str, String)]) {
+        let text = fill
+            .iter()
+            .fold(self.template.clone(), |text, (mark, value)| text.replace(mark, value));
+        self.repo.write(self.file, &text.replace("ROUNDS", &ROUNDS.to_string()));
+    }
+
+    fn check(&self, fill: &[(&str, String)], args: &[&str]) -> Outcome {
+        self.write(fill);
+        let outcome = self.repo.check(args);
+        assert_ne!(outcome.code, 2, "{}", outcome.stdout);
+        outcome
+    }
+
+    /// Each changes the program, and none its expected cost.
+    fn neutral(&self, index: usize) -> Vec<(&'static str, String)> {
+        let filler = "x".repeat(index + 1);
+        let (extra, first) = match self.file.rsplit('.').next() {
+            Some("c") => (
+                (
+                    "//EXTRA",
+                    format!(
+                        "int unused(volatile int x) {{ {} return x; }}",
+                        "x *= 3;".repeat(index + 1)
+                    ),
+                ),
+                (
+                    "//FIRST",
+                    format!(
+                        "void *volatile spare = __builtin_malloc({}); (void)spare;",
+                        24 + 16 * index
+                    ),
+                ),
+            ),
+            Some("rs") => (
+                ("//EXTRA", format!("#[used] static SPARE: [u8; {0}] = [1; {0}];", 40 * index + 8)),
+                (
+                    "//FIRST",
+                    format!(
+                        "for _ in 0..={index} {{ std::hint::black_box(std::collections::HashSet::<u8>::new()); }}"
+                    ),
+                ),
+            ),
+            _ => (("#EXTRA", format!("# {filler}")), ("#FIRST", format!("spare = '{filler}'"))),
+        };
+        vec![[first, extra, ("LABEL", filler)][index % 3].clone()]
+    }
+}
+
+fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap_or(0.0)
+}
+
+fn status(outcome: &Outcome) -> String {
+    outcome.report["benchmarks"][0]["status"].as_str().unwrap().to_owned()
+}
+
+fn counted_changes() {
+    println!(
+        "| Program | Neutral changes | Failed | Inconclusive | Spread | +3% in instructions |\n|---|--:|--:|--:|--:|---|"
+    );
+    for (file, changes) in PROGRAMS {
+        let program = Program::new(file, &[]);
+        let neutral: Vec<Outcome> =
+            (0..changes).map(|index| program.check(&program.neutral(index), &[])).collect();
+        let count =
+            |wanted: &str| neutral.iter().filter(|outcome| status(outcome) == wanted).count();
+        neutral
+            .iter()
+            .filter(|outcome| outcome.code == 1)
+            .for_each(|outcome| eprintln!("{}", outcome.stdout));
+        let spread = neutral
+            .iter()
+            .map(|outcome| number(&outcome.metric("instructions")["spread"]))
+            .fold(0.0, f64::max);
+        // Start-up does not grow with the rounds, so find out what doubling them costs.
+        let ungated = ["--threshold=off", "--threshold=cycles=off", "--threshold=time=off"];
+        let doubling = number(
+            &program
+                .check(&[("ROUNDS", (2.0 * ROUNDS).to_string())], &ungated)
+                .metric("instructions")["change"],
+        );
+        let slower = program
+            .check(&[("ROUNDS", (ROUNDS * (1.0 + 0.03 / doubling)).round().to_string())], &[]);
+        let measured = 100.0 * number(&slower.metric("instructions")["change"]);
+        println!(
+            "| `{file}` | {changes} | {} | {} | {:.2}% | {} ({measured:+.1}%) |",
+            count("regressed"),
+            count("inconclusive"),
+            100.0 * spread,
+            status(&slower)
+        );
+    }
+}
+
+/// The rounds of `latency.c` that take 50 ms, and the number of slow ones that add 25%.
+fn tune_latency() -> [f64; 3] {
+    const PROBE: f64 = 2e7;
+    let program = Program::new("latency.c", &[]);
+    let seconds_a_round = |slow: f64| {
+        program.write(&[("TOTAL", PROBE.to_string()), ("SLOW", slow.to_string())]);
+        program.repo.sh("cc -O2 latency.c -o app");
+        let time = |_| {
+            let start = Instant::now();
+            program.repo.command(program.repo.folder.join("app")).output().unwrap();
+            start.elapsed().as_secs_f64()
+        };
+        (0..9).map(time).fold(f64::MAX, f64::min) / PROBE
+    };
+    let (quick, slow) = (seconds_a_round(0.0), seconds_a_round(PROBE));
+    let (base_slow, extra_slow) = (0.035 / slow, 0.0125 / (slow - quick));
+    [base_slow + 0.015 / quick, base_slow, base_slow + extra_slow].map(f64::round)
+}
+
+fn time_only_changes([total, base_slow, head_slow]: [f64; 3]) {
+    let fill = |slow: f64| [("TOTAL", total.to_string()), ("SLOW", slow.to_string())];
+    let program = Program::new("latency.c", &fill(base_slow));
+    let outcomes: Vec<Outcome> =
+        (0..TIME_ONLY_CHANGES).map(|_| program.check(&fill(head_slow), &[])).collect();
+    let times: Vec<&Value> = outcomes.iter().map(|outcome| outcome.metric("time")).collect();
+    let mean =
+        |key: &str| times.iter().map(|time| number(&time[key])).sum::<f64>() / times.len() as f64;
+    let caught: Vec<&&Value> = times.iter().filter(|time| time["status"] == "regressed").collect();
+    let named = caught
+        .iter()
+        .filter(|time| {
+            time["functions"][0]["name"] == "slow" && time["functions"][0]["noise"] == false
+        })
+        .count();
+    println!(
+        "\nTime only ({:+.0}% on {:.0} ms, {:.0} pairs on average): {} of {TIME_ONLY_CHANGES} caught, {named} with the right function.",
+        100.0 * mean("change"),
+        mean("base") / 1e6,
+        mean("runs"),
+        caught.len()
+    );
+    // The mean over all runs stands in for the true share.
+    let (mut covered, mut by_sigma, mut intervals) = (0, 0, 0);
+    for (name, side) in
+        ["slow", "quick"].into_iter().flat_map(|name| [(name, "base"), (name, "head")])
+    {
+        let rows = times.iter().filter_map(|time| {
+            time["functions"].as_array()?.iter().find(|row| row["name"] == name)
+        });
+        let shares: Vec<&Value> = rows.map(|row| &row["samples"][side]).collect();
+        let truth =
+            shares.iter().map(|share| number(&share["q"])).sum::<f64>() / shares.len() as f64;
+        covered += shares
+            .iter()
+            .filter(|share| {
+                (number(&share["interval"]["low"])..=number(&share["interval"]["high"]))
+                    .contains(&truth)
+            })
+            .count();
+        by_sigma += shares
+            .iter()
+            .filter(|share| (number(&share["q"]) - truth).abs() <= 2.0 * number(&share["sigma"]))
+            .count();
+        intervals += shares.len();
+    }
+    println!(
+        "Sampled shares: {covered} of {intervals} intervals held the mean share; q ± 2σ alone held it in {by_sigma}."
+    );
+}
+
+/// Keeps one core busy and idle by turns, for 20 to 400 ms at a time.
+fn bursts(stop: &AtomicBool) {
+    let mut memory = vec![0_u8; 32 << 20];
+    while !stop.load(Ordering::Relaxed) {
+        let end = Instant::now() + Duration::from_millis(fastrand::u64(20..400));
+        while Instant::now() < end {
+            (0..1000).for_each(|_| memory[fastrand::usize(..32 << 20)] ^= 1);
+        }
+        std::hint::black_box(&memory);
+        std::thread::sleep(Duration::from_millis(fastrand::u64(20..400)));
+    }
+}
+
+fn main() {
+    let chosen: Vec<String> =
+        std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    let latency = tune_latency();
+    let cores = std::thread::available_parallelism().unwrap().get();
+    for (condition, neighbours) in [("quiet", 0), ("loaded", cores)] {
+        if chosen.is_empty() || chosen.iter().any(|name| name == condition) {
+            println!("\n## {condition}\n");
+            let stop = std::sync::Arc::new(AtomicBool::new(false));
+            for stop in std::iter::repeat_n(stop.clone(), neighbours) {
+                std::thread::spawn(move || bursts(&stop));
+            }
+            time_only_changes(latency);
+            counted_changes();
+            stop.store(true, Ordering::Relaxed);
+        }
+    }
+}

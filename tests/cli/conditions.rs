@@ -1,0 +1,73 @@
+//! Randomness, addresses and noise.
+
+use crate::support::Repo;
+
+const RANDOM: &str = r#"#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+int main(void) {
+  unsigned short words[6];
+  if (getrandom(words, 2, 0) != 2 || getentropy(words + 1, 2) || syscall(SYS_getrandom, words + 2, 2, 0) != 2) return 1;
+  if (read(open("/dev/urandom", O_RDONLY), words + 3, 2) != 2 || fread(words + 4, 2, 1, fopen("/dev/urandom", "r")) != 1) return 1;
+  words[5] = (long)malloc(1) >> 8 ^ (long)words >> 8;
+  for (int word = 0; word < 6; word++) for (volatile int i = 0; i < words[word]; i++) {}
+  puts("first");
+}
+"#;
+
+#[test]
+fn every_source_of_randomness_is_the_same_on_both_sides() {
+    let mut repo = Repo::program(RANDOM, "", "");
+    repo.set("PERFGATE_CACHE_DIR", repo.outside("a cache: 100%"));
+    repo.edit("main.c", "first", "other");
+    assert!(
+        repo.check(&[]).is_exact().metric("instructions")["spread"].as_f64().unwrap() > 0.001,
+        "draws must differ"
+    );
+}
+
+#[test]
+fn unseeded_noise_is_explained_and_does_not_fail() {
+    let repo = Repo::program(RANDOM, "count_budget = '1s'", "[conditions]\nseeded_random = false");
+    repo.edit("main.c", "first", "other");
+    repo.check(&[]).exits(0).warns("noisy").says(&["varies by", "`main`"]);
+}
+
+#[test]
+fn shifting_every_later_seed_is_not_a_regression() {
+    let repo = Repo::program(RANDOM, "count_budget = '1s'", "");
+    repo.edit(
+        "main.c",
+        "  if (getrandom",
+        "  if (getentropy(words, 2)) return 1;\n  if (getrandom",
+    );
+    repo.check(&[]).exits(0).warns("noisy").says(&["hashing with a random seed"]);
+}
+
+#[test]
+fn a_real_slowdown_is_found_under_noise() {
+    let repo = Repo::program(
+        &RANDOM.replace("i < words[word]", "i < 100000 + words[word] / 16"),
+        "",
+        "[conditions]\nseeded_random = false",
+    );
+    repo.edit("main.c", "100000", "112000");
+    assert!(
+        repo.check(&[]).blames("instructions", "main").metric("instructions")["runs"]
+            .as_u64()
+            .unwrap()
+            >= 8
+    );
+}
+
+#[test]
+fn pins_apply_under_simulation_and_yield_to_the_config() {
+    let probe = "test \"$OMP_NUM_THREADS\" = 3 && test \"${RAYON_NUM_THREADS:-1}\" = 1 && test -n \"$PYTHONHASHSEED\" && test -z \"$GLIBC_TUNABLES\"";
+    let config = format!(
+        "env = {{ OMP_NUM_THREADS = '3' }}\n[conditions]\npinned_dispatch = false\n[[bench]]\nname = 'x'\ncommand = '{probe}'\n"
+    );
+    Repo::with(&[("perfgate.toml", &config)]).check(&[]).is_exact().warns("start-up");
+}

@@ -1,0 +1,61 @@
+//! Saved reports, rendered. `BLESS=1 cargo test` rewrites the expected files.
+
+use crate::support::{Repo, project_root};
+
+pub fn fixture(name: &str) -> String {
+    project_root().join("tests/fixtures").join(name).display().to_string()
+}
+
+#[track_caller]
+pub fn matches_file(name: &str, actual: &str) {
+    if std::env::var_os("BLESS").is_some() {
+        std::fs::write(fixture(name), actual).unwrap();
+    }
+    assert_eq!(actual, std::fs::read_to_string(fixture(name)).unwrap(), "{name} differs");
+}
+
+#[test]
+fn a_stored_report_of_format_1_renders_whole() {
+    let (repo, report) = (Repo::empty(), fixture("report-1.json"));
+    matches_file("report-1.txt", &repo.run(&["report", &report]).exits(1).stdout);
+    matches_file("report-1.md", &repo.run(&["report", &report, "--markdown", "-"]).stdout);
+    let stored: serde_json::Value =
+        serde_json::from_str(&std::fs::read_to_string(&report).unwrap()).unwrap();
+    assert_contains(&repo.run(&["report", &report, "--json", "-"]).report, &stored);
+}
+
+/// Later versions may add fields, but may not lose or change one.
+#[track_caller]
+pub fn assert_contains(whole: &serde_json::Value, part: &serde_json::Value) {
+    match part {
+        serde_json::Value::Object(fields) => {
+            fields.iter().for_each(|(key, value)| assert_contains(&whole[key], value))
+        }
+        serde_json::Value::Array(items) if !items.is_empty() => {
+            items.iter().enumerate().for_each(|(index, item)| assert_contains(&whole[index], item))
+        }
+        _ => assert_eq!(whole, part),
+    }
+}
+
+#[test]
+fn readers_tolerate_unknown_fields_and_refuse_newer_formats() {
+    let repo = Repo::empty();
+    repo.write("minimal.json", "\u{feff}{\"schema\": 1, \"verdict\": \"pass\", \"later\": 1, \"benchmarks\": [{\"name\": \"a\", \"status\": \"unchanged\", \"later\": []}]}\r\n");
+    repo.run(&["report", "minimal.json"]).exits(0).says(&["PASSED"]);
+    repo.edit("minimal.json", "\"schema\": 1", "\"schema\": 2");
+    repo.run(&["report", "minimal.json"]).exits(2).says(&["format 2", "update perfgate"]);
+    repo.write("cut.json", "{\"schema\": 1, \"verd");
+    repo.run(&["report", "cut.json"]).exits(2).says(&["cut.json", "line 1"]);
+}
+
+#[test]
+fn colour_is_for_terminals_and_no_color_wins() {
+    let (mut repo, report) = (Repo::empty(), fixture("report-1.json"));
+    assert!(!repo.run(&["report", &report]).stdout.contains('\x1b'));
+    repo.set("CLICOLOR_FORCE", "1");
+    repo.set("NO_COLOR", "");
+    assert!(repo.run(&["report", &report]).stdout.contains('\x1b'));
+    repo.set("NO_COLOR", "1");
+    assert!(!repo.run(&["report", &report]).stdout.contains('\x1b'));
+}

@@ -1,0 +1,58 @@
+//! Forks, execs, pipelines and threads add up, on old and new Valgrind alike.
+
+use crate::support::{MAIN_C, Repo};
+
+const HEADERS: &str = "#define _GNU_SOURCE\n#include <pthread.h>\n#include <spawn.h>\n#include <sys/syscall.h>\n#include <sys/wait.h>\n";
+/// What `scramble` and `fold` cost together, give or take the compiler.
+const WORK: std::ops::Range<f64> = 2.5e6..5e6;
+
+fn instructions(source: &str, command: &str) -> f64 {
+    let repo = Repo::program(&format!("{HEADERS}{source}"), "", "");
+    repo.check(&[
+        "--build",
+        "cc -O2 -g -pthread main.c -o app",
+        "--threshold=time=off",
+        "--",
+        "sh",
+        "-c",
+        command,
+    ])
+    .exits(0)
+    .metric("instructions")["head"]
+        .as_f64()
+        .unwrap()
+}
+
+#[test]
+fn a_child_does_not_repeat_its_parents_work() {
+    let forks = "  if (!fork()) _exit(0);\n  if (!vfork()) _exit(0);\n  if (!syscall(SYS_clone, 17, 0, 0, 0, 0)) _exit(0);\n  pid_t child;\n  posix_spawnp(&child, \"true\", 0, 0, argv, environ);\n  while (wait(0) > 0) {}\n  printf";
+    let count = instructions(&MAIN_C.replace("  printf", forks), "exec ./app");
+    assert!(WORK.contains(&(count - 5e5)), "{count}");
+}
+
+#[test]
+fn work_before_each_of_several_execs_counts() {
+    let chain =
+        "  if (argc < 3) execl(argv[0], argv[0], \"a\", argc > 1 ? \"b\" : NULL, NULL);\n  printf";
+    let count = instructions(&MAIN_C.replace("  printf", chain), "exec env -i ./app");
+    assert!(WORK.contains(&(count / 3.0)), "{count}");
+}
+
+#[test]
+fn pipelines_and_threads_add_up() {
+    let threaded = MAIN_C.replace("int main(int argc, char **argv) {", "void *work(void *x) { return (void *)(long)fold(scramble((long)x, 300000), 100000); }\nint main(int argc, char **argv) {\n  pthread_t thread;\n  pthread_create(&thread, 0, work, argv);\n  pthread_join(thread, 0);");
+    let count = instructions(&threaded, "./app >&2 | ./app");
+    assert!(WORK.contains(&(count / 4.0)), "{count}");
+}
+
+#[test]
+fn a_stripped_static_fork_is_never_called_a_regression() {
+    let repo = Repo::program(MAIN_C, "", "");
+    repo.edit("main.c", "  printf", "  if (!fork()) _exit(0);\n  wait(0);\n  printf");
+    repo.edit("main.c", "<stdio.h>", "<stdio.h>\n#include <sys/wait.h>");
+    repo.check(&["--build", "cc -O2 -static -s main.c -o app"])
+        .exits(0)
+        .has("work", "inconclusive")
+        .warns("process-tree")
+        .warns("no-symbols");
+}
