@@ -5,6 +5,7 @@ mod cli;
 mod compare;
 mod config;
 mod diagnostic;
+mod forge;
 mod instrument;
 mod model;
 mod pipeline;
@@ -15,13 +16,7 @@ mod workspace;
 
 use std::process::ExitCode;
 
-use model::Verdict;
-
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    instrument::run_if_helper().unwrap_or_else(|| match cli::run() {
-        Verdict::Pass => ExitCode::SUCCESS,
-        Verdict::Fail => ExitCode::from(1),
-        Verdict::Error => ExitCode::from(2),
-    })
+    instrument::run_if_helper().unwrap_or_else(|| ExitCode::from(cli::run() as u8))
 }

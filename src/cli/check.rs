@@ -1,15 +1,130 @@
-//! `perfgate check`
+//! `perfgate check` and `perfgate build`
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use super::Finish;
 use super::console::Console;
 use super::outputs::Outputs;
 use crate::config;
 use crate::diagnostic::Result;
-use crate::model::{Limits, Metric, Policy, Verdict};
-use crate::pipeline::check::{self, Request};
+use crate::model::{Limits, Metric, Policy, Shard};
+use crate::pipeline::policy::{Acceptance, Definitions};
+use crate::pipeline::{Request, check, prebuilt};
 use crate::sys::descendants;
+
+/// Which project, and how it is built.
+#[derive(clap::Args)]
+pub struct ProjectFlags {
+    /// The config file [default: the nearest perfgate.toml]
+    #[arg(long, value_name = "PATH")]
+    config: Option<PathBuf>,
+    /// Build each side with this shell command
+    #[arg(long, value_name = "COMMAND")]
+    build: Option<String>,
+    /// Simulate this many runs at once [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Measure this command in place of the config's benchmarks
+    #[arg(last = true, value_name = "PROGRAM")]
+    program: Vec<String>,
+}
+
+impl ProjectFlags {
+    pub fn request(self) -> Request {
+        Request {
+            config: self.config,
+            build: self.build,
+            program: self.program,
+            jobs: self.jobs.map(usize::from),
+            ..Request::default()
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct LimitFlags {
+    /// A limit for every benchmark: `2%` for instructions, `time=15%`, `cycles=off`
+    #[arg(long, value_name = "LIMIT", value_parser = config::parse_threshold_flag)]
+    threshold: Vec<(Metric, Option<f64>)>,
+    /// Exit 2 when a result is inconclusive
+    #[arg(long)]
+    pub strict: bool,
+}
+
+impl LimitFlags {
+    pub fn limits(&self) -> Limits {
+        Limits(self.threshold.iter().copied().collect())
+    }
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Whose {
+    Head,
+    Base,
+}
+
+#[derive(clap::Args)]
+pub struct Comparison {
+    /// Run only these benchmarks: whole names, parts of names, or globs
+    #[arg(value_name = "FILTER")]
+    filters: Vec<String>,
+    #[command(flatten)]
+    project: ProjectFlags,
+    #[command(flatten)]
+    limits: LimitFlags,
+    /// Pass when there is nothing to compare
+    #[arg(long)]
+    allow_empty: bool,
+    /// Whose definitions and limits apply to a benchmark that both sides have [default: head]
+    #[arg(long, value_name = "SIDE", ignore_case = true)]
+    definitions: Option<Whose>,
+    /// Let this benchmark regress or go: a name or a glob
+    #[arg(long, value_name = "BENCH")]
+    accept: Vec<String>,
+    /// Report the verdict, but exit 0 whatever it is
+    #[arg(long)]
+    report_only: bool,
+    /// Run part I of N of the benchmarks
+    #[arg(long, value_name = "I/N", value_parser = parse_shard)]
+    shard: Option<Shard>,
+    /// Use the sides that `perfgate build` left in this folder
+    #[arg(long, value_name = "DIR")]
+    prebuilt: Option<PathBuf>,
+}
+
+impl Comparison {
+    pub fn request(self, baseline: &str, default: Definitions) -> Request {
+        let acceptance = |pattern: String| Acceptance { pattern, source: "by `--accept`".into() };
+        Request {
+            baseline: baseline.trim().to_owned(),
+            filters: self.filters,
+            limits: self.limits.limits(),
+            policy: Policy {
+                strict: self.limits.strict,
+                allow_empty: self.allow_empty,
+                report_only: self.report_only,
+            },
+            definitions: self.definitions.map_or(default, |whose| {
+                if matches!(whose, Whose::Base) { Definitions::Base } else { Definitions::Head }
+            }),
+            acceptances: self.accept.into_iter().map(acceptance).collect(),
+            shard: self.shard,
+            prebuilt: self.prebuilt,
+            ..self.project.request()
+        }
+    }
+}
+
+fn parse_shard(text: &str) -> std::result::Result<Shard, String> {
+    let numbers = text
+        .split_once('/')
+        .and_then(|(index, count)| Some((index.trim().parse().ok()?, count.trim().parse().ok()?)));
+    let valid = numbers.filter(|&(index, count)| (1..=count).contains(&index) && count <= 1000);
+    valid
+        .map(|(index, count)| Shard { index, count, benchmarks: None })
+        .ok_or_else(|| "write it like 1/4, counting from 1, with 1,000 shards at most".into())
+}
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -17,30 +132,8 @@ pub struct Arguments {
     /// Compare with the merge base of this branch, tag or commit
     #[arg(long, value_name = "REF")]
     baseline: String,
-    /// Run only these benchmarks: whole names, parts of names, or globs
-    #[arg(value_name = "FILTER")]
-    filters: Vec<String>,
-    /// Measure this command in place of the config's benchmarks
-    #[arg(last = true, value_name = "PROGRAM")]
-    program: Vec<String>,
-    /// The config file [default: the nearest perfgate.toml]
-    #[arg(long, value_name = "PATH")]
-    config: Option<PathBuf>,
-    /// Build each side with this shell command
-    #[arg(long, value_name = "COMMAND")]
-    build: Option<String>,
-    /// A limit for every benchmark: `2%` for instructions, `time=15%`, `cycles=off`
-    #[arg(long, value_name = "LIMIT", value_parser = config::parse_threshold_flag)]
-    threshold: Vec<(Metric, Option<f64>)>,
-    /// Exit 2 when a result is inconclusive
-    #[arg(long)]
-    strict: bool,
-    /// Pass when there is nothing to compare
-    #[arg(long)]
-    allow_empty: bool,
-    /// Simulate this many runs at once [default: one for each core]
-    #[arg(short, long, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    comparison: Comparison,
     #[command(flatten)]
     outputs: Outputs,
 }
@@ -51,20 +144,46 @@ Examples:
   perfgate check --baseline v1.2 'parse*' --threshold 1% --threshold time=15%
   perfgate check --baseline main --build make -- ./app input.txt";
 
-pub fn run(arguments: Arguments, console: &Console) -> Result<Verdict> {
+pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
     arguments.outputs.check()?;
     descendants::supervise()?;
     let request = Request {
-        baseline: arguments.baseline.trim().to_owned(),
-        config: arguments.config,
-        filters: arguments.filters,
-        build: arguments.build,
-        program: arguments.program,
-        limits: Limits(arguments.threshold.into_iter().collect()),
-        policy: Policy { strict: arguments.strict, allow_empty: arguments.allow_empty },
-        jobs: arguments.jobs.map(usize::from),
+        outputs: arguments.outputs.paths(),
+        ..arguments.comparison.request(&arguments.baseline, Definitions::Head)
     };
     let report = check::run(&request, &|event| console.progress(event));
     console.aside("\n");
     arguments.outputs.deliver(&report, console)
+}
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  perfgate build --baseline main --out built\n  perfgate check --baseline main --prebuilt built --shard 1/4"
+)]
+pub struct BuildArguments {
+    /// Build the merge base of this branch, tag or commit as base
+    #[arg(long, value_name = "REF")]
+    baseline: String,
+    /// The folder to leave both sides in
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Whose config decides what the sides share [default: head]
+    #[arg(long, value_name = "SIDE", ignore_case = true)]
+    definitions: Option<Whose>,
+    #[command(flatten)]
+    project: ProjectFlags,
+}
+
+pub fn build(arguments: BuildArguments, console: &Console) -> Result<Finish> {
+    descendants::supervise()?;
+    let definitions = if matches!(arguments.definitions, Some(Whose::Base)) {
+        Definitions::Base
+    } else {
+        Definitions::Head
+    };
+    let request =
+        Request { baseline: arguments.baseline, definitions, ..arguments.project.request() };
+    prebuilt::build(&request, &arguments.out, &|event| console.progress(event))?;
+    console.step("Finished", &format!("both sides are in {}", arguments.out.display()));
+    Ok(Finish::Passed)
 }

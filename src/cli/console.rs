@@ -50,6 +50,11 @@ impl Console {
         }
     }
 
+    /// Workflow commands of our own, which must not be disarmed.
+    pub fn command(&self, commands: &str) {
+        std::io::stdout().write_all(secrets::redact(commands).as_bytes()).ok();
+    }
+
     pub fn aside(&self, text: &str) {
         self.write_error_stream(&terminal::disarm(&secrets::redact(text)), false);
     }

@@ -1,14 +1,17 @@
 //! Arguments, progress and output. One file a command.
 
+mod action;
 mod check;
+mod comment;
 mod console;
+mod job;
 mod outputs;
 mod report;
 
 use clap::{Parser, Subcommand};
 
 use crate::diagnostic::Result;
-use crate::model::Verdict;
+use crate::model::{Report, Verdict};
 use console::Console;
 
 /// A performance-regression gate for CI.
@@ -30,18 +33,46 @@ Exit codes: 0 passed, 1 a regression or a broken budget, 2 could not judge.";
 enum Command {
     /// Build base and head, measure both, and judge the change
     Check(check::Arguments),
-    /// Render saved reports
+    /// Create or update the pull request's comment
+    Comment(comment::Arguments),
+    /// Render saved reports; several shards become one verdict
     Report(report::Arguments),
+    /// Build both sides once, for `check --prebuilt`
+    Build(check::BuildArguments),
+    #[command(hide = true)]
+    Action(action::Arguments),
 }
 
-pub fn run() -> Verdict {
+/// How the process ends. The numbers are its exit codes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Finish {
+    Passed = 0,
+    Regressed = 1,
+    CouldNotJudge = 2,
+}
+
+impl Finish {
+    fn of(report: &Report) -> Self {
+        match report.verdict {
+            _ if report.policy.report_only => Self::Passed,
+            Verdict::Pass => Self::Passed,
+            Verdict::Fail => Self::Regressed,
+            Verdict::Error => Self::CouldNotJudge,
+        }
+    }
+}
+
+pub fn run() -> Finish {
     let (arguments, console) = (Arguments::parse(), Console::new());
-    let outcome: Result<Verdict> = match arguments.command {
+    let outcome: Result<Finish> = match arguments.command {
         Command::Check(arguments) => check::run(arguments, &console),
+        Command::Comment(arguments) => comment::run(&arguments, &console),
+        Command::Build(arguments) => check::build(arguments, &console),
+        Command::Action(arguments) => action::run(&arguments, &console),
         Command::Report(arguments) => report::run(&arguments, &console),
     };
     outcome.unwrap_or_else(|problem| {
         console.error(&problem);
-        Verdict::Error
+        Finish::CouldNotJudge
     })
 }

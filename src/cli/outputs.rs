@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use super::Finish;
 use super::console::{Console, style_for};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::model::{Report, Verdict};
 use crate::report::terminal::{self, Style};
-use crate::report::{json, markdown};
+use crate::report::{json, junit, markdown};
 use crate::sys::{files, secrets};
 
 #[derive(clap::Args)]
@@ -18,6 +19,9 @@ pub struct Outputs {
     /// Write the report as Markdown (`-` for stdout)
     #[arg(long, value_name = "PATH")]
     markdown: Option<PathBuf>,
+    /// Write the report as JUnit XML (`-` for stdout)
+    #[arg(long, value_name = "PATH")]
+    junit: Option<PathBuf>,
     /// Show every metric of every benchmark
     #[arg(short, long)]
     verbose: bool,
@@ -31,11 +35,18 @@ fn is_stdout(path: &Path) -> bool {
 
 impl Outputs {
     fn requested(&self) -> Vec<(&Path, Render)> {
-        let formats: [(&Option<PathBuf>, Render); 2] = [
+        let formats: [(&Option<PathBuf>, Render); 3] = [
             (&self.json, json::render),
-            (&self.markdown, |report| Ok(markdown::render(report, markdown::COMMENT_BYTES))),
+            (&self.markdown, |report| {
+                Ok(markdown::render(report, markdown::COMMENT_BYTES, &Default::default()))
+            }),
+            (&self.junit, |report| Ok(junit::render(report))),
         ];
         formats.into_iter().filter_map(|(path, render)| Some((path.as_deref()?, render))).collect()
+    }
+
+    pub fn paths(&self) -> Vec<PathBuf> {
+        self.requested().into_iter().map(|(path, _)| path.to_owned()).collect()
     }
 
     /// Finds a bad path before the slow work, and without leaving a file in the checkout.
@@ -63,12 +74,12 @@ impl Outputs {
     }
 
     /// Writes the report and gives its verdict. A regression stands even if an output fails.
-    pub fn deliver(&self, report: &Report, console: &Console) -> Result<Verdict> {
+    pub fn deliver(&self, report: &Report, console: &Console) -> Result<Finish> {
         match self.write(report, console) {
             Err(problem) if report.verdict == Verdict::Fail => console.error(&problem),
             outcome => outcome?,
         }
-        Ok(report.verdict)
+        Ok(Finish::of(report))
     }
 
     /// Tries every output, so that one bad path loses no other.

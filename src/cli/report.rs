@@ -3,43 +3,50 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use super::Finish;
 use super::console::Console;
 use super::outputs::Outputs;
+use crate::compare::merge::merge;
 use crate::diagnostic::{Context, Diagnostic, Result};
-use crate::model::{Report, Verdict};
+use crate::model::Report;
 use crate::report::json;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  perfgate report report.json\n  perfgate report report.json --markdown -"
+    after_help = "Examples:\n  perfgate report report.json --markdown -\n  perfgate report shard-*.json --junit results.xml"
 )]
 pub struct Arguments {
-    /// A report that `check --json` wrote
-    #[arg(value_name = "REPORT")]
-    report: PathBuf,
+    /// What `check --json` wrote: one report, or those of all shards
+    #[arg(value_name = "REPORT", required = true)]
+    reports: Vec<PathBuf>,
     #[command(flatten)]
     outputs: Outputs,
 }
 
-pub fn run(arguments: &Arguments, console: &Console) -> Result<Verdict> {
+pub fn run(arguments: &Arguments, console: &Console) -> Result<Finish> {
     arguments.outputs.check()?;
-    arguments.outputs.deliver(&load(&arguments.report)?, console)
+    arguments.outputs.deliver(&load_merged(&arguments.reports)?, console)
 }
 
-pub fn load(path: &Path) -> Result<Report> {
+/// The verdict is worked out again from the statuses, so a report cannot contradict itself.
+pub fn load_merged(paths: &[PathBuf]) -> Result<Report> {
+    let mut room = json::MAX_BYTES;
+    Ok(merge(paths.iter().map(|path| load(path, &mut room)).collect::<Result<_>>()?))
+}
+
+/// `room` is the number of bytes that may still be read.
+pub fn load(path: &Path, room: &mut u64) -> Result<Report> {
     let file = std::fs::File::open(path).cannot("read", path)?;
-    let mut text = String::new();
+    let mut bytes = Vec::new();
     let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
         .strip_bom(true)
         .build(file);
-    decoded.take(json::MAX_BYTES + 1).read_to_string(&mut text).cannot("read", path)?;
-    if text.len() as u64 > json::MAX_BYTES {
-        return Err(Diagnostic::new(format!(
-            "{} is larger than the limit of 64 MiB",
-            path.display()
-        ))
-        .help("split the run with `--shard`"));
-    }
-    json::parse(&text).map_err(|problem| problem.during(path.display()))
+    decoded.take(*room + 1).read_to_end(&mut bytes).cannot("read", path)?;
+    let too_large = || {
+        Diagnostic::new(format!("{} takes the reports past the limit of 64 MiB", path.display()))
+            .help("check that it is a perfgate report")
+    };
+    *room = room.checked_sub(bytes.len() as u64).ok_or_else(too_large)?;
+    json::parse(&String::from_utf8_lossy(&bytes)).map_err(|problem| problem.during(path.display()))
 }

@@ -4,6 +4,7 @@ pub mod budget;
 pub mod counts;
 pub mod diagnosis;
 pub mod functions;
+pub mod merge;
 pub mod self_time;
 pub mod timing;
 pub mod traps;

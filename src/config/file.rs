@@ -26,6 +26,8 @@ pub struct Config {
     pub toolchain: Toolchain,
     /// What it means when base does not build or run.
     pub broken_base: BrokenBase,
+    /// Let a `Perfgate-Accept: BENCH reason` commit trailer accept a regression.
+    pub accept_trailers: bool,
     /// Variables for every benchmark.
     pub env: BTreeMap<String, String>,
     /// The caller's variables that every benchmark may see.
@@ -75,6 +77,8 @@ pub struct BenchEntry {
     pub name: Name,
     /// An array is run directly, a string by the shell.
     pub command: Command,
+    /// Its name on base, so that it is still compared.
+    pub renamed_from: Option<Name>,
     /// The folder to run in.
     pub cwd: Option<RelativePath>,
     /// A file to give as standard input.
@@ -106,6 +110,7 @@ impl BenchEntry {
         Self {
             name: Name(name),
             command,
+            renamed_from: None,
             cwd: None,
             stdin: None,
             setup: None,

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 pub use file::{BenchEntry, BrokenBase, Config, Toolchain};
 pub use parse::load;
-pub use values::{Command, parse_threshold_flag};
+pub use values::{Command, parse_duration, parse_threshold_flag};
 
 pub const FILE_NAME: &str = "perfgate.toml";
 

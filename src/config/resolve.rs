@@ -30,6 +30,8 @@ impl Config {
         Benchmark {
             name: entry.name.0.clone(),
             command: entry.command.0.clone(),
+            renamed_from: entry.renamed_from.clone().map(|name| name.0),
+            other_command: None,
             cwd: entry.cwd.clone().map(|path| path.0).unwrap_or_default(),
             stdin: entry.stdin.clone().map(|path| path.0),
             setup: entry.setup.clone().map(|command| command.0),
@@ -54,6 +56,20 @@ impl Config {
             conditions: self.conditions,
             simulation,
         }
+    }
+
+    /// The keys that differ, of those that are no part of any benchmark's definition.
+    pub fn differences(&self, other: &Self) -> Vec<&'static str> {
+        let keys = [
+            ("build", self.build != other.build),
+            ("prepare", self.prepare != other.prepare),
+            ("link", self.link != other.link),
+            ("bench_files", self.bench_files != other.bench_files),
+            ("toolchain", self.toolchain != other.toolchain),
+            ("broken_base", self.broken_base != other.broken_base),
+            ("accept_trailers", self.accept_trailers != other.accept_trailers),
+        ];
+        keys.into_iter().filter(|(_, differs)| *differs).map(|(key, _)| key).collect()
     }
 
     pub fn build_timeout(&self) -> Duration {

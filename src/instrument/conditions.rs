@@ -18,7 +18,8 @@ const THREAD_POOLS: [&str; 8] = [
 
 /// Leaves glibc the AVX2 routines, which every runner has, and fixes the sizes at which it would
 /// switch strategy by the host's caches. Valgrind counts each byte of `rep movsb`, hence no ERMS.
-const PINNED_DISPATCH: &str = "glibc.cpu.hwcaps=-AVX512F,-AVX512VL,-AVX512BW,-AVX512DQ,-ERMS,-FSRM,-RTM\
+/// Without the last comma, glibc 2.36 reads on past the list, into bytes that differ every run.
+const PINNED_DISPATCH: &str = "glibc.cpu.hwcaps=-AVX512F,-AVX512VL,-AVX512BW,-AVX512DQ,-ERMS,-FSRM,-RTM,\
     :glibc.cpu.x86_data_cache_size=0x8000:glibc.cpu.x86_shared_cache_size=0x800000\
     :glibc.cpu.x86_non_temporal_threshold=0x600000";
 
@@ -40,7 +41,7 @@ pub fn seeded(run: &Run<'_>, preload: Option<&Path>) -> Process {
     if conditions.varied_layout {
         set_default(&mut process, "PERFGATE_LAYOUT", &seed);
         // The environment sits at the top of the stack, so its size shifts every frame.
-        let padding = 16 * fastrand::Rng::with_seed(run.seed.into()).usize(..64);
+        let padding = 16 * fastrand::Rng::with_seed(run.seed.into()).usize(..256);
         set_default(&mut process, "PERFGATE_STACK", "x".repeat(padding));
     }
     if let Some(preload) = preload.filter(|_| conditions.seeded_random || conditions.varied_layout)

@@ -46,6 +46,9 @@ pub fn shell_words<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String 
 pub struct Benchmark {
     pub name: String,
     pub command: CommandLine,
+    pub renamed_from: Option<String>,
+    /// For a side that lacks `command`'s program.
+    pub other_command: Option<CommandLine>,
     /// Relative to the project folder, as is `stdin`.
     pub cwd: PathBuf,
     pub stdin: Option<PathBuf>,
@@ -62,6 +65,31 @@ pub struct Benchmark {
     pub effort: Effort,
     pub conditions: Conditions,
     pub simulation: Simulation,
+}
+
+impl Benchmark {
+    /// The config keys by which two definitions differ.
+    pub fn differences(&self, other: &Self) -> Vec<&'static str> {
+        let keys = [
+            ("command", self.command != other.command),
+            ("cwd", self.cwd != other.cwd),
+            ("stdin", self.stdin != other.stdin),
+            ("setup", self.setup != other.setup),
+            ("env", self.env != other.env),
+            ("pass_env", self.pass_env != other.pass_env),
+            ("exit_code", self.exit_code != other.exit_code),
+            ("same_output", self.same_output != other.same_output),
+            ("timeout", self.timeout != other.timeout),
+            ("thresholds", self.limits != other.limits),
+            ("budgets", self.budgets != other.budgets),
+            ("time_floor", self.effort.time_floor != other.effort.time_floor),
+            ("time_budget", self.effort.time_budget != other.effort.time_budget),
+            ("count_budget", self.effort.count_budget != other.effort.count_budget),
+            ("conditions", self.conditions != other.conditions),
+            ("simulation", self.simulation != other.simulation),
+        ];
+        keys.into_iter().filter(|(_, differs)| *differs).map(|(key, _)| key).collect()
+    }
 }
 
 /// How long to keep measuring while a result is unclear.

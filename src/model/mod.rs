@@ -1,6 +1,7 @@
 //! The data that flows from the config to the report. Nothing here touches a process or a clock.
 
 mod benchmark;
+mod explanation;
 mod measurement;
 mod metric;
 mod profile;
@@ -10,6 +11,7 @@ mod side;
 pub mod units;
 
 pub use benchmark::*;
+pub use explanation::*;
 pub use measurement::*;
 pub use metric::*;
 pub use profile::*;

@@ -20,6 +20,16 @@ pub enum Verdict {
     Error,
 }
 
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Fail => "fail",
+            Self::Error => "error",
+        }
+    }
+}
+
 /// The result of a perfgate run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
@@ -32,6 +42,9 @@ pub struct Report {
     pub base: Option<Revision>,
     #[serde(default)]
     pub head: Option<Revision>,
+    /// Where head is a merge, such as CI's trial merge of a pull request: the commit merged in.
+    #[serde(default)]
+    pub proposed: Option<String>,
     /// Head had uncommitted or untracked files.
     #[serde(default)]
     pub dirty: bool,
@@ -96,6 +109,9 @@ pub struct Host {
 pub struct Shard {
     pub index: u32,
     pub count: u32,
+    /// The number of benchmarks in all shards together.
+    #[serde(default)]
+    pub benchmarks: Option<usize>,
 }
 
 /// How statuses become a verdict.
@@ -106,6 +122,8 @@ pub struct Policy {
     pub strict: bool,
     /// Comparing nothing is not an error.
     pub allow_empty: bool,
+    /// The exit code is 0 whatever the verdict.
+    pub report_only: bool,
 }
 
 impl Report {
@@ -132,9 +150,10 @@ impl Report {
         self.verdict = if self.count(Status::Regressed) > 0 {
             Verdict::Fail
         } else if !self.errors.is_empty()
-            || self.count(Status::Failed) > 0
+            || self.benchmarks.iter().any(BenchmarkResult::is_an_error)
             || (self.policy.strict && self.count(Status::Inconclusive) > 0)
-            || (self.compared_nothing() && !self.policy.allow_empty)
+            || // One shard may well be empty; the merged report may not.
+(self.compared_nothing() && !self.policy.allow_empty && self.shard.is_none())
         {
             Verdict::Error
         } else {

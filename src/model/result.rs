@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{Metric, Sides, Unit};
+use super::{Explanation, Metric, Sides, Unit};
 use crate::diagnostic::Diagnostic;
 use crate::stats::Interval;
 
@@ -27,6 +27,16 @@ pub enum Status {
 }
 
 impl Status {
+    pub const ALL: [Status; 8] = [
+        Self::Regressed,
+        Self::Failed,
+        Self::Accepted,
+        Self::Inconclusive,
+        Self::Improved,
+        Self::Unchanged,
+        Self::New,
+        Self::Removed,
+    ];
     pub fn name(self) -> &'static str {
         match self {
             Self::Failed => "failed",
@@ -66,6 +76,8 @@ impl Caveat {
 pub struct BenchmarkResult {
     pub name: String,
     pub status: Status,
+    #[serde(default)]
+    pub renamed_from: Option<String>,
     /// False when nothing was measured for it.
     #[serde(default = "yes")]
     pub measured: bool,
@@ -84,6 +96,8 @@ pub struct BenchmarkResult {
     /// What kind of cost changed, in one sentence.
     #[serde(default)]
     pub diagnosis: Option<String>,
+    #[serde(default)]
+    pub explanation: Option<Explanation>,
     #[serde(default)]
     pub caveats: Vec<Caveat>,
     #[serde(default)]
@@ -121,6 +135,11 @@ impl BenchmarkResult {
         worst.or_else(|| Metric::all().find_map(|metric| Some((metric, self.metric(metric)?))))
     }
 
+    /// It failed, or was removed without leave.
+    pub fn is_an_error(&self) -> bool {
+        self.status == Status::Failed || (self.status == Status::Removed && self.error.is_some())
+    }
+
     /// Whether it counts towards having compared something.
     pub fn was_compared(&self) -> bool {
         // An inconclusive one was compared, or had its broken base excused by the config.
@@ -156,6 +175,21 @@ pub struct MetricResult {
     pub pairs: Vec<Sides<f64>>,
 }
 
+impl MetricResult {
+    pub fn delta(&self) -> f64 {
+        self.head.unwrap_or(0.0) - self.base.unwrap_or(0.0)
+    }
+
+    /// The function that grew most, unless that is noise or says little about the whole.
+    pub fn real_increase(&self, metric: Metric) -> Option<&FunctionChange> {
+        self.functions.first().filter(|top| {
+            !top.noise
+                && top.delta > 0.0
+                && (metric != Metric::TIME || top.delta > self.delta() / 4.0)
+        })
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct FunctionChange {
@@ -166,11 +200,26 @@ pub struct FunctionChange {
     pub head: f64,
     #[serde(serialize_with = "number")]
     pub delta: f64,
+    /// Its name on base, if that was another.
+    pub was: Option<String>,
+    /// Functions that were inlined into it or split out of it. `base` is adjusted for their cost.
+    pub moved: Vec<String>,
+    pub calls: Option<Sides<u64>>,
+    pub growth: Option<Growth>,
     /// For sampled self time: the margin of `delta`, at two standard errors.
     pub error: Option<f64>,
     /// The delta is inside its error.
     pub noise: bool,
     pub samples: Option<Sides<SampledShare>>,
+}
+
+/// Why a function's cost rose.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Growth {
+    MoreCalls,
+    MorePerCall,
+    NewlyCalled,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -13,7 +13,7 @@ pub fn amount(value: f64, unit: Unit) -> String {
     };
     if unit == Unit::Count
         && value.abs() < 10_000.0
-        && (value.fract() == 0.0 || value.abs() >= 100.0)
+        && (value.fract() == 0.0 || value.abs() >= 10.0)
     {
         return grouped(value.round() as i64);
     }

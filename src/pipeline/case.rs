@@ -12,6 +12,12 @@ pub struct Case {
     pub result: BenchmarkResult,
     /// The status to report when base cannot run it, and it goes on with head alone.
     pub without_base: Option<Status>,
+    /// Base has a list of benchmarks, and this is not on it.
+    pub is_unlisted_on_base: bool,
+    /// The two sides define it differently.
+    pub is_redefined: bool,
+    /// Head no longer lists it.
+    pub is_dropped: bool,
     /// A failure on base is a warning.
     pub forgives_base: bool,
     /// It writes files or needs the machine to itself, so its runs cannot overlap.
@@ -24,7 +30,7 @@ pub struct Case {
 }
 
 impl Case {
-    pub fn new(benchmark: Benchmark, forgives_base: bool) -> Self {
+    pub fn new(benchmark: Benchmark) -> Self {
         let result = BenchmarkResult {
             name: benchmark.name.clone(),
             command: Some(benchmark.command.display()),
@@ -35,7 +41,10 @@ impl Case {
             benchmark,
             result,
             without_base: None,
-            forgives_base,
+            forgives_base: false,
+            is_unlisted_on_base: false,
+            is_redefined: false,
+            is_dropped: false,
             counts_are_doubtful: false,
             warm_up: Sides::default(),
             counts: Sides::default(),

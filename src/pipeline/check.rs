@@ -1,46 +1,45 @@
 //! `check`: build both sides, measure, judge.
 
-use std::path::PathBuf;
 use std::time::SystemTime;
 
 use super::case::Case;
 use super::lab::Lab;
-use super::plan::{Project, Selection};
+use super::plan::{Project, Request, Selection};
+use super::policy::{self, Acceptance, Definitions};
 use super::stage::Stage;
-use super::{Progress, conclude, count, sample, time, warm_up};
+use super::{Progress, conclude, count, prebuilt, sample, time, warm_up};
 use crate::compare;
-use crate::config::BrokenBase;
-use crate::diagnostic::{Diagnostic, Result, quoted};
+use crate::diagnostic::Result;
 use crate::instrument::Toolbox;
 use crate::model::{
-    Benchmark, BenchmarkResult, Caveat, Metric, Report, SCHEMA, Side, Status, shell_words, units,
+    BenchmarkResult, Caveat, Metric, Report, SCHEMA, Status, glob_matches, shell_words, units,
 };
 use crate::sys::{descendants, host};
 use crate::workspace::Slot;
 
-pub use super::plan::Request;
+pub fn blank_report() -> Report {
+    let started = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
+    Report {
+        schema: SCHEMA,
+        started: Some(started),
+        host: Some(host::describe()),
+        ..Report::default()
+    }
+}
 
 /// Always gives a report, whatever goes wrong.
 pub fn run(request: &Request, progress: Progress<'_>) -> Report {
-    let mut report = Report {
-        schema: SCHEMA,
-        started: Some(humantime::format_rfc3339_seconds(SystemTime::now()).to_string()),
-        host: Some(host::describe()),
-        policy: request.policy,
-        ..Report::default()
-    };
+    let mut report = Report { policy: request.policy, shard: request.shard, ..blank_report() };
     let mut cases = Vec::new();
     if let Err(problem) = attempt(request, &mut report, &mut cases, progress) {
         report.errors.push(descendants::ensure_not_interrupted().err().unwrap_or(problem));
     }
     descendants::end_strays();
-    for case in cases {
-        report.benchmarks.push(BenchmarkResult {
-            name: case.benchmark.name,
-            reason: Some("the run ended before it was judged".into()),
-            ..case.result
-        });
-    }
+    let unfinished = cases.into_iter().map(|case| BenchmarkResult {
+        reason: Some("the run ended before it was judged".into()),
+        ..case.result
+    });
+    report.benchmarks.extend(unfinished);
     report.conclude();
     report
 }
@@ -53,17 +52,6 @@ fn attempt(
     progress: Progress<'_>,
 ) -> Result<()> {
     let project = Project::find(request)?;
-    let benchmarks = project.config.benchmarks(&request.limits);
-    let names: Vec<&str> = benchmarks.iter().map(|benchmark| benchmark.name.as_str()).collect();
-    let selection = Selection::new(&request.filters, &names, request.policy.allow_empty)?;
-    let forgives_base = project.config.broken_base == BrokenBase::Warn;
-    cases.extend(
-        benchmarks
-            .iter()
-            .filter(|each| selection.includes(&each.name))
-            .map(|each| Case::new(each.clone(), forgives_base)),
-    );
-
     let slot = Slot::take(&project.repository)?;
     let toolbox = Toolbox::open(&slot.keeping("tools"))?;
     report.tools = toolbox.versions();
@@ -71,23 +59,19 @@ fn attempt(
     report.caveats.extend(toolbox.caveats(project.config.conditions));
 
     let mut stage = Stage::check_out(&project, request, slot, report, progress)?;
-    let listed_on_base =
-        stage.base_config.iter().flat_map(|config| &config.bench).map(|entry| &entry.name.0);
-    for name in
-        listed_on_base.filter(|name| !names.contains(&name.as_str()) && selection.includes(name))
-    {
-        report.benchmarks.push(BenchmarkResult {
-            name: name.clone(),
-            status: Status::Removed,
-            reason: Some("only base has it".into()),
-            ..BenchmarkResult::default()
-        });
-    }
+    let mut plan = Plan::make(&stage, request)?;
+    plan.adopt(report, cases);
     if cases.is_empty() {
         return Ok(());
     }
-    stage.build(&project, request, report, progress)?;
-    note_compilers(&stage, cases.iter().map(|case| &case.benchmark), report)?;
+    match &request.prebuilt {
+        Some(folder) => prebuilt::load(&mut stage, folder, report)?,
+        None => stage.build(request, report, progress)?,
+    }
+    report.caveats.extend(policy::changed_sources(
+        &stage,
+        &cases.iter().map(|case| &case.benchmark).collect::<Vec<_>>(),
+    ));
     for case in cases.iter_mut() {
         case.result.reproduce = Some(reproduction(
             &project,
@@ -95,77 +79,116 @@ fn attempt(
             &stage.revisions.base.commit,
             &case.benchmark.name,
         ));
+        case.forgives_base = stage.forgives_base;
         if !stage.base_is_built {
             case.go_on_without_base(Status::Inconclusive, "base did not build");
         }
     }
 
-    let risk = compare::risk_for(cases.iter().map(|case| &case.benchmark));
     let lab =
-        Lab::open(&stage, &toolbox, progress, risk, request.jobs.unwrap_or_else(host::cores))?;
+        Lab::open(&stage, &toolbox, progress, plan.risk, request.jobs.unwrap_or_else(host::cores))?;
     warm_up::run(&lab, cases)?;
     count::run(&lab, cases)?;
     cases.reverse();
     while let Some(case) = cases.last_mut() {
-        let steps: [fn(&Lab<'_>, &mut Case) -> Result<()>; 3] =
-            [conclude::record_counts, time::run, sample::run];
-        for step in steps {
+        for step in [conclude::record_counts, time::run, sample::run] {
             if let Some(problem) = case.is_alive().then(|| step(&lab, case).err()).flatten() {
                 descendants::ensure_not_interrupted()?;
-                case.result.error = Some(Diagnostic::during(
-                    problem,
-                    format_args!("`{}` could not be judged", case.benchmark.name),
-                ));
+                case.result.error = Some(
+                    problem.during(format_args!("`{}` could not be judged", case.benchmark.name)),
+                );
             }
         }
-        report.benchmarks.extend(cases.pop().map(conclude::result));
+        let (is_dropped, is_excusable) =
+            (case.is_dropped, case.is_redefined && request.definitions == Definitions::Base);
+        if let Some(mut result) = cases.pop().map(conclude::result) {
+            policy::apply(&mut result, is_dropped, is_excusable, &plan.acceptances);
+            report.benchmarks.push(result);
+        }
     }
     Ok(())
 }
 
-fn note_compilers<'a>(
-    stage: &Stage,
-    benchmarks: impl Iterator<Item = &'a Benchmark> + Clone,
-    report: &mut Report,
-) -> Result<()> {
-    let workspace = &stage.workspace;
-    let mut shared: Option<Vec<PathBuf>> = None;
-    // A program that only one side has says nothing about a difference between them.
-    for side in Side::BOTH.into_iter().filter(|&side| side == Side::Head || stage.base_is_built) {
-        workspace.slot.show(side)?;
-        let programs = benchmarks.clone().filter_map(|benchmark| workspace.program_of(benchmark));
-        let programs: std::collections::BTreeSet<PathBuf> = programs
-            .filter(|program| shared.as_ref().is_none_or(|shared| shared.contains(program)))
+/// This run's part of the work.
+struct Plan {
+    cases: Vec<Case>,
+    removed: Vec<BenchmarkResult>,
+    /// The number of results in all shards together.
+    total: usize,
+    risk: f64,
+    acceptances: Vec<Acceptance>,
+    caveats: Vec<Caveat>,
+}
+
+impl Plan {
+    fn make(stage: &Stage, request: &Request) -> Result<Self> {
+        let base = stage.base_config.as_ref().map(|config| config.benchmarks(&request.limits));
+        let (mut cases, mut removed) = policy::cases(
+            base.as_deref(),
+            &stage.head_config.benchmarks(&request.limits),
+            request.definitions,
+        );
+        let results = cases.iter().map(|case| &case.result).chain(&removed);
+        let names: Vec<String> = results
+            .flat_map(|result| [&result.name].into_iter().chain(&result.renamed_from))
+            .cloned()
             .collect();
-        report.compilers[side] =
-            workspace.compilers(side, shared.insert(programs.into_iter().collect()));
-    }
-    let only = |side: Side, other: Side| {
-        quoted(
-            report.compilers[side]
-                .iter()
-                .filter(|compiler| !report.compilers[other].contains(compiler)),
-        )
-    };
-    let (base, head) = (only(Side::Base, Side::Head), only(Side::Head, Side::Base));
-    if !report.compilers.base.is_empty()
-        && !report.compilers.head.is_empty()
-        && report.compilers.base != report.compilers.head
-    {
-        let or_nothing =
-            |list: String| if list.is_empty() { "nothing else".to_owned() } else { list };
-        let message = format!(
-            "the two sides use different compilers: {} on base, {} on head",
-            or_nothing(base),
-            or_nothing(head)
+        let names: Vec<&str> = names.iter().map(String::as_str).collect();
+        let selection = Selection::new(&request.filters, &names, request.policy.allow_empty)?;
+        cases.retain(|case| selection.includes(&case.benchmark.name));
+        removed.retain(|result| selection.includes(&result.name));
+
+        let mut acceptances = request.acceptances.clone();
+        if stage.rules().accept_trailers {
+            let trailers = stage.workspace.repository.trailers(
+                policy::TRAILER,
+                &stage.revisions.base.commit,
+                &stage.revisions.head.commit,
+            )?;
+            acceptances
+                .extend(trailers.iter().map(|value| Acceptance::from_trailer(value, &names)));
+        }
+        let idle = acceptances
+            .iter()
+            .filter(|acceptance| !names.iter().any(|name| glob_matches(&acceptance.pattern, name)));
+        let caveats = idle
+            .map(|idle| {
+                Caveat::new(
+                    "idle-acceptance",
+                    format!(
+                        "`{}` was accepted {}, but no benchmark has that name",
+                        idle.pattern, idle.source
+                    ),
+                )
+            })
+            .collect();
+
+        // The shards share one false-alarm rate, so it is divided before they are.
+        let (total, risk) = (
+            cases.len() + removed.len(),
+            compare::risk_for(cases.iter().map(|case| &case.benchmark)),
         );
-        report.caveats.insert(
-            0,
-            Caveat::new("different-compilers", message)
-                .remedy("to compare the code alone, set `toolchain = \"head\"`"),
-        );
+        if let Some(shard) = request.shard {
+            cases.sort_by(|a, b| a.benchmark.name.cmp(&b.benchmark.name));
+            cases = cases
+                .into_iter()
+                .skip(shard.index as usize - 1)
+                .step_by(shard.count as usize)
+                .collect();
+            removed.retain(|_| shard.index == 1);
+        }
+        removed.iter_mut().for_each(|result| policy::apply(result, false, false, &acceptances));
+        Ok(Self { cases, removed, total, risk, acceptances, caveats })
     }
-    Ok(())
+
+    fn adopt(&mut self, report: &mut Report, cases: &mut Vec<Case>) {
+        if let Some(shard) = &mut report.shard {
+            shard.benchmarks = Some(self.total);
+        }
+        report.caveats.append(&mut self.caveats);
+        report.benchmarks.append(&mut self.removed);
+        cases.append(&mut self.cases);
+    }
 }
 
 /// A command, for the repository's root, that repeats one benchmark's comparison.

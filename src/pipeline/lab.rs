@@ -88,7 +88,7 @@ impl<'a> Lab<'a> {
         }
         let process = Process {
             stdin: self.workspace.stdin_of(benchmark)?,
-            ..self.workspace.launch(benchmark, &benchmark.command, timeout)?
+            ..self.workspace.launch(benchmark, self.workspace.command_of(benchmark), timeout)?
         };
         let folder: PathBuf = self
             .workspace

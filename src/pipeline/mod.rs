@@ -6,11 +6,15 @@ mod conclude;
 mod count;
 mod lab;
 mod plan;
+pub mod policy;
+pub mod prebuilt;
 mod sample;
 mod schedule;
 mod stage;
 mod time;
 mod warm_up;
+
+pub use plan::Request;
 
 use crate::model::{Revision, Side};
 

@@ -2,14 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
+use super::policy::{Acceptance, Definitions};
 use crate::config::{self, BenchEntry, Command, Config};
 use crate::diagnostic::{Context, Diagnostic, Result, nearest, quoted};
-use crate::model::{CommandLine, Limits, Policy, glob_matches};
+use crate::model::{CommandLine, Limits, Policy, Shard, glob_matches};
 use crate::sys::git::Repository;
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
     pub baseline: String,
+    /// What to call base, where `baseline` is a bare commit.
+    pub baseline_name: Option<String>,
+    /// A commit to take as head, in place of the working tree.
+    pub head: Option<String>,
     pub config: Option<PathBuf>,
     pub filters: Vec<String>,
     /// Replaces the config's `build`, on both sides.
@@ -18,7 +23,24 @@ pub struct Request {
     pub program: Vec<String>,
     pub limits: Limits,
     pub policy: Policy,
+    pub definitions: Definitions,
+    pub acceptances: Vec<Acceptance>,
+    pub shard: Option<Shard>,
+    pub prebuilt: Option<PathBuf>,
+    /// Where reports will be written.
+    pub outputs: Vec<PathBuf>,
     pub jobs: Option<usize>,
+}
+
+impl Request {
+    /// Our own files, which are no part of the change even when they lie in the working tree.
+    pub fn own_paths(&self) -> Vec<PathBuf> {
+        self.outputs
+            .iter()
+            .chain(&self.prebuilt)
+            .filter_map(|path| path.canonicalize().ok())
+            .collect()
+    }
 }
 
 pub struct Project {
@@ -61,7 +83,8 @@ impl Project {
                 Command(CommandLine::Direct(request.program.clone())),
             )];
         }
-        if file.is_none() && config.bench.is_empty() {
+        // Deleting the config must not switch the gate off, so base's is still looked for.
+        if file.is_none() && config.bench.is_empty() && request.definitions == Definitions::Head {
             return Err(Diagnostic::new(format!("there is no {} here or above", config::FILE_NAME))
                 .help("write one, or name a command: `perfgate check --baseline main --build make -- ./app`"));
         }

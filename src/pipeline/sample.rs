@@ -30,7 +30,7 @@ pub fn run(lab: &Lab<'_>, case: &mut Case) -> Result<()> {
         case.fail(Side::Head, problem);
         return Ok(());
     }
-    let recordings = match lab.toolbox.perf.can_sample().then(|| record_enough(lab, case)) {
+    let recordings = match lab.toolbox.perf.can_count().then(|| record_enough(lab, case)) {
         Some(Ok(recordings))
             if recordings.head.iter().any(|recording| !recording.profile.stacks.is_empty()) =>
         {

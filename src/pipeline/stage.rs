@@ -1,10 +1,12 @@
 //! Gets both sides checked out and built, on equal terms.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::plan::{Project, Request};
+use super::policy::Definitions;
 use super::{Event, Progress};
 use crate::config::{self, BrokenBase, Config, Toolchain};
 use crate::diagnostic::{Diagnostic, Result, quoted};
@@ -15,9 +17,13 @@ use crate::workspace::{Slot, Source, Workspace};
 pub struct Stage {
     pub workspace: Workspace,
     pub revisions: Sides<Revision>,
+    pub head_config: Config,
     /// Base's own config, if it has one that can be read.
     pub base_config: Option<Config>,
-    /// False when base did not build and the config lets that pass.
+    definitions: Definitions,
+    /// A base that does not build or run is a warning.
+    pub forgives_base: bool,
+    /// False when base did not build and that was forgiven.
     pub base_is_built: bool,
     pub builds: Range<SystemTime>,
 }
@@ -32,19 +38,30 @@ impl Stage {
     ) -> Result<Self> {
         let repository = &project.repository;
         progress(Event::Resolving { baseline: &request.baseline });
-        let head = Revision { name: repository.branch(), commit: repository.head()? };
+        let head = match &request.head {
+            Some(commit) => Revision { name: None, commit: commit.clone() },
+            None => Revision { name: repository.branch(), commit: repository.head()? },
+        };
         report.head = Some(head.clone());
         let fetching = slot.lock_repository()?;
+        let name = request.baseline_name.clone().unwrap_or_else(|| request.baseline.clone());
         let base = Revision {
-            name: Some(request.baseline.clone()),
+            name: Some(name),
             commit: repository.base_of(&request.baseline, &head.commit)?,
         };
         report.base = Some(base.clone());
+        report.proposed = repository.parents(&head.commit).into_iter().nth(1);
 
         progress(Event::CheckingOut);
         let mut workspace = Workspace::new(slot, repository, &project.folder);
         workspace.check_out(Side::Base, Source::Commit(&base.commit))?;
-        workspace.check_out(Side::Head, Source::WorkingTree)?;
+        workspace.check_out(
+            Side::Head,
+            request
+                .head
+                .as_deref()
+                .map_or(Source::WorkingTree { without: &request.own_paths() }, Source::Commit),
+        )?;
         drop(fetching);
         report.dirty = workspace.checkouts.head.dirty;
         for caveat in Side::BOTH.iter().flat_map(|&side| &workspace.checkouts[side].caveats) {
@@ -69,73 +86,53 @@ impl Stage {
             None
         });
         let now = SystemTime::now();
-        Ok(Self {
+        let mut stage = Self {
             workspace,
             revisions: Sides { base, head },
+            head_config: project.config.clone(),
             base_config,
+            definitions: request.definitions,
+            forgives_base: false,
             base_is_built: false,
             builds: now..now,
+        };
+        // Accepting everything is also how a fix gets past a broken base whose config is in charge.
+        stage.forgives_base = stage.rules().broken_base == BrokenBase::Warn
+            || request.acceptances.iter().any(|acceptance| acceptance.pattern == "*");
+        report.caveats.extend(stage.changed_rules());
+        Ok(stage)
+    }
+
+    /// The config that decides how the two sides are compared.
+    pub fn rules(&self) -> &Config {
+        self.base_config
+            .as_ref()
+            .filter(|_| self.definitions == Definitions::Base)
+            .unwrap_or(&self.head_config)
+    }
+
+    fn changed_rules(&self) -> Option<Caveat> {
+        let changes = self.base_config.as_ref()?.differences(&self.head_config);
+        let whose = if self.definitions == Definitions::Base {
+            "; base's rules were used, and each side's own `build`"
+        } else {
+            ""
+        };
+        (!changes.is_empty()).then(|| {
+            Caveat::new(
+                "config-changed",
+                format!("this change edits {} in the config{whose}", quoted(changes)),
+            )
         })
     }
 
     pub fn build(
         &mut self,
-        project: &Project,
         request: &Request,
         report: &mut Report,
         progress: Progress<'_>,
     ) -> Result<()> {
-        let config = &project.config;
-        let copied = self.share_inputs(config, report, progress)?;
-        let base_build = match &self.base_config {
-            Some(own) if config.toolchain == Toolchain::Own && request.build.is_none() => {
-                &own.build
-            }
-            _ => &config.build,
-        };
-        let build = |side: Side, command: &Option<config::Command>| {
-            let Some(command) = command else { return Ok(()) };
-            progress(Event::Building { side, revision: &self.revisions[side] });
-            let built = self.workspace.build(side, &command.0, config.build_timeout());
-            built.map_err(|problem| {
-                problem
-                    .during(format_args!("{side} ({}) did not build", self.revisions[side].label()))
-            })
-        };
-        let started = SystemTime::now();
-        // Head first: it is the likelier to be broken, and it resolves ignored lock files for both.
-        build(Side::Head, &config.build)?;
-        self.workspace.share_lock_files(&self.workspace.root_of(Side::Head), Side::Base)?;
-        let base = build(Side::Base, base_build).map_err(|problem| blame_copies(problem, &copied));
-        descendants::ensure_not_interrupted()?;
-        self.builds = started..SystemTime::now();
-        match base {
-            Ok(()) => self.base_is_built = true,
-            Err(problem) if config.broken_base == BrokenBase::Warn => {
-                report.caveats.push(broken_base(&problem))
-            }
-            Err(problem) => {
-                let help = format!(
-                    "{}. To let a fix for base merge, set `broken_base = \"warn\"`",
-                    problem.help.as_deref().unwrap_or("mend base")
-                );
-                return Err(problem.help(help));
-            }
-        }
-        Ok(())
-    }
-
-    /// Returns the benchmark files that base took from head.
-    fn share_inputs(
-        &mut self,
-        config: &Config,
-        report: &mut Report,
-        progress: Progress<'_>,
-    ) -> Result<Vec<PathBuf>> {
-        let workspace = &mut self.workspace;
-        let patterns: Vec<&Path> = config.bench_files.iter().map(|path| path.0.as_path()).collect();
-        let copied = workspace.changed_bench_files(&patterns)?;
-        workspace.copy_onto_base(&copied)?;
+        let copied = self.share_sources()?;
         if !copied.is_empty() {
             report.caveats.push(Caveat::new(
                 "bench-files",
@@ -145,20 +142,123 @@ impl Stage {
                 ),
             ));
         }
-        if config.toolchain == Toolchain::Head {
-            workspace.copy_onto_base(&workspace.changed_toolchain_files())?;
+        self.share_inputs(progress)?;
+        let base_config = self
+            .base_config
+            .as_ref()
+            .filter(|_| self.rules().toolchain == Toolchain::Own && request.build.is_none());
+        let started = SystemTime::now();
+        // Head first: it is the likelier to be broken, and it resolves ignored lock files for both.
+        self.build_side(Side::Head, &self.head_config, progress)?;
+        self.workspace.share_lock_files(&self.workspace.root_of(Side::Head), Side::Base)?;
+        let base = self
+            .build_side(Side::Base, base_config.unwrap_or(&self.head_config), progress)
+            .map_err(|problem| blame_copies(problem, &copied));
+        descendants::ensure_not_interrupted()?;
+        self.builds = started..SystemTime::now();
+        match base {
+            Ok(()) => self.base_is_built = true,
+            Err(problem) if self.forgives_base => report.caveats.push(broken_base(&problem)),
+            Err(problem) => {
+                let remedy = if self.definitions == Definitions::Base {
+                    "add the label `perfgate-accept`"
+                } else {
+                    "set `broken_base = \"warn\"`"
+                };
+                let help = format!(
+                    "{}. To let this merge without a comparison, {remedy}",
+                    problem.help.as_deref().unwrap_or("mend base")
+                );
+                return Err(problem.help(help));
+            }
         }
-        for (side, path) in
-            Side::BOTH.into_iter().flat_map(|side| config.link.iter().map(move |path| (side, path)))
-        {
-            workspace.link(side, &path.0)?;
-        }
-        workspace.share_lock_files(&workspace.repository.root, Side::Head)?;
-        if let Some(prepare) = &config.prepare {
-            progress(Event::Preparing);
-            workspace.prepare(&prepare.0, config.build_timeout(), &[Side::Base])?;
+        self.note_compilers(report)
+    }
+
+    fn build_side(&self, side: Side, config: &Config, progress: Progress<'_>) -> Result<()> {
+        let Some(command) = &config.build else { return Ok(()) };
+        progress(Event::Building { side, revision: &self.revisions[side] });
+        let built = self.workspace.build(side, &command.0, self.head_config.build_timeout());
+        built.map_err(|problem| {
+            problem.during(format_args!("{side} ({}) did not build", self.revisions[side].label()))
+        })
+    }
+
+    /// Gives base the sources that it takes from head, and returns those that define benchmarks.
+    pub fn share_sources(&mut self) -> Result<Vec<PathBuf>> {
+        let patterns: Vec<&Path> =
+            self.rules().bench_files.iter().map(|path| path.0.as_path()).collect();
+        let copied = self.workspace.changed_bench_files(&patterns)?;
+        self.workspace.copy_onto_base(&copied)?;
+        if self.rules().toolchain == Toolchain::Head {
+            self.workspace.copy_onto_base(&self.workspace.changed_toolchain_files())?;
         }
         Ok(copied)
+    }
+
+    fn share_inputs(&self, progress: Progress<'_>) -> Result<()> {
+        let workspace = &self.workspace;
+        // Head's new benchmarks may need new inputs. The rules come last, so that theirs win.
+        let configs = [&self.head_config, self.rules()];
+        for path in configs
+            .iter()
+            .flat_map(|config| &config.link)
+            .map(|path| &path.0)
+            .collect::<BTreeSet<_>>()
+        {
+            Side::BOTH.iter().try_for_each(|&side| workspace.link(side, path))?;
+        }
+        workspace.share_lock_files(&workspace.repository.root, Side::Head)?;
+        let mut commands: Vec<_> =
+            configs.iter().filter_map(|config| config.prepare.as_ref()).collect();
+        commands.dedup();
+        for (index, command) in commands.into_iter().enumerate() {
+            progress(Event::Preparing);
+            // Head may have replaced a script that base's `prepare` runs. What then lacks its input fails by itself.
+            workspace
+                .prepare(&command.0, self.head_config.build_timeout(), &[Side::Base])
+                .or_else(|problem| if index == 0 { Err(problem) } else { Ok(()) })?;
+        }
+        Ok(())
+    }
+
+    fn note_compilers(&self, report: &mut Report) -> Result<()> {
+        let (workspace, benchmarks) =
+            (&self.workspace, self.head_config.benchmarks(&Default::default()));
+        let mut programs: Vec<PathBuf> = Vec::new();
+        for side in Side::BOTH.into_iter().filter(|&side| side == Side::Head || self.base_is_built)
+        {
+            workspace.slot.show(side)?;
+            // A program that only head has says nothing about a difference between the sides.
+            if side == Side::Base || !self.base_is_built {
+                programs = benchmarks
+                    .iter()
+                    .filter_map(|benchmark| workspace.program_of(benchmark))
+                    .collect::<BTreeSet<_>>()
+                    .into_iter()
+                    .collect();
+            }
+            report.compilers[side] = workspace.compilers(side, &programs);
+        }
+        let Sides { base, head } = &report.compilers;
+        if !base.is_empty() && !head.is_empty() && base != head {
+            let only = |own: &[String], other: &[String]| {
+                Some(quoted(own.iter().filter(|each| !other.contains(each))))
+                    .filter(|list| !list.is_empty())
+                    .unwrap_or("nothing else".into())
+            };
+            let message = format!(
+                "the two sides use different compilers: {} on base, {} on head",
+                only(base, head),
+                only(head, base)
+            );
+            report.caveats.insert(
+                0,
+                Caveat::new("different-compilers", message)
+                    .remedy("to compare the code alone, set `toolchain = \"head\"`"),
+            );
+        }
+        Ok(())
     }
 }
 

@@ -40,9 +40,7 @@ pub fn run(lab: &Lab<'_>, cases: &mut [Case]) -> Result<()> {
 
 /// The only two excuses for a failure on base.
 fn why_new(lab: &Lab<'_>, case: &Case) -> Option<&'static str> {
-    let unlisted = lab.stage.base_config.as_ref().is_some_and(|config| {
-        !config.bench.iter().any(|entry| entry.name.0 == case.benchmark.name)
-    });
+    let unlisted = case.is_unlisted_on_base;
     let absent = lab.workspace.lacks_program(&case.benchmark);
     [
         (absent, "its program does not exist on base"),

@@ -15,8 +15,13 @@ pub fn section(benchmark: &BenchmarkResult) -> Vec<Block> {
                 .text(".")
         })
     };
-    let mut blocks: Vec<Block> = benchmark.error.iter().flat_map(document::diagnostic).collect();
-    if benchmark.status == Status::Failed || benchmark.status == Status::Unchanged {
+    let mut blocks: Vec<Block> = benchmark
+        .error
+        .iter()
+        .filter(|_| benchmark.is_an_error())
+        .flat_map(document::diagnostic)
+        .collect();
+    if benchmark.is_an_error() || benchmark.status == Status::Unchanged {
         return blocks;
     }
     blocks.extend(reason().map(Block::Paragraph));
@@ -33,7 +38,10 @@ pub fn section(benchmark: &BenchmarkResult) -> Vec<Block> {
             Block::Labelled("warning", Tone::Warning, line)
         };
         blocks.extend(unclear.map(explain));
-    } else if leading.is_some() || benchmark.status == Status::Regressed {
+    } else if leading.is_some_and(|(_, result)| {
+        matches!(result.status, Some(Status::Regressed | Status::Improved))
+    }) || benchmark.status == Status::Regressed
+    {
         blocks.insert(0, Block::Heading(summary::headline(benchmark)));
         blocks.extend(
             benchmark.diagnosis.as_deref().map(|diagnosis| Block::Paragraph(prose(diagnosis))),

@@ -7,6 +7,8 @@ use crate::model::{Caveat, Status};
 pub enum Span {
     Text(String),
     Code(String),
+    /// A line of a file on head.
+    Source(String, u32),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -44,6 +46,11 @@ impl Line {
         self
     }
 
+    pub fn source(mut self, file: &str, line: u32) -> Self {
+        self.0.push(Span::Source(tidy(file, 300), line));
+        self
+    }
+
     /// A message in which backticks mark code.
     pub fn prose(self, message: &str) -> Self {
         let message = tidy(message, 2000);
@@ -58,7 +65,11 @@ impl Line {
     }
 
     pub fn plain(&self) -> String {
-        self.0.iter().map(|(Span::Text(text) | Span::Code(text))| text.as_str()).collect()
+        let spell = |span: &Span| match span {
+            Span::Text(text) | Span::Code(text) => text.clone(),
+            Span::Source(file, line) => format!("{file}:{line}"),
+        };
+        self.0.iter().map(spell).collect()
     }
 }
 

@@ -9,16 +9,78 @@ use crate::model::{BenchmarkResult, Report, Status};
 pub const COMMENT_BYTES: usize = 64_000;
 const CLOSING_ROOM: usize = 400;
 
+/// Where head's files can be seen on the web.
+#[derive(Default)]
+pub struct Links {
+    /// A path and a line are added to this.
+    pub source: Option<String>,
+}
+
+impl Links {
+    fn to_line(&self, file: &str, line: u32) -> Option<String> {
+        // A path that climbs would lead a reader out of the commit.
+        let root = self
+            .source
+            .as_ref()
+            .filter(|_| file.split('/').all(|part| !["", ".", ".."].contains(&part)))?;
+        let encode = |text: &str, kept: &[u8]| -> String {
+            text.bytes()
+                .map(|byte| {
+                    if byte.is_ascii_alphanumeric() || kept.contains(&byte) {
+                        char::from(byte).to_string()
+                    } else {
+                        format!("%{byte:02X}")
+                    }
+                })
+                .collect()
+        };
+        Some(format!("{}/{}#L{line}", encode(root, b"-._/:%[]"), encode(file, b"-._/")))
+    }
+}
+
+/// As [`render`], but a pass with nothing for a reviewer to weigh is one line.
+pub fn comment(report: &Report, most_bytes: usize, links: &Links) -> String {
+    // About the host or the benchmark's design, so the same on every pull request.
+    const ROUTINE: [&str; 8] = [
+        "no-perf",
+        "aslr",
+        "no-preload",
+        "start-up",
+        "noisy",
+        "no-sampling",
+        "no-symbols",
+        "debug-build",
+    ];
+    let mut caveats = report
+        .caveats
+        .iter()
+        .chain(report.benchmarks.iter().flat_map(|benchmark| &benchmark.caveats));
+    let summary = summary::summarise(report);
+    if summary.tone == Tone::Good && caveats.all(|caveat| ROUTINE.contains(&caveat.kind.as_str())) {
+        return format!(
+            "{} **perfgate:** {}; {}\n",
+            icon(summary.tone),
+            line(&summary.headline),
+            line(&summary::revisions(report))
+        );
+    }
+    render(report, most_bytes, links)
+}
+
 /// At most `most_bytes` long. What matters least is left out first.
-pub fn render(report: &Report, most_bytes: usize) -> String {
+pub fn render(report: &Report, most_bytes: usize, links: &Links) -> String {
     let summary = summary::summarise(report);
     let mut page = Page {
         text: format!("### {} perfgate: {}\n", icon(summary.tone), line(&summary.headline)),
         most_bytes,
         cut: false,
+        links,
     };
     page.text.extend(
-        summary.facts.iter().map(|(label, fact)| format!("- **{label}:** {}\n", line(fact))),
+        summary
+            .facts
+            .iter()
+            .map(|(label, fact)| format!("- **{label}:** {}\n", spell(fact, false, links))),
     );
 
     let (quiet, notable): (Vec<&BenchmarkResult>, Vec<_>) =
@@ -49,28 +111,31 @@ fn icon(tone: Tone) -> &'static str {
     }
 }
 
-struct Page {
+struct Page<'a> {
+    links: &'a Links,
     text: String,
     most_bytes: usize,
     cut: bool,
 }
 
-impl Page {
+impl Page<'_> {
     /// `share` is how full the page may get, so that later parts keep some room.
     fn fits(&self, bytes: usize, share: f64) -> bool {
         (self.text.len() + bytes + CLOSING_ROOM) as f64 <= self.most_bytes as f64 * share
     }
 
     fn add(&mut self, blocks: &[Block], share: f64) {
-        let addition: String = blocks.iter().map(block).collect();
+        let addition: String = blocks.iter().map(|each| block(each, self.links)).collect();
         if self.fits(addition.len(), share) { self.text += &addition } else { self.cut = true }
     }
 
     fn add_overview(&mut self, benchmarks: &[&BenchmarkResult], share: f64) {
         let mut count = benchmarks.len();
         while count > 0 {
-            let addition =
-                block(&Block::Table(tables::overview(benchmarks[..count].iter().copied())));
+            let addition = block(
+                &Block::Table(tables::overview(benchmarks[..count].iter().copied())),
+                self.links,
+            );
             if self.fits(addition.len(), share) {
                 self.text += &addition;
                 break;
@@ -84,7 +149,8 @@ impl Page {
     }
 }
 
-fn block(block: &Block) -> String {
+fn block(block: &Block, links: &Links) -> String {
+    let line = |line: &Line| spell(line, false, links);
     match block {
         Block::Heading(title) => format!("\n#### {}\n", line(title)),
         // The joiner keeps a leading `-`, `1.` or `/` from starting a list or a GitLab action.
@@ -114,7 +180,8 @@ fn table(table: &Table) -> String {
     output +=
         &row(table.titles().map(|(_, right)| if right { "--:" } else { "---" }.into()).collect());
     for (tone, cells) in &table.rows {
-        let mut cells: Vec<String> = cells.iter().map(|cell| spell(cell, true)).collect();
+        let mut cells: Vec<String> =
+            cells.iter().map(|cell| spell(cell, true, &Links::default())).collect();
         if let Some(status) =
             cells.last_mut().filter(|status| *tone == Tone::Bad && !status.is_empty())
         {
@@ -125,27 +192,33 @@ fn table(table: &Table) -> String {
     output
 }
 
-pub fn line(line: &Line) -> String {
-    spell(line, false)
+fn line(line: &Line) -> String {
+    spell(line, false, &Links::default())
 }
 
-fn spell(line: &Line, in_table: bool) -> String {
+fn spell(line: &Line, in_table: bool, links: &Links) -> String {
     let mut output = String::new();
     let mut pending_text = String::new();
     for span in &line.0 {
-        match span {
+        let code = match span {
             // Escaped as one run, so that nothing can be assembled across two spans.
-            Span::Text(text) => pending_text += text,
-            Span::Code(code) if code.trim().is_empty() => {}
-            Span::Code(code) => {
-                output += &escape(&std::mem::take(&mut pending_text));
-                // Two fences that touch would read as one longer fence.
-                if output.ends_with('`') {
-                    output.push('\u{2060}');
-                }
-                output += &code_span(code, in_table);
+            Span::Text(text) => {
+                pending_text += text;
+                continue;
             }
+            Span::Code(code) if code.trim().is_empty() => continue,
+            Span::Code(code) => code_span(code, in_table),
+            Span::Source(file, line) => {
+                let label = code_span(&format!("{file}:{line}"), in_table);
+                links.to_line(file, *line).map_or(label.clone(), |url| format!("[{label}]({url})"))
+            }
+        };
+        output += &escape(&std::mem::take(&mut pending_text));
+        // Two fences that touch would read as one longer fence.
+        if output.ends_with('`') {
+            output.push('\u{2060}');
         }
+        output += &code;
     }
     output + &escape(&pending_text)
 }

@@ -2,9 +2,11 @@
 //!
 //! A report may come from a fork, so every string in it is treated as hostile text.
 
+pub mod annotations;
 mod detail;
 pub mod document;
 pub mod json;
+pub mod junit;
 pub mod markdown;
 mod summary;
 mod tables;

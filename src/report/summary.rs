@@ -2,7 +2,10 @@
 
 use super::document::{Line, Tone, code, prose, text};
 use crate::model::units::{self, amount, counted, percent, signed};
-use crate::model::{BenchmarkResult, BudgetResult, Metric, MetricResult, Report, Status, Verdict};
+use crate::model::{
+    BenchmarkResult, BudgetResult, Explanation, FunctionChange, Growth, Metric, MetricResult,
+    Report, Status, Unit, Verdict,
+};
 
 pub struct Summary {
     pub tone: Tone,
@@ -20,14 +23,20 @@ pub fn summarise(report: &Report) -> Summary {
     if report.caveats.iter().any(|caveat| caveat.kind == "different-compilers") {
         summary.headline = summary.headline.text(", built with different compilers");
     }
+    if let Some(shard) = report.shard {
+        summary.headline =
+            summary.headline.text(format!(", in shard {}/{}", shard.index, shard.count));
+    }
+    if report.policy.report_only && report.verdict != Verdict::Pass {
+        (summary.tone, summary.headline) =
+            (Tone::Warning, summary.headline.text(" (report only: this does not fail the job)"));
+    }
     summary
 }
 
 /// "1 of 14 benchmarks regressed; 12 unchanged, 1 new"
 pub fn tally(report: &Report) -> String {
-    use Status::{Accepted, Failed, Improved, Inconclusive, New, Regressed, Removed, Unchanged};
-    let present = [Regressed, Failed, Accepted, Inconclusive, Improved, Unchanged, New, Removed]
-        .map(|status| (report.count(status), status.name()));
+    let present = Status::ALL.map(|status| (report.count(status), status.name()));
     let mut present = present.into_iter().filter(|(count, _)| *count > 0);
     let Some((count, status)) = present.next() else { return "no benchmark ran".into() };
     let others: Vec<String> = present.map(|(count, status)| format!("{count} {status}")).collect();
@@ -67,10 +76,13 @@ fn pass(report: &Report) -> Summary {
 }
 
 fn error(report: &Report) -> Summary {
-    let problem = report
-        .errors
-        .first()
-        .or_else(|| report.benchmarks.iter().find_map(|benchmark| benchmark.error.as_ref()));
+    let problem = report.errors.first().or_else(|| {
+        report
+            .benchmarks
+            .iter()
+            .filter(|benchmark| benchmark.is_an_error())
+            .find_map(|benchmark| benchmark.error.as_ref())
+    });
     let (cause, next) = match problem {
         Some(problem) => (prose(&problem.message), None),
         None if report.policy.strict && report.count(Status::Inconclusive) > 0 => (
@@ -92,24 +104,25 @@ fn error(report: &Report) -> Summary {
 }
 
 fn regression(report: &Report, benchmark: &BenchmarkResult) -> Summary {
-    let (change, place, evidence) = match cause(benchmark) {
-        Cause::Metric(metric, result) => {
-            (values(result), place(benchmark, metric, result), evidence(metric, result))
-        }
-        Cause::Budget(budget) => (
-            budget_values(budget),
-            text("in the functions that match ").code(&budget.pattern).text("."),
-            budget_evidence(budget),
-        ),
+    let (change, evidence) = match cause(benchmark) {
+        Cause::Metric(metric, result) => (values(result), evidence(metric, result)),
+        Cause::Budget(budget) => (budget_values(budget), budget_evidence(budget)),
         Cause::Unknown => Default::default(),
+    };
+    let accept = || {
+        text(", or if it is intended, accept it with ")
+            .code("--accept")
+            .text(" or the label ")
+            .code("perfgate-accept")
+            .text(".")
     };
     let next = benchmark
         .reproduce
         .as_deref()
-        .map(|command| text("reproduce with ").command(command).text("."));
+        .map(|command| text("reproduce with ").command(command).then(accept()));
     let facts = [
         ("Change", Some(text(format!("{change}. {}.", tally(report))))),
-        ("Where", Some(place)),
+        ("Where", Some(place(benchmark))),
         ("Evidence", Some(text(format!("{evidence}; ")).then(revisions(report)).text("."))),
         ("Next", next),
     ];
@@ -180,24 +193,82 @@ fn values(result: &MetricResult) -> String {
     format!("{} → {}", show(result.base), show(result.head))
 }
 
-pub fn place(benchmark: &BenchmarkResult, metric: Metric, result: &MetricResult) -> Line {
-    let total = result.head.unwrap_or(0.0) - result.base.unwrap_or(0.0);
-    let Some(top) = result.functions.first().filter(|top| {
-        !top.noise && top.delta > 0.0 && (metric != Metric::TIME || top.delta > total / 4.0)
-    }) else {
+/// Where the extra cost is, and which line put it there.
+pub fn place(benchmark: &BenchmarkResult) -> Line {
+    let lead = match cause(benchmark) {
+        Cause::Metric(metric, result) => top_function(benchmark, metric, result),
+        Cause::Budget(budget) => {
+            text("in the functions that match ").code(&budget.pattern).text(".")
+        }
+        Cause::Unknown => text("unknown."),
+    };
+    lead.then(benchmark.explanation.as_ref().map(culprit).unwrap_or_default())
+}
+
+fn top_function(benchmark: &BenchmarkResult, metric: Metric, result: &MetricResult) -> Line {
+    let Some(top) = result.real_increase(metric) else {
         return benchmark
             .diagnosis
             .as_deref()
             .map_or_else(|| text("no function stands out."), prose);
     };
-    let size = format!(" ({}).", signed(top.delta, result.unit));
-    match top.delta / total {
+    let opening = match top.delta / result.delta() {
         share if share >= 0.995 => text("all of the increase is in "),
         share if share >= 0.3 => text(format!("{:.0}% of the increase is in ", share * 100.0)),
         _ => text("the increase is spread out; its largest part is in "),
-    }
-    .code(&top.name)
-    .text(size)
+    };
+    let growth = growth(top, result.unit).map(|growth| format!("; {growth}")).unwrap_or_default();
+    let caller = benchmark
+        .explanation
+        .as_ref()
+        .filter(|explanation| explanation.function == top.name)
+        .and_then(|explanation| explanation.caller.as_deref());
+    let caller = caller.map(|caller| text(", reached from ").code(caller)).unwrap_or_default();
+    opening
+        .code(&top.name)
+        .text(format!(" ({}{growth})", signed(top.delta, result.unit)))
+        .then(caller)
+        .text(".")
+}
+
+/// "called more often, 1,200 → 9,600"
+pub fn growth(row: &FunctionChange, unit: Unit) -> Option<String> {
+    let calls = row.calls?.map(|&calls| calls as f64);
+    let count = |calls: f64| amount(calls, Unit::Count);
+    Some(match row.growth? {
+        Growth::NewlyCalled => format!("newly called, {}×", count(calls.head)),
+        Growth::MoreCalls => {
+            format!("called more often, {} → {}", count(calls.base), count(calls.head))
+        }
+        Growth::MorePerCall => format!(
+            "costs more per call, {} → {}",
+            amount(row.base / calls.base.max(1.0), unit),
+            amount(row.head / calls.head.max(1.0), unit)
+        ),
+    })
+}
+
+fn culprit(explanation: &Explanation) -> Line {
+    let outside = explanation
+        .outside_diff
+        .as_deref()
+        .map(|why| text(" The cost arose outside the diff: ").prose(why).text("."))
+        .unwrap_or_default();
+    let Some(line) = &explanation.line else { return outside };
+    let opening = match (line.changed, line.on_path) {
+        (true, true) => " Changed line: ",
+        (true, false) => " Likeliest changed line: ",
+        (false, _) => " It shows at ",
+    };
+    let is_named =
+        |name: &&str| *name == explanation.function || Some(*name) == explanation.caller.as_deref();
+    let function = line
+        .function
+        .as_deref()
+        .filter(|name| !is_named(name))
+        .map(|name| text(" in ").code(name))
+        .unwrap_or_default();
+    outside.text(opening).source(&line.file, line.line).then(function).text(".")
 }
 
 fn tool_name(instrument: &str) -> &str {

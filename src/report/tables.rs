@@ -21,7 +21,7 @@ pub fn overview<'a>(benchmarks: impl IntoIterator<Item = &'a BenchmarkResult>) -
         let mut rows: Vec<(Tone, Vec<Line>)> =
             metrics.map(|(metric, result)| metric_row(benchmark, metric, result)).collect();
         rows.extend(benchmark.budgets.iter().map(|budget| budget_row(benchmark, budget)));
-        if rows.is_empty() || benchmark.status == Status::Failed {
+        if rows.is_empty() || benchmark.error.is_some() {
             let note = if benchmark.status == Status::Unchanged { "not measured" } else { "" };
             rows = vec![(
                 Tone::of(benchmark.status),
@@ -107,7 +107,11 @@ pub fn functions(metric: Metric, result: &MetricResult) -> Option<Table> {
     let mut shown: Vec<&FunctionChange> = result.functions.iter().collect();
     shown.sort_by(|a, b| a.noise.cmp(&b.noise).then(b.delta.abs().total_cmp(&a.delta.abs())));
     let largest = shown.iter().map(|row| row.delta.abs()).fold(0.0, f64::max);
-    shown.retain(|row| row.delta.abs() >= largest / 200.0);
+    // Noise is worth a row only in a function that is hot.
+    let is_hot = |row: &FunctionChange| {
+        row.samples.is_some_and(|samples| samples.head.q.max(samples.base.q) >= 0.1)
+    };
+    shown.retain(|row| if row.noise { is_hot(row) } else { row.delta.abs() >= largest / 200.0 });
     shown.truncate(SHOWN_FUNCTIONS);
     if shown.is_empty() {
         return None;

@@ -101,6 +101,7 @@ pub fn line(line: &Line) -> String {
     let spell = |span: &Span| match span {
         Span::Text(text) => text.clone(),
         Span::Code(code) => format!("`{code}`"),
+        Span::Source(file, line) => format!("{file}:{line}"),
     };
     line.0.iter().map(spell).collect()
 }

@@ -17,7 +17,6 @@ use crate::sys::process::Process;
 
 #[derive(Clone, Debug, Default)]
 pub struct Checkout {
-    pub commit: String,
     /// It differs from its commit.
     pub dirty: bool,
     /// The mode and blob id of every file, those in submodules too.
@@ -30,14 +29,14 @@ const SUBMODULE_MODE: &str = "160000";
 pub fn create(origin: &Repository, source: Source<'_>, target: &Path) -> Result<Checkout> {
     let commit = match source {
         Source::Commit(commit) => commit.to_owned(),
-        Source::WorkingTree => origin.head()?,
+        Source::WorkingTree { .. } => origin.head()?,
     };
     borrow_history(origin, &commit, target)?;
     let writer = Writer { origin, target, lfs: lfs_settings(origin) };
     let committed = origin.git(["rev-parse", &format!("{commit}^{{tree}}")]).read()?;
     let tree = match source {
         Source::Commit(_) => committed.clone(),
-        Source::WorkingTree => writer.snapshot()?,
+        Source::WorkingTree { without } => writer.snapshot(without)?,
     };
     writer
         .git(target)
@@ -52,7 +51,7 @@ pub fn create(origin: &Repository, source: Source<'_>, target: &Path) -> Result<
         ])
         .read()?;
 
-    let mut checkout = Checkout { commit, dirty: tree != committed, ..Checkout::default() };
+    let mut checkout = Checkout { dirty: tree != committed, ..Checkout::default() };
     for (path, blob) in listing(target, &[])? {
         match blob.split_once(' ') {
             Some((SUBMODULE_MODE, pinned)) => {
@@ -158,7 +157,7 @@ impl Writer<'_> {
     }
 
     /// Stores the working tree, untracked files included, and returns its tree id.
-    fn snapshot(&self) -> Result<String> {
+    fn snapshot(&self, without: &[PathBuf]) -> Result<String> {
         let (root, users_index) = (&self.origin.root, self.origin.git_dir.join("index"));
         if users_index.exists() {
             // With its time, by which git knows which entries it may trust.
@@ -167,7 +166,21 @@ impl Writer<'_> {
         self.notice_hidden_edits()?;
         let sparse =
             self.origin.setting("core.sparseCheckout").is_some_and(|value| value == "true");
-        self.git(root).args(["add", "--all"]).args(sparse.then_some("--sparse")).read()?;
+        // git refuses to be told to leave out what it already ignores.
+        let inside = without
+            .iter()
+            .filter_map(|path| path.strip_prefix(root).ok())
+            .filter(|path| !path.as_os_str().is_empty());
+        let seen = inside.filter(|path| {
+            self.origin.git(["check-ignore", "--quiet", "--"]).args([path]).read().is_err()
+        });
+        let excluded = seen.map(|path| format!(":(exclude,literal){}", path.display()));
+        self.git(root)
+            .args(["add", "--all"])
+            .args(sparse.then_some("--sparse"))
+            .args(["--", "."])
+            .args(excluded)
+            .read()?;
         let tree = self.git(root).args(["write-tree", "--missing-ok"]).read()?;
         files::remove(&self.index())?;
         Ok(tree)

@@ -25,7 +25,8 @@ const REDIRECTIONS: [&str; 12] = [
     "ZIG_LOCAL_CACHE_DIR",
 ];
 /// These hold credentials, or let a build write to the CI job's later steps.
-const JOB_PREFIXES: [&str; 9] = [
+const JOB_PREFIXES: [&str; 10] = [
+    "PERFGATE_INPUT_",
     "ACTIONS_",
     "INPUT_",
     "GIT_CONFIG_",

@@ -77,8 +77,8 @@ impl Workspace {
     }
 
     /// The program that a benchmark starts with, where that can be told without running it.
-    fn first_word(benchmark: &Benchmark) -> Option<String> {
-        match &benchmark.command {
+    fn first_word(command: &CommandLine) -> Option<String> {
+        match command {
             CommandLine::Direct(words) => words.first().cloned(),
             CommandLine::Shell(script) => {
                 let mut words = shlex::Shlex::new(script);
@@ -90,12 +90,24 @@ impl Workspace {
         }
     }
 
+    fn lacks(&self, benchmark: &Benchmark, command: &CommandLine) -> bool {
+        Self::first_word(command).is_some_and(|word| self.locate(benchmark, &word).is_none())
+    }
+
+    pub fn command_of<'a>(&self, benchmark: &'a Benchmark) -> &'a CommandLine {
+        benchmark
+            .other_command
+            .as_ref()
+            .filter(|_| self.lacks(benchmark, &benchmark.command))
+            .unwrap_or(&benchmark.command)
+    }
+
     pub fn program_of(&self, benchmark: &Benchmark) -> Option<PathBuf> {
-        self.locate(benchmark, &Self::first_word(benchmark)?)
+        self.locate(benchmark, &Self::first_word(self.command_of(benchmark))?)
     }
 
     pub fn lacks_program(&self, benchmark: &Benchmark) -> bool {
-        Self::first_word(benchmark).is_some_and(|word| self.locate(benchmark, &word).is_none())
+        self.lacks(benchmark, self.command_of(benchmark))
     }
 
     /// Refuses code that both sides would share although it belongs to one of them: anything in

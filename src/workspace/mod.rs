@@ -1,6 +1,7 @@
 //! The two checkouts: making them, building them, and keeping them as they were built.
 
 mod build;
+mod bundle;
 mod cargo;
 mod checkout;
 mod compilers;
@@ -26,8 +27,10 @@ use crate::sys::git::Repository;
 #[derive(Clone, Copy, Debug)]
 pub enum Source<'a> {
     Commit(&'a str),
-    /// With uncommitted and untracked files.
-    WorkingTree,
+    /// With uncommitted and untracked files, except those at some absolute paths.
+    WorkingTree {
+        without: &'a [PathBuf],
+    },
 }
 
 pub struct Workspace {

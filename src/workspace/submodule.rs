@@ -23,13 +23,15 @@ pub fn create(
         .then(|| Repository::discover(&users_folder).ok())
         .flatten();
     match (populated, source) {
-        (Some(origin), Source::WorkingTree) => return checkout::create(&origin, source, &target),
+        (Some(origin), Source::WorkingTree { .. }) => {
+            return checkout::create(&origin, source, &target);
+        }
         (Some(origin), _) if origin.obtain(pinned).is_ok() => {
             return checkout::create(&origin, Source::Commit(pinned), &target);
         }
         _ => {}
     }
-    let mut checkout = Checkout { commit: pinned.to_owned(), ..Checkout::default() };
+    let mut checkout = Checkout::default();
     match download(parent, parent_target, path)
         .and_then(|()| checkout::listing(&target, &["--recurse-submodules"]))
     {

@@ -5,7 +5,6 @@ pub mod script;
 pub mod stat;
 
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
 use crate::model::Caveat;
 use crate::sys::files;
@@ -16,7 +15,7 @@ pub struct Perf {
     program: Option<PathBuf>,
     /// The events that `perf stat` can count here. Empty if it cannot run.
     events: Vec<&'static str>,
-    can_sample: OnceLock<bool>,
+
     folder: PathBuf,
 }
 
@@ -38,7 +37,7 @@ impl Perf {
             .as_ref()
             .map(|program| stat::countable_events(program, folder))
             .unwrap_or_default();
-        Self { version, program, events, can_sample: OnceLock::new(), folder: folder.to_owned() }
+        Self { version, program, events, folder: folder.to_owned() }
     }
 
     pub fn can_count(&self) -> bool {
@@ -49,13 +48,8 @@ impl Perf {
         self.events.contains(&"cycles")
     }
 
-    /// Tried on first use, because it takes a while and most runs sample nothing.
     pub fn can_sample(&self) -> bool {
-        *self.can_sample.get_or_init(|| {
-            self.program
-                .as_ref()
-                .is_some_and(|program| self.can_count() && record::works(program, &self.folder))
-        })
+        self.program.as_ref().is_some_and(|program| record::works(program, &self.folder))
     }
 
     /// The command that would let perf work here.

@@ -70,7 +70,9 @@ pub fn read(toolbox: &Toolbox, data: &Path, options: Options) -> Result<Profile>
     let fields = "comm,pid,tid,period,event,ip,sym,dso";
     let script = Process::new(program(toolbox)?)
         .args(["script", "--force", "--no-demangle", "--no-inline", "-F", fields, "-i"])
-        .args([data]);
+        .args([data])
+        // Reading the kernel's symbols takes longer than all the rest.
+        .args(options.merge_kernel.then_some("--kallsyms=/dev/null"));
     let text = script
         .var("LC_ALL", "C")
         .var("DEBUGINFOD_URLS", "")

@@ -35,6 +35,27 @@ impl Repository {
         })
     }
 
+    /// The values of one trailer in the commits that `head` adds to `base`.
+    pub fn trailers(&self, key: &str, base: &str, head: &str) -> Result<Vec<String>> {
+        // A shallow clone of a trial merge has none of the commits that were merged.
+        for parent in self.parents(head).iter().filter(|parent| *parent != base) {
+            self.base_of(parent, base)?;
+        }
+        if self.shallow_boundary().iter().any(|cut| cut == head) {
+            self.deepen(DEPTHS[0])?;
+        }
+        let log = self
+            .git([
+                "log",
+                &format!("--format=%(trailers:key={key},valueonly,unfold)"),
+                head,
+                "--not",
+                base,
+            ])
+            .read()?;
+        Ok(log.lines().map(str::trim).filter(|line| !line.is_empty()).map(str::to_owned).collect())
+    }
+
     /// In a shallow clone, a nearer merge base may hide behind a cut.
     fn sees_all_since(&self, base: &str, tips: [&str; 2]) -> bool {
         let boundary = self.shallow_boundary();

@@ -1,0 +1,207 @@
+name: perfgate
+description: Fail a pull request that makes benchmarks slower, and say where to look.
+branding:
+  icon: activity
+  color: green
+
+inputs:
+  mode:
+    description: "`check` measures and reports. `build` only builds, for shards. `report` merges and posts what other jobs measured."
+    default: check
+  baseline:
+    description: The ref to compare with. By default it follows from the event.
+    default: ""
+  config:
+    description: The config file. By default, the nearest perfgate.toml.
+    default: ""
+  working-directory:
+    description: The folder to run in.
+    default: .
+  args:
+    description: More flags and filters for `perfgate check`, quoted as for a shell.
+    default: ""
+  key:
+    description: Tells this gate's comment and artifacts from others in the same workflow.
+    default: default
+  shard:
+    description: Run part I/N of the benchmarks.
+    default: ""
+  prebuilt:
+    description: "Use the sides that a job with `mode: build` uploaded."
+    default: "false"
+  report-only:
+    description: Report the verdict, but never fail the job for it.
+    default: "false"
+  comment:
+    description: Keep a comment on the pull request.
+    default: "true"
+  upload:
+    description: Upload the reports as an artifact. Turn it off on GitHub Enterprise Server.
+    default: "true"
+  cache:
+    description: Keep perfgate's binary between runs.
+    default: "true"
+  binary:
+    description: A perfgate executable to use, in place of building one.
+    default: ""
+  token:
+    description: For reading labels and posting the comment. No build or benchmark sees it.
+    default: ${{ github.token }}
+
+outputs:
+  verdict:
+    description: "`pass`, `fail` or `error`."
+    value: ${{ steps.publish.outputs.verdict }}
+  report:
+    description: The path of the JSON report. The other formats are beside it.
+    value: ${{ steps.publish.outputs.report }}
+  benchmarks:
+    description: The number of benchmarks.
+    value: ${{ steps.publish.outputs.benchmarks }}
+  regressed:
+    description: The number with the status `regressed`.
+    value: ${{ steps.publish.outputs.regressed }}
+  failed:
+    description: The number with the status `failed`.
+    value: ${{ steps.publish.outputs.failed }}
+  accepted:
+    description: The number with the status `accepted`.
+    value: ${{ steps.publish.outputs.accepted }}
+  inconclusive:
+    description: The number with the status `inconclusive`.
+    value: ${{ steps.publish.outputs.inconclusive }}
+  improved:
+    description: The number with the status `improved`.
+    value: ${{ steps.publish.outputs.improved }}
+  unchanged:
+    description: The number with the status `unchanged`.
+    value: ${{ steps.publish.outputs.unchanged }}
+  new:
+    description: The number with the status `new`.
+    value: ${{ steps.publish.outputs.new }}
+  removed:
+    description: The number with the status `removed`.
+    value: ${{ steps.publish.outputs.removed }}
+
+runs:
+  using: composite
+  steps:
+    - name: Install tools
+      id: tools
+      shell: bash
+      env:
+        MODE: ${{ inputs.mode }}
+        BINARY: ${{ inputs.binary }}
+      run: '"$GITHUB_ACTION_PATH/.ci/action-setup" tools'
+
+    - name: Restore perfgate
+      id: restore
+      if: inputs.binary == '' && inputs.cache == 'true'
+      uses: actions/cache/restore@v6
+      with:
+        path: ${{ steps.tools.outputs.binary }}
+        key: ${{ steps.tools.outputs.key }}
+
+    - name: Build perfgate
+      if: inputs.binary == '' && steps.restore.outputs.cache-hit != 'true'
+      shell: bash
+      env:
+        BINARY: ${{ steps.tools.outputs.binary }}
+      run: '"$GITHUB_ACTION_PATH/.ci/action-setup" build'
+
+    # Saved before any of the project's code runs.
+    - name: Save perfgate
+      if: inputs.binary == '' && inputs.cache == 'true' && steps.restore.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v6
+      with:
+        path: ${{ steps.tools.outputs.binary }}
+        key: ${{ steps.tools.outputs.key }}
+
+    - name: Plan
+      id: plan
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        PERFGATE: ${{ steps.tools.outputs.binary }}
+        KEY: ${{ inputs.key }}
+        PERFGATE_TOKEN: ${{ inputs.token }}
+        PERFGATE_INPUT_MODE: ${{ inputs.mode }}
+        PERFGATE_INPUT_BASELINE: ${{ inputs.baseline }}
+        PERFGATE_INPUT_ARGS: ${{ inputs.args }}
+        PERFGATE_INPUT_SHARD: ${{ inputs.shard }}
+        PERFGATE_INPUT_PREBUILT: ${{ inputs.prebuilt }}
+        PERFGATE_INPUT_REPORT_ONLY: ${{ inputs.report-only }}
+        PERFGATE_INPUT_COMMENT: ${{ inputs.comment }}
+        PERFGATE_INPUT_UPLOAD: ${{ inputs.upload }}
+        PERFGATE_INPUT_CACHE: ${{ inputs.cache }}
+      run: '"$PERFGATE" action plan --key="$KEY"'
+
+    - name: Download the built sides
+      if: inputs.prebuilt == 'true'
+      uses: actions/download-artifact@v8
+      with:
+        name: perfgate-built.${{ inputs.key }}
+        path: ${{ steps.plan.outputs.folder }}/built
+
+    - name: Download reports
+      if: inputs.mode == 'report'
+      # Publishing says so if there are none.
+      continue-on-error: true
+      uses: actions/download-artifact@v8
+      with:
+        pattern: perfgate.${{ inputs.key }}.*
+        path: ${{ steps.plan.outputs.folder }}/downloads
+        run-id: ${{ github.event.workflow_run.id || github.run_id }}
+        github-token: ${{ github.event.workflow_run && inputs.token || '' }}
+
+    - name: Measure
+      if: inputs.mode != 'report'
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        PERFGATE: ${{ steps.tools.outputs.binary }}
+        KEY: ${{ inputs.key }}
+        PERFGATE_INPUT_MODE: ${{ inputs.mode }}
+        PERFGATE_INPUT_CONFIG: ${{ inputs.config }}
+        PERFGATE_INPUT_ARGS: ${{ inputs.args }}
+        PERFGATE_INPUT_SHARD: ${{ inputs.shard }}
+        PERFGATE_INPUT_PREBUILT: ${{ inputs.prebuilt }}
+        PERFGATE_INPUT_REPORT_ONLY: ${{ inputs.report-only }}
+      run: 'exec "$PERFGATE" action measure --key="$KEY"'
+
+    - name: Upload the built sides
+      if: inputs.mode == 'build'
+      uses: actions/upload-artifact@v7
+      with:
+        name: perfgate-built.${{ inputs.key }}
+        path: ${{ steps.plan.outputs.folder }}/built
+        retention-days: 1
+        overwrite: true
+
+    - name: Publish
+      id: publish
+      if: ${{ !cancelled() && steps.plan.outcome == 'success' && inputs.mode != 'build' }}
+      shell: bash
+      env:
+        PERFGATE: ${{ steps.tools.outputs.binary }}
+        KEY: ${{ inputs.key }}
+        PERFGATE_TOKEN: ${{ inputs.token }}
+        PERFGATE_INPUT_MODE: ${{ inputs.mode }}
+        PERFGATE_INPUT_REPORT_ONLY: ${{ inputs.report-only }}
+        PERFGATE_INPUT_COMMENT: ${{ inputs.comment }}
+      run: '"$PERFGATE" action publish --key="$KEY"'
+
+    - name: Upload reports
+      if: ${{ !cancelled() && steps.plan.outcome == 'success' && inputs.mode == 'check' && inputs.upload == 'true' }}
+      uses: actions/upload-artifact@v7
+      with:
+        name: ${{ steps.plan.outputs.artifact }}
+        path: ${{ steps.plan.outputs.folder }}/reports
+        overwrite: true
+
+    - name: Give the verdict
+      if: inputs.mode != 'build'
+      shell: bash
+      env:
+        CODE: ${{ steps.publish.outputs.exit-code }}
+      run: exit "${CODE:-2}"

@@ -1,0 +1,47 @@
+# Builds once, measures on four runners, and gives one verdict.
+name: perfgate
+
+on:
+  pull_request:
+    types: [opened, synchronize, reopened, labeled, unlabeled]
+
+permissions:
+  contents: read
+  pull-requests: write
+
+concurrency:
+  group: perfgate-${{ github.event.pull_request.number }}
+  cancel-in-progress: true
+
+jobs:
+  build:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v7
+      - uses: OWNER/perfgate@v1
+        with:
+          mode: build
+
+  measure:
+    needs: build
+    runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2, 3, 4]
+    steps:
+      - uses: actions/checkout@v7
+      - uses: OWNER/perfgate@v1
+        with:
+          prebuilt: true
+          shard: ${{ matrix.shard }}/4
+
+  # Make this the required check. It fails if any shard left no report.
+  verdict:
+    needs: measure
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    steps:
+      - uses: OWNER/perfgate@v1
+        with:
+          mode: report

@@ -1,0 +1,25 @@
+# Measures every pull request, and comments where the token allows it.
+name: perfgate
+
+on:
+  pull_request:
+    # A label can accept a regression, so a change of labels runs the gate again.
+    types: [opened, synchronize, reopened, labeled, unlabeled]
+  merge_group:
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+  pull-requests: write
+
+concurrency:
+  group: perfgate-${{ github.event.pull_request.number || github.sha }}
+  cancel-in-progress: true
+
+jobs:
+  perfgate:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v7
+      - uses: OWNER/perfgate@v1

@@ -1,0 +1,289 @@
+//! `perfgate action`: the decisions behind `action.yml`. Not for use by hand.
+//!
+//! Planning and publishing need the token and run none of the project's code. Measuring runs that
+//! code, in a step of its own that has no token.
+
+use std::path::{Path, PathBuf};
+
+use clap::Parser;
+use serde::{Deserialize, Serialize};
+
+use super::check::Comparison;
+use super::comment::Target;
+use super::console::{Console, style_for};
+use super::{Finish, job};
+use crate::compare::merge::merge;
+use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::forge::event::{Event, variable};
+use crate::forge::github;
+use crate::model::{Report, Status};
+use crate::pipeline::policy::{Acceptance, Definitions};
+use crate::pipeline::{Request, check, prebuilt};
+use crate::report::{annotations, json, junit, markdown, terminal};
+use crate::sys::git::Repository;
+use crate::sys::{descendants, files, secrets};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    step: Step,
+    #[command(flatten)]
+    target: Target,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Step {
+    Plan,
+    Measure,
+    Publish,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Check,
+    Build,
+    Report,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Plan {
+    baseline: String,
+    baseline_name: Option<String>,
+    acceptances: Vec<Acceptance>,
+}
+
+#[derive(Parser)]
+#[command(name = "the `args` input", no_binary_name = true)]
+struct ExtraArguments {
+    #[command(flatten)]
+    comparison: Comparison,
+}
+
+fn input(name: &str) -> Option<String> {
+    variable(&format!("PERFGATE_INPUT_{}", name.to_uppercase().replace('-', "_")))
+}
+
+fn switch(name: &str) -> Result<bool> {
+    match input(name).unwrap_or_default().to_lowercase().as_str() {
+        "true" => Ok(true),
+        "false" | "" => Ok(false),
+        other => Err(Diagnostic::new(format!("the input `{name}` is `{other}`"))
+            .help("write `true` or `false`")),
+    }
+}
+
+fn mode() -> Result<Mode> {
+    match input("mode").unwrap_or_default().to_lowercase().as_str() {
+        "check" | "" => Ok(Mode::Check),
+        "build" => Ok(Mode::Build),
+        "report" => Ok(Mode::Report),
+        other => Err(Diagnostic::new(format!("the input `mode` is `{other}`"))
+            .help("write `check`, `build` or `report`")),
+    }
+}
+
+pub fn run(arguments: &Arguments, console: &Console) -> Result<Finish> {
+    let (event, target) = (Event::current()?, &arguments.target);
+    let folder = variable("RUNNER_TEMP")
+        .map_or_else(std::env::temp_dir, PathBuf::from)
+        .join("perfgate")
+        .join(&target.key);
+    match arguments.step {
+        Step::Plan => plan(&event, target, &folder, console),
+        Step::Measure => measure(&folder, console),
+        Step::Publish => publish(&event, target, &folder, console),
+    }
+    .map(|()| Finish::Passed)
+}
+
+fn plan(event: &Event, target: &Target, folder: &Path, console: &Console) -> Result<()> {
+    let mode = mode()?;
+    // Checked now, so that a typing error does not surface after the slow part.
+    ["comment", "report-only", "prebuilt", "upload", "cache"]
+        .into_iter()
+        .try_for_each(|name| switch(name).map(drop))?;
+    let shard = request(folder)?.shard.map_or("all".into(), |shard| shard.index.to_string());
+    files::empty_folder(folder)?;
+    job::set_output("folder", folder.display())?;
+    job::set_output("artifact", format_args!("perfgate.{}.{shard}", target.key))?;
+    if mode == Mode::Report {
+        return Ok(());
+    }
+    if ["pull_request_target", "workflow_run"].contains(&event.name.as_str()) {
+        let message = format!(
+            "perfgate does not build code on `{}`, where that code could reach a token that can write",
+            event.name
+        );
+        return Err(Diagnostic::new(message)
+            .help("measure on `pull_request`, and post with `mode: report`; see docs/action.md"));
+    }
+    let repository =
+        Repository::discover(&std::env::current_dir().context("cannot find the current folder")?)?;
+    let (baseline, baseline_name) = match input("baseline") {
+        Some(given) => (given, None),
+        None => baseline(event, &repository)?,
+    };
+    let labels = labels(event, target, &repository).unwrap_or_else(|problem| {
+        console.aside(&format!(
+            "note: labels could not be read from the server, so the event's are used ({problem})\n"
+        ));
+        event.pull_request.as_ref().map(github::PullRequest::labels).unwrap_or_default()
+    });
+    let plan = Plan {
+        baseline,
+        baseline_name,
+        acceptances: labels.iter().filter_map(|label| Acceptance::from_label(label)).collect(),
+    };
+    files::write(
+        &folder.join("plan.json"),
+        serde_json::to_vec(&plan).context("cannot save the plan")?,
+    )
+}
+
+/// The commit to compare with, and the name of its branch.
+fn baseline(event: &Event, repository: &Repository) -> Result<(String, Option<String>)> {
+    let parents = repository.parents(&repository.head()?);
+    let branch = |reference: &str| Some(reference.trim_start_matches("refs/heads/").to_owned());
+    if let Some(request) = &event.pull_request {
+        // The event's base can be older than the merge's, and would blame others' commits on this one.
+        let merged_into = parents.first().filter(|_| parents.get(1) == Some(&request.head.sha));
+        return Ok((merged_into.unwrap_or(&request.base.sha).clone(), branch(&request.base.name)));
+    }
+    if let Some(group) = &event.merge_group {
+        return Ok((group.base_sha.clone(), branch(&group.base_ref)));
+    }
+    let pushed = event.reference.as_deref().and_then(branch);
+    // A new branch has no commit before it, and a forced push may have dropped the one it had.
+    if let Some(before) = event.before.as_ref().filter(|before| {
+        before.bytes().any(|digit| digit != b'0') && repository.find(before).is_ok()
+    }) {
+        return Ok((before.clone(), pushed));
+    }
+    let default = event
+        .repository
+        .as_ref()
+        .and_then(|home| home.default_branch.clone())
+        .filter(|default| event.name == "push" && Some(default) != pushed.as_ref());
+    let nothing = || {
+        Diagnostic::new("this is the first commit, so there is nothing to compare it with")
+            .help("set the `baseline` input")
+    };
+    Ok((default.or(parents.into_iter().next()).ok_or_else(nothing)?, None))
+}
+
+/// Asked of the server, since a job that is run again gets its old event. An accepted change stays
+/// accepted in the merge queue and on the branch that it lands on.
+fn labels(event: &Event, target: &Target, repository: &Repository) -> Result<Vec<String>> {
+    let api = target.api()?;
+    let home = github::Repository::new(&api, &target.repository()?);
+    let requests = match event
+        .pull_request
+        .as_ref()
+        .map(|request| request.number)
+        .or_else(|| event.merge_group.as_ref()?.pull_request())
+    {
+        Some(number) => vec![home.pull_request(number)?],
+        None => home.pull_requests_with(&repository.head()?)?,
+    };
+    Ok(requests.iter().flat_map(github::PullRequest::labels).collect())
+}
+
+fn request(folder: &Path) -> Result<Request> {
+    let unquoted = || {
+        Diagnostic::new("the input `args` has an unclosed quote").help("quote it as for a shell")
+    };
+    let mut words: Vec<String> = ["config", "shard"]
+        .into_iter()
+        .filter_map(|name| Some(format!("--{name}={}", input(name)?)))
+        .collect();
+    words.extend(shlex::split(&input("args").unwrap_or_default()).ok_or_else(unquoted)?);
+    let parsed = ExtraArguments::try_parse_from(words).map_err(|error| {
+        Diagnostic::new("the Action's inputs cannot be read")
+            .evidence(error.to_string().lines().take(3).map(String::from))
+            .help("`args` takes the flags of `perfgate check`, less `--baseline` and the outputs")
+    })?;
+    let mut request = parsed.comparison.request("", Definitions::Base);
+    request.policy.report_only |= switch("report-only")?;
+    request.prebuilt = request.prebuilt.or(switch("prebuilt")?.then(|| folder.join("built")));
+    Ok(request)
+}
+
+fn measure(folder: &Path, console: &Console) -> Result<()> {
+    let path = folder.join("plan.json");
+    let plan: Plan = serde_json::from_slice(&std::fs::read(&path).cannot("read", &path)?)
+        .cannot("read", &path)?;
+    let mut request =
+        Request { baseline: plan.baseline, baseline_name: plan.baseline_name, ..request(folder)? };
+    request.acceptances.extend(plan.acceptances);
+    descendants::supervise()?;
+    let progress = |event: crate::pipeline::Event<'_>| console.progress(event);
+    if mode()? == Mode::Build {
+        return prebuilt::build(&request, &folder.join("built"), &progress);
+    }
+    save(&check::run(&request, &progress), folder)
+}
+
+fn save(report: &Report, folder: &Path) -> Result<()> {
+    let outputs = [
+        ("report.json", json::render(report)?),
+        ("report.md", markdown::render(report, markdown::COMMENT_BYTES, &Default::default())),
+        ("junit.xml", junit::render(report)),
+    ];
+    outputs.iter().try_for_each(|(name, text)| {
+        files::write(&folder.join("reports").join(name), secrets::redact(text))
+    })
+}
+
+/// The reports that other jobs uploaded. A run that left none is an error, not a pass.
+fn downloaded(folder: &Path) -> Result<Report> {
+    let folder = folder.join("downloads");
+    files::create_folder(&folder)?;
+    let found = files::walk(&folder, |path| path.components().count() <= 2)?;
+    let paths: Vec<PathBuf> = found
+        .into_iter()
+        .filter(|(path, metadata)| path.ends_with("report.json") && metadata.is_file())
+        .map(|(path, _)| folder.join(path))
+        .collect();
+    if paths.is_empty() {
+        return Err(Diagnostic::new("the measuring jobs left no report")
+            .help("see their logs, and check that they use the same `key` and leave `upload` on"));
+    }
+    super::report::load_merged(&paths)
+}
+
+fn publish(event: &Event, target: &Target, folder: &Path, console: &Console) -> Result<()> {
+    let (path, mut room) = (folder.join("reports/report.json"), json::MAX_BYTES);
+    let loaded = if mode()? == Mode::Report {
+        downloaded(folder)
+    } else {
+        super::report::load(&path, &mut room)
+    };
+    let mut report = loaded.unwrap_or_else(|problem| {
+        merge(vec![Report { errors: vec![problem], ..check::blank_report() }])
+    });
+    report.policy.report_only |= switch("report-only")?;
+    save(&report, folder)?;
+
+    console.print(&terminal::render(&report, style_for(&std::io::stdout())))?;
+    console.command(&annotations::render(&report));
+    job::add_to_summary(&report, &target.links(&report))?;
+    job::set_output("verdict", report.verdict.name())?;
+    job::set_output("report", path.display())?;
+    job::set_output("benchmarks", report.benchmarks.len())?;
+    Status::ALL
+        .into_iter()
+        .try_for_each(|status| job::set_output(status.name(), report.count(status)))?;
+    // The measuring workflow already carries the verdict; this one only tells it.
+    let only_tells = event.workflow_run.is_some();
+    job::set_output("exit-code", if only_tells { 0 } else { Finish::of(&report) as u8 })?;
+
+    if switch("comment")? && report.shard.is_none() && (only_tells || event.pull_request.is_some())
+    {
+        match target.post(&report, event, console) {
+            Err(problem) if !only_tells => {
+                job::warn(console, &format!("no comment was posted: {problem}"))
+            }
+            outcome => drop(outcome?),
+        }
+    }
+    Ok(())
+}

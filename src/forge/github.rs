@@ -1,0 +1,164 @@
+//! GitHub, GitHub Enterprise Server and Gitea, which share these paths.
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::event::WorkflowRun;
+use super::http::with_retries;
+use super::{Api, Comment, Failure, Outcome, Thread, encoded};
+
+pub struct Repository<'a> {
+    api: &'a Api,
+    path: String,
+}
+
+#[derive(Deserialize)]
+struct User {
+    login: String,
+}
+
+#[derive(Deserialize)]
+struct IssueComment {
+    id: u64,
+    user: Option<User>,
+    body: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct PullRequest {
+    pub number: u64,
+    pub head: Branch,
+    pub base: Branch,
+    #[serde(default)]
+    labels: Option<Vec<Label>>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Branch {
+    pub sha: String,
+    #[serde(rename = "ref")]
+    pub name: String,
+    repo: Option<Identified>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct Identified {
+    id: u64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct Label {
+    name: String,
+}
+
+impl PullRequest {
+    pub fn labels(&self) -> Vec<String> {
+        self.labels.iter().flatten().map(|label| label.name.clone()).collect()
+    }
+}
+
+impl<'a> Repository<'a> {
+    /// `name` is `owner/repository`.
+    pub fn new(api: &'a Api, name: &str) -> Self {
+        Self {
+            api,
+            path: format!("/repos/{}", name.split('/').map(encoded).collect::<Vec<_>>().join("/")),
+        }
+    }
+
+    pub fn pull_request(&self, number: u64) -> Outcome<PullRequest> {
+        self.api.get(&format!("{}/pulls/{number}", self.path))
+    }
+
+    /// The pull requests that brought a commit to its branch.
+    pub fn pull_requests_with(&self, commit: &str) -> Outcome<Vec<PullRequest>> {
+        self.api.get_all(&format!("{}/commits/{}/pulls", self.path, encoded(commit)))
+    }
+
+    /// The open pull requests whose head is still exactly what `run` measured. Nothing here comes
+    /// from the run's artifacts, which a fork controls.
+    pub fn pull_requests_of(&self, run: &WorkflowRun) -> Outcome<Vec<PullRequest>> {
+        let (Some(source), Some(branch)) = (&run.head_repository, &run.head_branch) else {
+            return Ok(Vec::new());
+        };
+        let head = encoded(&format!("{}:{branch}", source.owner.login));
+        let mut open: Vec<PullRequest> =
+            self.api.get_all(&format!("{}/pulls?state=open&head={head}", self.path))?;
+        open.retain(|request| {
+            request.head.sha == run.head_sha
+                && request.head.name == *branch
+                && request.head.repo.as_ref().is_some_and(|repo| repo.id == source.id)
+        });
+        Ok(open)
+    }
+
+    pub fn thread(self, number: u64) -> impl Thread + 'a {
+        Discussion { repository: self, number }
+    }
+}
+
+struct Discussion<'a> {
+    repository: Repository<'a>,
+    number: u64,
+}
+
+impl Discussion<'_> {
+    fn comments_path(&self) -> String {
+        format!("{}/issues/{}/comments", self.repository.path, self.number)
+    }
+}
+
+impl Thread for Discussion<'_> {
+    fn own_login(&self) -> Outcome<String> {
+        let api = self.repository.api;
+        match api.get::<User>("/user") {
+            // An app's token, which a workflow's is, may not ask that. It may ask GraphQL.
+            Err(Failure::Forbidden(_)) => {
+                let url =
+                    format!("{}/graphql", api.base().strip_suffix("/v3").unwrap_or(api.base()));
+                let login = match with_retries(|| {
+                    api.send("POST", &url, Some(&json!({ "query": "{ viewer { login } }" })))
+                }) {
+                    Ok((answer, _)) => {
+                        answer["data"]["viewer"]["login"].as_str().map(str::to_owned)
+                    }
+                    Err(Failure::Forbidden(_) | Failure::NotFound(_)) => None,
+                    Err(failure) => return Err(failure),
+                };
+                Ok(format!(
+                    "{}[bot]",
+                    login.as_deref().unwrap_or("github-actions").trim_end_matches("[bot]")
+                ))
+            }
+            user => Ok(user?.login),
+        }
+    }
+
+    fn head_commit(&self) -> Outcome<String> {
+        Ok(self.repository.pull_request(self.number)?.head.sha)
+    }
+
+    fn comments(&self) -> Outcome<Vec<Comment>> {
+        let comments: Vec<IssueComment> = self.repository.api.get_all(&self.comments_path())?;
+        Ok(comments
+            .into_iter()
+            .map(|each| Comment {
+                id: each.id,
+                author: each.user.map(|user| user.login),
+                body: each.body.unwrap_or_default(),
+            })
+            .collect())
+    }
+
+    fn create(&self, body: &str) -> Outcome<()> {
+        self.repository.api.write_comment("POST", &self.comments_path(), body)
+    }
+
+    fn update(&self, id: u64, body: &str) -> Outcome<()> {
+        self.repository.api.write_comment(
+            "PATCH",
+            &format!("{}/issues/comments/{id}", self.repository.path),
+            body,
+        )
+    }
+}

@@ -1,0 +1,43 @@
+//! Where reports are posted: GitHub and Gitea, and GitLab.
+
+pub mod event;
+pub mod github;
+pub mod gitlab;
+mod http;
+pub mod sticky;
+
+pub use http::{Api, Failure, Outcome};
+
+#[derive(Clone, Debug)]
+pub struct Comment {
+    pub id: u64,
+    /// `None` for a deleted account.
+    pub author: Option<String>,
+    pub body: String,
+}
+
+/// The discussion of one pull request or merge request.
+pub trait Thread {
+    /// The login that the token posts as.
+    fn own_login(&self) -> Outcome<String>;
+    /// The commit that the request proposes now.
+    fn head_commit(&self) -> Outcome<String>;
+    /// Every page of them, oldest first.
+    fn comments(&self) -> Outcome<Vec<Comment>>;
+    /// Tried once: a second try could post twice.
+    fn create(&self, body: &str) -> Outcome<()>;
+    fn update(&self, id: u64, body: &str) -> Outcome<()>;
+}
+
+/// Percent-encodes one part of a URL.
+fn encoded(text: &str) -> String {
+    text.bytes()
+        .map(|byte| {
+            if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
+                char::from(byte).to_string()
+            } else {
+                format!("%{byte:02X}")
+            }
+        })
+        .collect()
+}
