@@ -18,8 +18,8 @@ use crate::forge::event::{Event, variable};
 use crate::forge::github;
 use crate::model::{Report, Status};
 use crate::pipeline::policy::{Acceptance, Definitions};
-use crate::pipeline::{Request, check, prebuilt};
-use crate::report::{annotations, json, junit, markdown, terminal};
+use crate::pipeline::{Request, blank_report, check, prebuilt};
+use crate::report::{annotations, html, json, junit, markdown, terminal};
 use crate::sys::git::Repository;
 use crate::sys::{descendants, files, secrets};
 
@@ -214,6 +214,7 @@ fn measure(folder: &Path, console: &Console) -> Result<()> {
     let mut request =
         Request { baseline: plan.baseline, baseline_name: plan.baseline_name, ..request(folder)? };
     request.acceptances.extend(plan.acceptances);
+    request.profiles.get_or_insert_with(|| folder.join("reports/profiles"));
     descendants::supervise()?;
     let progress = |event: crate::pipeline::Event<'_>| console.progress(event);
     if mode()? == Mode::Build {
@@ -226,6 +227,7 @@ fn save(report: &Report, folder: &Path) -> Result<()> {
     let outputs = [
         ("report.json", json::render(report)?),
         ("report.md", markdown::render(report, markdown::COMMENT_BYTES, &Default::default())),
+        ("report.html", html::render(report)),
         ("junit.xml", junit::render(report)),
     ];
     outputs.iter().try_for_each(|(name, text)| {
@@ -257,9 +259,8 @@ fn publish(event: &Event, target: &Target, folder: &Path, console: &Console) -> 
     } else {
         super::report::load(&path, &mut room)
     };
-    let mut report = loaded.unwrap_or_else(|problem| {
-        merge(vec![Report { errors: vec![problem], ..check::blank_report() }])
-    });
+    let mut report = loaded
+        .unwrap_or_else(|problem| merge(vec![Report { errors: vec![problem], ..blank_report() }]));
     report.policy.report_only |= switch("report-only")?;
     save(&report, folder)?;
 

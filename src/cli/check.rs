@@ -91,6 +91,9 @@ pub struct Comparison {
     /// Use the sides that `perfgate build` left in this folder
     #[arg(long, value_name = "DIR")]
     prebuilt: Option<PathBuf>,
+    /// Keep raw Callgrind files and folded stacks in this folder
+    #[arg(long, value_name = "DIR")]
+    profiles: Option<PathBuf>,
 }
 
 impl Comparison {
@@ -111,6 +114,7 @@ impl Comparison {
             acceptances: self.accept.into_iter().map(acceptance).collect(),
             shard: self.shard,
             prebuilt: self.prebuilt,
+            profiles: self.profiles,
             ..self.project.request()
         }
     }

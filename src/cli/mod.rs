@@ -4,8 +4,10 @@ mod action;
 mod check;
 mod comment;
 mod console;
+mod diff;
 mod job;
 mod outputs;
+mod profile;
 mod report;
 
 use clap::{Parser, Subcommand};
@@ -37,6 +39,10 @@ enum Command {
     Comment(comment::Arguments),
     /// Render saved reports; several shards become one verdict
     Report(report::Arguments),
+    /// Show where one benchmark, command or saved profile spends its time
+    Profile(profile::Arguments),
+    /// Compare two saved profiles
+    Diff(diff::Arguments),
     /// Build both sides once, for `check --prebuilt`
     Build(check::BuildArguments),
     #[command(hide = true)]
@@ -69,6 +75,8 @@ pub fn run() -> Finish {
         Command::Comment(arguments) => comment::run(&arguments, &console),
         Command::Build(arguments) => check::build(arguments, &console),
         Command::Action(arguments) => action::run(&arguments, &console),
+        Command::Profile(arguments) => profile::run(arguments, &console),
+        Command::Diff(arguments) => diff::run(&arguments, &console),
         Command::Report(arguments) => report::run(&arguments, &console),
     };
     outcome.unwrap_or_else(|problem| {

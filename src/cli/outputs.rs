@@ -7,7 +7,7 @@ use super::console::{Console, style_for};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::model::{Report, Verdict};
 use crate::report::terminal::{self, Style};
-use crate::report::{json, junit, markdown};
+use crate::report::{html, json, junit, markdown};
 use crate::sys::{files, secrets};
 
 #[derive(clap::Args)]
@@ -19,6 +19,9 @@ pub struct Outputs {
     /// Write the report as Markdown (`-` for stdout)
     #[arg(long, value_name = "PATH")]
     markdown: Option<PathBuf>,
+    /// Write the report as one HTML page (`-` for stdout)
+    #[arg(long, value_name = "PATH")]
+    html: Option<PathBuf>,
     /// Write the report as JUnit XML (`-` for stdout)
     #[arg(long, value_name = "PATH")]
     junit: Option<PathBuf>,
@@ -35,11 +38,12 @@ fn is_stdout(path: &Path) -> bool {
 
 impl Outputs {
     fn requested(&self) -> Vec<(&Path, Render)> {
-        let formats: [(&Option<PathBuf>, Render); 3] = [
+        let formats: [(&Option<PathBuf>, Render); 4] = [
             (&self.json, json::render),
             (&self.markdown, |report| {
                 Ok(markdown::render(report, markdown::COMMENT_BYTES, &Default::default()))
             }),
+            (&self.html, |report| Ok(html::render(report))),
             (&self.junit, |report| Ok(junit::render(report))),
         ];
         formats.into_iter().filter_map(|(path, render)| Some((path.as_deref()?, render))).collect()

@@ -1,7 +1,7 @@
 //! Says in one sentence what kind of cost grew.
 
-use crate::model::units::{amount, change, signed};
-use crate::model::{BenchmarkResult, Metric, Sides, Status, Unit};
+use crate::model::units::{amount, change, percent, signed};
+use crate::model::{BenchmarkResult, FunctionChange, Metric, Profile, Sides, Status, Unit};
 
 pub fn diagnose(result: &BenchmarkResult) -> Option<String> {
     let (leading, outcome) =
@@ -25,6 +25,28 @@ pub fn diagnose(result: &BenchmarkResult) -> Option<String> {
         _ => format!("More memory: {}.{instructions}", view.movements(&[Metric::PEAK_MEMORY, Metric::ALLOCATIONS, Metric::ALLOCATED_BYTES])),
     })
 }
+
+/// Points out a function whose share of the time far exceeds its share of the instructions.
+pub fn stall(sampled: &[FunctionChange], simulated: &Profile) -> Option<String> {
+    let counted = super::functions::self_costs(simulated, Metric::INSTRUCTIONS, 1);
+    let whole: f64 = counted.values().sum();
+    let shares = sampled
+        .iter()
+        .filter_map(|row| Some((row, row.samples?.head, counted.get(row.name.as_str())? / whole)));
+    let stalled = shares.filter(|(_, time, work)| {
+        time.interval.low > 2.0 * work && time.interval.low > work + 0.15
+    });
+    let (row, time, work) = stalled.max_by(|a, b| a.1.q.total_cmp(&b.1.q))?;
+    Some(format!(
+        "`{}` takes {} of the time with {} of the instructions, so it stalls on memory, branches or slow operations.",
+        row.name,
+        percent(time.q),
+        percent(work)
+    ))
+}
+
+/// A typical cost of going to memory.
+const CYCLES_PER_MISS: f64 = 120.0;
 
 struct View<'a>(&'a BenchmarkResult);
 
@@ -75,6 +97,24 @@ impl View<'_> {
     }
 
     fn memory_bound(&self) -> Option<String> {
+        self.memory_bound_by_counters().or_else(|| self.memory_bound_in_simulation())
+    }
+
+    fn memory_bound_by_counters(&self) -> Option<String> {
+        let extra_cycles = self
+            .delta(Metric::CPU_CYCLES)
+            .filter(|_| self.change(Metric::CPU_CYCLES) > Some(0.05))?;
+        let head = |metric| Some(self.values(metric)?.head);
+        let (ipc, rate) = (head(Metric::IPC)?, percent(head(Metric::CACHE_MISS_RATE)?));
+        let explained = percent(
+            (head(Metric::CACHE_MISSES)? * CYCLES_PER_MISS / head(Metric::CPU_CYCLES)?).min(1.0),
+        );
+        (self.delta(Metric::CACHE_MISSES)? * CYCLES_PER_MISS > extra_cycles / 2.0).then(|| {
+format!("Memory-bound: IPC is {ipc:.2} (CPI {:.2}) and {rate} of cache references miss, which at {CYCLES_PER_MISS} cycles each explains {explained} of the cycles.", 1.0 / ipc)
+})
+    }
+
+    fn memory_bound_in_simulation(&self) -> Option<String> {
         let misses =
             ["d1_read_misses", "d1_write_misses", "i1_misses", "ll_read_misses", "ll_write_misses"]
                 .map(Metric::named);
@@ -139,5 +179,38 @@ impl View<'_> {
         } else {
             None
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::MetricResult;
+
+    #[test]
+    fn hardware_counters_explain_memory_stalls() {
+        let mut result = BenchmarkResult::default();
+        for (metric, base, head) in [
+            (Metric::TIME, 3e9, 1e10),
+            (Metric::CPU_CYCLES, 9e9, 3e10),
+            (Metric::IPC, 1.0, 0.3),
+            (Metric::CACHE_MISSES, 1e7, 1.8e8),
+            (Metric::CACHE_MISS_RATE, 0.01, 0.12),
+        ] {
+            let gate = (metric == Metric::TIME).then_some((0.1, Status::Regressed)).unzip();
+            let values = MetricResult {
+                base: Some(base),
+                head: Some(head),
+                change: Some(head / base - 1.0),
+                limit: gate.0,
+                status: gate.1,
+                ..Default::default()
+            };
+            result.metrics.insert(metric.key.into(), values);
+        }
+        assert_eq!(
+            diagnose(&result).unwrap(),
+            "Memory-bound: IPC is 0.30 (CPI 3.33) and 12.0% of cache references miss, which at 120 cycles each explains 72.0% of the cycles."
+        );
     }
 }

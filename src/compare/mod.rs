@@ -3,11 +3,15 @@
 pub mod budget;
 pub mod counts;
 pub mod diagnosis;
+pub mod explain;
 pub mod functions;
+pub mod graph;
 pub mod merge;
+pub mod saved;
 pub mod self_time;
 pub mod timing;
 pub mod traps;
+pub mod view;
 
 use crate::model::{Benchmark, Status};
 use crate::stats::Interval;

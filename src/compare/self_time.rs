@@ -76,6 +76,16 @@ pub fn margin(times: &Sides<SelfTime>, risk: f64) -> f64 {
     )
 }
 
+/// In one run. Only gprof counts them.
+fn calls_in(recording: &Recording, name: &str) -> Option<u64> {
+    let profile = &recording.profile;
+    let function = profile
+        .functions
+        .iter()
+        .position(|function| &*function.name == name && function.entries > 0)?;
+    Some(profile.call_counts()[function] / u64::from(recording.repeats))
+}
+
 /// Compares self times, not shares: a share falls whenever anything else grows.
 pub fn changes(recordings: Sides<&[Recording]>) -> (Vec<FunctionChange>, Option<Remainder>) {
     let profiles =
@@ -97,10 +107,15 @@ pub fn changes(recordings: Sides<&[Recording]>) -> (Vec<FunctionChange>, Option<
             error: Some(error.round()),
             noise: too_few || (head - base).abs() <= error,
             samples: Some(times.map(SelfTime::sampled_share)),
+            calls: recordings.map(|recordings| calls_in(recordings.first()?, name)).both(),
             ..FunctionChange::default()
         }
     };
-    let rows: Vec<FunctionChange> = names.into_iter().map(row).collect();
+    let rows: Vec<FunctionChange> = names
+        .into_iter()
+        .map(row)
+        .map(|row| FunctionChange { growth: functions::growth(&row).filter(|_| !row.noise), ..row })
+        .collect();
     let total = rows.iter().map(|row| row.delta).sum();
     functions::shortlist(rows, total)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::functions::self_costs;
+use super::functions::{last_segment, self_costs};
 use crate::diagnostic::quoted;
 use crate::model::units::percent;
 use crate::model::{Caveat, Function, FunctionChange, Metric, Profile, UNNAMED};
@@ -124,22 +124,6 @@ pub fn bounded_by_clock(profile: &Profile, native_cpu_ns: f64, spread: f64) -> O
     })
 }
 
-/// Compilers' and tools' spellings of one name differ in everything but its identifiers.
-fn identity(name: &str) -> String {
-    let mut depth = 0_i32;
-    let outside_brackets = name.split('(').next().unwrap_or(name).chars().filter(|&c| {
-        depth += i32::from(c == '<') - i32::from(c == '>');
-        depth <= 0 && c != '>'
-    });
-    outside_brackets
-        .collect::<String>()
-        .rsplit([':', ' '])
-        .find(|part| !part.is_empty())
-        .unwrap_or_default()
-        .trim_matches('_')
-        .to_owned()
-}
-
 /// Code that picks its path by CPU features may pick another under Valgrind.
 pub fn never_simulated(
     sampled: &[FunctionChange],
@@ -147,11 +131,13 @@ pub fn never_simulated(
     is_system: impl Fn(&str) -> bool,
 ) -> Option<Caveat> {
     let ran: BTreeSet<String> =
-        simulated.functions.iter().map(|function| identity(&function.name)).collect();
+        simulated.functions.iter().map(|function| last_segment(&function.name)).collect();
     let is_hot =
         |row: &&FunctionChange| row.samples.is_some_and(|samples| samples.head.interval.low > 0.1);
     let missing = sampled.iter().filter(is_hot).filter(|row| {
-        !row.name.starts_with('(') && !is_system(&row.name) && !ran.contains(&identity(&row.name))
+        !row.name.starts_with('(')
+            && !is_system(&row.name)
+            && !ran.contains(&last_segment(&row.name))
     });
     let names: Vec<&str> = missing.map(|row| row.name.as_str()).collect();
     (!names.is_empty()).then(|| {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::values::{Budget, Command, Name, RelativePath, Span, Thresholds};
-use crate::model::{Conditions, Simulation};
+use crate::model::{Conditions, Sampler, Simulation};
 
 /// perfgate.toml. Paths are relative to the file.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -102,6 +102,8 @@ pub struct BenchEntry {
     /// The largest share of self time for the functions that each glob matches.
     #[serde(default)]
     pub budgets: BTreeMap<String, Budget>,
+    #[serde(default)]
+    pub sampler: Sampler,
 }
 
 impl BenchEntry {
@@ -124,6 +126,7 @@ impl BenchEntry {
             count_budget: None,
             thresholds: Thresholds::default(),
             budgets: BTreeMap::new(),
+            sampler: Sampler::default(),
         }
     }
 }

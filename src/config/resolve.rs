@@ -46,6 +46,7 @@ impl Config {
                 .iter()
                 .map(|(glob, share)| (glob.trim().to_owned(), share.0))
                 .collect(),
+            sampler: entry.sampler,
             effort: Effort {
                 time_floor: span(&entry.time_floor, &self.time_floor)
                     .unwrap_or(Duration::from_millis(2)),

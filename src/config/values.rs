@@ -125,16 +125,15 @@ fn parse_path(text: &str) -> Result<PathBuf, String> {
 }
 
 fn gated_metric(key: &str) -> Result<Metric, String> {
-    let keys = Metric::GATED.map(|metric| metric.key);
-    Metric::GATED.into_iter().find(|metric| metric.key.eq_ignore_ascii_case(key.trim())).ok_or_else(
-        || {
-            format!(
-                "unknown metric `{key}`; did you mean {}? The metrics are {}",
-                quoted(nearest(key, keys, 1)),
-                quoted(keys)
-            )
-        },
-    )
+    let metrics = Metric::GATED.into_iter().filter(|&metric| metric != Metric::SAMPLES);
+    let keys: Vec<&str> = metrics.clone().map(|metric| metric.key).collect();
+    metrics.clone().find(|metric| metric.key.eq_ignore_ascii_case(key.trim())).ok_or_else(|| {
+        format!(
+            "unknown metric `{key}`; did you mean {}? The metrics are {}",
+            quoted(nearest(key, keys.iter().copied(), 1)),
+            quoted(&keys)
+        )
+    })
 }
 
 /// `2%` for instructions, or `METRIC=15%`.

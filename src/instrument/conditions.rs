@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::Run;
+use crate::model::Sampler;
 use crate::sys::process::Process;
 
 const THREAD_POOLS: [&str; 8] = [
@@ -37,6 +38,11 @@ pub fn seeded(run: &Run<'_>, preload: Option<&Path>) -> Process {
         for name in ["PERFGATE_SEED", "PYTHONHASHSEED", "PERL_HASH_SEED"] {
             set_default(&mut process, name, &seed);
         }
+    }
+    if run.benchmark.sampler == Sampler::Gprof {
+        process
+            .env
+            .insert("GMON_OUT_PREFIX".into(), run.folder.join(super::gprof::OUTPUT_PREFIX).into());
     }
     if conditions.varied_layout {
         set_default(&mut process, "PERFGATE_LAYOUT", &seed);

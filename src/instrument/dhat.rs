@@ -6,7 +6,8 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::{Count, Run, Toolbox, symbol, valgrind};
+use super::formats::symbol;
+use super::{Count, Run, Toolbox, valgrind};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::model::{Caveat, Measurement, Profile, ProfileBuilder};
 use crate::sys::elf;

@@ -3,10 +3,11 @@
 pub mod callgrind;
 mod conditions;
 pub mod dhat;
-mod lines;
+pub mod formats;
+pub mod gprof;
 pub mod native;
 pub mod perf;
-pub mod symbol;
+pub mod saved;
 mod toolbox;
 mod valgrind;
 

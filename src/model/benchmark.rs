@@ -62,6 +62,7 @@ pub struct Benchmark {
     pub limits: Limits,
     /// The largest share of self time for the functions that each glob matches.
     pub budgets: BTreeMap<String, f64>,
+    pub sampler: Sampler,
     pub effort: Effort,
     pub conditions: Conditions,
     pub simulation: Simulation,
@@ -85,11 +86,24 @@ impl Benchmark {
             ("time_floor", self.effort.time_floor != other.effort.time_floor),
             ("time_budget", self.effort.time_budget != other.effort.time_budget),
             ("count_budget", self.effort.count_budget != other.effort.count_budget),
+            ("sampler", self.sampler != other.sampler),
             ("conditions", self.conditions != other.conditions),
             ("simulation", self.simulation != other.simulation),
         ];
         keys.into_iter().filter(|(_, differs)| *differs).map(|(key, _)| key).collect()
     }
+}
+
+/// What samples self time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Sampler {
+    #[default]
+    #[serde(alias = "Perf", alias = "PERF")]
+    Perf,
+    /// For a program built with `-pg`.
+    #[serde(alias = "Gprof", alias = "GPROF")]
+    Gprof,
 }
 
 /// How long to keep measuring while a result is unclear.

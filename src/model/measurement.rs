@@ -39,6 +39,21 @@ pub struct Recording {
 }
 
 impl Recording {
+    /// A saved profile, whose samples may stand for unequal periods, as so many equal ones.
+    pub fn weighted(profile: &Profile) -> Self {
+        let weights =
+            profile.event_weights(profile.sampled_event().0).zip(profile.weights(Metric::SAMPLES));
+        let mut equal = Profile { stacks: Vec::new(), ..profile.clone() };
+        let Some((periods, samples)) = weights else {
+            return Self { profile: equal, period_ns: 1.0, repeats: 1 };
+        };
+        let period_ns =
+            (profile.total(&periods) as f64 / (profile.total(&samples) as f64).max(1.0)).max(1.0);
+        equal.functions.iter_mut().for_each(|function| {
+            function.costs[0] = (periods.of(&function.costs) as f64 / period_ns).round() as i64
+        });
+        Self { profile: equal, period_ns, repeats: 1 }
+    }
     /// The time in one run that `samples` stand for.
     pub fn nanoseconds(&self, samples: u64) -> f64 {
         samples as f64 * self.period_ns / f64::from(self.repeats)

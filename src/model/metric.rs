@@ -78,12 +78,14 @@ impl Metric {
     pub const BYTES_READ: Metric = native("bytes_read", "bytes read");
     pub const BYTES_WRITTEN: Metric = native("bytes_written", "bytes written");
     pub const CPU_CYCLES: Metric = native("cpu_cycles", "CPU cycles");
+    pub const CACHE_MISSES: Metric = native("cache_misses", "cache misses");
     pub const IPC: Metric = native("ipc", "instructions per cycle");
     pub const CACHE_MISS_RATE: Metric = native("cache_miss_rate", "cache miss rate");
     pub const BRANCH_MISS_RATE: Metric = native("branch_miss_rate", "branch miss rate");
 
     /// The metrics that take a limit, in the order in which a report prefers to blame them.
-    pub const GATED: [Metric; 7] = [
+    /// Samples come last, and only from saved profiles, where they take the limit on time.
+    pub const GATED: [Metric; 8] = [
         Self::INSTRUCTIONS,
         Self::CYCLES,
         Self::BRANCH_MISSES,
@@ -91,6 +93,7 @@ impl Metric {
         Self::ALLOCATED_BYTES,
         Self::TIME,
         Self::PEAK_MEMORY,
+        Self::SAMPLES,
     ];
 
     pub const SIMULATED_DETAILS: [Metric; 9] = [
@@ -105,7 +108,7 @@ impl Metric {
         Self::SYSTEM_CALLS,
     ];
 
-    pub const NATIVE_DETAILS: [Metric; 13] = [
+    pub const NATIVE_DETAILS: [Metric; 14] = [
         Self::USER_TIME,
         Self::SYSTEM_TIME,
         Self::TASK_CLOCK,
@@ -117,6 +120,7 @@ impl Metric {
         Self::BYTES_WRITTEN,
         Self::CPU_CYCLES,
         Self::IPC,
+        Self::CACHE_MISSES,
         Self::CACHE_MISS_RATE,
         Self::BRANCH_MISS_RATE,
     ];
@@ -168,6 +172,22 @@ impl Limits {
 
     pub fn gated_count(&self) -> usize {
         self.0.values().flatten().count()
+    }
+
+    /// The flags that would set these limits.
+    pub fn as_flags(&self) -> Vec<String> {
+        let flag = |(&metric, limit): (&Metric, &Option<f64>)| {
+            let key = if metric == Metric::INSTRUCTIONS {
+                String::new()
+            } else {
+                format!("{}=", metric.key)
+            };
+            [
+                "--threshold".into(),
+                format!("{key}{}", limit.map_or("off".into(), super::units::limit)),
+            ]
+        };
+        self.0.iter().flat_map(flag).collect()
     }
 
     pub fn overlay(&mut self, other: &Limits) {

@@ -1,6 +1,8 @@
 //! The data that flows from the config to the report. Nothing here touches a process or a clock.
 
 mod benchmark;
+mod builder;
+mod change;
 mod explanation;
 mod measurement;
 mod metric;
@@ -9,8 +11,11 @@ mod report;
 mod result;
 mod side;
 pub mod units;
+mod view;
 
 pub use benchmark::*;
+pub use builder::*;
+pub use change::*;
 pub use explanation::*;
 pub use measurement::*;
 pub use metric::*;
@@ -18,6 +23,7 @@ pub use profile::*;
 pub use report::*;
 pub use result::*;
 pub use side::*;
+pub use view::*;
 
 /// Whether `text` fits `pattern`, where `*` is any run of characters and `?` is any one.
 pub fn glob_matches(pattern: &str, text: &str) -> bool {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::Metric;
+use super::{Metric, Unit};
 
 pub type FunctionId = usize;
 pub type FileId = usize;
@@ -20,6 +20,8 @@ pub struct Profile {
     pub objects: Vec<Arc<str>>,
     pub calls: Vec<Call>,
     pub lines: Vec<LineCost>,
+    /// The function that a line is written in, where debug information was asked.
+    pub written_in: FxHashMap<Position, Arc<str>>,
     /// Empty unless the tool recorded whole stacks.
     pub stacks: Vec<Stack>,
 }
@@ -31,6 +33,8 @@ pub struct Function {
     pub file: Option<FileId>,
     /// Self cost.
     pub costs: Costs,
+    /// Calls to it, for a tool that counts them without saying who made them.
+    pub entries: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -96,6 +100,37 @@ impl Profile {
         (!terms.is_empty()).then_some(Weights(terms))
     }
 
+    pub fn event_weights(&self, name: &str) -> Option<Weights> {
+        Some(Weights(vec![(self.events.iter().position(|event| event == name)?, 1)]))
+    }
+
+    /// What samples stand for: the first event that was sampled, or else just their number.
+    pub fn sampled_event(&self) -> (&str, Unit) {
+        let index = usize::from(self.events.len() > 1 && self.events[0] == "samples");
+        let name = self.events.get(index).map_or("samples", String::as_str);
+        (
+            name,
+            if ["time", "cpu-clock", "task-clock"].contains(&name) {
+                Unit::Nanoseconds
+            } else {
+                Unit::Count
+            },
+        )
+    }
+
+    /// How often each function was called.
+    pub fn call_counts(&self) -> Vec<u64> {
+        let mut counts = vec![0_u64; self.functions.len()];
+        self.calls.iter().for_each(|call| {
+            counts[call.site.callee] = counts[call.site.callee].saturating_add(call.count)
+        });
+        counts
+            .into_iter()
+            .zip(&self.functions)
+            .map(|(count, function)| count.max(function.entries))
+            .collect()
+    }
+
     pub fn total(&self, weights: &Weights) -> i64 {
         self.self_cost(weights, |_| true)
     }
@@ -107,143 +142,5 @@ impl Profile {
 
     pub fn calls_to(&self, include: impl Fn(&str) -> bool) -> impl Iterator<Item = &Call> {
         self.calls.iter().filter(move |call| include(&self.functions[call.site.callee].name))
-    }
-}
-
-/// Builds a [`Profile`], adding up repeats, so that memory follows what is distinct.
-#[derive(Default)]
-pub struct ProfileBuilder {
-    profile: Profile,
-    functions: FxHashMap<Arc<str>, FunctionId>,
-    files: FxHashMap<Arc<str>, FileId>,
-    calls: FxHashMap<CallSite, usize>,
-    lines: FxHashMap<(FunctionId, Position), usize>,
-    stacks: FxHashMap<Vec<FunctionId>, usize>,
-}
-
-pub fn add_costs(sum: &mut [i64], costs: &[i64]) {
-    for (sum, cost) in sum.iter_mut().zip(costs) {
-        *sum = sum.saturating_add(*cost);
-    }
-}
-
-impl ProfileBuilder {
-    pub fn with_events(events: &[&str]) -> Self {
-        let mut builder = Self::default();
-        for event in events {
-            builder.event(event);
-        }
-        builder
-    }
-
-    pub fn event_count(&self) -> usize {
-        self.profile.events.len()
-    }
-
-    /// The index of an event, which is added if it is new.
-    pub fn event(&mut self, name: &str) -> usize {
-        let profile = &mut self.profile;
-        profile.events.iter().position(|event| event == name).unwrap_or_else(|| {
-            profile.events.push(name.to_owned());
-            profile.functions.iter_mut().for_each(|each| each.costs.push(0));
-            profile.calls.iter_mut().for_each(|each| each.costs.push(0));
-            profile.lines.iter_mut().for_each(|each| each.costs.push(0));
-            profile.stacks.iter_mut().for_each(|each| each.costs.push(0));
-            profile.events.len() - 1
-        })
-    }
-
-    pub fn function(&mut self, name: &str) -> FunctionId {
-        self.functions.get(name).copied().unwrap_or_else(|| {
-            let (name, id): (Arc<str>, _) = (name.into(), self.profile.functions.len());
-            let costs = vec![0; self.event_count()];
-            self.profile.functions.push(Function {
-                name: name.clone(),
-                object: None,
-                file: None,
-                costs,
-            });
-            self.functions.insert(name, id);
-            id
-        })
-    }
-
-    pub fn file(&mut self, path: &str) -> FileId {
-        self.files.get(path).copied().unwrap_or_else(|| {
-            let (path, id): (Arc<str>, _) = (path.into(), self.profile.files.len());
-            self.profile.files.push(path.clone());
-            self.files.insert(path, id);
-            id
-        })
-    }
-
-    pub fn object(&mut self, path: &str) -> Arc<str> {
-        let objects = &mut self.profile.objects;
-        objects.iter().find(|known| &***known == path).cloned().unwrap_or_else(|| {
-            let path: Arc<str> = path.into();
-            objects.push(path.clone());
-            path
-        })
-    }
-
-    /// Says where a function lives. The first answer with a source file stands.
-    pub fn locate(&mut self, id: FunctionId, object: Option<&Arc<str>>, file: Option<FileId>) {
-        let function = &mut self.profile.functions[id];
-        if function.file.is_none() && (file.is_some() || function.object.is_none()) {
-            function.object = object.cloned();
-            function.file = file;
-        }
-    }
-
-    pub fn add_self(&mut self, function: FunctionId, position: Option<Position>, costs: &[i64]) {
-        add_costs(&mut self.profile.functions[function].costs, costs);
-        if let Some(position) = position {
-            let (width, lines) = (self.event_count(), &mut self.profile.lines);
-            let index = *self.lines.entry((function, position)).or_insert_with(|| {
-                lines.push(LineCost { function, position, costs: vec![0; width] });
-                lines.len() - 1
-            });
-            add_costs(&mut lines[index].costs, costs);
-        }
-    }
-
-    pub fn add_call(&mut self, site: CallSite, count: u64, costs: &[i64]) {
-        let (width, calls) = (self.event_count(), &mut self.profile.calls);
-        let index = *self.calls.entry(site).or_insert_with(|| {
-            calls.push(Call { site, count: 0, costs: vec![0; width] });
-            calls.len() - 1
-        });
-        calls[index].count = calls[index].count.saturating_add(count);
-        add_costs(&mut calls[index].costs, costs);
-    }
-
-    /// Adds a whole stack, outermost frame first, with the self cost and the calls that it implies.
-    pub fn add_stack(&mut self, frames: &[FunctionId], costs: &[i64]) {
-        let Some(&leaf) = frames.last() else { return };
-        self.add_self(leaf, None, costs);
-        let index = self.stacks.get(frames).copied().unwrap_or_else(|| {
-            self.profile
-                .stacks
-                .push(Stack { frames: frames.to_vec(), costs: vec![0; self.profile.events.len()] });
-            self.stacks.insert(frames.to_vec(), self.profile.stacks.len() - 1);
-            self.profile.stacks.len() - 1
-        });
-        add_costs(&mut self.profile.stacks[index].costs, costs);
-    }
-
-    pub fn finish(mut self) -> Profile {
-        let stacks = std::mem::take(&mut self.profile.stacks);
-        for stack in &stacks {
-            let mut open = rustc_hash::FxHashSet::from_iter(stack.frames.first().copied());
-            for pair in stack.frames.windows(2) {
-                let recursive = !open.insert(pair[1]);
-                self.add_call(
-                    CallSite { caller: pair[0], callee: pair[1], position: None, recursive },
-                    0,
-                    &stack.costs,
-                );
-            }
-        }
-        Profile { stacks, ..self.profile }
     }
 }

@@ -185,7 +185,8 @@ impl MetricResult {
         self.functions.first().filter(|top| {
             !top.noise
                 && top.delta > 0.0
-                && (metric != Metric::TIME || top.delta > self.delta() / 4.0)
+                && (![Metric::TIME, Metric::SAMPLES].contains(&metric)
+                    || top.delta > self.delta() / 4.0)
         })
     }
 }

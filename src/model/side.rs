@@ -15,6 +15,10 @@ pub enum Side {
 impl Side {
     pub const BOTH: [Side; 2] = [Side::Base, Side::Head];
 
+    pub fn other(self) -> Side {
+        if self == Side::Base { Side::Head } else { Side::Base }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Side::Base => "base",

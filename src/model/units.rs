@@ -63,6 +63,11 @@ pub fn change(fraction: f64) -> String {
     format!("{}{}", if fraction > 0.0 { "+" } else { "" }, percent(fraction))
 }
 
+/// 2.17×
+pub fn factor(value: f64) -> String {
+    if value.is_finite() { format!("{value:.2}×") } else { "∞".into() }
+}
+
 /// A limit as it was written: 2%, 0.5%.
 pub fn limit(fraction: f64) -> String {
     format!("{}%", (fraction * 1e10).round() / 1e8)

@@ -24,6 +24,8 @@ pub struct Case {
     pub exclusive: bool,
     /// Its counts cannot show a regression, or rule one out.
     pub counts_are_doubtful: bool,
+    /// Names a function whose time far exceeds its instructions.
+    pub stall: Option<String>,
     pub warm_up: Sides<Option<Measurement>>,
     pub counts: Sides<Vec<Count>>,
     pub heap_counts: Sides<Vec<Count>>,
@@ -46,6 +48,7 @@ impl Case {
             is_redefined: false,
             is_dropped: false,
             counts_are_doubtful: false,
+            stall: None,
             warm_up: Sides::default(),
             counts: Sides::default(),
             heap_counts: Sides::default(),

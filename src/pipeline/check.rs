@@ -1,31 +1,17 @@
 //! `check`: build both sides, measure, judge.
 
-use std::time::SystemTime;
-
 use super::case::Case;
 use super::lab::Lab;
 use super::plan::{Project, Request, Selection};
 use super::policy::{self, Acceptance, Definitions};
 use super::stage::Stage;
-use super::{Progress, conclude, count, prebuilt, sample, time, warm_up};
+use super::{Progress, blank_report, conclude, count, explain, prebuilt, sample, time, warm_up};
 use crate::compare;
 use crate::diagnostic::Result;
 use crate::instrument::Toolbox;
-use crate::model::{
-    BenchmarkResult, Caveat, Metric, Report, SCHEMA, Status, glob_matches, shell_words, units,
-};
+use crate::model::{BenchmarkResult, Caveat, Report, Side, Status, glob_matches, shell_words};
 use crate::sys::{descendants, host};
 use crate::workspace::Slot;
-
-pub fn blank_report() -> Report {
-    let started = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
-    Report {
-        schema: SCHEMA,
-        started: Some(started),
-        host: Some(host::describe()),
-        ..Report::default()
-    }
-}
 
 /// Always gives a report, whatever goes wrong.
 pub fn run(request: &Request, progress: Progress<'_>) -> Report {
@@ -91,7 +77,7 @@ fn attempt(
     count::run(&lab, cases)?;
     cases.reverse();
     while let Some(case) = cases.last_mut() {
-        for step in [conclude::record_counts, time::run, sample::run] {
+        for step in [conclude::record_counts, time::run, sample::run, explain::run] {
             if let Some(problem) = case.is_alive().then(|| step(&lab, case).err()).flatten() {
                 descendants::ensure_not_interrupted()?;
                 case.result.error = Some(
@@ -99,6 +85,11 @@ fn attempt(
                 );
             }
         }
+        request
+            .profiles
+            .iter()
+            .filter(|_| case.is_alive())
+            .try_for_each(|folder| explain::keep_profiles(case, folder))?;
         let (is_dropped, is_excusable) =
             (case.is_dropped, case.is_redefined && request.definitions == Definitions::Base);
         if let Some(mut result) = cases.pop().map(conclude::result) {
@@ -122,10 +113,11 @@ struct Plan {
 
 impl Plan {
     fn make(stage: &Stage, request: &Request) -> Result<Self> {
-        let base = stage.base_config.as_ref().map(|config| config.benchmarks(&request.limits));
+        let listed =
+            crate::model::Sides::from_fn(|side: Side| stage.benchmarks(side, &request.limits));
         let (mut cases, mut removed) = policy::cases(
-            base.as_deref(),
-            &stage.head_config.benchmarks(&request.limits),
+            listed.base.as_deref(),
+            listed.head.as_deref().unwrap_or_default(),
             request.definitions,
         );
         let results = cases.iter().map(|case| &case.result).chain(&removed);
@@ -200,14 +192,7 @@ fn reproduction(project: &Project, request: &Request, base: &str, name: &str) ->
     if request.config.is_some() {
         words.extend(["--config".into(), project.file_name.display().to_string()]);
     }
-    for (&metric, limit) in &request.limits.0 {
-        let key =
-            if metric == Metric::INSTRUCTIONS { String::new() } else { format!("{}=", metric.key) };
-        words.extend([
-            "--threshold".into(),
-            format!("{key}{}", limit.map_or("off".into(), units::limit)),
-        ]);
-    }
+    words.extend(request.limits.as_flags());
     words.extend(request.build.iter().flat_map(|build| ["--build".into(), build.clone()]));
     if request.program.is_empty() {
         words.push(if name.starts_with('-') { format!("?{}", &name[1..]) } else { name.into() });

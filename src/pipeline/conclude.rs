@@ -132,6 +132,9 @@ pub fn result(case: Case) -> BenchmarkResult {
         (_, _, Some(status)) => status,
         (_, worst, None) => worst.unwrap_or(Status::Unchanged),
     };
-    result.diagnosis = diagnosis::diagnose(&result);
+    result.diagnosis = [diagnosis::diagnose(&result), case.stall]
+        .into_iter()
+        .flatten()
+        .reduce(|first, second| format!("{first} {second}"));
     result
 }

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::Progress;
 use super::case::Case;
 use super::stage::Stage;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::instrument::{Run, Toolbox};
-use crate::model::{Side, Sides};
+use crate::model::{Change, Side, Sides};
 use crate::sys::process::{Leftovers, Process};
 use crate::sys::{descendants, files};
 use crate::workspace::{Pristine, Workspace};
@@ -24,6 +24,7 @@ pub struct Lab<'a> {
     pub jobs: usize,
     pristine: Sides<Mutex<Pristine>>,
     runs: AtomicUsize,
+    change: OnceLock<Change>,
 }
 
 impl<'a> Lab<'a> {
@@ -48,6 +49,7 @@ impl<'a> Lab<'a> {
             jobs,
             pristine,
             runs: AtomicUsize::new(0),
+            change: OnceLock::new(),
         })
     }
 
@@ -132,6 +134,10 @@ impl<'a> Lab<'a> {
         );
         case.fail(side, problem.or_help(advice));
         Ok(())
+    }
+
+    pub fn change(&self) -> &Change {
+        self.change.get_or_init(|| self.workspace.change())
     }
 
     pub fn is_own(&self, path: &str) -> bool {

@@ -4,10 +4,12 @@ mod case;
 pub mod check;
 mod conclude;
 mod count;
+mod explain;
 mod lab;
 mod plan;
 pub mod policy;
 pub mod prebuilt;
+pub mod profile;
 mod sample;
 mod schedule;
 mod stage;
@@ -16,7 +18,18 @@ mod warm_up;
 
 pub use plan::Request;
 
-use crate::model::{Revision, Side};
+use crate::model::{Report, Revision, SCHEMA, Side};
+
+/// A report of a run that starts now, on this host.
+pub fn blank_report() -> Report {
+    let started = humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string();
+    Report {
+        schema: SCHEMA,
+        started: Some(started),
+        host: Some(crate::sys::host::describe()),
+        ..Report::default()
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {

@@ -15,6 +15,10 @@ pub struct Request {
     pub baseline_name: Option<String>,
     /// A commit to take as head, in place of the working tree.
     pub head: Option<String>,
+    /// There is no base: head is measured by itself.
+    pub head_only: bool,
+    /// Where to keep raw profiles.
+    pub profiles: Option<PathBuf>,
     pub config: Option<PathBuf>,
     pub filters: Vec<String>,
     /// Replaces the config's `build`, on both sides.
@@ -38,6 +42,7 @@ impl Request {
         self.outputs
             .iter()
             .chain(&self.prebuilt)
+            .chain(&self.profiles)
             .filter_map(|path| path.canonicalize().ok())
             .collect()
     }

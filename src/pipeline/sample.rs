@@ -1,16 +1,19 @@
 //! Samples self time where a benchmark moved or has a budget, and judges the budgets.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Event;
 use super::case::Case;
 use super::lab::Lab;
 use super::time::shuffled_sides;
-use crate::compare::{budget, self_time, traps};
+use crate::compare::{budget, diagnosis, self_time, traps};
 use crate::diagnostic::{Diagnostic, Result, nearest, quoted};
+use crate::instrument::formats::symbol;
 use crate::instrument::perf::record;
-use crate::instrument::{callgrind, symbol};
-use crate::model::{BudgetResult, Caveat, Metric, Profile, Recording, Side, Sides, Status};
+use crate::instrument::{callgrind, gprof};
+use crate::model::{
+    BudgetResult, Caveat, Metric, Profile, Recording, Sampler, Side, Sides, Status,
+};
 use crate::sys::{descendants, elf};
 
 /// Enough to see the error between runs.
@@ -19,7 +22,8 @@ const RECORDINGS: usize = 4;
 const RECORDING_NS: f64 = 60e6;
 
 pub fn run(lab: &Lab<'_>, case: &mut Case) -> Result<()> {
-    if case.benchmark.budgets.is_empty() && !case.has_moved() {
+    let by_gprof = case.benchmark.sampler == Sampler::Gprof;
+    if case.benchmark.budgets.is_empty() && !case.has_moved() && !by_gprof {
         return Ok(());
     }
     lab.show(Side::Head)?;
@@ -30,12 +34,22 @@ pub fn run(lab: &Lab<'_>, case: &mut Case) -> Result<()> {
         case.fail(Side::Head, problem);
         return Ok(());
     }
-    let recordings = match lab.toolbox.perf.can_count().then(|| record_enough(lab, case)) {
+    let programs: Vec<PathBuf> = simulated
+        .objects
+        .iter()
+        .filter(|path| lab.is_own(path))
+        .map(|path| PathBuf::from(&**path))
+        .collect();
+    let recordings = match (by_gprof || lab.toolbox.perf.can_count())
+        .then(|| record_enough(lab, case, &programs))
+    {
         Some(Ok(recordings))
-            if recordings.head.iter().any(|recording| !recording.profile.stacks.is_empty()) =>
+            if recordings.head.iter().any(|recording| !recording.profile.functions.is_empty()) =>
         {
             recordings
         }
+        // It was asked for by name, so nothing stands in for it.
+        Some(Err(problem)) if by_gprof => return Err(problem),
         failure => {
             descendants::ensure_not_interrupted()?;
             if lab.toolbox.perf.can_count() {
@@ -62,17 +76,25 @@ pub fn run(lab: &Lab<'_>, case: &mut Case) -> Result<()> {
             })
         };
         case.result.caveats.extend(traps::never_simulated(&time.functions, &simulated, is_system));
+        case.stall = diagnosis::stall(&time.functions, &simulated);
     }
     Ok(())
 }
 
 /// Takes more recordings while a budget's interval straddles it.
-fn record_enough(lab: &Lab<'_>, case: &Case) -> Result<Sides<Vec<Recording>>> {
+fn record_enough(
+    lab: &Lab<'_>,
+    case: &Case,
+    programs: &[PathBuf],
+) -> Result<Sides<Vec<Recording>>> {
     (lab.progress)(Event::Sampling { benchmark: &case.benchmark.name });
+    // gprof samples forty times less often.
+    let wanted_ns =
+        RECORDING_NS * if case.benchmark.sampler == Sampler::Gprof { 10.0 } else { 1.0 };
     let repeats = if case.exclusive {
         1
     } else {
-        (RECORDING_NS / case.native(Metric::TIME)).ceil().clamp(1.0, 200.0) as u32
+        (wanted_ns / case.native(Metric::TIME)).ceil().clamp(1.0, 200.0) as u32
     };
     let looks: &[usize] =
         if case.benchmark.budgets.is_empty() { &[RECORDINGS] } else { &budget::LOOKS };
@@ -87,7 +109,10 @@ fn record_enough(lab: &Lab<'_>, case: &Case) -> Result<Sides<Vec<Recording>>> {
             let seed = fastrand::u32(1..);
             for side in shuffled_sides().into_iter().filter(|&side| case.runs_on(side)) {
                 recordings[side].push(lab.run_alone(case, side, seed, |run| {
-                    record::sample(lab.toolbox, run, repeats, None)
+                    match case.benchmark.sampler {
+                        Sampler::Perf => record::sample(lab.toolbox, run, repeats, None),
+                        Sampler::Gprof => gprof::sample(lab.toolbox, run, repeats, programs),
+                    }
                 })?);
             }
         }
@@ -105,7 +130,13 @@ fn record_enough(lab: &Lab<'_>, case: &Case) -> Result<Sides<Vec<Recording>>> {
 
 fn judge(lab: &Lab<'_>, case: &Case, recordings: &Sides<Vec<Recording>>) -> Vec<BudgetResult> {
     let judge = |(pattern, &share): (&String, &f64)| {
-        budget::sampled(pattern, share, recordings.map(Vec::as_slice), lab.risk, record::NAME)
+        budget::sampled(
+            pattern,
+            share,
+            recordings.map(Vec::as_slice),
+            lab.risk,
+            if case.benchmark.sampler == Sampler::Gprof { gprof::NAME } else { record::NAME },
+        )
     };
     case.benchmark.budgets.iter().map(judge).collect()
 }

@@ -10,7 +10,7 @@ use super::policy::Definitions;
 use super::{Event, Progress};
 use crate::config::{self, BrokenBase, Config, Toolchain};
 use crate::diagnostic::{Diagnostic, Result, quoted};
-use crate::model::{Caveat, Report, Revision, Side, Sides};
+use crate::model::{Benchmark, Caveat, Limits, Report, Revision, Side, Sides};
 use crate::sys::descendants;
 use crate::workspace::{Slot, Source, Workspace};
 
@@ -37,24 +37,32 @@ impl Stage {
         progress: Progress<'_>,
     ) -> Result<Self> {
         let repository = &project.repository;
-        progress(Event::Resolving { baseline: &request.baseline });
+
         let head = match &request.head {
             Some(commit) => Revision { name: None, commit: commit.clone() },
             None => Revision { name: repository.branch(), commit: repository.head()? },
         };
         report.head = Some(head.clone());
         let fetching = slot.lock_repository()?;
-        let name = request.baseline_name.clone().unwrap_or_else(|| request.baseline.clone());
-        let base = Revision {
-            name: Some(name),
-            commit: repository.base_of(&request.baseline, &head.commit)?,
-        };
-        report.base = Some(base.clone());
+        let mut base = Revision::default();
+        if !request.head_only {
+            progress(Event::Resolving { baseline: &request.baseline });
+            let name = request.baseline_name.clone().unwrap_or_else(|| request.baseline.clone());
+            base = Revision {
+                name: Some(name),
+                commit: repository.base_of(&request.baseline, &head.commit)?,
+            };
+            report.base = Some(base.clone());
+        }
         report.proposed = repository.parents(&head.commit).into_iter().nth(1);
 
         progress(Event::CheckingOut);
         let mut workspace = Workspace::new(slot, repository, &project.folder);
-        workspace.check_out(Side::Base, Source::Commit(&base.commit))?;
+        if request.head_only {
+            workspace.slot.clear(Side::Base)?;
+        } else {
+            workspace.check_out(Side::Base, Source::Commit(&base.commit))?;
+        }
         workspace.check_out(
             Side::Head,
             request
@@ -111,6 +119,13 @@ impl Stage {
             .unwrap_or(&self.head_config)
     }
 
+    /// What a side defines. `None` for a base without a config.
+    pub fn benchmarks(&self, side: Side, flags: &Limits) -> Option<Vec<Benchmark>> {
+        let config =
+            if side == Side::Head { &self.head_config } else { self.base_config.as_ref()? };
+        Some(config.benchmarks(flags))
+    }
+
     fn changed_rules(&self) -> Option<Caveat> {
         let changes = self.base_config.as_ref()?.differences(&self.head_config);
         let whose = if self.definitions == Definitions::Base {
@@ -132,6 +147,11 @@ impl Stage {
         report: &mut Report,
         progress: Progress<'_>,
     ) -> Result<()> {
+        if request.head_only {
+            self.share_inputs(&[], progress)?;
+            self.build_side(Side::Head, &self.head_config, progress)?;
+            return self.note_compilers(report);
+        }
         let copied = self.share_sources()?;
         if !copied.is_empty() {
             report.caveats.push(Caveat::new(
@@ -142,7 +162,7 @@ impl Stage {
                 ),
             ));
         }
-        self.share_inputs(progress)?;
+        self.share_inputs(&[Side::Base], progress)?;
         let base_config = self
             .base_config
             .as_ref()
@@ -196,7 +216,8 @@ impl Stage {
         Ok(copied)
     }
 
-    fn share_inputs(&self, progress: Progress<'_>) -> Result<()> {
+    /// `others` are the sides beside head.
+    fn share_inputs(&self, others: &[Side], progress: Progress<'_>) -> Result<()> {
         let workspace = &self.workspace;
         // Head's new benchmarks may need new inputs. The rules come last, so that theirs win.
         let configs = [&self.head_config, self.rules()];
@@ -206,7 +227,7 @@ impl Stage {
             .map(|path| &path.0)
             .collect::<BTreeSet<_>>()
         {
-            Side::BOTH.iter().try_for_each(|&side| workspace.link(side, path))?;
+            others.iter().chain(&[Side::Head]).try_for_each(|&side| workspace.link(side, path))?;
         }
         workspace.share_lock_files(&workspace.repository.root, Side::Head)?;
         let mut commands: Vec<_> =
@@ -216,7 +237,7 @@ impl Stage {
             progress(Event::Preparing);
             // Head may have replaced a script that base's `prepare` runs. What then lacks its input fails by itself.
             workspace
-                .prepare(&command.0, self.head_config.build_timeout(), &[Side::Base])
+                .prepare(&command.0, self.head_config.build_timeout(), others)
                 .or_else(|problem| if index == 0 { Err(problem) } else { Ok(()) })?;
         }
         Ok(())

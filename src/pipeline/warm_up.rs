@@ -16,6 +16,9 @@ pub fn run(lab: &Lab<'_>, cases: &mut [Case]) -> Result<()> {
     let mut base_outputs: Vec<Option<Output>> = cases.iter().map(|_| None).collect();
     let total = cases.len();
     for side in Side::BOTH {
+        if !cases.iter().any(|case| case.runs_on(side)) {
+            continue;
+        }
         (lab.progress)(Event::WarmingUp { side });
         lab.show(side)?;
         for (index, case) in cases.iter_mut().enumerate().filter(|(_, case)| case.runs_on(side)) {

@@ -2,8 +2,8 @@
 
 use super::document::{self, Block, Line, Tone, code, prose, text};
 use super::{summary, tables};
-use crate::model::units::{amount, counted};
-use crate::model::{BenchmarkResult, Caveat, Metric, Report, Status};
+use crate::model::units::{amount, counted, factor, percent};
+use crate::model::{BenchmarkResult, Caveat, Explanation, Metric, Report, Status};
 
 /// Empty for a benchmark about which there is nothing more to say.
 pub fn section(benchmark: &BenchmarkResult) -> Vec<Block> {
@@ -46,10 +46,33 @@ pub fn section(benchmark: &BenchmarkResult) -> Vec<Block> {
         blocks.extend(
             benchmark.diagnosis.as_deref().map(|diagnosis| Block::Paragraph(prose(diagnosis))),
         );
+        let explanation = benchmark.explanation.as_ref();
+        blocks.extend(explanation.and_then(amdahl).map(Block::Paragraph));
+        if let Some(line) = explanation.and_then(|explanation| explanation.line.as_ref()) {
+            blocks.extend([
+                Block::Paragraph(text("Where: ").then(summary::place(benchmark))),
+                Block::Quote(vec![document::tidy(&line.text, 200)]),
+            ]);
+        }
         blocks.extend(function_tables(benchmark));
         blocks.extend(native_figures(benchmark).map(Block::Paragraph));
     }
     blocks
+}
+
+fn amdahl(explanation: &Explanation) -> Option<Line> {
+    let gain = explanation.speed_up?;
+    let own =
+        gain.function.map_or("is gone".into(), |own| format!("is now {} as fast", factor(own)));
+    let timed =
+        gain.timed.map(|timed| format!(", and {} in time", factor(timed))).unwrap_or_default();
+    let rest = format!(
+        " was {} of the cost and {own}. Amdahl's law predicts {} for the whole; {} was measured{timed}.",
+        percent(gain.share),
+        factor(gain.predicted),
+        factor(gain.measured)
+    );
+    Some(code(&explanation.function).text(rest))
 }
 
 fn function_tables(benchmark: &BenchmarkResult) -> Vec<Block> {

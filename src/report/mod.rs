@@ -5,9 +5,11 @@
 pub mod annotations;
 mod detail;
 pub mod document;
+pub mod html;
 pub mod json;
 pub mod junit;
 pub mod markdown;
+pub mod profile;
 mod summary;
 mod tables;
 pub mod terminal;

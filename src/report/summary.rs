@@ -116,10 +116,13 @@ fn regression(report: &Report, benchmark: &BenchmarkResult) -> Summary {
             .code("perfgate-accept")
             .text(".")
     };
-    let next = benchmark
-        .reproduce
-        .as_deref()
-        .map(|command| text("reproduce with ").command(command).then(accept()));
+    let next = benchmark.reproduce.as_deref().map(|command| {
+        text("reproduce with ").command(command).then(if command.starts_with("perfgate diff") {
+            text(".")
+        } else {
+            accept()
+        })
+    });
     let facts = [
         ("Change", Some(text(format!("{change}. {}.", tally(report))))),
         ("Where", Some(place(benchmark))),
@@ -284,6 +287,11 @@ pub fn evidence(metric: Metric, result: &MetricResult) -> String {
     let tool = tool_name(&result.instrument);
     let is_native = metric.events.is_empty();
     match result.interval {
+        Some(interval) if result.runs < 2 && interval.high > interval.low => format!(
+            "{tool}, sampling error puts the change between {} and {}",
+            units::change(interval.low),
+            units::change(interval.high)
+        ),
         _ if result.runs < 2 => format!("{tool}, one run of each side"),
         Some(interval) if !is_native && result.runs <= 3 => {
             match result.spread.unwrap_or(0.0).max(interval.high - interval.low) {

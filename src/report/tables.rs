@@ -1,9 +1,11 @@
 //! The tables that every format shares.
 
 use super::document::{Line, Table, Tone, code, text};
-use super::summary::budget_basis;
+use super::summary::{budget_basis, growth};
 use crate::model::units::{self, amount, counted, percent, signed};
-use crate::model::{BenchmarkResult, BudgetResult, FunctionChange, Metric, MetricResult, Status};
+use crate::model::{
+    BenchmarkResult, BudgetResult, FunctionChange, Metric, MetricResult, Status, Unit,
+};
 
 const SHOWN_FUNCTIONS: usize = 5;
 
@@ -139,8 +141,11 @@ pub fn functions(metric: Metric, result: &MetricResult) -> Option<Table> {
             signed(row.delta, result.unit) + &margin,
             share,
         ];
-        let cells =
-            [code(&row.name)].into_iter().chain(figures.map(text)).chain([note(row)]).collect();
+        let cells = [code(&row.name)]
+            .into_iter()
+            .chain(figures.map(text))
+            .chain([note(row, result.unit)])
+            .collect();
         table.rows.push((if row.noise { Tone::Faint } else { Tone::Plain }, cells));
     }
     let sum_row = |label: &str, delta: f64| {
@@ -163,8 +168,15 @@ pub fn functions(metric: Metric, result: &MetricResult) -> Option<Table> {
     Some(table.without_empty_columns())
 }
 
-fn note(row: &FunctionChange) -> Line {
-    text(if row.noise { "noise" } else { "" })
+fn note(row: &FunctionChange, unit: Unit) -> Line {
+    let was = row.was.as_deref().map(|name| text("was ").code(name));
+    let moved = row.moved.first().map(|name| text("net of inlining with ").code(name));
+    let remarks = [row.noise.then(|| text("noise")), growth(row, unit).map(text), was, moved];
+    remarks
+        .into_iter()
+        .flatten()
+        .reduce(|first, second| first.text("; ").then(second))
+        .unwrap_or_default()
 }
 
 /// Everything measured that the overview leaves out.

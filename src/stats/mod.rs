@@ -1,5 +1,6 @@
 //! Estimates and their intervals. `risk` is always the chance of missing on one given side.
 
+pub mod amdahl;
 mod paired;
 mod share;
 

@@ -59,3 +59,29 @@ pub fn is_static(path: &Path) -> bool {
         file.section_by_name(".text").is_some() && file.section_by_name(".interp").is_none()
     })
 }
+
+/// Whether it defines or imports a symbol.
+pub fn mentions(path: &Path, name: &str) -> bool {
+    inspect(path, |file| {
+        file.symbols().chain(file.dynamic_symbols()).any(|symbol| symbol.name() == Ok(name))
+    })
+}
+
+/// Whether most of its larger functions set up a frame pointer. On Arm, all do.
+pub fn has_frame_pointers(path: &Path) -> bool {
+    const SET_FRAME: [u8; 3] = [0x48, 0x89, 0xe5];
+    inspect(path, |file| {
+        let text = file.section_by_name(".text");
+        let functions = file.symbols().filter(|symbol| {
+            symbol.kind() == SymbolKind::Text
+                && symbol.size() >= 40
+                && symbol.name().is_ok_and(|name| !name.starts_with("_start"))
+        });
+        let starts: Vec<&[u8]> = functions
+            .filter_map(|symbol| text.as_ref()?.data_range(symbol.address(), 32).ok()?)
+            .collect();
+        let with_frame =
+            starts.iter().filter(|code| code.windows(3).any(|bytes| bytes == SET_FRAME)).count();
+        file.architecture() == object::Architecture::Aarch64 || 10 * with_frame > 7 * starts.len()
+    })
+}

@@ -19,6 +19,10 @@ const LOCK_FILES: [(&str, &[&str]); 7] = [
     ("go.mod", &["go.sum"]),
 ];
 
+pub fn is_lock_file(path: &Path) -> bool {
+    LOCK_FILES.iter().flat_map(|(_, locks)| *locks).any(|name| path.ends_with(name))
+}
+
 const TOOLCHAIN_FILES: [&str; 8] = [
     "rust-toolchain",
     "rust-toolchain.toml",

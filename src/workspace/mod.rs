@@ -5,6 +5,7 @@ mod bundle;
 mod cargo;
 mod checkout;
 mod compilers;
+mod diff;
 mod environment;
 mod inputs;
 mod launch;

@@ -1,12 +1,14 @@
 //! Counts instructions, and simulated cache and branch events, over a whole process tree.
 
-mod fields;
-pub mod parse;
+mod inlining;
 
 use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 
+pub use inlining::Inlining;
+
+use super::formats::callgrind::{Options, parse_into};
 use super::valgrind::{self, Image};
 use super::{Count, Run, Toolbox};
 use crate::diagnostic::{Context, Diagnostic, Result};
@@ -38,8 +40,11 @@ pub const FIXED_CACHE: [&str; 3] = ["--I1=32768,8,64", "--D1=32768,8,64", "--LL=
 /// `detailed` adds the cache and branch simulation that the benchmark asks for.
 pub fn count(toolbox: &Toolbox, run: &Run<'_>, detailed: bool) -> Result<Count> {
     let simulation = run.benchmark.simulation;
-    let mut options: Vec<String> =
-        vec!["--combine-dumps=yes".into(), "--collect-systime=yes".into()];
+    let mut options: Vec<String> = vec![
+        "--combine-dumps=yes".into(),
+        "--collect-systime=yes".into(),
+        "--dump-instr=yes".into(),
+    ];
     options.extend(BOUNDARIES.map(|name| format!("--dump-before={name}")));
     if detailed && simulation.cache {
         options.push("--cache-sim=yes".into());
@@ -56,7 +61,7 @@ pub fn count(toolbox: &Toolbox, run: &Run<'_>, detailed: bool) -> Result<Count> 
     valgrind::simulate(toolbox, run, NAME, options)?;
 
     let mut builder = ProfileBuilder::default();
-    let dumps = read_into(run.folder, &mut builder)?;
+    let dumps = read_into(run.folder, &mut builder, None)?;
     let totals = Measurement::of_profile(&builder.finish());
     if totals.get(Metric::INSTRUCTIONS).is_none_or(|count| count <= 0.0) {
         return Err(Diagnostic::new("Callgrind's profile is empty").help("check that the benchmark runs under `valgrind --tool=callgrind`, and that the disk has space"));
@@ -68,9 +73,24 @@ pub fn count(toolbox: &Toolbox, run: &Run<'_>, detailed: bool) -> Result<Count> 
 pub fn profile(counts: &[Count]) -> Result<Profile> {
     let mut builder = ProfileBuilder::default();
     for count in counts {
-        read_into(&count.folder, &mut builder)?;
+        read_into(&count.folder, &mut builder, None)?;
     }
     Ok(builder.finish())
+}
+
+/// One draw's profile, with every cost on the nearest of the project's own lines.
+pub fn profile_with_origins(count: &Count, inlining: &mut Inlining<'_>) -> Result<Profile> {
+    let mut builder = ProfileBuilder::default();
+    read_into(&count.folder, &mut builder, Some(inlining))?;
+    Ok(builder.finish())
+}
+
+/// Copies the files to `folder`, under names that KCachegrind offers to open.
+pub fn keep(count: &Count, folder: &Path) -> Result<()> {
+    let images = valgrind::images(&count.folder)?;
+    images.iter().zip(1..).try_for_each(|(image, number)| {
+        crate::sys::files::copy_entry(&image.path, &folder.join(format!("callgrind.out.{number}")))
+    })
 }
 
 /// What made Callgrind write each part of one file.
@@ -79,20 +99,29 @@ struct Dumps {
     triggers: Vec<String>,
 }
 
-fn read_into(folder: &Path, builder: &mut ProfileBuilder) -> Result<Vec<Dumps>> {
+fn read_into(
+    folder: &Path,
+    builder: &mut ProfileBuilder,
+    mut inlining: Option<&mut Inlining<'_>>,
+) -> Result<Vec<Dumps>> {
+    let is_located = inlining.is_some();
+    let mut locate = |object: &str, address: u64| inlining.as_mut()?.origin(object, address);
     let images = valgrind::images(folder)?;
     let mut all = Vec::new();
     for image in &images {
         let file = File::open(&image.path).cannot("read", &image.path)?;
         let triggers = match file.metadata().cannot("read", &image.path)?.len() {
             0 => Vec::new(),
-            _ => parse::parse_into(BufReader::with_capacity(1 << 16, file), builder).map_err(
-                |problem| {
-                    problem
-                        .during("Callgrind's profile is damaged")
-                        .or_help("check that the disk has space")
-                },
-            )?,
+            _ => parse_into(
+                BufReader::with_capacity(1 << 16, file),
+                builder,
+                Options { locate: is_located.then_some(&mut locate), keep: None },
+            )
+            .map_err(|problem| {
+                problem
+                    .during("Callgrind's profile is damaged")
+                    .or_help("check that the disk has space")
+            })?,
         };
         let replaced = images
             .iter()

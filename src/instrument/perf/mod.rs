@@ -1,7 +1,7 @@
 //! `perf stat` for timing, and `perf record` for self time.
 
 pub mod record;
-pub mod script;
+
 pub mod stat;
 
 use std::path::{Path, PathBuf};

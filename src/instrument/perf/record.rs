@@ -3,11 +3,12 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use super::script::{self, Options};
+use super::Perf;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::instrument::formats::perf_script::{self, Options};
 use crate::instrument::{Run, Toolbox, native};
 use crate::model::{Profile, Recording};
-use crate::sys::files;
+
 use crate::sys::process::Process;
 
 pub const NAME: &str = "perf record";
@@ -49,26 +50,26 @@ pub fn sample(
     call_graph: Option<&str>,
 ) -> Result<Recording> {
     let data = run.folder.join("perf.data");
-    let wrapper = [vec![program(toolbox)?.into()], arguments(&data, call_graph)].concat();
+    let wrapper = [vec![program(&toolbox.perf)?.into()], arguments(&data, call_graph)].concat();
     native::execute(toolbox, run, &wrapper, repeats)?;
-    let profile =
-        read(toolbox, &data, Options { without_command: Some(native::RUNNER), merge_kernel: true });
-    files::remove(&data)?;
-    Ok(Recording { profile: profile?, period_ns: PERIOD_NS.into(), repeats })
+    let profile = read(
+        &toolbox.perf,
+        &data,
+        Options { without_command: Some(native::RUNNER), merge_kernel: true },
+    )?;
+    Ok(Recording { profile, period_ns: PERIOD_NS.into(), repeats })
 }
 
-fn program(toolbox: &Toolbox) -> Result<&Path> {
-    toolbox
-        .perf
-        .program
+fn program(perf: &Perf) -> Result<&Path> {
+    perf.program
         .as_deref()
-        .ok_or_else(|| Diagnostic::new("perf is not installed").help(toolbox.perf.remedy()))
+        .ok_or_else(|| Diagnostic::new("perf is not installed").help(perf.remedy()))
 }
 
 /// Reads a `perf.data` file. The programs that it names must still be where they were.
-pub fn read(toolbox: &Toolbox, data: &Path, options: Options) -> Result<Profile> {
+pub fn read(perf: &Perf, data: &Path, options: Options) -> Result<Profile> {
     let fields = "comm,pid,tid,period,event,ip,sym,dso";
-    let script = Process::new(program(toolbox)?)
+    let script = Process::new(program(perf)?)
         .args(["script", "--force", "--no-demangle", "--no-inline", "-F", fields, "-i"])
         .args([data])
         // Reading the kernel's symbols takes longer than all the rest.
@@ -78,6 +79,6 @@ pub fn read(toolbox: &Toolbox, data: &Path, options: Options) -> Result<Profile>
         .var("DEBUGINFOD_URLS", "")
         .read_bytes()
         .map_err(|problem| problem.during("cannot read perf's samples"))?;
-    script::parse(text.as_slice(), options)
+    perf_script::parse(text.as_slice(), options)
         .map_err(|problem| problem.during("cannot read perf's samples"))
 }

@@ -64,6 +64,7 @@ fn add_counters(counts: &BTreeMap<&str, f64>, measurement: &mut Measurement) {
     };
     measurement.set(Metric::TASK_CLOCK, counts.get("task-clock").copied());
     measurement.set(Metric::CPU_CYCLES, counts.get("cycles").copied());
+    measurement.set(Metric::CACHE_MISSES, counts.get("cache-misses").copied());
     measurement.set(Metric::IPC, ratio("instructions", "cycles"));
     measurement.set(Metric::CACHE_MISS_RATE, ratio("cache-misses", "cache-references"));
     measurement.set(Metric::BRANCH_MISS_RATE, ratio("branch-misses", "branches"));

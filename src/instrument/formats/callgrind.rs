@@ -6,16 +6,38 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::fields::Fields;
+use super::lines::{LineResult, each_line};
+use super::symbol;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::instrument::lines::{LineResult, each_line};
-use crate::instrument::symbol;
 use crate::model::{CallSite, FileId, FunctionId, Position, ProfileBuilder, add_costs};
 
 const MAX_EVENTS: usize = 64;
 
+/// The line that an instruction should be charged to.
+pub struct Origin {
+    pub file: String,
+    pub line: u32,
+    pub function: Option<String>,
+}
+
+/// Given an object and an address in it.
+pub type Locator<'a> = &'a mut dyn FnMut(&str, u64) -> Option<Origin>;
+
+#[derive(Default)]
+pub struct Options<'a> {
+    /// May overrule the file's own lines, where the file has addresses.
+    pub locate: Option<Locator<'a>>,
+    /// Chooses parts by what triggered them. Others are checked, but add nothing.
+    pub keep: Option<&'a dyn Fn(&str) -> bool>,
+}
+
 /// Adds a file's costs to `builder`, and returns what triggered each of its parts.
-pub fn parse_into(input: impl BufRead, builder: &mut ProfileBuilder) -> Result<Vec<String>> {
-    let mut reader = Reader::new(builder);
+pub fn parse_into(
+    input: impl BufRead,
+    builder: &mut ProfileBuilder,
+    options: Options<'_>,
+) -> Result<Vec<String>> {
+    let mut reader = Reader::new(builder, options);
     each_line(input, |line| reader.accept(line))?;
     reader.finish().map_err(|cause| {
         Diagnostic::new(cause).help("the file is incomplete; record the profile again")
@@ -54,8 +76,11 @@ struct Callee {
     object: Option<Option<Arc<str>>>,
 }
 
-struct Reader<'a> {
+struct Reader<'a, 'b> {
     builder: &'a mut ProfileBuilder,
+    options: Options<'b>,
+    /// Whether this part adds to the profile.
+    is_kept: bool,
     files: FxHashMap<u64, Option<FileId>>,
     symbols: FxHashMap<u64, Symbol>,
     objects: FxHashMap<u64, Option<Arc<str>>>,
@@ -63,6 +88,7 @@ struct Reader<'a> {
     columns: Vec<usize>,
     positions: Vec<i64>,
     line_column: Option<usize>,
+    has_addresses: bool,
     object: Option<Arc<str>>,
     function_file: Option<FileId>,
     file: Option<FileId>,
@@ -77,10 +103,13 @@ struct Reader<'a> {
     triggers: Vec<String>,
 }
 
-impl<'a> Reader<'a> {
-    fn new(builder: &'a mut ProfileBuilder) -> Self {
+impl<'a, 'b> Reader<'a, 'b> {
+    fn new(builder: &'a mut ProfileBuilder, options: Options<'b>) -> Self {
         Self {
             builder,
+            options,
+            is_kept: true,
+            has_addresses: false,
             files: FxHashMap::default(),
             symbols: FxHashMap::default(),
             objects: FxHashMap::default(),
@@ -133,6 +162,7 @@ impl<'a> Reader<'a> {
                 {
                     return Err("positions must be `instr`, `bb` or `line`".into());
                 }
+                self.has_addresses = kinds[0] == "instr";
                 (self.positions, self.line_column) =
                     (vec![0; kinds.len()], kinds.iter().position(|kind| *kind == "line"));
             }
@@ -179,6 +209,10 @@ impl<'a> Reader<'a> {
         self.sum = vec![0; self.builder.event_count()];
         self.costs = self.sum.clone();
         self.positions.fill(0);
+        self.is_kept = self
+            .options
+            .keep
+            .is_none_or(|keep| keep(self.triggers.last().map_or("", String::as_str)));
         self.closed = false;
         if self.columns.is_empty() { Err("`events:` names no event".into()) } else { Ok(()) }
     }
@@ -265,7 +299,8 @@ impl<'a> Reader<'a> {
             .line_column
             .and_then(|column| u32::try_from(self.positions[column]).ok())
             .filter(|&line| line > 0);
-        let position = self.file.zip(line).map(|(file, line)| Position { file, line });
+        let position =
+            self.origin().or(self.file.zip(line).map(|(file, line)| Position { file, line }));
         self.closed = false;
         if let Expecting::CallCost(count) =
             std::mem::replace(&mut self.expecting, Expecting::SelfCost)
@@ -280,12 +315,25 @@ impl<'a> Reader<'a> {
                 position,
                 recursive: recursive || callee == function,
             };
-            self.builder.add_call(site, count, &self.costs);
+            if self.is_kept {
+                self.builder.add_call(site, count, &self.costs);
+            }
         } else {
             add_costs(&mut self.sum, &self.costs);
-            self.builder.add_self(function, position, &self.costs);
+            if self.is_kept {
+                self.builder.add_self(function, position, &self.costs);
+            }
         }
         Ok(())
+    }
+
+    #[inline]
+    fn origin(&mut self) -> Option<Position> {
+        let locate = self.options.locate.as_mut().filter(|_| self.has_addresses)?;
+        let origin = locate(self.object.as_deref()?, self.positions[0] as u64)?;
+        let position = Position { file: self.builder.file(&origin.file), line: origin.line };
+        self.builder.name_position(position, origin.function);
+        Some(position)
     }
 
     fn read_costs(&mut self, mut fields: Fields<'_>) -> LineResult {
@@ -333,97 +381,5 @@ fn look_up<T: Clone>(
             table.insert(id, defined.clone());
             Ok(defined)
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::model::{Metric, Profile};
-
-    const SAMPLE: &str = "# callgrind format\nversion: 1\ncreator: callgrind-3.19.0\ndesc: Trigger: Program termination\n\
-        positions: instr line\nevents: Ir Dr\nsummary: 0\n\n\
-        ob=(1) /app\nfl=(1) main.c\nfn=(1) (below main)\n0x10 5 3 1\n+2 +1 0x4 \nfi=(2) inline.h\n* 40 5\n\
-        cob=(2) /lib.so\ncfi=(3) ???\ncfn=(2) 0x0000abc\ncalls=2 0x90 0\n* * 100 7\nfe=(1)\n\
-        jfn=(3) walk'2\njcnd=1/2 +4 +1\n* -35\n+1 * 1\n\
-        ob=(2)\nfl=(3)\nfn=(2)\n0x90 0 60 7\ncfn=(3)\ncalls=0 0 0\n* * 40\nfn=(3)\n0 0 40\n\ntotals: 113 8\n";
-
-    fn read(text: &str) -> Result<Profile> {
-        let mut builder = ProfileBuilder::default();
-        // A tiny buffer makes every line straddle it.
-        parse_into(std::io::BufReader::with_capacity(7, text.as_bytes()), &mut builder)?;
-        Ok(builder.finish())
-    }
-
-    fn total(profile: &Profile) -> i64 {
-        profile.total(&profile.weights(Metric::INSTRUCTIONS).unwrap())
-    }
-
-    #[test]
-    fn the_whole_grammar_is_read() {
-        let profile = read(&SAMPLE.replace('\n', "\r\n")).unwrap();
-        let costs: Vec<(&str, &[i64])> = profile
-            .functions
-            .iter()
-            .map(|function| (&*function.name, &function.costs[..]))
-            .collect();
-        assert_eq!(
-            costs,
-            [
-                ("(below main)", &[13, 1][..]),
-                ("(unnamed code in lib.so)", &[60, 7]),
-                ("walk", &[40, 0])
-            ]
-        );
-        let lines: Vec<(&str, u32, i64)> = profile
-            .lines
-            .iter()
-            .map(|line| (&*profile.files[line.position.file], line.position.line, line.costs[0]))
-            .collect();
-        assert_eq!(lines, [("main.c", 5, 4), ("main.c", 6, 4), ("inline.h", 40, 5)]);
-        let calls: Vec<(u64, i64, bool)> = profile
-            .calls
-            .iter()
-            .map(|call| (call.count, call.costs[0], call.site.recursive))
-            .collect();
-        assert_eq!(calls, [(2, 100, false), (0, 40, true)]);
-    }
-
-    #[test]
-    fn parts_add_up_by_event_name() {
-        let profile = read(&format!(
-            "{SAMPLE}part: 2\npositions: line\nevents: Dr Ir\nfn=(1)\n1 2 1000\ntotals: 2 1000\n"
-        ))
-        .unwrap();
-        assert_eq!((total(&profile), profile.functions[0].costs[1]), (1113, 3));
-    }
-
-    #[test]
-    fn cachegrind_is_a_subset() {
-        let text = "desc: I1 cache: 1 B\ncmd: ./a\nevents: Ir I2mr\nfl=a.c\nfn=f\n1 10 .\n2 -3 1\nsummary: 7 1\n";
-        assert_eq!(
-            (total(&read(text).unwrap()), read(text).unwrap().events[1].as_str()),
-            (7, "ILmr")
-        );
-        assert!(
-            read(&text.replace("summary: 7 1\n", "")).unwrap_err().message.contains("truncated")
-        );
-    }
-
-    #[test]
-    fn damage_is_an_error_with_its_line() {
-        for (from, to, says) in [
-            ("totals: 113", "totals: 114", "line 36: the costs add up to 113"),
-            ("totals: 113 8\n", "", "truncated"),
-            ("5 3 1\n", "5 3 1 1\n", "line 12: there are more costs"),
-            ("5 3 1\n", "5 3x\n", "line 12: a number was expected"),
-            ("fe=(1)", "fe=(9)", "never defined"),
-            ("* * 100 7\n", "", "must follow `calls=`"),
-            ("fe=(1)", "garbage", "not a line of the Callgrind format"),
-        ] {
-            let message = read(&SAMPLE.replacen(from, to, 1)).unwrap_err().message;
-            assert!(message.contains(says), "{message}");
-        }
-        assert!(read("").is_err());
     }
 }

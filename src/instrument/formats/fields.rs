@@ -1,6 +1,6 @@
 //! The numbers on a cost line.
 
-use crate::instrument::lines::LineResult;
+use super::lines::LineResult;
 
 /// The rest of a line of numbers.
 pub struct Fields<'a>(pub &'a [u8]);

@@ -4,9 +4,9 @@ use std::io::BufRead;
 
 use rustc_hash::FxHashMap;
 
+use super::lines::{LineResult, each_line};
+use super::symbol;
 use crate::diagnostic::Result;
-use crate::instrument::lines::{LineResult, each_line};
-use crate::instrument::symbol;
 use crate::model::{FunctionId, Profile, ProfileBuilder};
 
 const MAX_EVENTS: usize = 64;

@@ -1,0 +1,161 @@
+//! `perfgate profile`
+
+use std::path::{Path, PathBuf};
+
+use super::Finish;
+use super::check::ProjectFlags;
+use super::console::{Console, style_for};
+use crate::compare::graph::Direction;
+use crate::compare::view::{self, Query};
+use crate::diagnostic::Result;
+use crate::instrument::saved;
+use crate::model::Sampler;
+use crate::pipeline::Request;
+use crate::pipeline::profile::{self, Profiled};
+use crate::report::{self, terminal};
+use crate::sys::{descendants, files};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Instrument {
+    Callgrind,
+    Perf,
+    Gprof,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Tree {
+    TopDown,
+    BottomUp,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// A benchmark's name, or a saved profile
+    #[arg(value_name = "BENCH|FILE", conflicts_with = "program")]
+    subject: Option<String>,
+    /// What measures it
+    #[arg(long, default_value = "callgrind", ignore_case = true)]
+    instrument: Instrument,
+    /// What to show, such as `cycles` or one of the profile's events
+    #[arg(long, value_name = "NAME")]
+    metric: Option<String>,
+    /// Show a call tree in place of the flat profile
+    #[arg(long, value_name = "DIRECTION", ignore_case = true)]
+    tree: Vec<Tree>,
+    /// Show the callers and callees of these functions
+    #[arg(long, value_name = "GLOB")]
+    function: Vec<String>,
+    /// Keep only stacks that pass through these functions
+    #[arg(long, value_name = "GLOB")]
+    focus: Vec<String>,
+    /// Drop stacks that pass through these functions
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<String>,
+    /// Predict the gain from making these functions FACTOR times as fast
+    #[arg(long, value_name = "GLOB=FACTOR", value_parser = parse_what_if)]
+    what_if: Vec<(String, f64)>,
+    /// The number of functions to list
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    top: usize,
+    /// Write folded stacks (`-` for stdout)
+    #[arg(long, value_name = "PATH")]
+    folded: Option<PathBuf>,
+    /// Keep the instrument's own files in this folder
+    #[arg(long, value_name = "DIR")]
+    profiles: Option<PathBuf>,
+    #[command(flatten)]
+    project: ProjectFlags,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  perfgate profile parse --tree top-down
+  perfgate profile --instrument perf -- ./app input.txt
+  perfgate profile callgrind.out.1234 --function malloc --what-if 'hash*=4'";
+
+fn parse_what_if(text: &str) -> std::result::Result<(String, f64), String> {
+    let parsed = text.rsplit_once('=').and_then(|(glob, factor)| {
+        Some((
+            glob.trim().to_owned(),
+            factor.trim().trim_end_matches(['x', 'X', '×']).parse::<f64>().ok()?,
+        ))
+    });
+    parsed.filter(|(_, factor)| *factor > 0.0).ok_or_else(|| "write it like `parse=4`".into())
+}
+
+pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
+    // A benchmark often shares its name with the program that it runs.
+    let file = arguments
+        .subject
+        .as_deref()
+        .map(Path::new)
+        .filter(|path| path.exists() && !path.is_dir() && !is_program(path));
+    let Profiled { profile, instrument, repeats } = match file.map(saved::open).transpose()? {
+        Some(saved) => {
+            Profiled { profile: saved.profile, instrument: saved.instrument, repeats: 1 }
+        }
+        None => {
+            let sampler = match arguments.instrument {
+                Instrument::Callgrind => None,
+                Instrument::Perf => Some(Sampler::Perf),
+                Instrument::Gprof => Some(Sampler::Gprof),
+            };
+            descendants::supervise()?;
+            let request = Request {
+                filters: arguments.subject.iter().cloned().collect(),
+                head_only: true,
+                ..arguments.project.request()
+            };
+            let profiled =
+                profile::run(&request, sampler, arguments.profiles.as_deref(), &|event| {
+                    console.progress(event)
+                });
+            profiled.map_err(|problem| match &arguments.subject {
+                Some(name) if name.contains('.') => {
+                    problem.during(format_args!("`{name}` is not a file, and as a benchmark"))
+                }
+                _ => problem,
+            })?
+        }
+    };
+    let trees =
+        arguments
+            .tree
+            .iter()
+            .map(|tree| {
+                if matches!(tree, Tree::TopDown) { Direction::TopDown } else { Direction::BottomUp }
+            })
+            .collect();
+    let query = Query {
+        metric: arguments.metric,
+        focus: arguments.focus,
+        exclude: arguments.exclude,
+        trees,
+        functions: arguments.function,
+        what_if: arguments.what_if,
+        repeats,
+    };
+    let view = view::view(&profile, instrument, &query)?;
+    match &arguments.folded {
+        Some(path) if path == Path::new("-") => {
+            return console.print(&view.folded).map(|()| Finish::Passed);
+        }
+        Some(path) => files::write(path, &view.folded)?,
+        None => {}
+    }
+    console.print(&terminal::blocks(
+        &report::profile::blocks(&view, arguments.top),
+        style_for(&std::io::stdout()),
+    ))?;
+    Ok(Finish::Passed)
+}
+
+fn is_program(path: &Path) -> bool {
+    let mut start = [0; 4];
+    let is_read = path.is_file()
+        && std::fs::File::open(path)
+            .and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start))
+            .is_ok();
+    is_read && (start == *b"\x7fELF" || start.starts_with(b"#!"))
+}

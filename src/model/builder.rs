@@ -1,0 +1,157 @@
+//! Puts a profile together as a parser reads it.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::{Call, CallSite, FileId, Function, FunctionId, LineCost, Position, Profile, Stack};
+
+/// Builds a [`Profile`], adding up repeats, so that memory follows what is distinct.
+#[derive(Default)]
+pub struct ProfileBuilder {
+    profile: Profile,
+    functions: FxHashMap<Arc<str>, FunctionId>,
+    files: FxHashMap<Arc<str>, FileId>,
+    calls: FxHashMap<CallSite, usize>,
+    lines: FxHashMap<(FunctionId, Position), usize>,
+    stacks: FxHashMap<Vec<FunctionId>, usize>,
+}
+
+pub fn add_costs(sum: &mut [i64], costs: &[i64]) {
+    for (sum, cost) in sum.iter_mut().zip(costs) {
+        *sum = sum.saturating_add(*cost);
+    }
+}
+
+impl ProfileBuilder {
+    pub fn with_events(events: &[&str]) -> Self {
+        let mut builder = Self::default();
+        for event in events {
+            builder.event(event);
+        }
+        builder
+    }
+
+    pub fn event_count(&self) -> usize {
+        self.profile.events.len()
+    }
+
+    /// The index of an event, which is added if it is new.
+    pub fn event(&mut self, name: &str) -> usize {
+        let profile = &mut self.profile;
+        profile.events.iter().position(|event| event == name).unwrap_or_else(|| {
+            profile.events.push(name.to_owned());
+            profile.functions.iter_mut().for_each(|each| each.costs.push(0));
+            profile.calls.iter_mut().for_each(|each| each.costs.push(0));
+            profile.lines.iter_mut().for_each(|each| each.costs.push(0));
+            profile.stacks.iter_mut().for_each(|each| each.costs.push(0));
+            profile.events.len() - 1
+        })
+    }
+
+    pub fn function(&mut self, name: &str) -> FunctionId {
+        self.functions.get(name).copied().unwrap_or_else(|| {
+            let (name, id): (Arc<str>, _) = (name.into(), self.profile.functions.len());
+            let costs = vec![0; self.event_count()];
+            self.profile.functions.push(Function {
+                name: name.clone(),
+                object: None,
+                file: None,
+                costs,
+                entries: 0,
+            });
+            self.functions.insert(name, id);
+            id
+        })
+    }
+
+    pub fn file(&mut self, path: &str) -> FileId {
+        self.files.get(path).copied().unwrap_or_else(|| {
+            let (path, id): (Arc<str>, _) = (path.into(), self.profile.files.len());
+            self.profile.files.push(path.clone());
+            self.files.insert(path, id);
+            id
+        })
+    }
+
+    pub fn object(&mut self, path: &str) -> Arc<str> {
+        let objects = &mut self.profile.objects;
+        objects.iter().find(|known| &***known == path).cloned().unwrap_or_else(|| {
+            let path: Arc<str> = path.into();
+            objects.push(path.clone());
+            path
+        })
+    }
+
+    /// Says where a function lives. The first answer with a source file stands.
+    pub fn locate(&mut self, id: FunctionId, object: Option<&Arc<str>>, file: Option<FileId>) {
+        let function = &mut self.profile.functions[id];
+        if function.file.is_none() && (file.is_some() || function.object.is_none()) {
+            function.object = object.cloned();
+            function.file = file;
+        }
+    }
+
+    pub fn add_self(&mut self, function: FunctionId, position: Option<Position>, costs: &[i64]) {
+        add_costs(&mut self.profile.functions[function].costs, costs);
+        if let Some(position) = position {
+            let (width, lines) = (self.event_count(), &mut self.profile.lines);
+            let index = *self.lines.entry((function, position)).or_insert_with(|| {
+                lines.push(LineCost { function, position, costs: vec![0; width] });
+                lines.len() - 1
+            });
+            add_costs(&mut lines[index].costs, costs);
+        }
+    }
+
+    pub fn name_position(&mut self, position: Position, function: Option<String>) {
+        if let Some(function) = function {
+            self.profile.written_in.entry(position).or_insert_with(|| function.into());
+        }
+    }
+
+    pub fn add_entries(&mut self, function: FunctionId, count: u64) {
+        let entries = &mut self.profile.functions[function].entries;
+        *entries = entries.saturating_add(count);
+    }
+
+    pub fn add_call(&mut self, site: CallSite, count: u64, costs: &[i64]) {
+        let (width, calls) = (self.event_count(), &mut self.profile.calls);
+        let index = *self.calls.entry(site).or_insert_with(|| {
+            calls.push(Call { site, count: 0, costs: vec![0; width] });
+            calls.len() - 1
+        });
+        calls[index].count = calls[index].count.saturating_add(count);
+        add_costs(&mut calls[index].costs, costs);
+    }
+
+    /// Adds a whole stack, outermost frame first, with the self cost and the calls that it implies.
+    pub fn add_stack(&mut self, frames: &[FunctionId], costs: &[i64]) {
+        let Some(&leaf) = frames.last() else { return };
+        self.add_self(leaf, None, costs);
+        let index = self.stacks.get(frames).copied().unwrap_or_else(|| {
+            self.profile
+                .stacks
+                .push(Stack { frames: frames.to_vec(), costs: vec![0; self.profile.events.len()] });
+            self.stacks.insert(frames.to_vec(), self.profile.stacks.len() - 1);
+            self.profile.stacks.len() - 1
+        });
+        add_costs(&mut self.profile.stacks[index].costs, costs);
+    }
+
+    pub fn finish(mut self) -> Profile {
+        let stacks = std::mem::take(&mut self.profile.stacks);
+        for stack in &stacks {
+            let mut open = rustc_hash::FxHashSet::from_iter(stack.frames.first().copied());
+            for pair in stack.frames.windows(2) {
+                let recursive = !open.insert(pair[1]);
+                self.add_call(
+                    CallSite { caller: pair[0], callee: pair[1], position: None, recursive },
+                    0,
+                    &stack.costs,
+                );
+            }
+        }
+        Profile { stacks, ..self.profile }
+    }
+}

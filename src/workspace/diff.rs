@@ -1,0 +1,134 @@
+//! What differs between the two checkouts, line by line.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::Workspace;
+use super::inputs::is_lock_file;
+use crate::model::{Change, Hunk, MovedDependency, Side, Sides};
+
+/// Larger files are data, not source.
+const MOST_BYTES: u64 = 4 << 20;
+
+impl Workspace {
+    pub fn change(&self) -> Change {
+        let name = |path: &Path| path.to_string_lossy().into_owned();
+        let mut change = Change {
+            root: name(&self.live_root()),
+            project: name(&self.project),
+            known: Side::BOTH
+                .iter()
+                .flat_map(|&side| self.checkouts[side].files.keys())
+                .map(|path| name(path))
+                .collect(),
+            ..Change::default()
+        };
+        for path in self.changed_paths() {
+            let texts = Sides::from_fn(|side| self.source(side, path).unwrap_or_default());
+            if is_lock_file(path) {
+                change.dependencies.extend(moved_dependencies(&name(path), &texts));
+            }
+            change.hunks.insert(name(path), hunks(path, &texts).unwrap_or_default());
+        }
+        change
+    }
+
+    /// A link is not followed: its target would end up quoted in a report.
+    pub fn source(&self, side: Side, path: &Path) -> Option<String> {
+        let path = self.root_of(side).join(path);
+        path.symlink_metadata()
+            .ok()
+            .filter(|metadata| metadata.is_file() && metadata.len() <= MOST_BYTES)?;
+        std::fs::read(path)
+            .ok()
+            .filter(|bytes| !bytes.contains(&0))
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    }
+}
+
+fn hunks(path: &Path, texts: &Sides<String>) -> Result<Vec<Hunk>, git2::Error> {
+    let mut options = git2::DiffOptions::new();
+    options.context_lines(0).ignore_whitespace(true).patience(true);
+    let patch = git2::Patch::from_buffers(
+        texts.base.as_bytes(),
+        None,
+        texts.head.as_bytes(),
+        None,
+        Some(&mut options),
+    )?;
+    let lines = texts.map(|text| text.lines().collect::<Vec<_>>());
+    let hash_comments = path.extension().is_none_or(|extension| {
+        ["py", "sh", "rb", "pl", "toml", "yml", "yaml", "r"].iter().any(|each| extension == *each)
+    });
+    let code = |side: Side, line: u32| {
+        code_of(lines[side].get(line as usize - 1).copied().unwrap_or_default(), hash_comments)
+    };
+    let hunk = |index: usize| {
+        let (hunk, _) = patch.hunk(index)?;
+        let range = |start: u32, count: u32| {
+            if count == 0 { start + 1..start + 1 } else { start..start + count }
+        };
+        let ranges = Sides {
+            base: range(hunk.old_start(), hunk.old_lines()),
+            head: range(hunk.new_start(), hunk.new_lines()),
+        };
+        let old: Vec<&str> = ranges
+            .base
+            .clone()
+            .map(|line| code(Side::Base, line))
+            .filter(|code| !code.is_empty())
+            .collect();
+        let new: Vec<u32> =
+            ranges.head.clone().filter(|&line| !code(Side::Head, line).is_empty()).collect();
+        let is_same_code = new.iter().map(|&line| code(Side::Head, line)).eq(old.iter().copied());
+        let removal = ranges.head.start.min(lines.head.len() as u32).max(1);
+        Ok(Hunk {
+            first_code: (!is_same_code).then(|| new.first().copied().unwrap_or(removal)),
+            lines: ranges,
+        })
+    };
+    (0..patch.num_hunks()).map(hunk).collect()
+}
+
+/// A line without its comment, by the look of it.
+fn code_of(line: &str, hash_comments: bool) -> &str {
+    let line = line.trim();
+    if line == "*"
+        || ["* ", "*/"].iter().any(|start| line.starts_with(start))
+        || (line.starts_with("/*") && line.find("*/").is_none_or(|at| at + 2 == line.len()))
+    {
+        return "";
+    }
+    line.split_once(if hash_comments { "#" } else { "//" })
+        .filter(|(code, _)| !code.contains('"'))
+        .map_or(line, |(code, _)| code.trim_end())
+}
+
+/// Reads the `[[package]]` tables that Cargo, uv, Poetry and PDM write.
+fn moved_dependencies(lock_file: &str, texts: &Sides<String>) -> Vec<MovedDependency> {
+    let packages = texts.map(|text| {
+        let table: toml::Table = text.parse().unwrap_or_default();
+        let entries = table.get("package").and_then(toml::Value::as_array).into_iter().flatten();
+        entries
+            .filter_map(|entry| {
+                Some((
+                    entry.get("name")?.as_str()?.to_owned(),
+                    entry.get("version")?.as_str()?.to_owned(),
+                ))
+            })
+            .collect::<BTreeSet<_>>()
+    });
+    let moved = |(name, version): &(String, String)| {
+        let old = packages
+            .base
+            .difference(&packages.head)
+            .find(|(each, _)| each == name)
+            .map(|(_, version)| version.clone());
+        MovedDependency {
+            lock_file: lock_file.into(),
+            name: name.clone(),
+            versions: Sides { base: old, head: Some(version.clone()) },
+        }
+    };
+    packages.head.difference(&packages.base).map(moved).collect()
+}
