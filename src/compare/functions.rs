@@ -54,7 +54,7 @@ struct Pairing<'a> {
     renamed: BTreeMap<&'a str, &'a str>,
 }
 
-pub fn changes(profiles: Sides<&Profile>, metric: Metric, draws: usize) -> Vec<FunctionChange> {
+fn pair(profiles: Sides<&Profile>, metric: Metric, draws: usize) -> Pairing<'_> {
     let mut pairing = Pairing {
         seen: profiles.map(|profile| survey(profile, draws)),
         rows: BTreeMap::new(),
@@ -72,7 +72,40 @@ pub fn changes(profiles: Sides<&Profile>, metric: Metric, draws: usize) -> Vec<F
     pairing.pair_renamed();
     pairing.follow_inlining(Side::Base);
     pairing.follow_inlining(Side::Head);
-    let Pairing { seen, rows, .. } = pairing;
+    pairing
+}
+
+/// From a name that only one side has to the name that its cost goes by on the other.
+#[derive(Default)]
+pub struct Aliases {
+    /// From base's name to head's.
+    pub renamed: BTreeMap<String, String>,
+    /// From a function to the one that it is inlined into.
+    pub inlined: BTreeMap<String, String>,
+}
+
+impl Aliases {
+    pub fn between(profiles: Sides<&Profile>) -> Self {
+        let Pairing { seen, rows, renamed } = pair(profiles, Metric::INSTRUCTIONS, 1);
+        let one_sided = rows.into_iter().filter(|(name, row)| {
+            row.was.is_none() && !(seen.base.contains_key(name) && seen.head.contains_key(name))
+        });
+        Self {
+            renamed: renamed.into_iter().map(|(old, new)| (old.into(), new.into())).collect(),
+            inlined: one_sided
+                .filter(|(_, row)| row.head <= 1.5 * row.base)
+                .filter_map(|(name, row)| Some((name.into(), row.moved.into_iter().next()?)))
+                .collect(),
+        }
+    }
+
+    pub fn common<'a>(&'a self, name: &'a str) -> &'a str {
+        self.renamed.get(name).or(self.inlined.get(name)).map_or(name, String::as_str)
+    }
+}
+
+pub fn changes(profiles: Sides<&Profile>, metric: Metric, draws: usize) -> Vec<FunctionChange> {
+    let Pairing { seen, rows, .. } = pair(profiles, metric, draws);
     let finish = |mut row: FunctionChange| {
         let calls = |side: Side, name: &str| seen[side].get(name).map_or(0, |seen| seen.calls);
         let calls = Sides {

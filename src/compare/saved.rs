@@ -89,7 +89,7 @@ fn sampled(
     let log = Interval::around(change.ln_1p(), margin);
     let interval = Interval { low: log.low.exp_m1(), high: log.high.exp_m1() };
     let (functions, remainder) =
-        self_time::changes(recordings.map(|recordings| recordings.as_slice()));
+        self_time::changes(recordings.map(|recordings| recordings.as_slice()), &Default::default());
     let result = MetricResult {
         base: Some(totals.base),
         head: Some(totals.head),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::functions;
+use super::functions::{self, Aliases};
 use crate::model::{FunctionChange, Metric, Recording, Remainder, SampledShare, Sides};
 use crate::stats::{self, PooledShare, Share};
 
@@ -87,14 +87,19 @@ fn calls_in(recording: &Recording, name: &str) -> Option<u64> {
 }
 
 /// Compares self times, not shares: a share falls whenever anything else grows.
-pub fn changes(recordings: Sides<&[Recording]>) -> (Vec<FunctionChange>, Option<Remainder>) {
+pub fn changes(
+    recordings: Sides<&[Recording]>,
+    aliases: &Aliases,
+) -> (Vec<FunctionChange>, Option<Remainder>) {
     let profiles =
         recordings.base.iter().chain(recordings.head).map(|recording| &recording.profile);
     let names: BTreeSet<&str> = profiles
         .flat_map(|profile| functions::self_costs(profile, Metric::SAMPLES, 1).into_keys())
+        .map(|name| aliases.common(name))
         .collect();
     let row = |name: &str| {
-        let times = recordings.map(|recordings| SelfTime::of(recordings, |each| each == name));
+        let times = recordings
+            .map(|recordings| SelfTime::of(recordings, |each| aliases.common(each) == name));
         let (Sides { base, head }, error) =
             (times.map(|time| time.nanoseconds().round()), margin(&times, SHOWN_RISK));
         // With a handful of samples σ is itself too uncertain to clear.
@@ -144,7 +149,7 @@ pub mod tests {
     fn a_share_that_falls_because_another_grew_is_noise() {
         let (base, head) =
             ([recording(&[("f", 500), ("g", 500)])], [recording(&[("f", 510), ("g", 1500)])]);
-        let (rows, _) = changes(Sides { base: &base, head: &head });
+        let (rows, _) = changes(Sides { base: &base, head: &head }, &Aliases::default());
         assert_eq!(
             rows.iter().map(|row| (row.name.as_str(), row.noise)).collect::<Vec<_>>(),
             [("g", false), ("f", true)]

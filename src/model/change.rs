@@ -25,6 +25,8 @@ pub struct Hunk {
     /// The first of head's lines that is more than a comment, or where code was removed.
     /// `None` if only comments and spacing differ.
     pub first_code: Option<u32>,
+    /// The lines without their comments.
+    pub code: Sides<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

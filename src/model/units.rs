@@ -17,7 +17,8 @@ pub fn amount(value: f64, unit: Unit) -> String {
     {
         return grouped(value.round() as i64);
     }
-    let (mut scaled, mut index) = (value, 0);
+    // Adding zero turns a negative zero into a plain one.
+    let (mut scaled, mut index) = (value + 0.0, 0);
     while scaled.abs() >= step - 0.05 && index + 1 < suffixes.len() {
         scaled /= step;
         index += 1;

@@ -6,6 +6,7 @@ use super::Event;
 use super::case::Case;
 use super::lab::Lab;
 use super::time::shuffled_sides;
+use crate::compare::functions::Aliases;
 use crate::compare::{budget, diagnosis, self_time, traps};
 use crate::diagnostic::{Diagnostic, Result, nearest, quoted};
 use crate::instrument::formats::symbol;
@@ -65,7 +66,12 @@ pub fn run(lab: &Lab<'_>, case: &mut Case) -> Result<()> {
     if let Some(time) =
         case.result.metrics.get_mut(Metric::TIME.key).filter(|_| !recordings.base.is_empty())
     {
-        (time.functions, time.remainder) = self_time::changes(recordings.map(Vec::as_slice));
+        let aliases = Aliases::between(Sides {
+            base: &callgrind::profile(&case.counts.base[..1])?,
+            head: &simulated,
+        });
+        (time.functions, time.remainder) =
+            self_time::changes(recordings.map(Vec::as_slice), &aliases);
         let functions =
             || recordings.head.iter().flat_map(|recording| &recording.profile.functions);
         // The C library's routines differ by design, since their choice is pinned under simulation.

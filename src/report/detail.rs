@@ -51,7 +51,7 @@ pub fn section(benchmark: &BenchmarkResult) -> Vec<Block> {
         if let Some(line) = explanation.and_then(|explanation| explanation.line.as_ref()) {
             blocks.extend([
                 Block::Paragraph(text("Where: ").then(summary::place(benchmark))),
-                Block::Quote(vec![document::tidy(&line.text, 200)]),
+                Block::Quote(vec![format!("{}: {}", line.line, document::tidy(&line.text, 200))]),
             ]);
         }
         blocks.extend(function_tables(benchmark));

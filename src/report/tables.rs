@@ -113,7 +113,13 @@ pub fn functions(metric: Metric, result: &MetricResult) -> Option<Table> {
     let is_hot = |row: &FunctionChange| {
         row.samples.is_some_and(|samples| samples.head.q.max(samples.base.q) >= 0.1)
     };
-    shown.retain(|row| if row.noise { is_hot(row) } else { row.delta.abs() >= largest / 200.0 });
+    shown.retain(|row| {
+        if row.noise {
+            is_hot(row)
+        } else {
+            row.delta.abs() >= largest / if row.samples.is_some() { 10.0 } else { 200.0 }
+        }
+    });
     shown.truncate(SHOWN_FUNCTIONS);
     if shown.is_empty() {
         return None;
@@ -131,6 +137,7 @@ pub fn functions(metric: Metric, result: &MetricResult) -> Option<Table> {
             row.error.map(|error| format!(" ± {}", amount(error, result.unit))).unwrap_or_default();
         let share = row
             .samples
+            .filter(|samples| samples.head.n > 0)
             .map(|samples| {
                 format!("{} ± {}", percent(samples.head.q), percent(2.0 * samples.head.error))
             })

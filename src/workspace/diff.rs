@@ -1,6 +1,7 @@
 //! What differs between the two checkouts, line by line.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::path::Path;
 
 use super::Workspace;
@@ -63,15 +64,7 @@ fn hunks(path: &Path, texts: &Sides<String>) -> Result<Vec<Hunk>, git2::Error> {
     let code = |side: Side, line: u32| {
         code_of(lines[side].get(line as usize - 1).copied().unwrap_or_default(), hash_comments)
     };
-    let hunk = |index: usize| {
-        let (hunk, _) = patch.hunk(index)?;
-        let range = |start: u32, count: u32| {
-            if count == 0 { start + 1..start + 1 } else { start..start + count }
-        };
-        let ranges = Sides {
-            base: range(hunk.old_start(), hunk.old_lines()),
-            head: range(hunk.new_start(), hunk.new_lines()),
-        };
+    let describe = |ranges: Sides<Range<u32>>| {
         let old: Vec<&str> = ranges
             .base
             .clone()
@@ -80,14 +73,35 @@ fn hunks(path: &Path, texts: &Sides<String>) -> Result<Vec<Hunk>, git2::Error> {
             .collect();
         let new: Vec<u32> =
             ranges.head.clone().filter(|&line| !code(Side::Head, line).is_empty()).collect();
-        let is_same_code = new.iter().map(|&line| code(Side::Head, line)).eq(old.iter().copied());
         let removal = ranges.head.start.min(lines.head.len() as u32).max(1);
-        Ok(Hunk {
-            first_code: (!is_same_code).then(|| new.first().copied().unwrap_or(removal)),
+        let code = Sides {
+            base: old.join("\n"),
+            head: new.iter().map(|&line| code(Side::Head, line)).collect::<Vec<_>>().join("\n"),
+        };
+        Hunk {
+            first_code: (code.base != code.head).then(|| new.first().copied().unwrap_or(removal)),
             lines: ranges,
-        })
+            code,
+        }
     };
-    (0..patch.num_hunks()).map(hunk).collect()
+    let mut hunks = Vec::new();
+    for index in 0..patch.num_hunks() {
+        let (hunk, _) = patch.hunk(index)?;
+        let range = |start: u32, count: u32| {
+            if count == 0 { start + 1..start + 1 } else { start..start + count }
+        };
+        let (base, head) =
+            (range(hunk.old_start(), hunk.old_lines()), range(hunk.new_start(), hunk.new_lines()));
+        // Lines edited in place are weighed one by one.
+        if base.len() == head.len() && base.len() <= 20 {
+            hunks.extend(base.zip(head).map(|(base, head)| {
+                describe(Sides { base: base..base + 1, head: head..head + 1 })
+            }));
+        } else {
+            hunks.push(describe(Sides { base, head }));
+        }
+    }
+    Ok(hunks)
 }
 
 /// A line without its comment, by the look of it.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Sources;
 use super::lines::{self, Costs, Entry};
+use crate::compare::functions::last_segment;
 use crate::compare::graph::Graph;
 use crate::diagnostic::quoted;
 use crate::model::{Explanation, FunctionId, Hunk, Sides, SourceLine};
@@ -111,8 +112,26 @@ impl<'a> Inquiry<'a> {
             .iter()
             .flat_map(|(file, hunks)| hunks.iter().map(move |hunk| (file, hunk)));
         hunks
+            .filter(|(_, hunk)| !self.only_renames(hunk))
             .filter_map(|(file, hunk)| Some(Edit { file, hunk, first_code: hunk.first_code? }))
             .collect()
+    }
+
+    fn only_renames(&self, hunk: &Hunk) -> bool {
+        let words = hunk.code.map(|code| {
+            code.split_inclusive(|c: char| !c.is_alphanumeric() && c != '_').collect::<Vec<_>>()
+        });
+        let is_rename = |old: &str, new: &str| {
+            self.renamed
+                .iter()
+                .any(|(from, to)| old.replacen(&last_segment(from), &last_segment(to), 1) == new)
+        };
+        words.base.len() == words.head.len()
+            && words
+                .base
+                .iter()
+                .zip(&words.head)
+                .all(|(old, new)| old == new || is_rename(old, new))
     }
 
     /// What an edit's lines cost on head over what those it replaced did, in `function` or anywhere.

@@ -6,6 +6,7 @@ mod lines;
 use std::collections::BTreeMap;
 
 use super::budget;
+use super::functions::Aliases;
 use super::graph::{self, Direction, Graph};
 use crate::model::{
     BenchmarkResult, CallTrees, Change, Explanation, FunctionChange, Metric, MetricResult, Profile,
@@ -45,9 +46,9 @@ pub fn explain(
     let graphs =
         Sides::from_fn(|side| Some(Graph::new(profiles[side], profiles[side].weights(counted)?)))
             .both()?;
-    let rows = result.metrics.values().flat_map(|result| &result.functions);
+    let aliases = Aliases::between(profiles);
     let renamed: BTreeMap<&str, &str> =
-        rows.filter_map(|row| Some((row.was.as_deref()?, row.name.as_str()))).collect();
+        aliases.renamed.iter().map(|(old, new)| (old.as_str(), new.as_str())).collect();
 
     let mut explanation = Explanation::default();
     if leading.status == Some(Status::Improved) && result.worst_gated() != Some(Status::Regressed) {

@@ -278,6 +278,13 @@ impl<'a, 'b> Reader<'a, 'b> {
     }
 
     fn object_named(&mut self, value: &[u8]) -> LineResult<Option<Arc<str>>> {
+        // Early versions refer to the unknown object by an id that they never define.
+        if let Some(id) = value
+            .strip_prefix(b"(")
+            .and_then(|rest| std::str::from_utf8(rest.strip_suffix(b")")?).ok()?.parse().ok())
+        {
+            self.objects.entry(id).or_default();
+        }
         look_up(&mut self.objects, value, |path| (path != "???").then(|| self.builder.object(path)))
     }
 

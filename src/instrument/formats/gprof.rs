@@ -44,7 +44,9 @@ pub fn parse(input: impl BufRead) -> Result<Profile> {
         self_seconds: BTreeMap::new(),
         primary: None,
     };
-    each_line(input, |line| reader.accept(String::from_utf8_lossy(line).trim()))?;
+    each_line(input, |line| reader.accept(String::from_utf8_lossy(line).trim())).map_err(
+        |problem| problem.help("give the unedited output of GNU gprof: `gprof PROGRAM gmon.out`"),
+    )?;
     if !reader.has_table {
         return Err(Diagnostic::new("it has neither of GNU gprof's tables")
             .help("make it with GNU gprof: `gprof PROGRAM gmon.out`"));
@@ -158,9 +160,9 @@ impl Reader {
             (true, [_, own, _, ..]) => {
                 let own = seconds(own)?;
                 self.primary = Some(function);
-                function
-                    .into_iter()
-                    .for_each(|function| drop(self.self_seconds.entry(function).or_insert(own)));
+                if let Some(function) = function {
+                    self.self_seconds.entry(function).or_insert(own);
+                }
                 return Ok(());
             }
             (false, [own, children, count]) => {
