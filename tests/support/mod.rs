@@ -32,6 +32,12 @@ pub fn project_root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
+/// Where `.ci/install-test-tools` puts things.
+pub fn tools() -> PathBuf {
+    std::env::var_os("PERFGATE_TEST_TOOLS")
+        .map_or("/var/tmp/perfgate-test-tools".into(), PathBuf::from)
+}
+
 /// `PERFGATE_BINARY` tries another build.
 pub fn binary() -> PathBuf {
     std::env::var_os("PERFGATE_BINARY").map_or(env!("CARGO_BIN_EXE_perfgate").into(), PathBuf::from)

@@ -4,11 +4,15 @@
 pub mod callgrind;
 #[cfg(test)]
 mod callgrind_tests;
+#[cfg(any(test, fuzzing))]
+pub mod exercise;
 mod fields;
 pub mod folded;
 pub mod gprof;
 mod lines;
 pub mod perf_script;
+#[cfg(test)]
+mod properties;
 pub mod summary;
 pub mod symbol;
 

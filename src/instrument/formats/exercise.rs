@@ -1,0 +1,36 @@
+//! What the property tests and the fuzzers both ask of a parser.
+
+use super::Format;
+
+/// Each format, with the name of its seed file.
+pub const FORMATS: [(&str, Format); 5] = [
+    ("callgrind", Format::Callgrind),
+    ("summary", Format::CachegrindSummary),
+    ("perf-script", Format::PerfScript),
+    ("gprof", Format::Gprof),
+    ("folded", Format::Folded),
+];
+
+/// Any input gives an error or a profile that holds together, and never a panic.
+pub fn exercise(format: Format, bytes: &[u8]) {
+    Format::detect(&String::from_utf8_lossy(bytes)).ok();
+    let Ok(profile) = format.parse(std::io::BufReader::with_capacity(64, bytes)) else { return };
+    let (width, count) = (profile.events.len(), profile.functions.len());
+    assert!(profile.functions.iter().all(|function| function.costs.len() == width));
+    assert!(profile.calls.iter().all(|call| call.costs.len() == width
+        && call.site.caller < count
+        && call.site.callee < count));
+    assert!(
+        profile
+            .lines
+            .iter()
+            .all(|line| line.costs.len() == width && line.position.file < profile.files.len())
+    );
+    assert!(
+        profile
+            .stacks
+            .iter()
+            .all(|stack| stack.costs.len() == width
+                && stack.frames.iter().all(|&frame| frame < count))
+    );
+}

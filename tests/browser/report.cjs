@@ -1,0 +1,47 @@
+// Drives a report's page in headless Chromium: node report.cjs BROWSER PAGE
+// @ts-check
+const assert = require("node:assert/strict");
+const { chromium } = require("playwright-core");
+
+(async () => {
+  const [executablePath, file] = process.argv.slice(2);
+  const browser = await chromium.launch({ executablePath });
+  const page = await browser.newPage({ offline: true });
+  const problems = [];
+  page.on("pageerror", (error) => problems.push(error.message));
+  page.on("dialog", (dialog) => problems.push(dialog.message()));
+  page.on("request", (request) => request.url().startsWith("file:") || problems.push(request.url()));
+  await page.goto(`file://${file}`);
+  assert.match(await page.innerText("h1"), /FAIL.*more instructions/s);
+  assert.equal(await page.locator("img").count(), 0);
+
+  const names = () => page.locator(".sortable tbody td:first-child").allInnerTexts();
+  await page.locator(".sortable th button").nth(1).press("Enter");
+  const descending = await names();
+  await page.keyboard.press("Enter");
+  assert.deepEqual(await names(), descending.toReversed());
+
+  const frame = page.locator(".frames button", { hasText: /^fold$/ });
+  const width = async () => (await frame.boundingBox()).width;
+  const before = await width();
+  assert.match(await page.innerText(".flame"), /inferred from call edges/);
+  await page.locator(".frames button", { hasText: /^main$/ }).focus();
+  for (const key of ["ArrowDown", "ArrowRight", "Enter"]) await page.keyboard.press(key);
+  assert.ok((await width()) > 2 * before);
+  await page.keyboard.press("Escape");
+  assert.ok(Math.abs((await width()) - before) < 1);
+  await page.getByRole("searchbox").fill("FOLD");
+  assert.match(await page.innerText(".flame output"), /^3\d\.\d% matches/);
+
+  await page.getByText("Bottom-up tree").press("Enter");
+  assert.ok(await page.locator(".tree").nth(1).getByText("scramble").first().isVisible());
+  assert.match(await page.innerText(".blamed"), /150000/);
+  assert.ok((await page.locator(".chart circle").count()) >= 8);
+
+  const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+  const light = await background();
+  await page.emulateMedia({ colorScheme: "dark" });
+  assert.notEqual(await background(), light);
+  assert.deepEqual(problems, []);
+  await browser.close();
+})();
