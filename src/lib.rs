@@ -1,6 +1,9 @@
 //! perfgate is a performance-regression gate for CI. Its interface is the command line and the
 //! JSON report; this library only lets the binary start it.
 
+#[cfg(not(target_os = "linux"))]
+compile_error!("perfgate measures with Valgrind and perf, and builds on Linux only");
+
 mod cli;
 mod compare;
 mod config;

@@ -9,6 +9,7 @@ mod job;
 mod outputs;
 mod profile;
 mod report;
+mod schema;
 
 use clap::{Parser, Subcommand};
 
@@ -45,6 +46,8 @@ enum Command {
     Diff(diff::Arguments),
     /// Build both sides once, for `check --prebuilt`
     Build(check::BuildArguments),
+    /// Print the JSON Schema of the config or of the report
+    Schema(schema::Arguments),
     #[command(hide = true)]
     Action(action::Arguments),
 }
@@ -77,6 +80,7 @@ pub fn run() -> Finish {
         Command::Action(arguments) => action::run(&arguments, &console),
         Command::Profile(arguments) => profile::run(arguments, &console),
         Command::Diff(arguments) => diff::run(&arguments, &console),
+        Command::Schema(arguments) => schema::run(&arguments, &console),
         Command::Report(arguments) => report::run(&arguments, &console),
     };
     outcome.unwrap_or_else(|problem| {

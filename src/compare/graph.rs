@@ -32,6 +32,8 @@ pub struct Graph<'a> {
     pub total: Vec<f64>,
     pub callees: Vec<BTreeMap<FunctionId, Edge>>,
     pub callers: Vec<BTreeMap<FunctionId, Edge>>,
+    /// By caller and callee: the part of a call's cost that only passes through on its way round a cycle.
+    round_trips: BTreeMap<(FunctionId, FunctionId), f64>,
 }
 
 impl<'a> Graph<'a> {
@@ -60,13 +62,62 @@ impl<'a> Graph<'a> {
             own,
             callees,
             callers,
+            round_trips: BTreeMap::new(),
         };
         graph.total = if graph.is_inferred() {
             graph.totals_from_calls()
         } else {
             graph.totals_from_stacks()
         };
+        if graph.is_inferred() {
+            graph.round_trips = graph.find_round_trips();
+        }
         graph
+    }
+
+    /// More cost enters a function than it has when recursion is unmarked, or when two functions
+    /// share a name, as Valgrind's two `(below main)` do. That excess went round a cycle.
+    fn find_round_trips(&self) -> BTreeMap<(FunctionId, FunctionId), f64> {
+        let entering = |function: FunctionId| {
+            self.callers[function].values().map(|edge| edge.cost).sum::<f64>()
+        };
+        let mut excess: Vec<f64> =
+            (0..self.own.len()).map(|function| entering(function) - self.total[function]).collect();
+        let mut roots: Vec<FunctionId> = (0..self.own.len()).collect();
+        roots.sort_by(|&a, &b| {
+            (entering(a) > 0.0)
+                .cmp(&(entering(b) > 0.0))
+                .then(self.total[b].total_cmp(&self.total[a]))
+        });
+        let (mut trips, mut visited) = (BTreeMap::new(), vec![false; self.own.len()]);
+        let mut pending: Vec<(FunctionId, usize)> =
+            roots.into_iter().rev().map(|root| (root, 0)).collect();
+        let mut path: Vec<FunctionId> = Vec::new();
+        while let Some((function, depth)) = pending.pop() {
+            path.truncate(depth);
+            if !std::mem::replace(&mut visited[function], true) {
+                path.push(function);
+                let mut onward: Vec<(&FunctionId, &Edge)> =
+                    self.callees[function].iter().filter(|(_, edge)| edge.cost > 0.0).collect();
+                onward.sort_by(|a, b| a.1.cost.total_cmp(&b.1.cost));
+                pending.extend(onward.into_iter().map(|(&callee, _)| (callee, depth + 1)));
+            } else if let Some(start) =
+                path.iter().position(|&open| open == function).filter(|_| excess[function] > 0.0)
+            {
+                let cycle: Vec<(FunctionId, FunctionId)> = path[start..]
+                    .iter()
+                    .copied()
+                    .zip(path[start + 1..].iter().copied().chain([function]))
+                    .collect();
+                let left = |call: &(FunctionId, FunctionId)| {
+                    self.callees[call.0][&call.1].cost - trips.get(call).unwrap_or(&0.0)
+                };
+                let cost = cycle.iter().map(left).fold(excess[function], f64::min);
+                excess[function] -= cost;
+                cycle.into_iter().for_each(|call| *trips.entry(call).or_default() += cost);
+            }
+        }
+        trips
     }
 
     pub fn is_inferred(&self) -> bool {
@@ -193,10 +244,15 @@ impl<'a> Graph<'a> {
         } else {
             (&self.callers[function], 0.0)
         };
+        let net = |next: FunctionId, edge: &Edge| {
+            let call =
+                if direction == Direction::TopDown { (function, next) } else { (next, function) };
+            edge.cost - self.round_trips.get(&call).unwrap_or(&0.0)
+        };
         let onward: Vec<(FunctionId, f64)> = edges
             .iter()
-            .filter(|(next, edge)| edge.cost > 0.0 && !path.contains(next))
-            .map(|(&next, edge)| (next, edge.cost))
+            .map(|(&next, edge)| (next, net(next, edge)))
+            .filter(|(next, cost)| *cost > 0.0 && !path.contains(next))
             .collect();
         let sum = kept + onward.iter().map(|(_, cost)| cost).sum::<f64>();
         let mut rest = cost;
@@ -326,6 +382,21 @@ mod tests {
                     < 1.0
             );
         }
+    }
+
+    #[test]
+    fn two_functions_of_one_name_do_not_split_the_tree() {
+        let calls = [
+            ("entry", 1, "", 0, 0),
+            ("glue", 2, "entry", 1, 109),
+            ("libc", 7, "glue", 1, 108),
+            ("glue", 0, "libc", 1, 101),
+            ("main", 100, "glue", 1, 100),
+        ];
+        assert_eq!(
+            graph(&profile(&calls)).folded(),
+            "entry 1\nentry;glue 2\nentry;glue;libc 7\nentry;glue;main 100\n"
+        );
     }
 
     #[test]

@@ -105,7 +105,7 @@ pub fn heavy_start_up(profile: &Profile) -> Option<Caveat> {
                 percent(share)
             ),
         )
-        .remedy("give it a larger input, or count only the work with `function`")
+        .remedy("give it a larger input")
     })
 }
 

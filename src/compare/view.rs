@@ -161,6 +161,7 @@ pub fn view(profile: &Profile, instrument: &str, query: &Query) -> Result<Profil
         whole: whole / repeats,
         shown: narrowed.is_some().then(|| share(graph.whole)),
         inferred: unfiltered.is_inferred(),
+        has_calls: !profile.calls.is_empty(),
         rates: rates(profile),
         trees: query.trees.iter().map(tree).collect(),
         neighbours: chosen

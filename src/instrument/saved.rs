@@ -78,7 +78,6 @@ fn decode(plain: impl Read) -> Result<Saved> {
 }
 
 /// perf needs a file that it can seek in.
-#[cfg(target_os = "linux")]
 fn read_perf_data(mut data: impl Read) -> Result<Profile> {
     let folder = tempfile::tempdir().context("cannot create a temporary folder")?;
     let path = folder.path().join("perf.data");
@@ -86,10 +85,4 @@ fn read_perf_data(mut data: impl Read) -> Result<Profile> {
         .and_then(|mut file| std::io::copy(&mut data, &mut file))
         .cannot("write", &path)?;
     super::perf::record::read(&super::perf::Perf::find(folder.path()), &path, Default::default())
-}
-
-#[cfg(not(target_os = "linux"))]
-fn read_perf_data(_: impl Read) -> Result<Profile> {
-    Err(Diagnostic::new("only perf, on Linux, can read this")
-        .help("give the text of `perf script`"))
 }

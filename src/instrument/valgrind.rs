@@ -90,6 +90,9 @@ pub fn relaunch(launcher: &Path) -> ExitCode {
             *option = renamed.into();
         }
     }
+    // Valgrind delivers signals late, so a `-pg` program's last tick can come after its handler is gone.
+    // SAFETY: ignoring a signal installs no code.
+    unsafe { libc::signal(libc::SIGPROF, libc::SIG_IGN) };
     let real = launcher.with_file_name(REAL);
     let error = std::process::Command::new(std::fs::read_link(&real).unwrap_or(real))
         .args(args)
@@ -164,7 +167,12 @@ fn logs(folder: &Path) -> String {
     for log in logs.filter_map(|entry| std::fs::File::open(entry.path()).ok()) {
         log.take((1_u64 << 20).saturating_sub(text.len() as u64)).read_to_end(&mut text).ok();
     }
-    String::from_utf8_lossy(&text).into_owned()
+    // Valgrind remarks on the host's caches in every run.
+    String::from_utf8_lossy(&text)
+        .lines()
+        .filter(|line| !line.contains(" cache"))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 fn known_trap(log: &str) -> Option<Diagnostic> {

@@ -15,6 +15,7 @@ pub struct ProfileBuilder {
     calls: FxHashMap<CallSite, usize>,
     lines: FxHashMap<(FunctionId, Position), usize>,
     stacks: FxHashMap<Vec<FunctionId>, usize>,
+    naming_costs: FxHashMap<Position, i64>,
 }
 
 pub fn add_costs(sum: &mut [i64], costs: &[i64]) {
@@ -104,9 +105,12 @@ impl ProfileBuilder {
         }
     }
 
-    pub fn name_position(&mut self, position: Position, function: Option<String>) {
-        if let Some(function) = function {
-            self.profile.written_in.entry(position).or_insert_with(|| function.into());
+    /// Debug information can name several functions for one line. The costliest instruction's stands.
+    pub fn name_position(&mut self, position: Position, function: &str, cost: i64) {
+        let best = self.naming_costs.entry(position).or_insert(-1);
+        if cost > *best {
+            *best = cost;
+            self.profile.written_in.insert(position, function.into());
         }
     }
 

@@ -11,6 +11,8 @@ use super::result::number;
 pub struct Explanation {
     /// The function whose self cost changed most.
     pub function: String,
+    /// The function inlined into it that most of the increase is written in.
+    pub inlined: Option<String>,
     /// Where that is a library's: the project's own function that leads to it.
     pub caller: Option<String>,
     /// The line to look at.

@@ -13,6 +13,8 @@ pub struct ProfileView {
     pub shown: Option<f64>,
     /// Stacks were worked out from calls, not recorded.
     pub inferred: bool,
+    /// Without calls, total cost is not known.
+    pub has_calls: bool,
     pub rates: Vec<(&'static str, f64)>,
     /// Largest self cost first.
     pub functions: Vec<FunctionRow>,

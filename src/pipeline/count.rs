@@ -164,8 +164,13 @@ fn next_jobs(
     else {
         return Vec::new();
     };
-    let is_decided =
-        assessments.iter().any(|(_, assessment)| assessment.status == Status::Regressed);
+    // Once a metric fails, only those that a report would blame first are worth a few more draws.
+    let failed_at =
+        assessments.iter().position(|(_, assessment)| assessment.status == Status::Regressed);
+    let is_worth_more = |(_, earlier): &(Metric, Assessment)| {
+        earlier.wanted.is_some_and(|draws| draws <= counts::ALWAYS_AFFORDABLE)
+    };
+    let is_decided = failed_at.is_some_and(|index| !assessments[..index].iter().any(is_worth_more));
     let is_affordable = wanted <= counts::ALWAYS_AFFORDABLE
         || spent.mul_f64(wanted as f64 / taken as f64) <= case.benchmark.effort.count_budget;
     if is_decided || !is_affordable || case.counts_are_doubtful {

@@ -107,7 +107,7 @@ impl Stage {
         // Accepting everything is also how a fix gets past a broken base whose config is in charge.
         stage.forgives_base = stage.rules().broken_base == BrokenBase::Warn
             || request.acceptances.iter().any(|acceptance| acceptance.pattern == "*");
-        report.caveats.extend(stage.changed_rules());
+        report.caveats.extend(stage.changed_rules(request));
         Ok(stage)
     }
 
@@ -126,8 +126,9 @@ impl Stage {
         Some(config.benchmarks(flags))
     }
 
-    fn changed_rules(&self) -> Option<Caveat> {
-        let changes = self.base_config.as_ref()?.differences(&self.head_config);
+    fn changed_rules(&self, request: &Request) -> Option<Caveat> {
+        let mut changes = self.base_config.as_ref()?.differences(&self.head_config);
+        changes.retain(|key| *key != "build" || request.build.is_none());
         let whose = if self.definitions == Definitions::Base {
             "; base's rules were used, and each side's own `build`"
         } else {

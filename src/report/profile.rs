@@ -56,7 +56,7 @@ fn share(view: &ProfileView, cost: f64) -> String {
 fn flat(view: &ProfileView, rows: &[FunctionRow], most_rows: usize) -> Table {
     let mut table =
         Table::new(&[">self", ">share", ">total", ">calls", ">self/call", ">ceiling", "function"]);
-    let has_totals = view.functions.iter().any(|row| row.total != row.own);
+    let has_totals = view.has_calls;
     for row in rows.iter().take(most_rows) {
         let figures = [
             amount(row.own, view.unit),

@@ -221,15 +221,21 @@ fn top_function(benchmark: &BenchmarkResult, metric: Metric, result: &MetricResu
         _ => text("the increase is spread out; its largest part is in "),
     };
     let growth = growth(top, result.unit).map(|growth| format!("; {growth}")).unwrap_or_default();
-    let caller = benchmark
-        .explanation
-        .as_ref()
-        .filter(|explanation| explanation.function == top.name)
-        .and_then(|explanation| explanation.caller.as_deref());
-    let caller = caller.map(|caller| text(", reached from ").code(caller)).unwrap_or_default();
+    let explanation =
+        benchmark.explanation.as_ref().filter(|explanation| explanation.function == top.name);
+    let aside = |words: &str, name: Option<&String>| {
+        name.map(|name| text(words).code(name)).unwrap_or_default()
+    };
+    let inlined = aside(
+        ", mostly in the inlined ",
+        explanation.and_then(|explanation| explanation.inlined.as_ref()),
+    );
+    let caller =
+        aside(", reached from ", explanation.and_then(|explanation| explanation.caller.as_ref()));
     opening
         .code(&top.name)
         .text(format!(" ({}{growth})", signed(top.delta, result.unit)))
+        .then(inlined)
         .then(caller)
         .text(".")
 }
@@ -263,8 +269,12 @@ fn culprit(explanation: &Explanation) -> Line {
         (true, false) => " Likeliest changed line: ",
         (false, _) => " It shows at ",
     };
-    let is_named =
-        |name: &&str| *name == explanation.function || Some(*name) == explanation.caller.as_deref();
+    let is_named = |name: &&str| {
+        *name == explanation.function
+            || [&explanation.caller, &explanation.inlined]
+                .iter()
+                .any(|known| known.as_deref() == Some(*name))
+    };
     let function = line
         .function
         .as_deref()

@@ -59,3 +59,21 @@ fn colour_is_for_terminals_and_no_color_wins() {
     repo.set("NO_COLOR", "1");
     assert!(!repo.run(&["report", &report]).stdout.contains('\x1b'));
 }
+
+#[test]
+fn the_docs_name_every_key_of_both_schemas() {
+    for (subject, page) in [("config", "config.md"), ("report", "report.md")] {
+        let schema = Repo::empty().run(&["schema", subject]).exits(0).report.clone();
+        let text = std::fs::read_to_string(project_root().join("docs").join(page)).unwrap();
+        let tables = schema["$defs"]
+            .as_object()
+            .unwrap()
+            .values()
+            .chain([&schema])
+            .filter_map(|each| each["properties"].as_object());
+        let keys: Vec<&String> = tables.flat_map(|table| table.keys()).collect();
+        let missing: Vec<&&String> =
+            keys.iter().filter(|key| !text.contains(&format!("`{key}`"))).collect();
+        assert!(keys.len() > 30 && missing.is_empty(), "{page} lacks {missing:?}");
+    }
+}

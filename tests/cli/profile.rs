@@ -35,7 +35,10 @@ fn trees_neighbours_and_filters() {
             .contains("100 100% * main 72 72.0% * parse 72 72.0% * scan 20 20.0% render")
     );
     assert!(show(&["folded", "--tree", "bottom-up"]).contains("* scan 72 72.0% * parse"));
-    assert!(show(&["folded"]).contains("8 8.0% ± 5.4% 8 1.09× walk"), "recursion counts once");
+    assert!(
+        show(&["folded", "--function", "walk"]).contains("8 8.0% ± 5.4% 8 1.09× walk"),
+        "recursion counts once"
+    );
     assert!(
         show(&["folded", "--exclude", "parse"]).contains("leave 28.0%")
             && !show(&["folded", "--focus", "walk"]).contains("render")

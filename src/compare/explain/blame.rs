@@ -44,6 +44,8 @@ impl<'a> Inquiry<'a> {
         explanation.caller =
             first_own.filter(|&depth| depth > 0).map(|depth| head.name(chain[depth]).to_owned());
 
+        explanation.inlined = chain.first().and_then(|&function| self.inlined_culprit(function));
+
         let edits = self.edits();
         let on_chain = chain.iter().find_map(|&function| self.edit_within(function, &edits));
         let dependency = self.moved_dependency(&chain[..first_own.unwrap_or(chain.len())]);
@@ -68,6 +70,27 @@ impl<'a> Inquiry<'a> {
                     hottest.and_then(|((file, line), _)| self.source_line(file, line, false, true));
             }
         }
+    }
+
+    fn inlined_culprit(&self, function: FunctionId) -> Option<String> {
+        let mut gains: BTreeMap<&str, f64> = BTreeMap::new();
+        for (costs, id, sign) in [
+            (&self.costs.base, self.on_base(function), -1.0),
+            (&self.costs.head, Some(function), 1.0),
+        ] {
+            for entry in costs
+                .entries
+                .iter()
+                .filter(|entry| Some(entry.function) == id && entry.callee.is_none())
+            {
+                *gains.entry(entry.written_in.unwrap_or_default()).or_default() +=
+                    sign * entry.cost;
+            }
+        }
+        let risen: f64 = gains.values().filter(|gain| **gain > 0.0).sum();
+        let (name, _) = gains.into_iter().find(|(_, gain)| *gain > risen / 2.0)?;
+        (!name.is_empty() && last_segment(name) != last_segment(self.graphs.head.name(function)))
+            .then(|| name.to_owned())
     }
 
     fn convincing(&self) -> f64 {

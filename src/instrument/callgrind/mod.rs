@@ -8,7 +8,7 @@ use std::path::Path;
 
 pub use inlining::Inlining;
 
-use super::formats::callgrind::{Options, parse_into};
+use super::formats::callgrind::parse_into;
 use super::valgrind::{self, Image};
 use super::{Count, Run, Toolbox};
 use crate::diagnostic::{Context, Diagnostic, Result};
@@ -115,7 +115,7 @@ fn read_into(
             _ => parse_into(
                 BufReader::with_capacity(1 << 16, file),
                 builder,
-                Options { locate: is_located.then_some(&mut locate), keep: None },
+                is_located.then_some(&mut locate),
             )
             .map_err(|problem| {
                 problem

@@ -20,24 +20,16 @@ pub struct Origin {
     pub function: Option<String>,
 }
 
-/// Given an object and an address in it.
+/// Given an object and an address in it. It overrules the file's own lines.
 pub type Locator<'a> = &'a mut dyn FnMut(&str, u64) -> Option<Origin>;
-
-#[derive(Default)]
-pub struct Options<'a> {
-    /// May overrule the file's own lines, where the file has addresses.
-    pub locate: Option<Locator<'a>>,
-    /// Chooses parts by what triggered them. Others are checked, but add nothing.
-    pub keep: Option<&'a dyn Fn(&str) -> bool>,
-}
 
 /// Adds a file's costs to `builder`, and returns what triggered each of its parts.
 pub fn parse_into(
     input: impl BufRead,
     builder: &mut ProfileBuilder,
-    options: Options<'_>,
+    locate: Option<Locator<'_>>,
 ) -> Result<Vec<String>> {
-    let mut reader = Reader::new(builder, options);
+    let mut reader = Reader::new(builder, locate);
     each_line(input, |line| reader.accept(line))?;
     reader.finish().map_err(|cause| {
         Diagnostic::new(cause).help("the file is incomplete; record the profile again")
@@ -78,9 +70,7 @@ struct Callee {
 
 struct Reader<'a, 'b> {
     builder: &'a mut ProfileBuilder,
-    options: Options<'b>,
-    /// Whether this part adds to the profile.
-    is_kept: bool,
+    locate: Option<Locator<'b>>,
     files: FxHashMap<u64, Option<FileId>>,
     symbols: FxHashMap<u64, Symbol>,
     objects: FxHashMap<u64, Option<Arc<str>>>,
@@ -104,11 +94,10 @@ struct Reader<'a, 'b> {
 }
 
 impl<'a, 'b> Reader<'a, 'b> {
-    fn new(builder: &'a mut ProfileBuilder, options: Options<'b>) -> Self {
+    fn new(builder: &'a mut ProfileBuilder, locate: Option<Locator<'b>>) -> Self {
         Self {
             builder,
-            options,
-            is_kept: true,
+            locate,
             has_addresses: false,
             files: FxHashMap::default(),
             symbols: FxHashMap::default(),
@@ -209,10 +198,6 @@ impl<'a, 'b> Reader<'a, 'b> {
         self.sum = vec![0; self.builder.event_count()];
         self.costs = self.sum.clone();
         self.positions.fill(0);
-        self.is_kept = self
-            .options
-            .keep
-            .is_none_or(|keep| keep(self.triggers.last().map_or("", String::as_str)));
         self.closed = false;
         if self.columns.is_empty() { Err("`events:` names no event".into()) } else { Ok(()) }
     }
@@ -322,24 +307,22 @@ impl<'a, 'b> Reader<'a, 'b> {
                 position,
                 recursive: recursive || callee == function,
             };
-            if self.is_kept {
-                self.builder.add_call(site, count, &self.costs);
-            }
+            self.builder.add_call(site, count, &self.costs);
         } else {
             add_costs(&mut self.sum, &self.costs);
-            if self.is_kept {
-                self.builder.add_self(function, position, &self.costs);
-            }
+            self.builder.add_self(function, position, &self.costs);
         }
         Ok(())
     }
 
     #[inline]
     fn origin(&mut self) -> Option<Position> {
-        let locate = self.options.locate.as_mut().filter(|_| self.has_addresses)?;
+        let locate = self.locate.as_mut().filter(|_| self.has_addresses)?;
         let origin = locate(self.object.as_deref()?, self.positions[0] as u64)?;
         let position = Position { file: self.builder.file(&origin.file), line: origin.line };
-        self.builder.name_position(position, origin.function);
+        if let Some(function) = &origin.function {
+            self.builder.name_position(position, function, self.costs[0]);
+        }
         Some(position)
     }
 

@@ -1,4 +1,4 @@
-use super::callgrind::{Options, parse_into};
+use super::callgrind::parse_into;
 use crate::diagnostic::Result;
 use crate::model::{Metric, Profile, ProfileBuilder};
 
@@ -12,11 +12,7 @@ const SAMPLE: &str = "# callgrind format\nversion: 1\ncreator: callgrind-3.19.0\
 fn read(text: &str) -> Result<Profile> {
     let mut builder = ProfileBuilder::default();
     // A tiny buffer makes every line straddle it.
-    parse_into(
-        std::io::BufReader::with_capacity(7, text.as_bytes()),
-        &mut builder,
-        Options::default(),
-    )?;
+    parse_into(std::io::BufReader::with_capacity(7, text.as_bytes()), &mut builder, None)?;
     Ok(builder.finish())
 }
 

@@ -72,7 +72,7 @@ impl Format {
         match self {
             Self::Callgrind => {
                 let mut builder = ProfileBuilder::default();
-                callgrind::parse_into(input, &mut builder, callgrind::Options::default())?;
+                callgrind::parse_into(input, &mut builder, None)?;
                 Ok(builder.finish())
             }
             Self::CachegrindSummary => summary::parse(input),

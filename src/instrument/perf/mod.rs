@@ -44,10 +44,6 @@ impl Perf {
         !self.events.is_empty()
     }
 
-    pub fn has_hardware_counters(&self) -> bool {
-        self.events.contains(&"cycles")
-    }
-
     pub fn can_sample(&self) -> bool {
         self.program.as_ref().is_some_and(|program| record::works(program, &self.folder))
     }
