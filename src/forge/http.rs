@@ -106,7 +106,9 @@ impl Api {
                 .timeout(timeout)
                 .build()
                 .context("cannot start the HTTP client")?;
-            let builder = Octocrab::builder().base_uri(&base).map_err(|_| bad_url())?;
+            // Given a path, octocrab would put it before every URL, even Enterprise's `/api/graphql`.
+            let origin = base.split('/').take(3).collect::<Vec<_>>().join("/");
+            let builder = Octocrab::builder().base_uri(origin).map_err(|_| bad_url())?;
             builder
                 .personal_token(token.to_owned())
                 .build_with_reqwest(transport)
