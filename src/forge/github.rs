@@ -112,6 +112,10 @@ impl Thread for Discussion<'_> {
     fn own_login(&self) -> Outcome<String> {
         let api = self.repository.api;
         match api.get::<User>("/user") {
+            // Gitea has no other way to ask, and a wrong guess would add a comment on every run.
+            Err(Failure::Forbidden(problem)) if api.base().ends_with("/api/v1") => {
+                Err(Failure::Other(problem.help("give the token `read:user`, or pass `--author`")))
+            }
             // An app's token, which a workflow's is, may not ask that. It may ask GraphQL.
             Err(Failure::Forbidden(_)) => {
                 let url =
