@@ -96,10 +96,9 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<Finish> {
 
 impl Target {
     fn forge(&self) -> Forge {
+        let url = self.api_url.clone().or_else(|| variable("GITHUB_API_URL"));
         let is_gitea = variable("GITEA_ACTIONS").is_some()
-            || self
-                .given_api_url()
-                .is_some_and(|url| url.trim_end_matches('/').ends_with("/api/v1"));
+            || url.is_some_and(|url| url.trim_end_matches('/').ends_with("/api/v1"));
         self.forge.unwrap_or(if variable("GITLAB_CI").is_some() {
             Forge::Gitlab
         } else if is_gitea {
@@ -109,29 +108,24 @@ impl Target {
         })
     }
 
-    fn given_api_url(&self) -> Option<String> {
-        self.api_url
-            .clone()
-            .or_else(|| variable("GITHUB_API_URL"))
-            .or_else(|| variable("CI_API_V4_URL"))
+    /// Only this forge's own variable is read, so that its token never goes to the other's server.
+    fn job_variable(&self, github: &str, gitlab: &str) -> Option<String> {
+        variable(if self.forge() == Forge::Gitlab { gitlab } else { github })
     }
 
     fn api_url(&self) -> Result<String> {
         // GitHub's address is no default for another forge: that would hand it the other's token.
         let default = (self.forge() == Forge::Github).then(|| "https://api.github.com".into());
-        self.given_api_url()
+        self.api_url
+            .clone()
+            .or_else(|| self.job_variable("GITHUB_API_URL", "CI_API_V4_URL"))
             .or(default)
             .ok_or_else(|| Diagnostic::new("the server is not known").help("pass `--api-url`"))
     }
 
     pub fn repository(&self) -> Result<String> {
-        let known = self.repo.clone().or_else(|| {
-            variable(if self.forge() == Forge::Gitlab {
-                "CI_PROJECT_PATH"
-            } else {
-                "GITHUB_REPOSITORY"
-            })
-        });
+        let known =
+            self.repo.clone().or_else(|| self.job_variable("GITHUB_REPOSITORY", "CI_PROJECT_PATH"));
         known.ok_or_else(|| {
             Diagnostic::new("the repository is not known").help("pass `--repo OWNER/NAME`")
         })
@@ -170,7 +164,7 @@ impl Target {
         let server = if self.api_url.is_some() {
             from_api()
         } else {
-            variable("GITHUB_SERVER_URL").or_else(|| variable("CI_SERVER_URL")).or_else(from_api)
+            self.job_variable("GITHUB_SERVER_URL", "CI_SERVER_URL").or_else(from_api)
         };
         let home = server
             .zip(self.repository().ok())
@@ -270,7 +264,20 @@ impl Target {
                 console.step("Skipped", "the pull request has a newer commit or a newer report")
             }
             Err(Failure::Forbidden(_)) => {
-                job::warn(console, READ_ONLY);
+                let remedy = match self.forge() {
+                    Forge::Gitlab => "give it the `api` scope",
+                    _ => {
+                        "give the job `pull-requests: write`, or for forks use the two workflows in docs/action.md"
+                    }
+                };
+                let summary =
+                    if job::is_running() { "the report is in the job summary, and " } else { "" };
+                job::warn(
+                    console,
+                    &format!(
+                        "no comment was posted, because the token is read-only; {summary}the verdict stands. To get one, {remedy}"
+                    ),
+                );
                 return Ok(false);
             }
             Err(failure) => return Err(failure.into()),
@@ -278,6 +285,3 @@ impl Target {
         Ok(true)
     }
 }
-
-const READ_ONLY: &str = "no comment was posted, because the token is read-only; the report is in the job summary, and the verdict stands. \
-    Give the job `pull-requests: write`, or for forks use the two workflows in docs/action.md";
