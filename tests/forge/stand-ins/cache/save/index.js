@@ -1,0 +1,1 @@
+throw new Error("the cache was saved after a hit");
