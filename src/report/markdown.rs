@@ -87,7 +87,18 @@ pub fn render(report: &Report, most_bytes: usize, links: &Links) -> String {
         report.benchmarks.iter().partition(|benchmark| benchmark.status == Status::Unchanged);
     report.errors.iter().for_each(|problem| page.add(&document::diagnostic(problem), 1.0));
     page.add_overview(&notable, 0.4);
-    notable.iter().for_each(|benchmark| page.add(&detail::section(benchmark), 0.8));
+    for (index, benchmark) in notable.iter().enumerate() {
+        let mut section = detail::section(benchmark);
+        // The opening lines have just said where the worst one's cost is.
+        if let Some((_, place)) =
+            summary.facts.iter().find(|(label, _)| *label == "Where" && index == 0)
+        {
+            section.retain(
+                |block| !matches!(block, Block::Paragraph(line) if line.0.ends_with(&place.0)),
+            );
+        }
+        page.add(&section, 0.8);
+    }
     detail::caveats(report).chunks(1).for_each(|caveat| page.add(caveat, 0.9));
     if !quiet.is_empty() && page.fits(1000, 1.0) {
         page.text += &format!(
@@ -182,6 +193,12 @@ fn table(table: &Table) -> String {
     for (tone, cells) in &table.rows {
         let mut cells: Vec<String> =
             cells.iter().map(|cell| spell(cell, true, &Links::default())).collect();
+        // A narrow column would otherwise wrap between a figure and its unit.
+        for (cell, _) in cells.iter_mut().zip(table.titles()).filter(|(_, (_, right))| *right) {
+            if cell.matches(' ').count() == 1 {
+                *cell = cell.replace(' ', "\u{a0}");
+            }
+        }
         if let Some(status) =
             cells.last_mut().filter(|status| *tone == Tone::Bad && !status.is_empty())
         {

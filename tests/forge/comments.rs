@@ -17,6 +17,7 @@ fn a_failure_is_told_in_five_lines_and_a_pass_shrinks_it_to_one() {
     for (number, words) in expected.into_iter().enumerate() {
         assert!(body.lines().nth(number).unwrap().contains(words), "{words}:\n{body}");
     }
+    assert_eq!(body.matches(&link).count(), 1, "{body}");
 
     github.comment(&passing(), &[]).exits(0).says(&["Updated"]);
     let body = github.only_comment();
