@@ -20,7 +20,7 @@ struct Runner {
 impl Runner {
     fn start() -> Option<Self> {
         let (act, gitea) = (crate::tool("forge/bin/act")?, Gitea::start()?);
-        let mut repo = Repo::c("", "");
+        let mut repo = Repo::c("thresholds.time = \"off\"", "");
         repo.set("no_proxy", "127.0.0.1");
         repo.set("NO_PROXY", "127.0.0.1");
         gitea.ask("owner", "/user/repos", Some(json!({ "name": "app" })));

@@ -17,7 +17,8 @@ int main(int argc, char **argv) {
 }
 "#;
 
-pub const BUILD: &str = "build = \"cc -O2 -g main.c -o app\"\n";
+/// Time is not gated, since a busy machine would make it inconclusive.
+pub const BUILD: &str = "build = \"cc -O2 -g main.c -o app\"\nthresholds.time = \"off\"\n";
 
 pub fn entry(name: &str, argument: &str) -> String {
     format!("[[bench]]\nname = \"{name}\"\ncommand = [\"./app\", \"{argument}\"]\n")
