@@ -45,7 +45,7 @@ inputs:
     description: A perfgate executable to use, in place of building one.
     default: ""
   token:
-    description: For reading labels and posting the comment. No build or benchmark sees it.
+    description: For reading labels and posting the comment. It is kept out of the environment of builds and benchmarks.
     default: ${{ github.token }}
 
 outputs:
