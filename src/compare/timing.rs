@@ -52,6 +52,8 @@ pub fn assess(
     };
     (result.change, result.interval, result.limit) =
         (Some(change), interval, benchmark.limits.get(metric));
+    // Under bursts, head's own median can contradict the pairs that the verdict rests on.
+    result.head = Some((base * (1.0 + change)).round());
     result.status = result.limit.map(|limit| {
         interval.map_or(Status::Inconclusive, |interval| judge(interval, limit.max(floor / base)))
     });

@@ -195,7 +195,8 @@ fn reproduction(project: &Project, request: &Request, base: &str, name: &str) ->
     words.extend(request.limits.as_flags());
     words.extend(request.build.iter().flat_map(|build| ["--build".into(), build.clone()]));
     if request.program.is_empty() {
-        words.push(if name.starts_with('-') { format!("?{}", &name[1..]) } else { name.into() });
+        // As a glob, so that it is not taken for a flag.
+        words.push(name.strip_prefix('-').map_or(name.into(), |rest| format!("?{rest}")));
     } else {
         words.extend(["--".into()].into_iter().chain(request.program.iter().cloned()));
     }

@@ -76,9 +76,14 @@ fn paired(
         } else {
             "head's was used on both sides"
         };
+        let exception = if case.benchmark.other_command.is_some() && changes.contains(&"command") {
+            ", except that a side without that command's program ran its own command"
+        } else {
+            ""
+        };
         case.result.caveats.push(Caveat::new(
             "definition-changed",
-            format!("this change edits its definition ({}); {ran}", quoted(changes)),
+            format!("this change edits its definition ({}); {ran}{exception}", quoted(changes)),
         ));
     }
     case.result.renamed_from = Some(base.name.clone()).filter(|name| *name != head.name);

@@ -67,7 +67,6 @@ pub fn render(report: &Report) -> String {
         let details = escape(&terminal::blocks(&case.details, Style::default()));
         let content = match case.outcome {
             Some((kind, message)) => {
-                // The line end keeps the masking of a URL's password from running past the quote.
                 let message = escape(&tidy(&message, 1000));
                 format!("<{kind} message=\"{message}\">\n{details}</{kind}>")
             }

@@ -246,9 +246,7 @@ fn longest_backtick_run(text: &str) -> usize {
 
 fn code_span(code: &str, in_table: bool) -> String {
     let fence = "`".repeat(longest_backtick_run(code) + 1);
-    // Masking a URL's password runs on to the next space or slash, and must not take the fence.
-    let ends_in_host = code.rsplit_once("://").is_some_and(|(_, rest)| !rest.contains(['/', ' ']));
-    let padding = if code.contains('`') || code.ends_with('\\') || ends_in_host { " " } else { "" };
+    let padding = if code.contains('`') || code.ends_with('\\') { " " } else { "" };
     // A table ends its cell at a bar even inside code, and parsers disagree about `\\|`.
     let code = if in_table {
         code.replace("\\|", "\\\u{2060}|").replace('|', "\\|")

@@ -54,8 +54,11 @@ fn replace_url_credentials(text: &str, replacement: &str) -> String {
     let mut pieces = text.split("://");
     let mut result = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        let authority =
-            piece.split(|c: char| c == '/' || c.is_whitespace()).next().unwrap_or_default();
+        // This also runs on finished reports, whose quotes, tags and fences it must never swallow.
+        let authority = piece
+            .split(|c: char| "/\"'`<>|\\".contains(c) || c.is_whitespace())
+            .next()
+            .unwrap_or_default();
         result.push_str("://");
         match authority.rfind('@') {
             Some(at) => result.extend([replacement, &piece[at + 1..]]),
@@ -87,5 +90,8 @@ mod tests {
     #[test]
     fn credentials_in_urls_are_masked() {
         assert_eq!(redact("at https://x:p@ss@host/a@b failed"), "at https://***@host/a@b failed");
+        for markup in ["<td title=\"a://\">b@c", "`a://`b@c", "a://<br>b@c"] {
+            assert_eq!(redact(markup), markup);
+        }
     }
 }

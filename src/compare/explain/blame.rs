@@ -173,8 +173,7 @@ impl<'a> Inquiry<'a> {
 
     /// The stretches of source that `function` ran, one for each function inlined into it.
     fn extents(&self, function: Option<FunctionId>) -> Vec<(&'a str, u32, u32)> {
-        let mut extents: BTreeMap<(&str, Option<&str>, Option<FunctionId>), (u32, u32)> =
-            BTreeMap::new();
+        let mut extents: BTreeMap<_, (u32, u32)> = BTreeMap::new();
         for entry in self
             .costs
             .head
