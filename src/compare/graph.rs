@@ -64,8 +64,17 @@ impl<'a> Graph<'a> {
             callers,
             round_trips: BTreeMap::new(),
         };
+        let cycle = graph.cycles();
+        // Callgrind also marks a call as recursive after losing track of the stack. Outside a cycle it is not.
+        for call in profile.calls.iter().filter(|call| {
+            call.site.recursive && cycle[call.site.caller] != cycle[call.site.callee]
+        }) {
+            let (site, cost) = (call.site, graph.weights.of(&call.costs) as f64);
+            graph.callees[site.caller].entry(site.callee).or_default().cost += cost;
+            graph.callers[site.callee].entry(site.caller).or_default().cost += cost;
+        }
         graph.total = if graph.is_inferred() {
-            graph.totals_from_calls()
+            graph.totals_from_calls(&cycle)
         } else {
             graph.totals_from_stacks()
         };
@@ -139,8 +148,7 @@ impl<'a> Graph<'a> {
     }
 
     /// A cycle costs what its members do, plus the calls that leave it. No member costs more.
-    fn totals_from_calls(&self) -> Vec<f64> {
-        let cycle = self.cycles();
+    fn totals_from_calls(&self, cycle: &[FunctionId]) -> Vec<f64> {
         let (mut costs, mut sizes) = (vec![0.0; cycle.len()], vec![0; cycle.len()]);
         for (function, &own) in self.own.iter().enumerate() {
             let leaving = self.callees[function]

@@ -31,7 +31,7 @@ const { chromium } = require("playwright-core");
   await page.keyboard.press("Escape");
   assert.ok(Math.abs((await width()) - before) < 1);
   await page.getByRole("searchbox").fill("FOLD");
-  assert.match(await page.innerText(".flame output"), /^3\d\.\d% matches/);
+  assert.match(await page.innerText(".flame output"), /^(2[5-9]|3\d)\.\d% matches/);
 
   await page.getByText("Bottom-up tree").press("Enter");
   assert.ok(await page.locator(".tree").nth(1).getByText("scramble").first().isVisible());

@@ -69,11 +69,12 @@ fn compressed_and_windows_files_read_like_clean_ones() {
 #[test]
 fn bad_files_are_refused_with_their_cause() {
     let repo = seeds();
-    repo.sh(": > empty; gzip -c callgrind | head -c 200 > cut; truncate -s 17G huge; head -c 2000000 /dev/zero | tr '\\0' a | cat folded - > long");
+    repo.sh(": > empty; gzip -c callgrind | head -c 200 > cut; truncate -s 17G huge; head -c 2000000 /dev/zero | tr '\\0' a | cat folded - > long; tr '\\n' '\\r' < folded > mac");
     repo.edit("gprof", "1/1           walk [2]", "walk");
     repo.edit("folded", " 20", " many");
     for (name, says) in [
         ("empty", "empty"),
+        ("mac", "carriage return"),
         ("cut", "cannot read"),
         ("huge", "16 GiB"),
         ("long", "line 4"),

@@ -39,8 +39,14 @@ impl Format {
                 .map(str::trim_end)
                 .filter(|line| !line.is_empty() && !line.starts_with('#'))
         };
-        let first = lines().next().unwrap_or_default();
-        if start.starts_with("# callgrind format")
+        let first = lines()
+            .next()
+            .or_else(|| start.lines().next().filter(|line| line.contains('\r')))
+            .unwrap_or_default();
+        if first.contains('\r') {
+            Err(Diagnostic::new("its lines end in a bare carriage return")
+                .help("save it with LF or CRLF line ends"))
+        } else if start.starts_with("# callgrind format")
             || lines().any(|line| line.starts_with("events:"))
         {
             Ok(Self::Callgrind)
