@@ -134,6 +134,7 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
         trees,
         functions: arguments.function,
         what_if: arguments.what_if,
+        folded: arguments.folded.is_some(),
         repeats,
     };
     let view = view::view(&profile, instrument, &query)?;

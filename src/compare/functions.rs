@@ -311,7 +311,7 @@ pub mod tests {
         let mut builder = ProfileBuilder::with_events(&["Ir"]);
         for &(name, cost, caller, count, total) in functions {
             let callee = builder.function(name);
-            builder.add_self(callee, None, &[cost]);
+            builder.add_self(callee, &[cost]);
             if !caller.is_empty() {
                 let caller = builder.function(caller);
                 builder.add_call(

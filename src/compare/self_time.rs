@@ -134,7 +134,7 @@ pub mod tests {
         let mut builder = ProfileBuilder::with_events(&["samples"]);
         for (name, count) in hits {
             let function = builder.function(name);
-            builder.add_self(function, None, &[*count]);
+            builder.add_self(function, &[*count]);
         }
         Recording { profile: builder.finish(), period_ns: 1e7, repeats: 1 }
     }

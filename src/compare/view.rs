@@ -19,6 +19,7 @@ pub struct Query {
     pub trees: Vec<Direction>,
     pub functions: Vec<String>,
     pub what_if: Vec<(String, f64)>,
+    pub folded: bool,
     /// The number of runs that the profile adds up.
     pub repeats: u32,
 }
@@ -174,7 +175,7 @@ pub fn view(profile: &Profile, instrument: &str, query: &Query) -> Result<Profil
             })
             .collect(),
         what_if: query.what_if.iter().map(what_if).collect::<Result<_>>()?,
-        folded: graph.folded(),
+        folded: if query.folded { graph.folded() } else { String::new() },
     })
 }
 

@@ -16,8 +16,11 @@ pub struct ProfileBuilder {
     lines: FxHashMap<(FunctionId, Position), usize>,
     stacks: FxHashMap<Vec<FunctionId>, usize>,
     naming_costs: FxHashMap<Position, i64>,
+    last_line: usize,
+    last_call: usize,
 }
 
+#[inline]
 pub fn add_costs(sum: &mut [i64], costs: &[i64]) {
     for (sum, cost) in sum.iter_mut().zip(costs) {
         *sum = sum.saturating_add(*cost);
@@ -93,16 +96,37 @@ impl ProfileBuilder {
         }
     }
 
-    pub fn add_self(&mut self, function: FunctionId, position: Option<Position>, costs: &[i64]) {
+    pub fn add_self(&mut self, function: FunctionId, costs: &[i64]) {
         add_costs(&mut self.profile.functions[function].costs, costs);
-        if let Some(position) = position {
-            let (width, lines) = (self.event_count(), &mut self.profile.lines);
-            let index = *self.lines.entry((function, position)).or_insert_with(|| {
-                lines.push(LineCost { function, position, costs: vec![0; width] });
-                lines.len() - 1
-            });
-            add_costs(&mut lines[index].costs, costs);
+    }
+
+    /// The costs of one line, to add to. They are not added to its function's.
+    #[inline]
+    pub fn line_costs(&mut self, function: FunctionId, position: Position) -> &mut [i64] {
+        // One line's instructions come together, and later dumps repeat the order of earlier ones.
+        let is_it = |index: usize| {
+            self.profile
+                .lines
+                .get(index)
+                .is_some_and(|line| line.position == position && line.function == function)
+        };
+        if !is_it(self.last_line) {
+            self.last_line = if is_it(self.last_line + 1) {
+                self.last_line + 1
+            } else {
+                self.find_line(function, position)
+            };
         }
+        &mut self.profile.lines[self.last_line].costs
+    }
+
+    #[inline(never)]
+    fn find_line(&mut self, function: FunctionId, position: Position) -> usize {
+        let (width, lines) = (self.event_count(), &mut self.profile.lines);
+        *self.lines.entry((function, position)).or_insert_with(|| {
+            lines.push(LineCost { function, position, costs: vec![0; width] });
+            lines.len() - 1
+        })
     }
 
     /// Debug information can name several functions for one line. The costliest instruction's stands.
@@ -121,18 +145,22 @@ impl ProfileBuilder {
 
     pub fn add_call(&mut self, site: CallSite, count: u64, costs: &[i64]) {
         let (width, calls) = (self.event_count(), &mut self.profile.calls);
-        let index = *self.calls.entry(site).or_insert_with(|| {
-            calls.push(Call { site, count: 0, costs: vec![0; width] });
-            calls.len() - 1
-        });
-        calls[index].count = calls[index].count.saturating_add(count);
-        add_costs(&mut calls[index].costs, costs);
+        self.last_call += 1;
+        if calls.get(self.last_call).is_none_or(|call| call.site != site) {
+            self.last_call = *self.calls.entry(site).or_insert_with(|| {
+                calls.push(Call { site, count: 0, costs: vec![0; width] });
+                calls.len() - 1
+            });
+        }
+        let call = &mut calls[self.last_call];
+        call.count = call.count.saturating_add(count);
+        add_costs(&mut call.costs, costs);
     }
 
     /// Adds a whole stack, outermost frame first, with the self cost and the calls that it implies.
     pub fn add_stack(&mut self, frames: &[FunctionId], costs: &[i64]) {
         let Some(&leaf) = frames.last() else { return };
-        self.add_self(leaf, None, costs);
+        self.add_self(leaf, costs);
         let index = self.stacks.get(frames).copied().unwrap_or_else(|| {
             self.profile
                 .stacks

@@ -1,15 +1,15 @@
 //! `check`: build both sides, measure, judge.
 
+use super::assignment::Assignment;
 use super::case::Case;
 use super::lab::Lab;
-use super::plan::{Project, Request, Selection};
-use super::policy::{self, Acceptance, Definitions};
+use super::plan::{Project, Request};
+use super::policy::{self, Definitions};
 use super::stage::Stage;
 use super::{Progress, blank_report, conclude, count, explain, prebuilt, sample, time, warm_up};
-use crate::compare;
 use crate::diagnostic::Result;
 use crate::instrument::Toolbox;
-use crate::model::{BenchmarkResult, Caveat, Report, Side, Status, glob_matches, shell_words};
+use crate::model::{BenchmarkResult, Report, Status, shell_words};
 use crate::sys::{descendants, host};
 use crate::workspace::Slot;
 
@@ -45,8 +45,8 @@ fn attempt(
     report.caveats.extend(toolbox.caveats(project.config.conditions));
 
     let mut stage = Stage::check_out(&project, request, slot, report, progress)?;
-    let mut plan = Plan::make(&stage, request)?;
-    plan.adopt(report, cases);
+    let mut assignment = Assignment::make(&stage, request)?;
+    assignment.adopt(report, cases);
     if cases.is_empty() {
         return Ok(());
     }
@@ -71,8 +71,13 @@ fn attempt(
         }
     }
 
-    let lab =
-        Lab::open(&stage, &toolbox, progress, plan.risk, request.jobs.unwrap_or_else(host::cores))?;
+    let lab = Lab::open(
+        &stage,
+        &toolbox,
+        progress,
+        assignment.risk,
+        request.jobs.unwrap_or_else(host::cores),
+    )?;
     warm_up::run(&lab, cases)?;
     count::run(&lab, cases)?;
     cases.reverse();
@@ -93,94 +98,11 @@ fn attempt(
         let (is_dropped, is_excusable) =
             (case.is_dropped, case.is_redefined && request.definitions == Definitions::Base);
         if let Some(mut result) = cases.pop().map(conclude::result) {
-            policy::apply(&mut result, is_dropped, is_excusable, &plan.acceptances);
+            policy::apply(&mut result, is_dropped, is_excusable, &assignment.acceptances);
             report.benchmarks.push(result);
         }
     }
     Ok(())
-}
-
-/// This run's part of the work.
-struct Plan {
-    cases: Vec<Case>,
-    removed: Vec<BenchmarkResult>,
-    /// The number of results in all shards together.
-    total: usize,
-    risk: f64,
-    acceptances: Vec<Acceptance>,
-    caveats: Vec<Caveat>,
-}
-
-impl Plan {
-    fn make(stage: &Stage, request: &Request) -> Result<Self> {
-        let listed =
-            crate::model::Sides::from_fn(|side: Side| stage.benchmarks(side, &request.limits));
-        let (mut cases, mut removed) = policy::cases(
-            listed.base.as_deref(),
-            listed.head.as_deref().unwrap_or_default(),
-            request.definitions,
-        );
-        let results = cases.iter().map(|case| &case.result).chain(&removed);
-        let names: Vec<String> = results
-            .flat_map(|result| [&result.name].into_iter().chain(&result.renamed_from))
-            .cloned()
-            .collect();
-        let names: Vec<&str> = names.iter().map(String::as_str).collect();
-        let selection = Selection::new(&request.filters, &names, request.policy.allow_empty)?;
-        cases.retain(|case| selection.includes(&case.benchmark.name));
-        removed.retain(|result| selection.includes(&result.name));
-
-        let mut acceptances = request.acceptances.clone();
-        if stage.rules().accept_trailers {
-            let trailers = stage.workspace.repository.trailers(
-                policy::TRAILER,
-                &stage.revisions.base.commit,
-                &stage.revisions.head.commit,
-            )?;
-            acceptances
-                .extend(trailers.iter().map(|value| Acceptance::from_trailer(value, &names)));
-        }
-        let idle = acceptances
-            .iter()
-            .filter(|acceptance| !names.iter().any(|name| glob_matches(&acceptance.pattern, name)));
-        let caveats = idle
-            .map(|idle| {
-                Caveat::new(
-                    "idle-acceptance",
-                    format!(
-                        "`{}` was accepted {}, but no benchmark has that name",
-                        idle.pattern, idle.source
-                    ),
-                )
-            })
-            .collect();
-
-        // The shards share one false-alarm rate, so it is divided before they are.
-        let (total, risk) = (
-            cases.len() + removed.len(),
-            compare::risk_for(cases.iter().map(|case| &case.benchmark)),
-        );
-        if let Some(shard) = request.shard {
-            cases.sort_by(|a, b| a.benchmark.name.cmp(&b.benchmark.name));
-            cases = cases
-                .into_iter()
-                .skip(shard.index as usize - 1)
-                .step_by(shard.count as usize)
-                .collect();
-            removed.retain(|_| shard.index == 1);
-        }
-        removed.iter_mut().for_each(|result| policy::apply(result, false, false, &acceptances));
-        Ok(Self { cases, removed, total, risk, acceptances, caveats })
-    }
-
-    fn adopt(&mut self, report: &mut Report, cases: &mut Vec<Case>) {
-        if let Some(shard) = &mut report.shard {
-            shard.benchmarks = Some(self.total);
-        }
-        report.caveats.append(&mut self.caveats);
-        report.benchmarks.append(&mut self.removed);
-        cases.append(&mut self.cases);
-    }
 }
 
 /// A command, for the repository's root, that repeats one benchmark's comparison.

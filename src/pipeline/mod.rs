@@ -1,5 +1,6 @@
 //! The order of things. This layer emits events and prints nothing.
 
+mod assignment;
 mod case;
 pub mod check;
 mod conclude;

@@ -12,6 +12,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::model::{CallSite, FileId, FunctionId, Position, ProfileBuilder, add_costs};
 
 const MAX_EVENTS: usize = 64;
+const TOO_MANY_COSTS: &str = "there are more costs than events";
 
 /// The line that an instruction should be charged to.
 pub struct Origin {
@@ -86,6 +87,8 @@ struct Reader<'a, 'b> {
     callee: Callee,
     expecting: Expecting,
     costs: Vec<i64>,
+    /// Self cost since the last `fn=`.
+    pending: Vec<i64>,
     /// The self costs of the part that is being read.
     sum: Vec<i64>,
     closed: bool,
@@ -112,6 +115,7 @@ impl<'a, 'b> Reader<'a, 'b> {
             callee: Callee::default(),
             expecting: Expecting::SelfCost,
             costs: Vec::new(),
+            pending: Vec::new(),
             sum: Vec::new(),
             closed: false,
             writer: Writer::Unknown,
@@ -119,10 +123,18 @@ impl<'a, 'b> Reader<'a, 'b> {
         }
     }
 
+    #[inline]
     fn accept(&mut self, line: &[u8]) -> LineResult {
         match line.first() {
-            None | Some(b'#') => Ok(()),
             Some(b'0'..=b'9' | b'+' | b'-' | b'*') => self.cost_line(line),
+            _ => self.other_line(line),
+        }
+    }
+
+    #[inline(never)]
+    fn other_line(&mut self, line: &[u8]) -> LineResult {
+        match line.first() {
+            None | Some(b'#') => Ok(()),
             Some(b' ' | b'\t') => self.accept(line.trim_ascii_start()),
             _ if matches!(self.expecting, Expecting::CallCost(_)) => {
                 Err("a cost line must follow `calls=`".into())
@@ -178,6 +190,7 @@ impl<'a, 'b> Reader<'a, 'b> {
         if !self.columns.is_empty() && self.is_cut_short() {
             return Err("the part before this one has no `totals:` line".into());
         }
+        self.settle();
         self.columns.clear();
         for event in events.split_whitespace() {
             // Before Valgrind 3.6 the last-level cache was called L2.
@@ -196,14 +209,15 @@ impl<'a, 'b> Reader<'a, 'b> {
             self.columns.push(column);
         }
         self.sum = vec![0; self.builder.event_count()];
-        self.costs = self.sum.clone();
+        (self.costs, self.pending) = (self.sum.clone(), self.sum.clone());
         self.positions.fill(0);
         self.closed = false;
         if self.columns.is_empty() { Err("`events:` names no event".into()) } else { Ok(()) }
     }
 
     fn close_part(&mut self, totals: &[u8]) -> LineResult {
-        self.read_costs(Fields(totals))?;
+        self.settle();
+        self.read_costs(Fields::new(totals))?;
         self.closed = true;
         match self.columns.iter().find(|&&event| self.costs[event] != self.sum[event]) {
             Some(&event) => Err(format!(
@@ -217,6 +231,7 @@ impl<'a, 'b> Reader<'a, 'b> {
     fn specification(&mut self, key: &[u8], value: &[u8]) -> LineResult {
         match key {
             b"fn" => {
+                self.settle();
                 let (symbol, object) = (self.symbol(value)?, self.object.clone());
                 let (id, _) = self.resolve(symbol, object.as_deref());
                 self.builder.locate(id, object.as_ref(), self.function_file);
@@ -234,7 +249,9 @@ impl<'a, 'b> Reader<'a, 'b> {
             b"cfi" | b"cfl" | b"jfi" => drop(self.file_named(value)?),
             b"jfn" | b"frfn" => drop(self.symbol(value)?),
             b"calls" => {
-                let count = Fields(value).number()?.and_then(|count| u64::try_from(count).ok());
+                let count = Fields::new(value.trim_ascii_start())
+                    .number()?
+                    .and_then(|count| u64::try_from(count).ok());
                 self.expecting = Expecting::CallCost(count.ok_or("`calls=` needs a count")?);
             }
             // The line after a jump has a position and no cost, so it needs no special care.
@@ -280,27 +297,60 @@ impl<'a, 'b> Reader<'a, 'b> {
         }
     }
 
+    #[inline]
     fn cost_line(&mut self, line: &[u8]) -> LineResult {
-        let mut fields = Fields(line);
+        let mut fields = Fields::new(line);
         for position in &mut self.positions {
             *position = fields.position(*position)?;
         }
-        self.read_costs(fields)?;
-        let function = self.function.ok_or("a cost comes before any `fn=` line")?;
-        let line = self
-            .line_column
-            .and_then(|column| u32::try_from(self.positions[column]).ok())
-            .filter(|&line| line > 0);
-        let position =
-            self.origin().or(self.file.zip(line).map(|(file, line)| Position { file, line }));
+        let function = self
+            .function
+            .filter(|_| !self.columns.is_empty())
+            .ok_or("a cost comes before the `events:` or any `fn=` line")?;
+        let line = self.line_column.and_then(|column| u32::try_from(self.positions[column]).ok());
+        let position = self
+            .file
+            .zip(line.filter(|&line| line > 0))
+            .map(|(file, line)| Position { file, line });
         self.closed = false;
+        if self.expecting != Expecting::SelfCost || self.locate.is_some() {
+            return self.uncommon_cost(fields, function, position);
+        }
+        // Most lines leave most events out, so only those that are there are touched.
+        let mut on_line = position.map(|position| self.builder.line_costs(function, position));
+        for &event in &self.columns {
+            let Some(cost) = fields.number()? else { return Ok(()) };
+            self.pending[event] = self.pending[event].saturating_add(cost);
+            if let Some(costs) = &mut on_line {
+                costs[event] = costs[event].saturating_add(cost);
+            }
+        }
+        fields.number()?.map_or(Ok(()), |_| Err(TOO_MANY_COSTS.into()))
+    }
+
+    /// The cost of a call, or one whose line is to be looked up.
+    #[inline(never)]
+    fn uncommon_cost(
+        &mut self,
+        fields: Fields<'_>,
+        function: FunctionId,
+        position: Option<Position>,
+    ) -> LineResult {
+        self.read_costs(fields)?;
+        let position = self.origin().or(position);
         if let Expecting::CallCost(count) =
             std::mem::replace(&mut self.expecting, Expecting::SelfCost)
         {
             // The callee's object holds for one call only; its name holds until the next `cfn=`.
-            let object = self.callee.object.take().unwrap_or_else(|| self.object.clone());
-            let symbol = self.callee.symbol.ok_or("`calls=` comes before any `cfn=` line")?;
-            let (callee, recursive) = self.resolve(symbol, object.as_deref());
+            let object = self.callee.object.take();
+            let (callee, recursive) =
+                match self.callee.symbol.ok_or("`calls=` comes before any `cfn=` line")? {
+                    Symbol::Named { id, recursive } => (id, recursive),
+                    nameless => self.resolve(
+                        nameless,
+                        object.unwrap_or_else(|| self.object.clone()).as_deref(),
+                    ),
+                };
             let site = CallSite {
                 caller: function,
                 callee,
@@ -309,10 +359,21 @@ impl<'a, 'b> Reader<'a, 'b> {
             };
             self.builder.add_call(site, count, &self.costs);
         } else {
-            add_costs(&mut self.sum, &self.costs);
-            self.builder.add_self(function, position, &self.costs);
+            add_costs(&mut self.pending, &self.costs);
+            position.into_iter().for_each(|position| {
+                add_costs(self.builder.line_costs(function, position), &self.costs)
+            });
         }
         Ok(())
+    }
+
+    /// Books the self cost that has been read since the last `fn=`.
+    fn settle(&mut self) {
+        if let Some(function) = self.function {
+            self.builder.add_self(function, &self.pending);
+            add_costs(&mut self.sum, &self.pending);
+            self.pending.fill(0);
+        }
     }
 
     #[inline]
@@ -333,7 +394,7 @@ impl<'a, 'b> Reader<'a, 'b> {
         self.costs.fill(0);
         let mut columns = self.columns.iter();
         while let Some(cost) = fields.number()? {
-            self.costs[*columns.next().ok_or("there are more costs than events")?] = cost;
+            self.costs[*columns.next().ok_or(TOO_MANY_COSTS)?] = cost;
         }
         Ok(())
     }
@@ -343,7 +404,8 @@ impl<'a, 'b> Reader<'a, 'b> {
         matches!(self.writer, Writer::Callgrind | Writer::Cachegrind) && !self.closed
     }
 
-    fn finish(self) -> LineResult<Vec<String>> {
+    fn finish(mut self) -> LineResult<Vec<String>> {
+        self.settle();
         if self.columns.is_empty() {
             Err("it has no `events:` line".into())
         } else if matches!(self.expecting, Expecting::CallCost(_)) || self.is_cut_short() {
@@ -363,7 +425,7 @@ fn look_up<T: Clone>(
     let value = value.trim_ascii_start();
     let [b'(', b'0'..=b'9', ..] = value else { return Ok(define(&String::from_utf8_lossy(value))) };
     let end = memchr::memchr(b')', value).ok_or("a name's id has no closing bracket")?;
-    let id = Fields(&value[1..end]).number()?.unwrap_or_default() as u64;
+    let id = Fields::new(&value[1..end]).number()?.unwrap_or_default() as u64;
     match value[end + 1..].trim_ascii_start() {
         [] => table.get(&id).cloned().ok_or_else(|| format!("the name ({id}) was never defined")),
         text => {

@@ -1,73 +1,101 @@
-//! The numbers on a cost line.
+//! The numbers on a cost line. Nearly all of a file passes through here.
 
-use super::lines::LineResult;
+type Scanned<T> = Result<T, &'static str>;
 
-/// The rest of a line of numbers.
-pub struct Fields<'a>(pub &'a [u8]);
+const NOT_A_NUMBER: &str = "a number was expected";
+const TOO_LARGE: &str = "a number is too large";
+/// This many digits cannot overflow.
+const SAFE_DIGITS: usize = 18;
 
-impl Fields<'_> {
-    #[inline]
-    pub fn position(&mut self, previous: i64) -> LineResult<i64> {
-        self.0 = self.0.trim_ascii_start();
-        match self.0 {
-            [b'*', rest @ ..] => {
-                self.0 = rest;
-                Ok(previous)
-            }
-            [sign @ (b'+' | b'-'), rest @ ..] => {
-                self.0 = rest;
-                let step = self.unsigned()? as i64;
-                Ok(if *sign == b'+' {
-                    previous.wrapping_add(step)
-                } else {
-                    previous.wrapping_sub(step)
-                })
-            }
-            _ => Ok(self.unsigned()? as i64),
+pub struct Fields<'a> {
+    line: &'a [u8],
+    at: usize,
+}
+
+impl<'a> Fields<'a> {
+    pub fn new(line: &'a [u8]) -> Self {
+        Self { line, at: 0 }
+    }
+
+    #[inline(always)]
+    fn peek(&self) -> Option<u8> {
+        self.line.get(self.at).copied()
+    }
+
+    /// Steps over the spaces that must end a field.
+    #[inline(always)]
+    fn end_field<T>(&mut self, value: T) -> Scanned<T> {
+        match self.peek() {
+            None => return Ok(value),
+            Some(b' ' | b'\t') => self.at += 1,
+            Some(_) => return Err(NOT_A_NUMBER),
+        }
+        while let Some(b' ' | b'\t') = self.peek() {
+            self.at += 1;
+        }
+        Ok(value)
+    }
+
+    #[inline(always)]
+    pub fn position(&mut self, previous: i64) -> Scanned<i64> {
+        let first = self.peek().ok_or(NOT_A_NUMBER)?;
+        self.at += usize::from(first < b'0');
+        match first {
+            b'*' => self.end_field(previous),
+            b'+' => Ok(previous.wrapping_add(self.unsigned()? as i64)),
+            b'-' => Ok(previous.wrapping_sub(self.unsigned()? as i64)),
+            b'0'.. => Ok(self.unsigned()? as i64),
+            _ => Err(NOT_A_NUMBER),
         }
     }
 
     /// `None` at the end of the line. Cachegrind writes `.` for zero, and negatives in a diff.
-    #[inline]
-    pub fn number(&mut self) -> LineResult<Option<i64>> {
-        self.0 = self.0.trim_ascii_start();
-        let negative = match self.0 {
-            [] => return Ok(None),
-            [b'.'] | [b'.', b' ', ..] => {
-                self.0 = &self.0[1..];
-                return Ok(Some(0));
-            }
-            [first, ..] => *first == b'-',
-        };
-        self.0 = &self.0[usize::from(negative)..];
-        let size = i64::try_from(self.unsigned()?).map_err(|_| TOO_LARGE)?;
-        Ok(Some(if negative { -size } else { size }))
+    #[inline(always)]
+    pub fn number(&mut self) -> Scanned<Option<i64>> {
+        let Some(first) = self.peek() else { return Ok(None) };
+        self.at += usize::from(first < b'0');
+        match first {
+            b'0'.. => i64::try_from(self.unsigned()?).map(Some).map_err(|_| TOO_LARGE),
+            b'-' => i64::try_from(self.unsigned()?).map(|size| Some(-size)).map_err(|_| TOO_LARGE),
+            b'.' => self.end_field(Some(0)),
+            _ => Err(NOT_A_NUMBER),
+        }
     }
 
-    #[inline]
-    fn unsigned(&mut self) -> LineResult<u64> {
-        let (radix, digits) = match self.0 {
-            [b'0', b'x' | b'X', digits @ ..] => (16, digits),
-            digits => (10, digits),
-        };
-        let (mut value, mut length) = (0_u64, 0);
-        for &byte in digits {
-            let digit = match byte {
-                b'0'..=b'9' => byte - b'0',
-                b' ' | b'\t' => break,
-                b'a'..=b'f' | b'A'..=b'F' if radix == 16 => (byte | 0x20) - b'a' + 10,
-                _ => return Err(NOT_A_NUMBER.into()),
-            };
-            value = value
-                .checked_mul(radix)
-                .and_then(|value| value.checked_add(digit.into()))
-                .ok_or(TOO_LARGE)?;
-            length += 1;
+    #[inline(always)]
+    fn unsigned(&mut self) -> Scanned<u64> {
+        let (start, mut value) = (self.at, 0_u64);
+        while let Some(digit @ 0..=9) = self.peek().map(|byte| byte.wrapping_sub(b'0')) {
+            value = value.wrapping_mul(10).wrapping_add(digit.into());
+            self.at += 1;
         }
-        self.0 = &digits[length..];
-        if length == 0 { Err(NOT_A_NUMBER.into()) } else { Ok(value) }
+        if !(1..=SAFE_DIGITS).contains(&(self.at - start))
+            || self.peek().is_some_and(|next| next > b' ')
+        {
+            (value, self.at) = unusual(self.line, start)?;
+        }
+        self.end_field(value)
     }
 }
 
-const NOT_A_NUMBER: &str = "a number was expected";
-const TOO_LARGE: &str = "a number is too large";
+/// A hexadecimal, very long or malformed number, and where it ends.
+#[cold]
+fn unusual(line: &[u8], start: usize) -> Scanned<(u64, usize)> {
+    let word = line[start..].split(|byte| b" \t".contains(byte)).next().unwrap_or_default();
+    let (radix, digits) = match word {
+        [b'0', b'x' | b'X', digits @ ..] => (16, digits),
+        digits => (10, digits),
+    };
+    let append = |value: u64, &byte: &u8| {
+        let digit = char::from(byte).to_digit(radix).ok_or(NOT_A_NUMBER)?;
+        value
+            .checked_mul(radix.into())
+            .and_then(|value| value.checked_add(digit.into()))
+            .ok_or(TOO_LARGE)
+    };
+    if digits.is_empty() {
+        Err(NOT_A_NUMBER)
+    } else {
+        Ok((digits.iter().try_fold(0, append)?, start + word.len()))
+    }
+}

@@ -53,7 +53,7 @@ pub fn parse(input: impl BufRead) -> Result<Profile> {
     }
     for (function, seconds) in std::mem::take(&mut reader.self_seconds) {
         let costs = reader.costs(seconds);
-        reader.builder.add_self(function, None, &costs);
+        reader.builder.add_self(function, &costs);
     }
     Ok(reader.builder.finish())
 }

@@ -17,15 +17,10 @@ pub fn each_line(
     let mut number: u64 = 0;
     let mut deliver = |line: &[u8]| {
         number += 1;
-        let outcome = if line.len() > MAX_LINE_BYTES {
-            Err("the line is longer than the limit of 1 MiB".to_owned())
-        } else {
-            accept(line.trim_ascii_end())
-        };
-        outcome.map_err(|cause| {
-            let quote = String::from_utf8_lossy(&line[..line.len().min(200)]).trim_end().to_owned();
-            Diagnostic::new(format!("line {number}: {cause}")).evidence([quote])
-        })
+        if line.len() > MAX_LINE_BYTES {
+            return Err(located(number, line, "the line is longer than the limit of 1 MiB"));
+        }
+        accept(line.trim_ascii_end()).map_err(|cause| located(number, line, &cause))
     };
     let unreadable = |error: std::io::Error| Diagnostic::new(format!("cannot read it: {error}"));
     let mut straddling = Vec::new();
@@ -51,4 +46,10 @@ pub fn each_line(
             deliver(&straddling)?;
         }
     }
+}
+
+#[cold]
+fn located(number: u64, line: &[u8], cause: &str) -> Diagnostic {
+    let quote = String::from_utf8_lossy(&line[..line.len().min(200)]).trim_end().to_owned();
+    Diagnostic::new(format!("line {number}: {cause}")).evidence([quote])
 }

@@ -64,7 +64,7 @@ pub fn parse(input: impl BufRead) -> Result<Profile> {
             let index = builder.event(event);
             let mut costs = vec![0; builder.event_count()];
             costs[index] = count;
-            builder.add_self(whole, None, &costs);
+            builder.add_self(whole, &costs);
         }
         Ok(())
     })?;

@@ -1,0 +1,91 @@
+//! Decides this run's part of the work.
+
+use super::case::Case;
+use super::plan::{Request, Selection};
+use super::policy::{self, Acceptance};
+use super::stage::Stage;
+use crate::compare;
+use crate::diagnostic::Result;
+use crate::model::{BenchmarkResult, Caveat, Report, Side, Sides, glob_matches};
+
+/// The benchmarks of this shard, under the policy in force.
+pub struct Assignment {
+    cases: Vec<Case>,
+    removed: Vec<BenchmarkResult>,
+    /// The number of results in all shards together.
+    total: usize,
+    pub risk: f64,
+    pub acceptances: Vec<Acceptance>,
+    caveats: Vec<Caveat>,
+}
+
+impl Assignment {
+    pub fn make(stage: &Stage, request: &Request) -> Result<Self> {
+        let listed = Sides::from_fn(|side: Side| stage.benchmarks(side, &request.limits));
+        let (mut cases, mut removed) = policy::cases(
+            listed.base.as_deref(),
+            listed.head.as_deref().unwrap_or_default(),
+            request.definitions,
+        );
+        let results = cases.iter().map(|case| &case.result).chain(&removed);
+        let names: Vec<String> = results
+            .flat_map(|result| [&result.name].into_iter().chain(&result.renamed_from))
+            .cloned()
+            .collect();
+        let names: Vec<&str> = names.iter().map(String::as_str).collect();
+        let selection = Selection::new(&request.filters, &names, request.policy.allow_empty)?;
+        cases.retain(|case| selection.includes(&case.benchmark.name));
+        removed.retain(|result| selection.includes(&result.name));
+
+        let mut acceptances = request.acceptances.clone();
+        if stage.rules().accept_trailers {
+            let trailers = stage.workspace.repository.trailers(
+                policy::TRAILER,
+                &stage.revisions.base.commit,
+                &stage.revisions.head.commit,
+            )?;
+            acceptances
+                .extend(trailers.iter().map(|value| Acceptance::from_trailer(value, &names)));
+        }
+        let idle = acceptances
+            .iter()
+            .filter(|acceptance| !names.iter().any(|name| glob_matches(&acceptance.pattern, name)));
+        let caveats = idle
+            .map(|idle| {
+                Caveat::new(
+                    "idle-acceptance",
+                    format!(
+                        "`{}` was accepted {}, but no benchmark has that name",
+                        idle.pattern, idle.source
+                    ),
+                )
+            })
+            .collect();
+
+        // The shards share one false-alarm rate, so it is divided before they are.
+        let (total, risk) = (
+            cases.len() + removed.len(),
+            compare::risk_for(cases.iter().map(|case| &case.benchmark)),
+        );
+        if let Some(shard) = request.shard {
+            cases.sort_by(|a, b| a.benchmark.name.cmp(&b.benchmark.name));
+            cases = cases
+                .into_iter()
+                .skip(shard.index as usize - 1)
+                .step_by(shard.count as usize)
+                .collect();
+            removed.retain(|_| shard.index == 1);
+        }
+        removed.iter_mut().for_each(|result| policy::apply(result, false, false, &acceptances));
+        Ok(Self { cases, removed, total, risk, acceptances, caveats })
+    }
+
+    pub fn adopt(&mut self, report: &mut Report, cases: &mut Vec<Case>) {
+        if let Some(shard) = &mut report.shard {
+            shard.benchmarks = Some(self.total);
+        }
+        report.caveats.append(&mut self.caveats);
+        report.benchmarks.append(&mut self.removed);
+        cases.append(&mut self.cases);
+    }
+}
