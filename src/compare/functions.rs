@@ -285,12 +285,10 @@ pub fn shortlist(
     mut rows: Vec<FunctionChange>,
     total: f64,
 ) -> (Vec<FunctionChange>, Option<Remainder>) {
-    rows.sort_by(|a, b| {
-        a.noise
-            .cmp(&b.noise)
-            .then(b.delta.abs().total_cmp(&a.delta.abs()))
-            .then(b.head.total_cmp(&a.head))
-    });
+    // The size of a delta that is noise means nothing, so there the hottest functions are kept.
+    let weight =
+        |row: &FunctionChange| if row.noise { row.base.max(row.head) } else { row.delta.abs() };
+    rows.sort_by(|a, b| a.noise.cmp(&b.noise).then(weight(b).total_cmp(&weight(a))));
     let unlisted = rows.len().saturating_sub(LISTED);
     rows.truncate(LISTED);
     let is_real_increase = |row: &FunctionChange| !row.noise && row.delta > 0.0;

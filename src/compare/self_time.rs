@@ -146,6 +146,18 @@ pub mod tests {
     }
 
     #[test]
+    fn the_hottest_function_is_listed_although_it_did_not_move() {
+        let names: Vec<String> = (0..40).map(|number| format!("rare{number}")).collect();
+        let rare: Vec<(&str, i64)> =
+            names.iter().map(|name| (name.as_str(), 2)).chain([("hot", 900)]).collect();
+        let (rows, _) = changes(
+            Sides { base: &[recording(&[("hot", 900)])], head: &[recording(&rare)] },
+            &Aliases::default(),
+        );
+        assert!(rows.iter().any(|row| row.name == "hot"));
+    }
+
+    #[test]
     fn a_share_that_falls_because_another_grew_is_noise() {
         let (base, head) =
             ([recording(&[("f", 500), ("g", 500)])], [recording(&[("f", 510), ("g", 1500)])]);

@@ -60,6 +60,17 @@ pub fn section(benchmark: &BenchmarkResult) -> Vec<Block> {
     blocks
 }
 
+/// As [`section`], less what the summary above it has just said.
+pub fn section_after(
+    summary: &summary::Summary,
+    benchmark: &BenchmarkResult,
+    is_worst: bool,
+) -> Vec<Block> {
+    let said = summary.facts.iter().find(|(label, _)| is_worst && *label == "Where");
+    let repeats = |block: &Block| matches!((block, said), (Block::Paragraph(line), Some((_, place))) if line.0.ends_with(&place.0));
+    section(benchmark).into_iter().filter(|block| !repeats(block)).collect()
+}
+
 fn amdahl(explanation: &Explanation) -> Option<Line> {
     let gain = explanation.speed_up?;
     let own =

@@ -88,16 +88,7 @@ pub fn render(report: &Report, most_bytes: usize, links: &Links) -> String {
     report.errors.iter().for_each(|problem| page.add(&document::diagnostic(problem), 1.0));
     page.add_overview(&notable, 0.4);
     for (index, benchmark) in notable.iter().enumerate() {
-        let mut section = detail::section(benchmark);
-        // The opening lines have just said where the worst one's cost is.
-        if let Some((_, place)) =
-            summary.facts.iter().find(|(label, _)| *label == "Where" && index == 0)
-        {
-            section.retain(
-                |block| !matches!(block, Block::Paragraph(line) if line.0.ends_with(&place.0)),
-            );
-        }
-        page.add(&section, 0.8);
+        page.add(&detail::section_after(&summary, benchmark, index == 0), 0.8);
     }
     detail::caveats(report).chunks(1).for_each(|caveat| page.add(caveat, 0.9));
     if !quiet.is_empty() && page.fits(1000, 1.0) {

@@ -51,8 +51,8 @@ pub fn render(report: &Report, style: Style) -> String {
     if anything_ran && !report.benchmarks.is_empty() {
         sections.push(vec![Block::Table(tables::overview(&report.benchmarks))]);
     }
-    for benchmark in &report.benchmarks {
-        sections.push(detail::section(benchmark));
+    for (index, benchmark) in report.benchmarks.iter().enumerate() {
+        sections.push(detail::section_after(&summary, benchmark, index == 0));
         let others = tables::other_metrics(benchmark).filter(|_| style.verbose);
         sections.extend(others.map(|table| {
             vec![Block::Heading(document::code(&benchmark.name)), Block::Table(table)]
