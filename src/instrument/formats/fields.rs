@@ -64,6 +64,10 @@ impl<'a> Fields<'a> {
 
     #[inline(always)]
     fn unsigned(&mut self) -> Scanned<u64> {
+        if let Some((value, length)) = short_decimal(self.line, self.at) {
+            self.at += length;
+            return self.end_field(value);
+        }
         let (start, mut value) = (self.at, 0_u64);
         while let Some(digit @ 0..=9) = self.peek().map(|byte| byte.wrapping_sub(b'0')) {
             value = value.wrapping_mul(10).wrapping_add(digit.into());
@@ -76,6 +80,27 @@ impl<'a> Fields<'a> {
         }
         self.end_field(value)
     }
+}
+
+/// A number of up to seven digits and its length, read as one word. A loop over the digits would
+/// be mispredicted at the end of nearly every number.
+#[inline(always)]
+fn short_decimal(line: &[u8], start: usize) -> Option<(u64, usize)> {
+    const EACH: u64 = 0x0101_0101_0101_0101;
+    // Near the end of the line the word starts earlier, and zeroes are shifted in behind it.
+    let from = start.min(line.len().checked_sub(8)?);
+    let word =
+        u64::from_le_bytes(*line[from..].first_chunk()?).checked_shr(8 * (start - from) as u32)?;
+    let digits = word ^ (0x30 * EACH);
+    let length = ((digits.wrapping_add(0x76 * EACH) | digits) & (0x80 * EACH)).trailing_zeros() / 8;
+    if !(1..8).contains(&length) || (word >> (8 * length)) as u8 > b' ' {
+        return None;
+    }
+    // Neighbours are merged into numbers of two, four and eight digits.
+    let digits = digits << (64 - 8 * length);
+    let pairs = (digits.wrapping_mul(10) + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let quads = (pairs.wrapping_mul(100) + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Some(((quads.wrapping_mul(10_000).wrapping_add(quads >> 32)) & 0xffff_ffff, length as usize))
 }
 
 /// A hexadecimal, very long or malformed number, and where it ends.
@@ -97,5 +122,31 @@ fn unusual(line: &[u8], start: usize) -> Scanned<(u64, usize)> {
         Err(NOT_A_NUMBER)
     } else {
         Ok((digits.iter().try_fold(0, append)?, start + word.len()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_of_every_length_are_read_at_every_place_in_a_line() {
+        let mut random = fastrand::Rng::with_seed(7);
+        for _ in 0..20_000 {
+            let numbers: Vec<i64> = (0..random.usize(1..5))
+                .map(|_| random.i64(0..=i64::MAX) >> random.u32(..64))
+                .collect();
+            let line = numbers.iter().map(i64::to_string).collect::<Vec<_>>().join(" ");
+            let mut fields = Fields::new(line.as_bytes());
+            assert_eq!(
+                std::iter::from_fn(|| fields.number().unwrap()).collect::<Vec<_>>(),
+                numbers
+            );
+        }
+        for bad in
+            ["12:45 6789", "1234/ 5678", "99999999999999999999", "12\u{0} 345678", "0x 1234567"]
+        {
+            assert!(Fields::new(bad.as_bytes()).number().is_err(), "{bad}");
+        }
     }
 }
