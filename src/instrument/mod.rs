@@ -7,6 +7,7 @@ pub mod formats;
 pub mod gprof;
 pub mod native;
 pub mod perf;
+mod read_ahead;
 pub mod saved;
 mod toolbox;
 mod valgrind;

@@ -38,14 +38,14 @@ fn read(path: &Path) -> Result<Saved> {
     }
     let mut raw = BufReader::with_capacity(BUFFER_BYTES, file);
     let is_gzip = raw.fill_buf().context("cannot read it")?.starts_with(&[0x1f, 0x8b]);
-    let plain: Box<dyn Read> =
+    let plain: Box<dyn Read + Send> =
         if is_gzip { Box::new(flate2::bufread::MultiGzDecoder::new(raw)) } else { Box::new(raw) };
     let mut bounded = plain.take(MAX_BYTES + 1);
     let saved = decode(&mut bounded);
     if bounded.limit() == 0 { Err(too_large()) } else { saved }
 }
 
-fn decode(plain: impl Read) -> Result<Saved> {
+fn decode(plain: impl Read + Send) -> Result<Saved> {
     let mut text = encoding_rs_io::DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
         .strip_bom(true)
@@ -66,7 +66,7 @@ fn decode(plain: impl Read) -> Result<Saved> {
     let is_cachegrind = format == Format::Callgrind
         && memchr::memmem::find(&start, b"\ncreator:").is_none()
         && memchr::memmem::find(&start, b"\nfl=").is_some();
-    let profile = format.parse(BufReader::with_capacity(BUFFER_BYTES, whole))?;
+    let profile = super::read_ahead::with(whole, |chunks| format.parse(chunks))?;
     Ok(Saved {
         instrument: if is_cachegrind && profile.calls.is_empty() {
             "cachegrind"

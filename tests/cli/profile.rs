@@ -67,6 +67,13 @@ fn compressed_and_windows_files_read_like_clean_ones() {
 }
 
 #[test]
+fn a_file_of_many_chunks_is_read_whole() {
+    let repo = Repo::empty();
+    repo.write("large", &"main;parse 7\n".repeat(300_000));
+    repo.run(&["profile", "large"]).exits(0).says(&["2,100,000 samples"]);
+}
+
+#[test]
 fn bad_files_are_refused_with_their_cause() {
     let repo = seeds();
     repo.sh(": > empty; gzip -c callgrind | head -c 200 > cut; truncate -s 17G huge; head -c 2000000 /dev/zero | tr '\\0' a | cat folded - > long; tr '\\n' '\\r' < folded > mac");
