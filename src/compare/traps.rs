@@ -173,25 +173,29 @@ pub fn noise(draws: &[Profile], spread: f64) -> Caveat {
     let used = |names: &[&str]| draws.iter().any(|profile| calls(profile, names) > 0);
     let hashing =
         ("hashing with a random seed", "use a fixed hasher or an ordered map in the benchmark");
-    let (cause, remedy) = if used(&["pthread_create", "runtime.newosproc"]) && !named(&["hash"]) {
-        (
-            "threads, which interleave differently each time",
-            "run it on one thread, or raise its limit",
-        )
-    } else if used(&["perfgate_seeded_bytes"]) && !named(&["malloc", "free"]) {
-        hashing
-    } else if draws.iter().any(|profile| clock_reads(profile) > 0)
-        && !named(&["malloc", "free", "realloc"])
-    {
-        ("the clock, which it reads", "make its work independent of the time")
-    } else if named(&["hash"]) {
-        hashing
-    } else {
-        (
-            "the allocator or memory addresses",
-            "reserve memory up front, and do not order or hash by address",
-        )
-    };
+    // String routines take other paths by alignment, whatever else the program does.
+    let by_address = named(&[
+        "malloc", "free", "realloc", "_avx", "_sse", "_evex", "memcpy", "memmove", "strcmp",
+        "strlen",
+    ]);
+    let (cause, remedy) =
+        if used(&["pthread_create", "runtime.newosproc"]) && !named(&["hash"]) && !by_address {
+            (
+                "threads, which interleave differently each time",
+                "run it on one thread, or raise its limit",
+            )
+        } else if used(&["perfgate_seeded_bytes"]) && !by_address {
+            hashing
+        } else if draws.iter().any(|profile| clock_reads(profile) > 0) && !by_address {
+            ("the clock, which it reads", "make its work independent of the time")
+        } else if named(&["hash"]) {
+            hashing
+        } else {
+            (
+                "the allocator or memory addresses",
+                "reserve memory up front, and do not order or hash by address",
+            )
+        };
     let place =
         if varying.is_empty() { String::new() } else { format!(", mostly in {}", quoted(varying)) };
     Caveat::new(
@@ -202,4 +206,25 @@ pub fn noise(draws: &[Profile], spread: f64) -> Caveat {
         ),
     )
     .remedy(remedy)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::compare::functions::tests::profile;
+
+    #[test]
+    fn the_functions_that_vary_decide_the_likely_cause() {
+        for (varying, called, cause) in [
+            ("main", "clock_gettime", "the clock"),
+            ("__strcmp_avx2", "clock_gettime", "memory addresses"),
+            ("work", "pthread_create", "threads"),
+            ("find", "perfgate_seeded_bytes", "hashing"),
+        ] {
+            let draws = [100, 900]
+                .map(|cost| profile(&[(varying, cost, "", 0, 0), (called, 5, varying, 1, 5)]));
+            let message = noise(&draws, 0.5).message;
+            assert!(message.contains(varying) && message.contains(cause), "{message}");
+        }
+    }
 }
