@@ -6,7 +6,7 @@ use super::functions::{last_segment, self_costs};
 use crate::diagnostic::quoted;
 use crate::model::units::percent;
 use crate::model::{Caveat, Function, FunctionChange, Metric, Profile, UNNAMED};
-use crate::stats::Interval;
+use crate::stats::{Interval, relative_range};
 
 fn share(profile: &Profile, include: impl Fn(&Function) -> bool) -> f64 {
     profile.weights(Metric::INSTRUCTIONS).map_or(0.0, |weights| {
@@ -111,14 +111,19 @@ pub fn heavy_start_up(profile: &Profile) -> Option<Caveat> {
 
 /// A loop that runs until a deadline does far fewer rounds under simulation, and a different
 /// number each time.
-pub fn bounded_by_clock(profile: &Profile, native_cpu_ns: f64, spread: f64) -> Option<Caveat> {
+pub fn bounded_by_clock(draws: &[Profile], native_cpu_ns: f64, spread: f64) -> Option<Caveat> {
+    let profile = draws.first()?;
     let weights =
         profile.weights(Metric::CYCLES).or_else(|| profile.weights(Metric::INSTRUCTIONS))?;
     let watches_clock =
         clock_reads(profile) >= 2 || calls(profile, &["alarm", "setitimer", "timer_settime"]) > 0;
     let did_far_less =
         native_cpu_ns > 1e7 && (profile.total(&weights) as f64) < 0.25 * native_cpu_ns;
-    (watches_clock && did_far_less && (spread > 1e-4 || clock_reads(profile) >= 50)).then(|| {
+    // A busy machine shrinks the native time too. But fixed work reads the clock equally often in
+    // every draw, however fast that draw is simulated.
+    let reads: Vec<f64> = draws.iter().map(|draw| clock_reads(draw) as f64).collect();
+    let rounds_vary = clock_reads(profile) >= 50 && relative_range(&reads) > 0.02 && spread > 0.02;
+    (rounds_vary || (watches_clock && did_far_less && (spread > 1e-4 || clock_reads(profile) >= 50))).then(|| {
         Caveat::new("clock-bound", "it seems to loop until a deadline, so slower code just does fewer rounds and no metric can show a regression")
             .remedy("make it do a fixed amount of work")
     })
@@ -212,6 +217,17 @@ pub fn noise(draws: &[Profile], spread: f64) -> Caveat {
 mod tests {
     use super::*;
     use crate::compare::functions::tests::profile;
+
+    #[test]
+    fn a_deadline_loop_is_seen_however_little_cpu_it_got_natively() {
+        let draws = |reads: [u64; 2]| {
+            reads.map(|reads| {
+                profile(&[("main", 9_000_000, "", 0, 0), ("clock_gettime", 5, "main", reads, 5)])
+            })
+        };
+        assert!(bounded_by_clock(&draws([300, 450]), 2e7, 0.4).is_some());
+        assert!(bounded_by_clock(&draws([300, 300]), 2e7, 0.4).is_none());
+    }
 
     #[test]
     fn the_functions_that_vary_decide_the_likely_cause() {

@@ -15,7 +15,9 @@ use crate::sys::elf;
 /// Looks for traps before more draws are spent. Head must be the shown side.
 pub fn inspect_first_draws(lab: &Lab<'_>, cases: &mut [Case]) -> Result<()> {
     for case in cases.iter_mut().filter(|case| case.is_alive()) {
-        let profile = callgrind::profile(&case.counts.head[..1])?;
+        let draws =
+            case.counts.head.chunks(1).map(callgrind::profile).collect::<Result<Vec<Profile>>>()?;
+        let profile = &draws[0];
         // A wrapper script can reach code that its own path does not give away.
         if let Err(problem) = profile.objects.iter().try_for_each(|path| {
             lab.workspace.ensure_own_code(Path::new(&**path), &lab.stage.builds)
@@ -30,16 +32,14 @@ pub fn inspect_first_draws(lab: &Lab<'_>, cases: &mut [Case]) -> Result<()> {
         let cpu =
             case.warm_up.head.as_ref().and_then(|run| run.get(Metric::USER_TIME)).unwrap_or(0.0);
         let unseen = Side::BOTH.iter().find_map(|&side| case.counts[side].first()?.doubt.clone());
-        let doubts: Vec<Caveat> = [traps::bounded_by_clock(&profile, cpu, spread), unseen]
-            .into_iter()
-            .flatten()
-            .collect();
+        let doubts: Vec<Caveat> =
+            [traps::bounded_by_clock(&draws, cpu, spread), unseen].into_iter().flatten().collect();
         case.counts_are_doubtful = !doubts.is_empty();
         let heap = case.heap_counts.head.first().and_then(|count| count.doubt.clone());
         let others = [
-            debug_build(lab, &profile),
-            traps::no_symbols(&profile, |path| lab.is_own(path)),
-            traps::heavy_start_up(&profile),
+            debug_build(lab, profile),
+            traps::no_symbols(profile, |path| lab.is_own(path)),
+            traps::heavy_start_up(profile),
             heap,
         ];
         case.result.caveats.extend(doubts.into_iter().chain(others.into_iter().flatten()));
