@@ -83,6 +83,7 @@ impl Console {
     pub fn progress(&self, event: Event<'_>) {
         match event {
             Event::Resolving { baseline } => self.step("Resolving", baseline),
+            Event::Step { verb, subject } => self.step(verb, subject),
             Event::CheckingOut => self.step("Checking out", "base and head"),
             Event::Preparing => self.step("Preparing", "shared inputs"),
             Event::Building { side, revision } => {

@@ -66,7 +66,9 @@ fn attempt(
             &case.benchmark.name,
         ));
         case.forgives_base = stage.forgives_base;
-        if !stage.base_is_built {
+        if request.head_only {
+            case.go_on_without_base(Status::New, "it was measured by itself");
+        } else if !stage.base_is_built {
             case.go_on_without_base(Status::Inconclusive, "base did not build");
         }
     }

@@ -77,18 +77,22 @@ pub fn record_counts(lab: &Lab<'_>, case: &mut Case) -> Result<()> {
                 (result.interval, result.limit) =
                     (assessment.interval, case.benchmark.limits.get(metric));
             }
-            let by_function =
-                counter.gated_metrics().contains(&metric) || metric == Metric::SYSTEM_CALLS;
+            let by_function = if case.is_paired() {
+                counter.gated_metrics().contains(&metric) || metric == Metric::SYSTEM_CALLS
+            } else {
+                lab.stage.is_head_only && metric == Metric::INSTRUCTIONS
+            };
             if let Some(delta) = result
                 .head
-                .zip(result.base)
-                .map(|(head, base)| head - base)
+                .map(|head| head - result.base.unwrap_or(0.0))
                 .filter(|&delta| by_function && delta != 0.0)
             {
                 let profiles = match loaded.take() {
                     Some((range, profiles)) if range == draws => profiles,
                     _ => Sides::try_from_fn(|side| {
-                        counter.profile(&counter.draws(case)[side][draws.clone()])
+                        counter.profile(
+                            counter.draws(case)[side].get(draws.clone()).unwrap_or_default(),
+                        )
                     })?,
                 };
                 (result.functions, result.remainder) = functions::shortlist(

@@ -37,6 +37,11 @@ pub enum Event<'a> {
     Resolving {
         baseline: &'a str,
     },
+    /// Any other step, as a verb and its object.
+    Step {
+        verb: &'a str,
+        subject: &'a str,
+    },
     CheckingOut,
     Preparing,
     Building {

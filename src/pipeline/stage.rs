@@ -25,6 +25,7 @@ pub struct Stage {
     pub forgives_base: bool,
     /// False when base did not build and that was forgiven.
     pub base_is_built: bool,
+    pub is_head_only: bool,
     pub builds: Range<SystemTime>,
 }
 
@@ -84,24 +85,33 @@ impl Stage {
             );
             report.caveats.push(caveat.remedy("to test the last commit, use `--baseline HEAD^`"));
         }
-        let base_config = base_config(&workspace, project, request).unwrap_or_else(|problem| {
-            report.caveats.push(Caveat::new(
-                "base-config",
-                format!(
-                    "base's config cannot be read, so head's is used for both sides ({problem})"
-                ),
-            ));
-            None
-        });
+        let mut head_config = project.config.clone();
+        // An old commit runs today's benchmarks, but knows best how it is built.
+        if let (Some(_), None, Ok(Some(own))) =
+            (&request.head, &request.build, config_of(Side::Head, &workspace, project, request))
+        {
+            head_config.build = own.build;
+        }
+        let base_config =
+            config_of(Side::Base, &workspace, project, request).unwrap_or_else(|problem| {
+                report.caveats.push(Caveat::new(
+                    "base-config",
+                    format!(
+                        "base's config cannot be read, so head's is used for both sides ({problem})"
+                    ),
+                ));
+                None
+            });
         let now = SystemTime::now();
         let mut stage = Self {
             workspace,
             revisions: Sides { base, head },
-            head_config: project.config.clone(),
+            head_config,
             base_config,
             definitions: request.definitions,
             forgives_base: false,
             base_is_built: false,
+            is_head_only: request.head_only,
             builds: now..now,
         };
         // Accepting everything is also how a fix gets past a broken base whose config is in charge.
@@ -284,12 +294,13 @@ impl Stage {
     }
 }
 
-fn base_config(
+fn config_of(
+    side: Side,
     workspace: &Workspace,
     project: &Project,
     request: &Request,
 ) -> Result<Option<Config>> {
-    let folder = workspace.project_of(Side::Base);
+    let folder = workspace.project_of(side);
     let file = Some(folder.join(&project.file_name))
         .filter(|file| file.exists())
         .or_else(|| request.config.is_none().then(|| config::file_in(&folder))?);
