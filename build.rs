@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-const SOURCE: &str = "src/instrument/preload.c";
+const SOURCES: [&str; 2] = ["src/instrument/preload.c", "src/harness/driver.c"];
 
 fn main() {
-    println!("cargo::rerun-if-changed={SOURCE}");
+    SOURCES.iter().for_each(|source| println!("cargo::rerun-if-changed={source}"));
     if std::env::var("CARGO_CFG_TARGET_OS").as_deref() != Ok("linux") {
         return;
     }
@@ -26,11 +26,12 @@ fn main() {
             "-Wextra",
         ])
         .args(architecture_flag())
-        .args([SOURCE, "-o"])
+        .args(SOURCES)
+        .arg("-o")
         .arg(output)
         .status()
         .expect("a C compiler is needed to build perfgate");
-    assert!(status.success(), "cannot compile {SOURCE}");
+    assert!(status.success(), "cannot compile {SOURCES:?}");
 }
 
 /// On Arm, atomics would otherwise call into libgcc.

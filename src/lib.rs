@@ -1,25 +1,48 @@
 //! perfgate is a performance-regression gate for CI. Its interface is the command line and the
 //! JSON report; this library only lets the binary start it.
 
-#[cfg(not(target_os = "linux"))]
-compile_error!("perfgate measures with Valgrind and perf, and builds on Linux only");
-
+#[cfg(target_os = "linux")]
 mod cli;
+#[cfg(target_os = "linux")]
 mod compare;
+#[cfg(target_os = "linux")]
 mod config;
+#[cfg(target_os = "linux")]
 mod diagnostic;
+#[cfg(target_os = "linux")]
 mod forge;
+#[cfg(target_os = "linux")]
+mod harness;
+#[cfg(target_os = "linux")]
 mod instrument;
+#[cfg(target_os = "linux")]
 mod model;
+#[cfg(target_os = "linux")]
 mod pipeline;
+#[cfg(target_os = "linux")]
 mod report;
+#[cfg(target_os = "linux")]
 mod stats;
+#[cfg(target_os = "linux")]
 mod sys;
+#[cfg(target_os = "linux")]
 mod workspace;
 
 use std::process::ExitCode;
 
 /// Runs the command line of this process.
+#[cfg(target_os = "linux")]
 pub fn main() -> ExitCode {
     instrument::run_if_helper().unwrap_or_else(|| ExitCode::from(cli::run() as u8))
+}
+
+/// Says that nothing can be measured on this system.
+#[cfg(not(target_os = "linux"))]
+pub fn main() -> ExitCode {
+    eprintln!(
+        "error: perfgate's commands are unavailable on {}: they need Valgrind, perf and Linux's own system calls",
+        std::env::consts::OS
+    );
+    eprintln!("help: run it in a Linux container, a virtual machine or WSL 2");
+    ExitCode::from(2)
 }

@@ -10,7 +10,8 @@ use crate::config;
 use crate::diagnostic::Result;
 use crate::model::{Limits, Metric, Policy, Shard};
 use crate::pipeline::policy::{Acceptance, Definitions};
-use crate::pipeline::{Request, check, prebuilt};
+use crate::pipeline::{Request, check, list, prebuilt};
+use crate::report::document::tidy;
 use crate::sys::descendants;
 
 /// Which project, and how it is built.
@@ -25,6 +26,9 @@ pub struct ProjectFlags {
     /// Simulate this many runs at once [default: one for each core]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    /// Neither use nor keep builds and counts of other runs
+    #[arg(long)]
+    no_cache: bool,
     /// Measure this command in place of the config's benchmarks
     #[arg(last = true, value_name = "PROGRAM")]
     program: Vec<String>,
@@ -36,6 +40,7 @@ impl ProjectFlags {
             config: self.config,
             build: self.build,
             program: self.program,
+            without_cache: self.no_cache,
             jobs: self.jobs.map(usize::from),
             ..Request::default()
         }
@@ -85,6 +90,12 @@ pub struct Comparison {
     /// Report the verdict, but exit 0 whatever it is
     #[arg(long)]
     report_only: bool,
+    /// Stop after this long, and report what is left unmeasured
+    #[arg(long, value_name = "DURATION", value_parser = config::parse_duration)]
+    deadline: Option<std::time::Duration>,
+    /// Measure a benchmark even if all that it uses is the same on both sides
+    #[arg(long)]
+    measure_all: bool,
     /// Run part I of N of the benchmarks
     #[arg(long, value_name = "I/N", value_parser = parse_shard)]
     shard: Option<Shard>,
@@ -113,6 +124,8 @@ impl Comparison {
             }),
             acceptances: self.accept.into_iter().map(acceptance).collect(),
             shard: self.shard,
+            deadline: self.deadline,
+            measure_all: self.measure_all,
             prebuilt: self.prebuilt,
             profiles: self.profiles,
             ..self.project.request()
@@ -134,8 +147,11 @@ fn parse_shard(text: &str) -> std::result::Result<Shard, String> {
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
     /// Compare with the merge base of this branch, tag or commit
-    #[arg(long, value_name = "REF")]
-    baseline: String,
+    #[arg(long, value_name = "REF", required_unless_present = "list")]
+    baseline: Option<String>,
+    /// Print the names of head's benchmarks, and measure nothing
+    #[arg(long, conflicts_with_all = ["json", "markdown", "html", "junit", "shard", "prebuilt"])]
+    list: bool,
     #[command(flatten)]
     comparison: Comparison,
     #[command(flatten)]
@@ -145,6 +161,7 @@ pub struct Arguments {
 const EXAMPLES: &str = "\
 Examples:
   perfgate check --baseline main
+  perfgate check --list
   perfgate check --baseline v1.2 'parse*' --threshold 1% --threshold time=15%
   perfgate check --baseline main --build make -- ./app input.txt";
 
@@ -153,8 +170,17 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
     descendants::supervise()?;
     let request = Request {
         outputs: arguments.outputs.paths(),
-        ..arguments.comparison.request(&arguments.baseline, Definitions::Head)
+        ..arguments.comparison.request(&arguments.baseline.unwrap_or_default(), Definitions::Head)
     };
+    if arguments.list {
+        let (names, caveats) = list::run(&request, &|event| console.progress(event))?;
+        caveats.iter().for_each(|caveat| {
+            console.aside(&format!("warning: {}\n", tidy(&caveat.message, 1000)))
+        });
+        return console
+            .print(&names.iter().map(|name| format!("{name}\n")).collect::<String>())
+            .map(|()| Finish::Passed);
+    }
     let report = check::run(&request, &|event| console.progress(event));
     console.aside("\n");
     arguments.outputs.deliver(&report, console)

@@ -1,17 +1,20 @@
 //! Arguments, progress and output. One file a command.
 
 mod action;
+mod cache;
 mod check;
 mod comment;
 mod console;
 mod diff;
+mod doctor;
+mod init;
 mod job;
 mod outputs;
 mod profile;
 mod report;
 mod schema;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::diagnostic::Result;
 use crate::model::{Report, Verdict};
@@ -46,6 +49,24 @@ enum Command {
     Diff(diff::Arguments),
     /// Build both sides once, for `check --prebuilt`
     Build(check::BuildArguments),
+    /// Write a first perfgate.toml and workflow; nothing is overwritten
+    #[command(after_help = "Example:\n  cd my-project && perfgate init")]
+    Init,
+    /// Say what this host can measure, and how to get the rest
+    #[command(
+        after_help = "It exits 2 if `check` could not run here.\n\nExample:\n  perfgate doctor"
+    )]
+    Doctor,
+    /// Show or clear the cache
+    Cache(cache::Arguments),
+    /// Print a completion script for a shell
+    #[command(
+        after_help = "Example:\n  perfgate completions bash > ~/.local/share/bash-completion/completions/perfgate"
+    )]
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
     /// Print the JSON Schema of the config or of the report
     Schema(schema::Arguments),
     #[command(hide = true)]
@@ -80,6 +101,10 @@ pub fn run() -> Finish {
         Command::Action(arguments) => action::run(&arguments, &console),
         Command::Profile(arguments) => profile::run(arguments, &console),
         Command::Diff(arguments) => diff::run(&arguments, &console),
+        Command::Init => init::run(&console),
+        Command::Doctor => doctor::run(&console),
+        Command::Cache(arguments) => cache::run(&arguments, &console),
+        Command::Completions { shell } => completions(shell, &console),
         Command::Schema(arguments) => schema::run(&arguments, &console),
         Command::Report(arguments) => report::run(&arguments, &console),
     };
@@ -87,4 +112,11 @@ pub fn run() -> Finish {
         console.error(&problem);
         Finish::CouldNotJudge
     })
+}
+
+fn completions(shell: clap_complete::Shell, console: &Console) -> Result<Finish> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "perfgate", &mut script);
+    console.command(&String::from_utf8_lossy(&script));
+    Ok(Finish::Passed)
 }

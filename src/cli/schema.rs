@@ -13,6 +13,7 @@ enum Subject {
 }
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  perfgate schema config > perfgate.schema.json")]
 pub struct Arguments {
     #[arg(ignore_case = true)]
     subject: Subject,

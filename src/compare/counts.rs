@@ -114,7 +114,8 @@ pub fn summarise(
     instrument: &str,
 ) -> Option<MetricResult> {
     let values = runs.map(|runs| series(runs.get(draws.clone()).unwrap_or_default(), metric));
-    let means = values.map(|values| (!values.is_empty()).then(|| stats::mean(values).round()));
+    let means =
+        values.map(|values| (!values.is_empty()).then(|| super::rounded(stats::mean(values))));
     means.head?;
     Some(MetricResult {
         base: means.base,

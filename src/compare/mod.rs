@@ -28,6 +28,11 @@ pub fn risk_for<'a>(benchmarks: impl IntoIterator<Item = &'a Benchmark>) -> f64 
     FALSE_ALARM_RATE / tests.max(1) as f64
 }
 
+/// To a whole number, unless that would hide a change.
+fn rounded(value: f64) -> f64 {
+    if value >= 1e4 { value.round() } else { (value * 100.0).round() / 100.0 }
+}
+
 /// The rule behind every verdict.
 pub fn judge(interval: Interval, limit: f64) -> Status {
     // A change of exactly the limit passes, however the division rounded.

@@ -1,8 +1,8 @@
 //! Judges what native runs measure, from pairs that ran back to back in random order.
 
-use super::judge;
+use super::{judge, rounded};
 use crate::model::{Benchmark, Measurement, Metric, MetricResult, Sides, Status, series};
-use crate::stats;
+use crate::stats::{self, Interval};
 
 pub const GATED: [Metric; 2] = [Metric::TIME, Metric::PEAK_MEMORY];
 /// An unclear result gets this many pairs, unless `time_budget` says otherwise.
@@ -16,17 +16,34 @@ fn risk_per_look(risk: f64) -> f64 {
     risk / (LATER_LOOKS.len() + 2) as f64
 }
 
-/// The numbers of pairs at which the result may be looked at.
-pub fn looks(risk: f64) -> Vec<usize> {
+/// Each side of the 99% interval that clears a benchmark. Clearing raises no alarm, so it need not
+/// share the false-alarm rate.
+const CLEARING_RISK: f64 = 0.005;
+/// The numbers of pairs at which that interval can leave out more of the outliers.
+const CLEARING_LOOKS: [usize; 6] = [8, 12, 15, 18, 26, 32];
+
+/// A number of pairs at which the result may be looked at.
+pub struct Look {
+    pub pairs: usize,
+    pub may_fail: bool,
+}
+
+pub fn looks(risk: f64) -> Vec<Look> {
     let first = stats::pairs_needed(risk_per_look(risk));
-    [first].into_iter().chain(LATER_LOOKS.into_iter().filter(|&look| look > first)).collect()
+    let failing: Vec<usize> =
+        [first].into_iter().chain(LATER_LOOKS.into_iter().filter(|&look| look > first)).collect();
+    let all: std::collections::BTreeSet<usize> =
+        failing.iter().copied().chain(CLEARING_LOOKS).collect();
+    all.into_iter().map(|pairs| Look { pairs, may_fail: failing.contains(&pairs) }).collect()
 }
 
 /// The medians, and a verdict if the metric has a limit. A side that was not run has no runs.
+/// Each run is one of so many `iterations` that were timed together.
 pub fn assess(
     runs: Sides<&[Measurement]>,
     metric: Metric,
     benchmark: &Benchmark,
+    iterations: u64,
     risk: f64,
 ) -> Option<MetricResult> {
     let values = runs.map(|runs| series(runs, metric));
@@ -46,14 +63,21 @@ pub fn assess(
     }
     let (change, interval) = stats::median_ratio(&values.base, &values.head, risk_per_look(risk));
     let floor = if metric == Metric::TIME {
-        benchmark.effort.time_floor.as_nanos() as f64
+        benchmark.effort.time_floor.as_nanos() as f64 / iterations as f64
     } else {
         MEMORY_FLOOR
     };
-    (result.change, result.interval, result.limit) =
-        (Some(change), interval, benchmark.limits.get(metric));
+    let limit = benchmark.limits.get(metric);
+    let clears = |interval: &Interval| {
+        limit.is_some_and(|limit| judge(*interval, limit.max(floor / base)) > Status::Inconclusive)
+    };
+    let interval = stats::median_ratio(&values.base, &values.head, CLEARING_RISK)
+        .1
+        .filter(clears)
+        .or(interval);
+    (result.change, result.interval, result.limit) = (Some(change), interval, limit);
     // Under bursts, head's own median can contradict the pairs that the verdict rests on.
-    result.head = Some((base * (1.0 + change)).round());
+    result.head = Some(rounded(base * (1.0 + change)));
     result.status = result.limit.map(|limit| {
         interval.map_or(Status::Inconclusive, |interval| judge(interval, limit.max(floor / base)))
     });

@@ -15,10 +15,12 @@ fn share(profile: &Profile, include: impl Fn(&Function) -> bool) -> f64 {
 }
 
 fn calls(profile: &Profile, names: &[&str]) -> u64 {
-    profile
-        .calls_to(|name| names.contains(&name.trim_start_matches('_')))
-        .map(|call| call.count)
-        .sum()
+    let is_named = |name: &str| names.contains(&name.trim_start_matches('_'));
+    // Cachegrind records no calls, only that a function ran.
+    if profile.calls.is_empty() {
+        return profile.functions.iter().filter(|function| is_named(&function.name)).count() as u64;
+    }
+    profile.calls_to(is_named).map(|call| call.count).sum()
 }
 
 fn clock_reads(profile: &Profile) -> u64 {
@@ -38,13 +40,20 @@ fn clock_reads(profile: &Profile) -> u64 {
 }
 
 /// `is_own` tells the project's executables and libraries from the system's.
-pub fn no_symbols(profile: &Profile, is_own: impl Fn(&str) -> bool) -> Option<Caveat> {
+pub fn no_symbols(profile: &Profile, is_own: impl Fn(Option<&str>) -> bool) -> Option<Caveat> {
     let unnamed = share(profile, |function| {
-        function.name.starts_with(UNNAMED) && function.object.as_deref().is_some_and(&is_own)
+        function.name.starts_with(UNNAMED) && is_own(function.object.as_deref())
     });
     (unnamed > 0.25).then(|| {
         Caveat::new("no-symbols", format!("{} of its instructions are in code without symbols, so the report cannot name those functions", percent(unnamed)))
             .remedy("build with `-g`, and without `-s` or `strip`")
+    })
+}
+
+/// For the profile of a `function`.
+pub fn threads_outside(profile: &Profile) -> Option<Caveat> {
+    (calls(profile, &["pthread_create"]) > 0).then(|| {
+        Caveat::new("threads-outside", "its `function` starts threads, whose work counts only while they are in a matching function themselves").remedy("use a glob that matches their functions too")
     })
 }
 
@@ -105,25 +114,34 @@ pub fn heavy_start_up(profile: &Profile) -> Option<Caveat> {
                 percent(share)
             ),
         )
-        .remedy("give it a larger input")
+        .remedy("give it a larger input, or count only its work with `function`")
     })
+}
+
+/// Whether a profile without calls leaves [`bounded_by_clock`] open.
+pub fn may_be_bounded_by_clock(profile: &Profile, native_cpu_ns: f64, spread: f64) -> bool {
+    watches_clock(profile) > 0 && (spread > 0.02 || did_far_less(profile, native_cpu_ns))
+}
+
+fn watches_clock(profile: &Profile) -> u64 {
+    clock_reads(profile) + 2 * calls(profile, &["alarm", "setitimer", "timer_settime"])
+}
+
+fn did_far_less(profile: &Profile, native_cpu_ns: f64) -> bool {
+    let weights = profile.weights(Metric::CYCLES).or_else(|| profile.weights(Metric::INSTRUCTIONS));
+    native_cpu_ns > 1e7
+        && weights.is_some_and(|weights| (profile.total(&weights) as f64) < 0.25 * native_cpu_ns)
 }
 
 /// A loop that runs until a deadline does far fewer rounds under simulation, and a different
 /// number each time.
 pub fn bounded_by_clock(draws: &[Profile], native_cpu_ns: f64, spread: f64) -> Option<Caveat> {
     let profile = draws.first()?;
-    let weights =
-        profile.weights(Metric::CYCLES).or_else(|| profile.weights(Metric::INSTRUCTIONS))?;
-    let watches_clock =
-        clock_reads(profile) >= 2 || calls(profile, &["alarm", "setitimer", "timer_settime"]) > 0;
-    let did_far_less =
-        native_cpu_ns > 1e7 && (profile.total(&weights) as f64) < 0.25 * native_cpu_ns;
     // A busy machine shrinks the native time too. But fixed work reads the clock equally often in
     // every draw, however fast that draw is simulated.
     let reads: Vec<f64> = draws.iter().map(|draw| clock_reads(draw) as f64).collect();
     let rounds_vary = clock_reads(profile) >= 50 && relative_range(&reads) > 0.02 && spread > 0.02;
-    (rounds_vary || (watches_clock && did_far_less && (spread > 1e-4 || clock_reads(profile) >= 50))).then(|| {
+    (rounds_vary || (watches_clock(profile) >= 2 && did_far_less(profile, native_cpu_ns) && (spread > 1e-4 || clock_reads(profile) >= 50))).then(|| {
         Caveat::new("clock-bound", "it seems to loop until a deadline, so slower code just does fewer rounds and no metric can show a regression")
             .remedy("make it do a fixed amount of work")
     })

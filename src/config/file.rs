@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::matrix::Matrix;
+use super::suite::Suite;
 use super::values::{Budget, Command, Name, RelativePath, Span, Thresholds};
-use crate::model::{Conditions, Sampler, Simulation};
+use crate::model::{Conditions, Requests, Sampler, Simulation};
 
 /// perfgate.toml. Paths are relative to the file.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -28,6 +30,8 @@ pub struct Config {
     pub broken_base: BrokenBase,
     /// Let a `Perfgate-Accept: BENCH reason` commit trailer accept a regression.
     pub accept_trailers: bool,
+    /// Measure a benchmark even if all that it uses is the same on both sides.
+    pub measure_all: bool,
     /// Variables for every benchmark.
     pub env: BTreeMap<String, String>,
     /// The caller's variables that every benchmark may see.
@@ -40,10 +44,32 @@ pub struct Config {
     pub time_budget: Option<Span>,
     /// When to stop drawing counts for one noisy benchmark. Default: 5m.
     pub count_budget: Option<Span>,
+    /// For the whole run. What is left unmeasured then is reported, and the run exits 2.
+    pub deadline: Option<Span>,
     pub thresholds: Thresholds,
     pub conditions: Conditions,
     pub simulation: Simulation,
     pub bench: Vec<BenchEntry>,
+    pub suite: Vec<Suite>,
+    #[serde(rename = "override")]
+    pub overrides: Vec<Override>,
+}
+
+/// Settings for the benchmarks that a glob matches. Later ones outrank earlier ones.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Override {
+    /// A name or a glob.
+    pub name: Name,
+    #[serde(default)]
+    pub thresholds: Thresholds,
+    pub timeout: Option<Span>,
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    /// Show a regression, but do not fail for it.
+    pub report_only: Option<bool>,
+    /// Do not run it.
+    pub skip: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -77,6 +103,15 @@ pub struct BenchEntry {
     pub name: Name,
     /// An array is run directly, a string by the shell.
     pub command: Command,
+    /// Count only inside the functions that this glob matches.
+    pub function: Option<Name>,
+    /// For a program that makes Callgrind's client requests.
+    pub requests: Option<Requests>,
+    /// One benchmark for each combination of these values, which stand for `{key}`.
+    #[serde(default)]
+    pub matrix: Matrix,
+    /// Runs after the build. One benchmark for each line that it prints, which stands for `{item}`.
+    pub list: Option<Command>,
     /// Its name on base, so that it is still compared.
     pub renamed_from: Option<Name>,
     /// The folder to run in.
@@ -107,11 +142,19 @@ pub struct BenchEntry {
 }
 
 impl BenchEntry {
+    /// Its benchmarks are known only once a side is built.
+    pub fn is_listed_late(&self) -> bool {
+        self.list.is_some() || self.requests.is_some_and(|requests| requests.labels)
+    }
     /// An entry with nothing but defaults.
     pub fn plain(name: String, command: Command) -> Self {
         Self {
             name: Name(name),
             command,
+            function: None,
+            requests: None,
+            matrix: Matrix::default(),
+            list: None,
             renamed_from: None,
             cwd: None,
             stdin: None,

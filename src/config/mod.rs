@@ -1,14 +1,18 @@
 //! `perfgate.toml`: finding it, reading it, and turning it into benchmarks.
 
 mod file;
+mod matrix;
 mod parse;
 mod resolve;
+pub mod starter;
+mod suite;
 mod values;
 
 use std::path::{Path, PathBuf};
 
 pub use file::{BenchEntry, BrokenBase, Config, Toolchain};
 pub use parse::load;
+pub use suite::{Harness, Suite};
 pub use values::{Command, parse_duration, parse_threshold_flag};
 
 pub const FILE_NAME: &str = "perfgate.toml";

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::Path;
 
-use super::file::Config;
+use super::file::{BenchEntry, Config};
+use super::suite::Suite;
 use crate::diagnostic::{Context, Diagnostic, Result, nearest, quoted};
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -71,15 +72,29 @@ fn reworded(message: &str) -> (String, String) {
 }
 
 fn check(config: &Config) -> Result<()> {
+    config.bench.iter().try_for_each(BenchEntry::check)?;
+    config.suite.iter().try_for_each(Suite::check)?;
     let mut names = BTreeSet::new();
     if let Some(twice) =
-        config.bench.iter().map(|entry| &entry.name.0).find(|name| !names.insert(*name))
+        config.entries().map(|entry| entry.name.0).find(|name| !names.insert(name.clone()))
     {
         return Err(Diagnostic::new(format!("two benchmarks are named `{twice}`"))
             .help("give each its own name"));
     }
-    let mut variables =
-        config.env.keys().chain(config.bench.iter().flat_map(|entry| entry.env.keys()));
+    let mut suites = config.suite.iter().enumerate();
+    if suites
+        .any(|(index, suite)| config.suite[..index].iter().any(|other| other.is_same_as(suite)))
+    {
+        return Err(Diagnostic::new("two suites have the same harness, folder and name")
+            .help("give each its own `name`"));
+    }
+    let tables = config
+        .bench
+        .iter()
+        .map(|entry| &entry.env)
+        .chain(config.overrides.iter().map(|each| &each.env))
+        .chain(config.suite.iter().flat_map(|suite| [&suite.env, &suite.build_env]));
+    let mut variables = tables.chain([&config.env]).flat_map(|table| table.keys());
     if let Some(bad) = variables.find(|name| name.is_empty() || name.contains(['=', '\0'])) {
         return Err(Diagnostic::new(format!("`{bad}` cannot name a variable"))
             .help("write `env = { NAME = \"value\" }`"));

@@ -4,12 +4,31 @@ use std::time::Duration;
 
 use super::file::{BenchEntry, Config};
 use super::values::Span;
-use crate::model::{Benchmark, Effort, Limits, Metric};
+use crate::model::{Benchmark, Effort, Limits, Metric, Region, glob_matches};
 
 impl Config {
-    /// Every `[[bench]]`. Limits from `flags` outrank those in the file.
+    /// The benchmarks that are known without a build. Limits from `flags` outrank those in the file.
     pub fn benchmarks(&self, flags: &Limits) -> Vec<Benchmark> {
-        self.bench.iter().map(|entry| self.benchmark(entry, flags)).collect()
+        self.entries()
+            .filter(|entry| !entry.is_listed_late())
+            .map(|entry| self.benchmark(&entry, flags))
+            .collect()
+    }
+
+    /// Every `[[bench]]`, with its matrix multiplied out.
+    pub fn entries(&self) -> impl Iterator<Item = BenchEntry> {
+        self.bench.iter().flat_map(BenchEntry::combinations)
+    }
+
+    /// A config that names no benchmark means those of the Cargo project in its folder.
+    pub fn adopt_cargo_in(&mut self, folder: &std::path::Path) {
+        if self.bench.is_empty() && self.suite.is_empty() && folder.join("Cargo.toml").is_file() {
+            self.suite.push(super::Suite::default());
+        }
+    }
+
+    pub fn lists_late(&self) -> bool {
+        !self.suite.is_empty() || self.bench.iter().any(BenchEntry::is_listed_late)
     }
 
     pub fn benchmark(&self, entry: &BenchEntry, flags: &Limits) -> Benchmark {
@@ -17,9 +36,25 @@ impl Config {
         if !self.simulation.cache {
             limits.0.remove(&Metric::CYCLES);
         }
-        for layer in [&self.thresholds.limits(), &entry.thresholds.limits(), flags] {
-            limits.overlay(layer);
+        let overrides =
+            || self.overrides.iter().filter(|each| glob_matches(&each.name.0, &entry.name.0));
+        for layer in [&self.thresholds, &entry.thresholds]
+            .into_iter()
+            .chain(overrides().map(|each| &each.thresholds))
+        {
+            limits.overlay(&layer.limits());
         }
+        limits.overlay(flags);
+        let region = match (&entry.function, entry.requests) {
+            (Some(pattern), _) => Region::Function(pattern.0.clone()),
+            (_, Some(requests)) => Region::Requests(requests, None),
+            _ => Region::Whole,
+        };
+        if !region.can_be_timed() {
+            limits.0.insert(Metric::TIME, None);
+        }
+        let timeout =
+            overrides().rev().find_map(|each| each.timeout.clone()).or(entry.timeout.clone());
         // A limit asks for its metric, whatever `[simulation]` says.
         let mut simulation = self.simulation;
         simulation.cache |= limits.get(Metric::CYCLES).is_some();
@@ -30,16 +65,25 @@ impl Config {
         Benchmark {
             name: entry.name.0.clone(),
             command: entry.command.0.clone(),
+            region,
+            report_only: overrides().rev().find_map(|each| each.report_only).unwrap_or(false),
+            skip: overrides().rev().find_map(|each| each.skip).unwrap_or(false),
             renamed_from: entry.renamed_from.clone().map(|name| name.0),
             other_command: None,
             cwd: entry.cwd.clone().map(|path| path.0).unwrap_or_default(),
             stdin: entry.stdin.clone().map(|path| path.0),
             setup: entry.setup.clone().map(|command| command.0),
-            env: self.env.clone().into_iter().chain(entry.env.clone()).collect(),
+            env: self
+                .env
+                .clone()
+                .into_iter()
+                .chain(entry.env.clone())
+                .chain(overrides().flat_map(|each| each.env.clone()))
+                .collect(),
             pass_env: [self.pass_env.as_slice(), &entry.pass_env].concat(),
             exit_code: entry.exit_code.map_or(0, i32::from),
             same_output: entry.same_output.unwrap_or(false),
-            timeout: span(&entry.timeout, &self.timeout),
+            timeout: span(&timeout, &self.timeout),
             limits,
             budgets: entry
                 .budgets
@@ -65,6 +109,7 @@ impl Config {
             ("build", self.build != other.build),
             ("prepare", self.prepare != other.prepare),
             ("link", self.link != other.link),
+            ("suite", self.suite != other.suite),
             ("bench_files", self.bench_files != other.bench_files),
             ("toolchain", self.toolchain != other.toolchain),
             ("broken_base", self.broken_base != other.broken_base),

@@ -68,9 +68,34 @@ pub fn pin_for_simulation(run: &Run<'_>, process: &mut Process) {
     if conditions.pinned_dispatch && cfg!(target_arch = "x86_64") {
         set_default(process, "GLIBC_TUNABLES", PINNED_DISPATCH);
     }
+    if conditions.predictable_runtimes {
+        set_default(process, NODE_SEED, format!("{:010}", run.seed));
+        // Go's preemption signals come at random, and Callgrind cannot follow them.
+        set_default(process, "GODEBUG", "asyncpreemptoff=1");
+    }
     if conditions.pinned_thread_pools {
         THREAD_POOLS.iter().for_each(|name| set_default(process, name, "1"));
         // A spinning worker would be counted for as long as the scheduler lets it spin.
         set_default(process, "OMP_WAIT_POLICY", "passive");
     }
+}
+
+/// Tells the launcher to make Node predictable. Node takes these flags from no variable.
+const NODE_SEED: &str = "PERFGATE_NODE_SEED";
+
+/// For the launcher, which sees every program that a benchmark starts, however deep.
+pub fn runtime_flags(program: &Path) -> Vec<String> {
+    let is_node = program.file_name().is_some_and(|name| name == "node" || name == "nodejs")
+        && crate::sys::elf::is_elf(program);
+    let seed =
+        std::env::var(NODE_SEED).ok().and_then(|seed| seed.parse::<u32>().ok()).filter(|_| is_node);
+    let flags = |seed: u32| {
+        [
+            "--predictable".into(),
+            "--predictable-gc-schedule".into(),
+            format!("--hash-seed={seed}"),
+            format!("--random-seed={seed}"),
+        ]
+    };
+    seed.into_iter().flat_map(flags).collect()
 }

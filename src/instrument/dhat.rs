@@ -54,7 +54,12 @@ pub fn count(toolbox: &Toolbox, run: &Run<'_>) -> Result<Count> {
     let doubt = images.iter().any(|image| image.process != image.started_by).then(|| {
         Caveat::new("heap-after-fork", "a forked child's allocations were not counted, because DHAT mixes them with its parent's").remedy("measure the child's work as its own benchmark")
     });
-    let mut count = Count { totals: Measurement::default(), folder: run.folder.to_owned(), doubt };
+    let files = images
+        .into_iter()
+        .filter(|image| image.process == image.started_by)
+        .map(|image| image.path)
+        .collect();
+    let mut count = Count { totals: Measurement::default(), files, iterations: 1, doubt };
     count.totals = Measurement::of_profile(&profile(std::slice::from_ref(&count))?);
     Ok(count)
 }
@@ -62,14 +67,10 @@ pub fn count(toolbox: &Toolbox, run: &Run<'_>) -> Result<Count> {
 /// The sum of the profiles of `counts`.
 pub fn profile(counts: &[Count]) -> Result<Profile> {
     let mut builder = ProfileBuilder::with_events(&["blocks", "bytes"]);
-    for count in counts {
-        for image in valgrind::images(&count.folder)?
-            .iter()
-            .filter(|image| image.process == image.started_by)
-        {
-            read_into(&image.path, &mut builder)?;
-        }
-    }
+    counts
+        .iter()
+        .flat_map(|count| &count.files)
+        .try_for_each(|path| read_into(path, &mut builder))?;
     Ok(builder.finish())
 }
 

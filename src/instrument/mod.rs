@@ -1,5 +1,6 @@
 //! The tools that measure a run, and the readers of what they write.
 
+pub mod cachegrind;
 pub mod callgrind;
 mod conditions;
 pub mod dhat;
@@ -10,6 +11,7 @@ pub mod perf;
 mod read_ahead;
 pub mod saved;
 mod toolbox;
+pub mod trace;
 mod valgrind;
 
 use std::path::{Path, PathBuf};
@@ -34,8 +36,10 @@ pub struct Run<'a> {
 #[derive(Clone, Debug)]
 pub struct Count {
     pub totals: Measurement,
-    /// Where the profile is. It is read again when needed, so that memory stays flat.
-    pub folder: PathBuf,
+    /// The profile. It is read again when needed, so that memory stays flat.
+    pub files: Vec<PathBuf>,
+    /// The totals are for one of the iterations that the files add up.
+    pub iterations: u64,
     /// Why these counts may miss or repeat part of the run.
     pub doubt: Option<Caveat>,
 }

@@ -11,6 +11,7 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
+use super::trace::Trace;
 use super::{Run, Toolbox};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::model::{Measurement, Metric};
@@ -29,6 +30,7 @@ struct Order {
     stdin: Option<OsString>,
     repeats: u32,
     exit_code: i32,
+    is_traced: bool,
 }
 
 /// The account of the last run of an order.
@@ -36,11 +38,13 @@ struct Order {
 struct Account {
     exit: Exit,
     values: Vec<(String, f64)>,
+    trace: Option<Trace>,
 }
 
 pub struct NativeRun {
     pub measurement: Measurement,
     pub finished: Finished,
+    pub trace: Option<Trace>,
 }
 
 /// Runs the benchmark `repeats` times under `wrapper`, a perf command or nothing.
@@ -50,6 +54,21 @@ pub fn execute(
     wrapper: &[OsString],
     repeats: u32,
 ) -> Result<NativeRun> {
+    order(toolbox, run, wrapper, repeats, false)
+}
+
+/// One run that notes what it uses. It fails where the host refuses tracing.
+pub fn trace(toolbox: &Toolbox, run: &Run<'_>) -> Result<NativeRun> {
+    order(toolbox, run, &[], 1, true)
+}
+
+fn order(
+    toolbox: &Toolbox,
+    run: &Run<'_>,
+    wrapper: &[OsString],
+    repeats: u32,
+    is_traced: bool,
+) -> Result<NativeRun> {
     let seeded = toolbox.seeded(run);
     let order = Order {
         program: seeded.program.clone().into(),
@@ -58,6 +77,7 @@ pub fn execute(
         stdin: seeded.stdin.clone().map(Into::into),
         repeats,
         exit_code: run.benchmark.exit_code,
+        is_traced,
     };
     let order_path = run.folder.join("order.json");
     files::write(&order_path, serde_json::to_vec(&order).context("cannot describe a run")?)?;
@@ -84,7 +104,7 @@ pub fn execute(
     let evidence = finished.last_words(12);
     let account = match (account, finished.exit) {
         (_, Exit::TimedOut(_)) => {
-            Account { exit: Exit::TimedOut(run.process.timeout), values: Vec::new() }
+            Account { exit: Exit::TimedOut(run.process.timeout), values: Vec::new(), trace: None }
         }
         (Some(Ok(account)), _) => account,
         (Some(Err(cause)), _) => {
@@ -105,7 +125,7 @@ pub fn execute(
     {
         measurement.set(metric, value);
     }
-    Ok(NativeRun { measurement, finished })
+    Ok(NativeRun { measurement, finished, trace: account.trace })
 }
 
 fn account_path(order: &Path) -> PathBuf {
@@ -149,6 +169,10 @@ fn run_once(order: &Order) -> std::io::Result<Account> {
         })
     };
     let start = Instant::now();
+    if order.is_traced {
+        let (status, usage, trace) = super::trace::run(command)?;
+        return Ok(account(status, &usage, start.elapsed(), Vec::new(), Some(trace)));
+    }
     let id = command.spawn()?.id();
     // SAFETY: zeroes are valid for both structures, and the kernel only fills them in.
     let (mut information, mut usage, mut status) =
@@ -168,6 +192,16 @@ fn run_once(order: &Order) -> std::io::Result<Account> {
     if unsafe { libc::wait4(id as i32, &mut status, 0, &mut usage) } < 0 {
         return Err(std::io::Error::last_os_error());
     }
+    Ok(account(status, &usage, elapsed, io.into_iter().flatten().collect(), None))
+}
+
+fn account(
+    status: i32,
+    usage: &libc::rusage,
+    elapsed: std::time::Duration,
+    io: Vec<(Metric, f64)>,
+    trace: Option<Trace>,
+) -> Account {
     let nanoseconds = |time: libc::timeval| time.tv_sec as f64 * 1e9 + time.tv_usec as f64 * 1e3;
     let values = [
         (Metric::TIME, elapsed.as_nanos() as f64),
@@ -177,9 +211,6 @@ fn run_once(order: &Order) -> std::io::Result<Account> {
         (Metric::PAGE_FAULTS, (usage.ru_minflt + usage.ru_majflt) as f64),
         (Metric::CONTEXT_SWITCHES, (usage.ru_nvcsw + usage.ru_nivcsw) as f64),
     ];
-    let values = values
-        .into_iter()
-        .chain(io.into_iter().flatten())
-        .map(|(metric, value)| (metric.key.to_owned(), value));
-    Ok(Account { exit: ExitStatus::from_raw(status).into(), values: values.collect() })
+    let values = values.into_iter().chain(io).map(|(metric, value)| (metric.key.to_owned(), value));
+    Account { exit: ExitStatus::from_raw(status).into(), values: values.collect(), trace }
 }

@@ -70,6 +70,15 @@ __attribute__((noinline)) void perfgate_process_boundary(void) { __asm__ volatil
 static void advance_parent(void) { state = mix(state + 1); }
 static void advance_child(void) { state = mix(state + 2); }
 
+// The driver's own forks must not make one benchmark's randomness depend on those before it.
+extern int fork(void);
+__attribute__((visibility("hidden"))) int perfgate_fork_with_same_seed(void) {
+  uint64_t before = state;
+  int child = fork();
+  state = before;
+  return child;
+}
+
 __attribute__((constructor)) static void perfgate_start(void) {
   if (seeded() && __register_atfork) __register_atfork(NULL, advance_parent, advance_child, NULL);
   const char *layout = getenv("PERFGATE_LAYOUT");

@@ -11,7 +11,7 @@ use super::{Run, conditions, native};
 use crate::diagnostic::{Context, Result};
 use crate::model::{Caveat, Conditions};
 use crate::sys::process::Process;
-use crate::sys::{files, git};
+use crate::sys::{files, git, host};
 
 const PRELOAD: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
 
@@ -35,7 +35,9 @@ pub struct Toolbox {
     pub perf: Perf,
     pub can_fix_addresses: bool,
     pub(super) folder: PathBuf,
-    preload: Option<PathBuf>,
+    /// Seeds randomness when preloaded, and holds the driver for harnesses.
+    pub library: PathBuf,
+    can_preload: bool,
     _fallback: Option<tempfile::TempDir>,
 }
 
@@ -65,8 +67,8 @@ impl Toolbox {
                 fixed_addresses: true,
                 ..Process::new("true")
             }),
-            preload: runs_quietly(Process::new("true").var("LD_PRELOAD", &preload))
-                .then_some(preload),
+            can_preload: runs_quietly(Process::new("true").var("LD_PRELOAD", &preload)),
+            library: preload,
             folder: folder.to_owned(),
             _fallback: fallback,
         })
@@ -77,7 +79,26 @@ impl Toolbox {
     }
 
     pub(super) fn seeded(&self, run: &Run<'_>) -> Process {
-        conditions::seeded(run, self.preload.as_deref())
+        conditions::seeded(run, self.can_preload.then_some(&self.library))
+    }
+
+    /// Stands for everything here that affects a count.
+    pub fn identity(&self) -> String {
+        let valgrind = self.valgrind().map(|valgrind| {
+            (&valgrind.version, std::fs::read_link(self.folder.join("valgrind")).ok())
+        });
+        format!(
+            "{:?}",
+            (
+                host::own_identity(),
+                valgrind.ok(),
+                self.can_fix_addresses,
+                self.can_preload,
+                &self.library,
+                host::processor(),
+                host::describe()
+            )
+        )
     }
 
     pub fn versions(&self) -> BTreeMap<String, Option<String>> {
@@ -95,7 +116,7 @@ impl Toolbox {
             Caveat::new("aslr", "this host does not let address randomisation be turned off, so counts may vary a little")
                 .remedy("in Docker, add `--security-opt seccomp=unconfined`")
         });
-        let preload = ((conditions.seeded_random || conditions.varied_layout) && self.preload.is_none()).then(|| {
+        let preload = ((conditions.seeded_random || conditions.varied_layout) && !self.can_preload).then(|| {
             Caveat::new("no-preload", "this host does not load perfgate's library, so randomness is not seeded and noisy benchmarks take more draws")
                 .remedy("set PERFGATE_CACHE_DIR to a folder that is not mounted `noexec`")
         });

@@ -82,13 +82,17 @@ pub fn images(folder: &Path) -> Result<Vec<Image>> {
     Ok(images)
 }
 
-/// The launcher's whole job: rename the outputs, then become the real Valgrind.
+/// The launcher's whole job: rename the outputs and add a runtime's flags, then become the real Valgrind.
 pub fn relaunch(launcher: &Path) -> ExitCode {
     let mut args: Vec<OsString> = std::env::args_os().skip(1).collect();
     for option in args.iter_mut().take_while(|arg| arg.as_encoded_bytes().starts_with(b"-")) {
         if let Some(renamed) = option.to_str().and_then(for_next_image) {
             *option = renamed.into();
         }
+    }
+    if let Some(at) = args.iter().position(|arg| !arg.as_encoded_bytes().starts_with(b"-")) {
+        let flags = conditions::runtime_flags(Path::new(&args[at]));
+        args.splice(at + 1..at + 1, flags.into_iter().map(OsString::from));
     }
     // Valgrind delivers signals late, so a `-pg` program's last tick can come after its handler is gone.
     // SAFETY: ignoring a signal installs no code.

@@ -46,6 +46,7 @@ pub fn shell_words<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String 
 pub struct Benchmark {
     pub name: String,
     pub command: CommandLine,
+    pub region: Region,
     pub renamed_from: Option<String>,
     /// For a side that lacks `command`'s program.
     pub other_command: Option<CommandLine>,
@@ -62,6 +63,9 @@ pub struct Benchmark {
     pub limits: Limits,
     /// The largest share of self time for the functions that each glob matches.
     pub budgets: BTreeMap<String, f64>,
+    /// A regression is shown, but fails nothing.
+    pub report_only: bool,
+    pub skip: bool,
     pub sampler: Sampler,
     pub effort: Effort,
     pub conditions: Conditions,
@@ -72,7 +76,11 @@ impl Benchmark {
     /// The config keys by which two definitions differ.
     pub fn differences(&self, other: &Self) -> Vec<&'static str> {
         let keys = [
-            ("command", self.command != other.command),
+            ("command", self.command != other.command && self.region.harness().is_none()),
+            ("function", self.region.function() != other.region.function()),
+            ("requests", self.region.requests() != other.region.requests()),
+            ("report_only", self.report_only != other.report_only),
+            ("skip", self.skip != other.skip),
             ("cwd", self.cwd != other.cwd),
             ("stdin", self.stdin != other.stdin),
             ("setup", self.setup != other.setup),
@@ -91,6 +99,57 @@ impl Benchmark {
             ("simulation", self.simulation != other.simulation),
         ];
         keys.into_iter().filter(|(_, differs)| *differs).map(|(key, _)| key).collect()
+    }
+}
+
+/// The part of a run that counts.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Region {
+    #[default]
+    Whole,
+    /// Inside the functions that a glob matches.
+    Function(String),
+    /// What the program marks with Callgrind's client requests, or one label's part of that.
+    Requests(Requests, Option<String>),
+    /// The measured routine of one of a harness's benchmarks.
+    Harness { target: String, id: String },
+}
+
+impl Region {
+    pub fn function(&self) -> Option<&str> {
+        if let Self::Function(pattern) = self { Some(pattern) } else { None }
+    }
+
+    pub fn requests(&self) -> Option<Requests> {
+        if let Self::Requests(requests, _) = self { Some(*requests) } else { None }
+    }
+
+    /// The target, and the benchmark's id in it.
+    pub fn harness(&self) -> Option<(&str, &str)> {
+        if let Self::Harness { target, id } = self { Some((target, id)) } else { None }
+    }
+
+    /// Only a harness can time its own region.
+    pub fn can_be_timed(&self) -> bool {
+        matches!(self, Self::Whole | Self::Harness { .. })
+    }
+}
+
+/// How a program that makes Callgrind's client requests is run.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Requests {
+    /// False if the program starts instrumentation itself.
+    pub instrument_at_start: bool,
+    /// False if the program toggles collection on itself.
+    pub collect_at_start: bool,
+    /// Make one benchmark of each label that the program dumps.
+    pub labels: bool,
+}
+
+impl Default for Requests {
+    fn default() -> Self {
+        Self { instrument_at_start: true, collect_at_start: true, labels: false }
     }
 }
 
@@ -134,6 +193,8 @@ pub struct Conditions {
     pub pinned_dispatch: bool,
     /// Give common thread pools one worker while counting.
     pub pinned_thread_pools: bool,
+    /// Give Node and Go the settings that make them repeatable while counting.
+    pub predictable_runtimes: bool,
 }
 
 impl Default for Conditions {
@@ -146,6 +207,7 @@ impl Default for Conditions {
             fixed_cache: true,
             pinned_dispatch: true,
             pinned_thread_pools: true,
+            predictable_runtimes: true,
         }
     }
 }
@@ -160,10 +222,12 @@ pub struct Simulation {
     pub branches: bool,
     /// The most threads that a process may have at once.
     pub max_threads: u32,
+    /// Let Cachegrind, which is faster, clear the benchmarks that did not move.
+    pub screen: bool,
 }
 
 impl Default for Simulation {
     fn default() -> Self {
-        Self { cache: true, branches: false, max_threads: 500 }
+        Self { cache: true, branches: false, max_threads: 500, screen: true }
     }
 }

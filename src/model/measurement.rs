@@ -14,6 +14,10 @@ impl Measurement {
         Self(Metric::all().filter_map(total).collect())
     }
 
+    pub fn divided(self, count: u64) -> Self {
+        Self(self.0.into_iter().map(|(metric, value)| (metric, value / count as f64)).collect())
+    }
+
     pub fn get(&self, metric: Metric) -> Option<f64> {
         self.0.get(&metric).copied()
     }

@@ -2,11 +2,11 @@
 
 use super::case::Case;
 use super::plan::{Request, Selection};
-use super::policy::{self, Acceptance};
+use super::policy::{self, Acceptance, Definitions};
 use super::stage::Stage;
 use crate::compare;
 use crate::diagnostic::Result;
-use crate::model::{BenchmarkResult, Caveat, Report, Side, Sides, glob_matches};
+use crate::model::{Benchmark, BenchmarkResult, Caveat, Report, Sides, glob_matches};
 
 /// The benchmarks of this shard, under the policy in force.
 pub struct Assignment {
@@ -16,17 +16,14 @@ pub struct Assignment {
     total: usize,
     pub risk: f64,
     pub acceptances: Vec<Acceptance>,
+
     caveats: Vec<Caveat>,
 }
 
 impl Assignment {
-    pub fn make(stage: &Stage, request: &Request) -> Result<Self> {
-        let listed = Sides::from_fn(|side: Side| stage.benchmarks(side, &request.limits));
-        let (mut cases, mut removed) = policy::cases(
-            listed.base.as_deref(),
-            listed.head.as_deref().unwrap_or_default(),
-            request.definitions,
-        );
+    pub fn make(stage: &Stage, listed: &Sides<Vec<Benchmark>>, request: &Request) -> Result<Self> {
+        let (mut cases, mut removed) =
+            policy::cases(&listed.base, &listed.head, request.definitions);
         let results = cases.iter().map(|case| &case.result).chain(&removed);
         let names: Vec<String> = results
             .flat_map(|result| [&result.name].into_iter().chain(&result.renamed_from))
@@ -34,7 +31,7 @@ impl Assignment {
             .collect();
         let names: Vec<&str> = names.iter().map(String::as_str).collect();
         let selection = Selection::new(&request.filters, &names, request.policy.allow_empty)?;
-        cases.retain(|case| selection.includes(&case.benchmark.name));
+        cases.retain(|case| selection.includes(&case.benchmark.name) && !case.benchmark.skip);
         removed.retain(|result| selection.includes(&result.name));
 
         let mut acceptances = request.acceptances.clone();
@@ -50,7 +47,7 @@ impl Assignment {
         let idle = acceptances
             .iter()
             .filter(|acceptance| !names.iter().any(|name| glob_matches(&acceptance.pattern, name)));
-        let caveats = idle
+        let mut caveats: Vec<Caveat> = idle
             .map(|idle| {
                 Caveat::new(
                     "idle-acceptance",
@@ -61,6 +58,21 @@ impl Assignment {
                 )
             })
             .collect();
+
+        let is_idle = |glob: &&String| {
+            request.filters.is_empty() && !names.iter().any(|name| glob_matches(glob, name))
+        };
+        caveats.extend(
+            stage.head_config.overrides.iter().map(|each| &each.name.0).filter(is_idle).map(
+                |glob| {
+                    Caveat::new(
+                        "idle-override",
+                        format!("the override `{glob}` matches no benchmark"),
+                    )
+                    .remedy("`perfgate check --list` shows the names")
+                },
+            ),
+        );
 
         // The shards share one false-alarm rate, so it is divided before they are.
         let (total, risk) = (
@@ -76,7 +88,9 @@ impl Assignment {
                 .collect();
             removed.retain(|_| shard.index == 1);
         }
-        removed.iter_mut().for_each(|result| policy::apply(result, false, false, &acceptances));
+        removed.iter_mut().for_each(|result| {
+            policy::apply(result, request.definitions == Definitions::Base, false, &acceptances)
+        });
         Ok(Self { cases, removed, total, risk, acceptances, caveats })
     }
 

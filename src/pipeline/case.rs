@@ -1,11 +1,24 @@
 //! One benchmark on its way through a run.
 
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use super::draw::{Draw, Tool};
 use super::stage;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::harness::{Batch, Task};
 use crate::instrument::Count;
-use crate::model::{Benchmark, BenchmarkResult, Measurement, Metric, Side, Sides, Status};
+use crate::instrument::callgrind::function::Entries;
+use crate::instrument::trace::Trace;
+use crate::model::{
+    Benchmark, BenchmarkResult, Caveat, Measurement, Metric, Region, Side, Sides, Status,
+};
+
+/// A harness's routine is timed for this long at a time.
+pub const BATCH_NS: f64 = 55e6;
+/// Unless the slower side, or each iteration's set-up, would take longer than this.
+const LONGEST_BATCH_NS: f64 = 300e6;
 
 pub struct Case {
     pub benchmark: Benchmark,
@@ -27,13 +40,39 @@ pub struct Case {
     /// Names a function whose time far exceeds its instructions.
     pub stall: Option<String>,
     pub warm_up: Sides<Option<Measurement>>,
+    /// A harness's first batch.
+    pub pace: Sides<Option<Batch>>,
+    pub traces: Sides<Option<Arc<Trace>>>,
+    /// A digest of all that it uses, where that is known.
+    pub inputs: Sides<Option<String>>,
+    /// The project's executables and libraries that it uses.
+    pub programs: Vec<PathBuf>,
+    /// All that it uses is the same on both sides.
+    pub is_identical: bool,
+    /// Its `counts` are Cachegrind's.
+    pub is_screened: bool,
+    pub is_inspected: bool,
+    pub is_timed: bool,
+    pub entries: Sides<OnceLock<Result<Entries>>>,
+    pub counting_time: Duration,
     pub counts: Sides<Vec<Count>>,
+    /// Callgrind's own run of a screened benchmark that moved, and the draw that it repeats.
+    pub profiled: Sides<Option<(usize, Count)>>,
     pub heap_counts: Sides<Vec<Count>>,
 }
 
 impl Case {
-    pub fn new(benchmark: Benchmark) -> Self {
+    pub fn new(mut benchmark: Benchmark) -> Self {
+        let is_unseen = |metric: &Metric| {
+            [Metric::ALLOCATIONS, Metric::ALLOCATED_BYTES, Metric::PEAK_MEMORY].contains(metric)
+        };
+        let mut caveats = Vec::new();
+        if benchmark.region != Region::Whole && benchmark.limits.0.keys().any(is_unseen) {
+            benchmark.limits.0.retain(|metric, _| !is_unseen(metric));
+            caveats.push(Caveat::new("memory-in-region", "its limits on memory were not applied, because memory is measured for whole processes only").remedy("set those limits on a `[[bench]]` that has no `function` or `requests`"));
+        }
         let result = BenchmarkResult {
+            caveats,
             name: benchmark.name.clone(),
             command: Some(benchmark.command.display()),
             ..BenchmarkResult::default()
@@ -51,6 +90,17 @@ impl Case {
             stall: None,
             warm_up: Sides::default(),
             counts: Sides::default(),
+            pace: Sides::default(),
+            traces: Sides::default(),
+            inputs: Sides::default(),
+            programs: Vec::new(),
+            is_identical: false,
+            is_screened: false,
+            is_inspected: false,
+            is_timed: false,
+            entries: Sides::default(),
+            counting_time: Duration::ZERO,
+            profiled: Sides::default(),
             heap_counts: Sides::default(),
         }
     }
@@ -65,6 +115,52 @@ impl Case {
 
     pub fn is_paired(&self) -> bool {
         self.runs_on(Side::Base)
+    }
+
+    /// Of two identical sides, one is counted for both.
+    pub fn is_counted_on(&self, side: Side) -> bool {
+        self.runs_on(side) && (side == Side::Head || !self.is_identical)
+    }
+
+    pub fn add(&mut self, side: Side, draw: Draw, count: Count) {
+        match draw.tool {
+            Tool::Dhat => self.heap_counts[side].push(count),
+            Tool::Callgrind if self.is_screened => self.profiled[side] = Some((draw.number, count)),
+            _ if self.is_identical => {
+                Side::BOTH.iter().for_each(|&side| self.counts[side].push(count.clone()))
+            }
+            _ => self.counts[side].push(count),
+        }
+    }
+
+    /// A draw that has calls and objects. A screened benchmark has one only once it has moved.
+    pub fn with_calls(&self, side: Side, draw: usize) -> &Count {
+        self.profiled[side].as_ref().map_or(&self.counts[side][draw], |(_, count)| count)
+    }
+
+    /// Starts the counting again, with Callgrind alone.
+    pub fn give_up_screen(&mut self) {
+        (self.is_screened, self.counts, self.profiled) = Default::default();
+    }
+
+    /// How many of a harness's iterations make one batch. It is the same for both sides.
+    pub fn iterations(&self, task: Task) -> u64 {
+        let paces = || Side::BOTH.into_iter().filter_map(|side| self.pace[side]);
+        let Some(fastest) = paces().map(|batch| batch.per_iteration()).reduce(f64::min) else {
+            return 1;
+        };
+        let slowest = paces()
+            .map(|batch| batch.whole_nanoseconds / batch.iterations as f64)
+            .fold(0.0, f64::max);
+        match task {
+            Task::Time => {
+                (BATCH_NS / fastest).ceil().min(LONGEST_BATCH_NS / slowest).clamp(1.0, 1e9) as u64
+            }
+            // Enough that the loop around a short routine hardly counts.
+            Task::Count if slowest < 2e3 => 100,
+            Task::Count if slowest < 2e6 => 10,
+            _ => 1,
+        }
     }
 
     pub fn fail(&mut self, side: Side, problem: Diagnostic) {
@@ -82,6 +178,7 @@ impl Case {
         self.result.reason = Some(reason.into());
         self.counts.base.clear();
         self.heap_counts.base.clear();
+        self.profiled.base = None;
     }
 
     /// The slower side's first native run.
@@ -90,6 +187,15 @@ impl Case {
             .iter()
             .filter_map(|&side| self.warm_up[side].as_ref()?.get(metric))
             .fold(0.0, f64::max)
+    }
+
+    /// The number of runs in a row that last about this long.
+    pub fn repeats_for(&self, nanoseconds: f64) -> u32 {
+        if self.exclusive || self.pace.head.is_some() {
+            1
+        } else {
+            (nanoseconds / self.native(Metric::TIME)).ceil().clamp(1.0, 500.0) as u32
+        }
     }
 
     /// Generous: a timeout is for a hang, and must not fail a slow runner.

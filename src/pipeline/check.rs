@@ -1,31 +1,56 @@
 //! `check`: build both sides, measure, judge.
 
+use std::time::Instant;
+
 use super::assignment::Assignment;
 use super::case::Case;
 use super::lab::Lab;
 use super::plan::{Project, Request};
 use super::policy::{self, Definitions};
 use super::stage::Stage;
-use super::{Progress, blank_report, conclude, count, explain, prebuilt, sample, time, warm_up};
-use crate::diagnostic::Result;
+use super::{
+    Progress, blank_report, conclude, count, discover, explain, prebuilt, sameness, sample, time,
+    warm_up,
+};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::instrument::Toolbox;
+use crate::model::units::counted;
 use crate::model::{BenchmarkResult, Report, Status, shell_words};
-use crate::sys::{descendants, host};
+use crate::sys::descendants;
 use crate::workspace::Slot;
+
+/// So many benchmarks are taken to their verdicts before the next are begun, which bounds memory.
+const WAVE: usize = 64;
+/// Under a deadline, less is lost with smaller ones.
+const WAVE_UNDER_DEADLINE: usize = 8;
 
 /// Always gives a report, whatever goes wrong.
 pub fn run(request: &Request, progress: Progress<'_>) -> Report {
     let mut report = Report { policy: request.policy, shard: request.shard, ..blank_report() };
     let mut cases = Vec::new();
-    if let Err(problem) = attempt(request, &mut report, &mut cases, progress) {
-        report.errors.push(descendants::ensure_not_interrupted().err().unwrap_or(problem));
-    }
+    let outcome = attempt(request, &mut report, &mut cases, progress);
+    let problem =
+        outcome.err().map(|problem| descendants::ensure_not_interrupted().err().unwrap_or(problem));
+    let is_late = problem.is_some() && descendants::is_past_deadline();
+    descendants::set_deadline(None);
     descendants::end_strays();
-    let unfinished = cases.into_iter().map(|case| BenchmarkResult {
-        reason: Some("the run ended before it was judged".into()),
-        ..case.result
-    });
-    report.benchmarks.extend(unfinished);
+    report.errors.extend(problem.map(|problem| match cases.len() {
+        left @ 1.. if is_late => Diagnostic {
+            message: format!("{problem}, with {} left unmeasured", counted(left, "benchmark")),
+            ..problem
+        },
+        _ => problem,
+    }));
+    let reason = if is_late {
+        "the deadline came before it was measured"
+    } else {
+        "the run ended before it was judged"
+    };
+    report.benchmarks.extend(
+        cases
+            .into_iter()
+            .map(|case| BenchmarkResult { reason: Some(reason.into()), ..case.result }),
+    );
     report.conclude();
     report
 }
@@ -38,6 +63,8 @@ fn attempt(
     progress: Progress<'_>,
 ) -> Result<()> {
     let project = Project::find(request)?;
+    let deadline = request.deadline.or(project.config.deadline.as_ref().map(|span| span.0));
+    descendants::set_deadline(deadline.map(|length| Instant::now() + length));
     let slot = Slot::take(&project.repository)?;
     let toolbox = Toolbox::open(&slot.keeping("tools"))?;
     report.tools = toolbox.versions();
@@ -45,15 +72,27 @@ fn attempt(
     report.caveats.extend(toolbox.caveats(project.config.conditions));
 
     let mut stage = Stage::check_out(&project, request, slot, report, progress)?;
-    let mut assignment = Assignment::make(&stage, request)?;
-    assignment.adopt(report, cases);
-    if cases.is_empty() {
-        return Ok(());
+    // Where the names are known, a bad filter or an empty shard costs no build.
+    let mut early = (!stage.lists_late())
+        .then(|| Assignment::make(&stage, &stage.benchmarks(&request.limits), request))
+        .transpose()?;
+    if let Some(assignment) = &mut early {
+        assignment.adopt(report, cases);
+        if cases.is_empty() {
+            return Ok(());
+        }
     }
     match &request.prebuilt {
         Some(folder) => prebuilt::load(&mut stage, folder, report)?,
         None => stage.build(request, report, progress)?,
     }
+    let mut lab = Lab::open(&stage, &toolbox, request, progress)?;
+    let mut assignment = early.map_or_else(
+        || Assignment::make(&stage, &discover::benchmarks(&lab, request, report)?, request),
+        Ok,
+    )?;
+    assignment.adopt(report, cases);
+    lab.risk = assignment.risk;
     report.caveats.extend(policy::changed_sources(
         &stage,
         &cases.iter().map(|case| &case.benchmark).collect::<Vec<_>>(),
@@ -73,35 +112,67 @@ fn attempt(
         }
     }
 
-    let lab = Lab::open(
-        &stage,
-        &toolbox,
-        progress,
-        assignment.risk,
-        request.jobs.unwrap_or_else(host::cores),
-    )?;
-    warm_up::run(&lab, cases)?;
-    count::run(&lab, cases)?;
-    cases.reverse();
-    while let Some(case) = cases.last_mut() {
-        for step in [conclude::record_counts, time::run, sample::run, explain::run] {
-            if let Some(problem) = case.is_alive().then(|| step(&lab, case).err()).flatten() {
-                descendants::ensure_not_interrupted()?;
-                case.result.error = Some(
-                    problem.during(format_args!("`{}` could not be judged", case.benchmark.name)),
-                );
-            }
-        }
-        request
-            .profiles
-            .iter()
-            .filter(|_| case.is_alive())
-            .try_for_each(|folder| explain::keep_profiles(case, folder))?;
-        let (is_dropped, is_excusable) =
-            (case.is_dropped, case.is_redefined && request.definitions == Definitions::Base);
-        if let Some(mut result) = cases.pop().map(conclude::result) {
+    while !cases.is_empty() {
+        let size = cases.len().min(if deadline.is_some() { WAVE_UNDER_DEADLINE } else { WAVE });
+        let outcome = measure(&lab, &mut cases[..size], request);
+        // A proven regression stands, however the run ends.
+        let is_judged = |case: &mut Case| {
+            outcome.is_ok()
+                || case.has_regressed()
+                || case.is_timed
+                || (case.is_identical && case.benchmark.budgets.is_empty())
+        };
+        for case in cases.extract_if(..size, is_judged) {
+            let (is_dropped, is_excusable) =
+                (case.is_dropped, case.is_redefined && request.definitions == Definitions::Base);
+            let mut result = conclude::result(case);
             policy::apply(&mut result, is_dropped, is_excusable, &assignment.acceptances);
             report.benchmarks.push(result);
+        }
+        outcome?;
+    }
+    Ok(())
+}
+
+fn measure(lab: &Lab<'_>, cases: &mut [Case], request: &Request) -> Result<()> {
+    let record_counts = |case: &mut Case| {
+        if case.is_identical { Ok(()) } else { conclude::record_counts(lab, case) }
+    };
+    warm_up::run(lab, cases)?;
+    sameness::weigh(lab, cases)?;
+    count::run(lab, cases)?;
+    each(cases, record_counts)?;
+    time::run(lab, cases)?;
+    // The screen's benchmarks that turn out to have moved now get their Callgrind run.
+    let late: Vec<String> = cases
+        .iter()
+        .filter(|case| case.is_screened && case.has_moved())
+        .map(|case| case.benchmark.name.clone())
+        .collect();
+    count::run(lab, cases)?;
+    each(
+        cases,
+        |case| if late.contains(&case.benchmark.name) { record_counts(case) } else { Ok(()) },
+    )?;
+    each(cases, |case| {
+        sample::run(lab, case)
+            .and_then(|()| if case.is_alive() { explain::run(lab, case) } else { Ok(()) })
+    })?;
+    for (folder, case) in request.profiles.iter().flat_map(|folder| {
+        cases.iter().filter(|case| case.is_alive()).map(move |case| (folder, case))
+    }) {
+        explain::keep_profiles(case, folder)?;
+    }
+    Ok(())
+}
+
+/// A step that fails for one benchmark does not stop the others.
+fn each(cases: &mut [Case], step: impl Fn(&mut Case) -> Result<()>) -> Result<()> {
+    for case in cases.iter_mut().filter(|case| case.is_alive()) {
+        if let Err(problem) = step(case) {
+            descendants::ensure_not_interrupted()?;
+            case.result.error =
+                Some(problem.during(format_args!("`{}` could not be judged", case.benchmark.name)));
         }
     }
     Ok(())

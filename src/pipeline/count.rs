@@ -1,16 +1,18 @@
 //! Draws simulated counts, in rounds, until each benchmark is decided or out of budget.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
-
 use super::case::Case;
+use super::draw::{Draw, Tool};
 use super::lab::Lab;
-use super::{Event, schedule};
+use super::{Event, conclude, round};
 use crate::compare::counts::{self, Assessment};
 use crate::diagnostic::Result;
-use crate::instrument::{Count, callgrind, dhat};
-use crate::model::{Measurement, Metric, Profile, Side, Sides, Status};
-use crate::sys::host;
+use crate::instrument::{Count, cachegrind, callgrind, dhat};
+use crate::model::units::counted;
+use crate::model::{Measurement, Metric, Profile, Region, Side, Sides, Status};
+use crate::stats;
+
+/// A few cache misses, which the place of the code alone can cause, are no regression in a region.
+const CYCLES_FLOOR: f64 = 500.0;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Counter {
@@ -21,8 +23,9 @@ pub enum Counter {
 impl Counter {
     pub const ALL: [Counter; 2] = [Counter::Callgrind, Counter::Dhat];
 
-    pub fn name(self) -> &'static str {
+    pub fn name(self, case: &Case) -> &'static str {
         match self {
+            Self::Callgrind if case.is_screened => cachegrind::NAME,
             Self::Callgrind => callgrind::NAME,
             Self::Dhat => dhat::NAME,
         }
@@ -39,13 +42,6 @@ impl Counter {
         match self {
             Self::Callgrind => &case.counts,
             Self::Dhat => &case.heap_counts,
-        }
-    }
-
-    fn draws_mut(self, case: &mut Case) -> &mut Sides<Vec<Count>> {
-        match self {
-            Self::Callgrind => &mut case.counts,
-            Self::Dhat => &mut case.heap_counts,
         }
     }
 
@@ -66,13 +62,25 @@ impl Counter {
         if totals.base.len() < counts::SCREENING || totals.base.len() != totals.head.len() {
             return Vec::new();
         }
+        let floor = |metric: Metric| {
+            let first = self
+                .draws(case)
+                .base
+                .first()
+                .filter(|_| metric == Metric::CYCLES && case.benchmark.region != Region::Whole);
+            first
+                .and_then(|count| {
+                    Some(CYCLES_FLOOR / (count.totals.get(metric)? * count.iterations as f64))
+                })
+                .unwrap_or(0.0)
+        };
         let assess = |&metric: &Metric| {
             Some((
                 metric,
                 counts::assess(
                     totals.map(Vec::as_slice),
                     metric,
-                    case.benchmark.limits.get(metric)?,
+                    case.benchmark.limits.get(metric)?.max(floor(metric)),
                     risk,
                 ),
             ))
@@ -81,82 +89,127 @@ impl Counter {
     }
 }
 
-#[derive(Clone, Copy)]
-struct Job {
-    case: usize,
-    counter: Counter,
-    draw: usize,
-    /// With cache and branch simulation, which takes about three times as long.
-    detailed: bool,
-}
-
 pub fn run(lab: &Lab<'_>, cases: &mut [Case]) -> Result<()> {
-    let mut spent = vec![Duration::ZERO; cases.len()];
-    for round in 0.. {
-        let mut jobs: Vec<Job> = Vec::new();
-        for (index, case) in cases.iter().enumerate().filter(|(_, case)| case.is_alive()) {
-            jobs.extend(
-                Counter::ALL
-                    .into_iter()
-                    .flat_map(|counter| next_jobs(lab, case, index, counter, spent[index])),
-            );
-        }
-        if jobs.is_empty() {
+    loop {
+        let alive = || cases.iter().enumerate().filter(|(_, case)| case.is_alive());
+        let wanted: Vec<(usize, Draw)> = alive()
+            .flat_map(|(index, case)| {
+                next_draws(lab, case).into_iter().map(move |draw| (index, draw))
+            })
+            .collect();
+        if wanted.is_empty() {
             break;
         }
-        let expected_time = |job: &Job| {
-            cases[job.case].native(Metric::USER_TIME) * if job.detailed { 3.0 } else { 1.0 }
-        };
-        jobs.sort_by(|a, b| expected_time(b).total_cmp(&expected_time(a)));
-        let runs = jobs.iter().map(|job| 1 + usize::from(cases[job.case].is_paired())).sum();
-        let benchmarks =
-            jobs.iter().map(|job| job.case).collect::<std::collections::BTreeSet<_>>().len();
-        (lab.progress)(Event::Counting { benchmarks, runs, again: round > 0 });
-        let done = AtomicUsize::new(0);
-        let advance = || {
-            (lab.progress)(Event::Advanced {
-                done: done.fetch_add(1, Ordering::Relaxed) + 1,
-                of: runs,
-            })
-        };
-        for side in Side::BOTH {
-            let jobs: Vec<Job> =
-                jobs.iter().filter(|job| cases[job.case].runs_on(side)).copied().collect();
-            let mut outcomes = run_side(lab, cases, side, &jobs, &advance)?;
-            outcomes.sort_by_key(|(job, ..)| job.draw);
-            for (job, outcome, took) in outcomes {
-                spent[job.case] += took;
-                match outcome {
-                    _ if !cases[job.case].runs_on(side) => {}
-                    Ok(count) => job.counter.draws_mut(&mut cases[job.case])[side].push(count),
-                    Err(problem) => lab.blame(&mut cases[job.case], side, problem)?,
-                }
+        let again = wanted.iter().all(|&(index, _)| cases[index].is_inspected);
+        round::run(lab, cases, &wanted, again)?;
+        for case in cases.iter_mut().filter(|case| case.is_alive() && !case.counts.head.is_empty())
+        {
+            if case.is_screened && !can_trust_screen(case)? {
+                case.give_up_screen();
+            } else if !std::mem::replace(&mut case.is_inspected, true) && !case.is_identical {
+                conclude::inspect_first_draws(lab, case)?;
             }
         }
-        if round == 0 {
-            super::conclude::inspect_first_draws(lab, cases)?;
-        }
+    }
+    if let reused @ 1.. = lab.reused_draws() {
+        (lab.progress)(Event::Step {
+            verb: "Reused",
+            subject: &format!("{} of base from the cache", counted(reused, "run")),
+        });
     }
     Ok(())
 }
 
-fn next_jobs(
-    lab: &Lab<'_>,
-    case: &Case,
-    index: usize,
-    counter: Counter,
-    spent: Duration,
-) -> Vec<Job> {
-    let job = |draw, detailed| Job { case: index, counter, draw, detailed };
-    let taken = counter.draws(case).head.len();
-    if counter == Counter::Dhat
-        && !counter.gated_metrics().iter().any(|&metric| case.benchmark.limits.mentions(metric))
+fn can_trust_screen(case: &Case) -> Result<bool> {
+    if !case.is_paired()
+        || Side::BOTH.iter().flat_map(|&side| &case.counts[side]).any(|count| count.doubt.is_some())
     {
-        return Vec::new();
+        return Ok(false);
     }
+    let spread =
+        counts::spread(Counter::Callgrind.totals(case).map(Vec::as_slice), Metric::INSTRUCTIONS);
+    let agrees = |&side: &Side| {
+        let Some((draw, own)) = &case.profiled[side] else { return true };
+        let totals = [own, &case.counts[side][*draw]]
+            .map(|count| count.totals.get(Metric::INSTRUCTIONS).unwrap_or(0.0));
+        stats::change(totals[0], totals[1]).abs() <= 0.001 + 3.0 * spread
+    };
+    let is_clock_bound = !case.is_inspected
+        && crate::compare::traps::may_be_bounded_by_clock(
+            &callgrind::profile(&case.counts.head[..1])?,
+            case.native(Metric::USER_TIME),
+            spread,
+        );
+    Ok(!is_clock_bound && Side::BOTH.iter().all(agrees))
+}
+
+fn next_draws(lab: &Lab<'_>, case: &Case) -> Vec<Draw> {
+    if case.is_identical {
+        let has_use = !case.benchmark.budgets.is_empty() && case.counts.head.is_empty();
+        return has_use
+            .then_some(Draw { number: 0, tool: Tool::Callgrind, detailed: false })
+            .into_iter()
+            .collect();
+    }
+    let mut draws: Vec<Draw> =
+        Counter::ALL.into_iter().flat_map(|counter| more_of(lab, case, counter)).collect();
+    draws.extend(explaining_draw(lab, case, &draws));
+    draws
+}
+
+/// Callgrind's run of a screened benchmark, once that has moved or is as good as sure to.
+fn explaining_draw(lab: &Lab<'_>, case: &Case, coming: &[Draw]) -> Option<Draw> {
+    let drawn = Some(case.counts.head.len()).filter(|&drawn| case.is_screened && drawn > 0)?;
+    if case.has_moved() {
+        let detailed =
+            case.result.leading().is_some_and(|(metric, _)| metric != Metric::INSTRUCTIONS);
+        let is_done = case.profiled.head.as_ref().is_some_and(|(_, count)| {
+            !detailed
+                || !case.benchmark.simulation.cache
+                || count.totals.get(Metric::CYCLES).is_some()
+        });
+        return (!is_done).then(|| Draw {
+            number: case.telling_draw(),
+            tool: Tool::Callgrind,
+            detailed,
+        });
+    }
+    // Beside the draws that confirm it, it fills a core that would be idle.
+    let totals = Counter::Callgrind.totals(case);
+    let limit = case.benchmark.limits.get(Metric::INSTRUCTIONS)?;
+    let is_over = |(base, head): (&Measurement, &Measurement)| {
+        base.get(Metric::INSTRUCTIONS)
+            .zip(head.get(Metric::INSTRUCTIONS))
+            .is_some_and(|(base, head)| stats::change(base, head) > limit)
+    };
+    let is_sure = drawn == counts::SCREENING
+        && counts::is_steady(
+            counts::spread(totals.map(Vec::as_slice), Metric::INSTRUCTIONS),
+            limit,
+        )
+        && totals.base.iter().zip(&totals.head).all(is_over);
+    (is_sure && lab.jobs > 1 && coming.iter().any(|draw| draw.tool == Tool::Cachegrind))
+        .then_some(Draw { number: drawn, tool: Tool::Callgrind, detailed: false })
+}
+
+fn more_of(lab: &Lab<'_>, case: &Case, counter: Counter) -> Vec<Draw> {
+    let tool = match counter {
+        Counter::Dhat
+            if !counter
+                .gated_metrics()
+                .iter()
+                .any(|&metric| case.benchmark.limits.mentions(metric)) =>
+        {
+            return Vec::new();
+        }
+        Counter::Dhat => Tool::Dhat,
+        Counter::Callgrind if case.is_screened => Tool::Cachegrind,
+        Counter::Callgrind => Tool::Callgrind,
+    };
+    let taken = counter.draws(case).head.len();
     if taken == 0 {
         return (0..if case.is_paired() { counts::SCREENING } else { 1 })
-            .map(|draw| job(draw, draw == 0))
+            .map(|number| Draw { number, tool, detailed: number == 0 })
             .collect();
     }
     let assessments = counter.assess(case, lab.risk);
@@ -172,62 +225,13 @@ fn next_jobs(
     };
     let is_decided = failed_at.is_some_and(|index| !assessments[..index].iter().any(is_worth_more));
     let is_affordable = wanted <= counts::ALWAYS_AFFORDABLE
-        || spent.mul_f64(wanted as f64 / taken as f64) <= case.benchmark.effort.count_budget;
+        || case.counting_time.mul_f64(wanted as f64 / taken as f64)
+            <= case.benchmark.effort.count_budget;
     if is_decided || !is_affordable || case.counts_are_doubtful {
         return Vec::new();
     }
     let detailed = assessments
         .iter()
         .any(|(metric, assessment)| *metric != Metric::INSTRUCTIONS && assessment.wanted.is_some());
-    (taken..wanted).map(|draw| job(draw, detailed)).collect()
-}
-
-type Outcome = (Job, Result<Count>, Duration);
-
-fn run_side(
-    lab: &Lab<'_>,
-    cases: &mut [Case],
-    side: Side,
-    jobs: &[Job],
-    advance: &(dyn Fn() + Sync),
-) -> Result<Vec<Outcome>> {
-    lab.show(side)?;
-    let attempt = |case: &Case, job: Job| {
-        let start = Instant::now();
-        let outcome = lab.run(case, job.draw as u32 + 1, true, |run| match job.counter {
-            Counter::Callgrind => callgrind::count(lab.toolbox, run, job.detailed),
-            Counter::Dhat => dhat::count(lab.toolbox, run),
-        });
-        advance();
-        (job, outcome, start.elapsed())
-    };
-    let (mut alone, together): (Vec<Job>, Vec<Job>) =
-        jobs.iter().partition(|job| cases[job.case].exclusive);
-    let workers = workers(lab, together.iter().map(|job| &cases[job.case]));
-    let mut outcomes =
-        schedule::in_parallel(&together, workers, |job| attempt(&cases[job.case], *job));
-    lab.reset(side)?;
-    // It may have failed for sharing a port or a file with another run, so it gets a try alone.
-    let may_have_collided = |(job, outcome, took): &mut Outcome| {
-        workers > 1 && outcome.is_err() && *took < cases[job.case].timeout(true)
-    };
-    alone.extend(outcomes.extract_if(.., may_have_collided).map(|(job, ..)| job));
-    for job in alone {
-        if !outcomes.iter().any(|(other, outcome, _)| other.case == job.case && outcome.is_err()) {
-            cases[job.case].exclusive = true;
-            outcomes.push(attempt(&cases[job.case], job));
-            lab.reset(side)?;
-        }
-    }
-    Ok(outcomes)
-}
-
-/// As many as there are cores, and as fit in memory.
-fn workers<'a>(lab: &Lab<'_>, cases: impl Iterator<Item = &'a Case>) -> usize {
-    const VALGRIND_BYTES: f64 = 400e6;
-    let largest = cases
-        .map(|case| 1.5 * case.native(Metric::PEAK_MEMORY) + VALGRIND_BYTES)
-        .fold(VALGRIND_BYTES, f64::max);
-    host::available_memory()
-        .map_or(lab.jobs, |available| lab.jobs.min((available as f64 / largest) as usize))
+    (taken..wanted).map(|number| Draw { number, tool, detailed }).collect()
 }

@@ -7,6 +7,7 @@ use super::lab::Lab;
 use crate::compare::explain::{self, Sources};
 use crate::compare::graph::Graph;
 use crate::diagnostic::Result;
+use crate::instrument::cachegrind;
 use crate::instrument::callgrind::{self, Inlining};
 use crate::model::{Metric, Side, Sides, Status};
 use crate::sys::files;
@@ -21,7 +22,7 @@ pub fn run(lab: &Lab<'_>, case: &mut Case) -> Result<()> {
     let profiles = Sides::try_from_fn(|side| {
         let (ran_at, is_at) = (workspace.live_root(), workspace.root_of(side));
         callgrind::profile_with_origins(
-            &case.counts[side][draw],
+            case.with_calls(side, draw),
             &mut Inlining::new(&ran_at, &is_at, &is_own_source),
         )
     })?;
@@ -33,7 +34,7 @@ pub fn run(lab: &Lab<'_>, case: &mut Case) -> Result<()> {
 
 impl Case {
     /// Of the draws with the most detail, the one whose change is nearest to the verdict's.
-    fn telling_draw(&self) -> usize {
+    pub fn telling_draw(&self) -> usize {
         let leading = self.result.leading().filter(|(metric, result)| {
             !metric.events.is_empty() && result.status != Some(Status::Unchanged)
         });
@@ -65,10 +66,14 @@ pub fn keep_profiles(case: &Case, folder: &Path) -> Result<()> {
     } else {
         format!("{safe}-{}", &files::digest(name)[..6])
     });
-    for (side, count) in
-        Side::BOTH.into_iter().filter_map(|side| Some((side, case.counts[side].first()?)))
-    {
-        callgrind::keep(count, &folder.join(side.name()))?;
+    for side in Side::BOTH.into_iter().filter(|&side| !case.counts[side].is_empty()) {
+        let (count, is_screens) =
+            (case.with_calls(side, 0), case.is_screened && case.profiled[side].is_none());
+        callgrind::keep(
+            count,
+            if is_screens { cachegrind::NAME } else { callgrind::NAME },
+            &folder.join(side.name()),
+        )?;
         let profile = callgrind::profile(std::slice::from_ref(count))?;
         if let Some(weights) = profile.weights(Metric::INSTRUCTIONS) {
             files::write(

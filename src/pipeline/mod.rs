@@ -1,16 +1,24 @@
 //! The order of things. This layer emits events and prints nothing.
 
 mod assignment;
+mod building;
 mod case;
 pub mod check;
 mod conclude;
 mod count;
+mod discover;
+pub mod doctor;
+mod draw;
 mod explain;
 mod lab;
+pub mod list;
+mod party;
 mod plan;
 pub mod policy;
 pub mod prebuilt;
 pub mod profile;
+mod round;
+mod sameness;
 mod sample;
 mod schedule;
 mod stage;

@@ -34,6 +34,11 @@ pub struct Request {
     /// Where reports will be written.
     pub outputs: Vec<PathBuf>,
     pub jobs: Option<usize>,
+    /// Replaces the config's `deadline`.
+    pub deadline: Option<std::time::Duration>,
+    pub without_cache: bool,
+    /// Measure even what is provably the same.
+    pub measure_all: bool,
 }
 
 impl Request {
@@ -69,7 +74,11 @@ impl Project {
             None => None,
         };
         let mut config = file.as_deref().map(config::load).transpose()?.unwrap_or_default();
-        let folder = file.as_deref().and_then(Path::parent).unwrap_or(&here);
+        let inside = here.ancestors().take_while(|folder| folder.starts_with(&repository.root));
+        let package = inside
+            .filter(|_| request.program.is_empty())
+            .find(|folder| folder.join("Cargo.toml").is_file());
+        let folder = file.as_deref().and_then(Path::parent).or(package).unwrap_or(&here);
         // A config kept outside the repository describes the current folder.
         let folder = folder
             .canonicalize()
@@ -83,15 +92,21 @@ impl Project {
         if let Some(program) = request.program.first() {
             let name =
                 program.rsplit('/').find(|part| !part.is_empty()).unwrap_or("command").to_owned();
+            config.suite.clear();
             config.bench = vec![BenchEntry::plain(
                 name,
                 Command(CommandLine::Direct(request.program.clone())),
             )];
         }
+        config.adopt_cargo_in(&repository.root.join(&folder));
         // Deleting the config must not switch the gate off, so base's is still looked for.
-        if file.is_none() && config.bench.is_empty() && request.definitions == Definitions::Head {
-            return Err(Diagnostic::new(format!("there is no {} here or above", config::FILE_NAME))
-                .help("write one, or name a command: `perfgate check --baseline main --build make -- ./app`"));
+        if file.is_none()
+            && config.bench.is_empty()
+            && config.suite.is_empty()
+            && request.definitions == Definitions::Head
+        {
+            return Err(Diagnostic::new(format!("there is no {} here or above, and no Cargo.toml", config::FILE_NAME))
+                .help("run `perfgate init`, or name a command: `perfgate check --baseline main --build make -- ./app`"));
         }
         let file_name = file
             .as_deref()
@@ -117,7 +132,7 @@ impl<'a> Selection<'a> {
         };
         if names.is_empty() && !allow_empty {
             return Err(Diagnostic::new("there is no benchmark to run")
-                .help("add a `[[bench]]` table with a `name` and a `command`"));
+                .help("add a `[[bench]]` table with a `name` and a `command`, or a `[[suite]]`; `perfgate init` starts one"));
         }
         match selection
             .filters

@@ -1,11 +1,12 @@
 //! Whose definition of a benchmark runs, and what has been accepted.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::case::Case;
 use super::stage::{Stage, some_of};
 use crate::diagnostic::{Diagnostic, quoted};
-use crate::model::{Benchmark, BenchmarkResult, Caveat, Side, Status, glob_matches};
+use crate::model::{Benchmark, BenchmarkResult, Caveat, Region, Side, Status, glob_matches};
 use crate::sys::files;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -19,25 +20,32 @@ pub enum Definitions {
 
 /// The cases to run, and the benchmarks that only base has and that are not run.
 pub fn cases(
-    base: Option<&[Benchmark]>,
+    base: &[Benchmark],
     head: &[Benchmark],
     definitions: Definitions,
 ) -> (Vec<Case>, Vec<BenchmarkResult>) {
-    let on_base = |name: &str| base?.iter().find(|each| each.name == name);
+    let by_name: BTreeMap<&str, &Benchmark> =
+        base.iter().map(|each| (each.name.as_str(), each)).collect();
+    let on_base = |name: &str| by_name.get(name).copied();
     let still_on_head = |name: &&str| head.iter().any(|each| each.name == *name);
     let former = |benchmark: &Benchmark| {
         on_base(&benchmark.name).or_else(|| {
             on_base(benchmark.renamed_from.as_deref().filter(|name| !still_on_head(name))?)
         })
     };
-    let mut cases: Vec<Case> = head
-        .iter()
-        .map(|benchmark| paired(benchmark, former(benchmark), base.is_some(), definitions))
-        .collect();
-    let kept: Vec<&str> = head.iter().filter_map(former).map(|each| each.name.as_str()).collect();
+    let mut cases: Vec<Case> =
+        head.iter().map(|benchmark| paired(benchmark, former(benchmark), definitions)).collect();
+    let kept: BTreeSet<&str> =
+        head.iter().filter_map(former).map(|each| each.name.as_str()).collect();
     let mut removed = Vec::new();
-    for benchmark in base.into_iter().flatten().filter(|each| !kept.contains(&each.name.as_str())) {
-        if definitions == Definitions::Base {
+    for benchmark in base.iter().filter(|each| !kept.contains(each.name.as_str()) && !each.skip) {
+        // What head no longer has in its code cannot be run there.
+        if definitions == Definitions::Base
+            && matches!(
+                benchmark.region,
+                Region::Whole | Region::Function(_) | Region::Requests(_, None)
+            )
+        {
             cases.push(Case {
                 is_dropped: true,
                 is_redefined: true,
@@ -55,14 +63,13 @@ pub fn cases(
     (cases, removed)
 }
 
-fn paired(
-    head: &Benchmark,
-    base: Option<&Benchmark>,
-    base_has_list: bool,
-    definitions: Definitions,
-) -> Case {
+fn paired(head: &Benchmark, base: Option<&Benchmark>, definitions: Definitions) -> Case {
     let Some(base) = base else {
-        return Case { is_unlisted_on_base: base_has_list, ..Case::new(head.clone()) };
+        let mut case = Case { is_unlisted_on_base: true, ..Case::new(head.clone()) };
+        if head.region.harness().is_some() {
+            case.go_on_without_base(Status::New, "only head has it");
+        }
+        return case;
     };
     let (used, other) = if definitions == Definitions::Base { (base, head) } else { (head, base) };
     // A renamed benchmark's program may have been renamed with it.

@@ -8,6 +8,7 @@ use super::Progress;
 use super::plan::{Project, Request};
 use super::stage::Stage;
 use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::harness::Target;
 use crate::model::{Caveat, Host, Report, Sides, short_commit};
 use crate::sys::{files, host};
 use crate::workspace::Slot;
@@ -28,6 +29,8 @@ struct Stamp {
     path: PathBuf,
     base_is_built: bool,
     caveats: Vec<Caveat>,
+    targets: Sides<Vec<Target>>,
+    suites: String,
 }
 
 pub fn build(request: &Request, out: &Path, progress: Progress<'_>) -> Result<()> {
@@ -58,6 +61,8 @@ pub fn build(request: &Request, out: &Path, progress: Progress<'_>) -> Result<()
         path: stage.workspace.live_root(),
         base_is_built: stage.base_is_built,
         caveats: report.caveats,
+        targets: stage.targets.clone(),
+        suites: format!("{:?}", stage.suites),
     };
     // Last, so that a stamp always means a whole archive.
     files::write(
@@ -97,6 +102,7 @@ pub fn load(stage: &mut Stage, folder: &Path, report: &mut Report) -> Result<()>
             stamp.project != workspace.project,
             format!("for the project in `{}`", stamp.project.display()),
         ),
+        (stamp.suites != format!("{:?}", stage.suites), "with other suites".into()),
         (stamp.host.arch != host.arch, format!("for {}", stamp.host.arch)),
     ];
     if let Some((_, how)) = mismatches.into_iter().find(|(differs, _)| *differs) {
@@ -113,6 +119,11 @@ pub fn load(stage: &mut Stage, folder: &Path, report: &mut Report) -> Result<()>
                 .remedy("build and check on one kind of runner"),
         );
     }
+    let (old, new) =
+        (stamp.path.to_string_lossy(), workspace.live_root().to_string_lossy().into_owned());
+    stage.targets = stamp
+        .targets
+        .map(|targets| targets.iter().map(|target| target.moved(&old, &new)).collect());
     stage.share_sources()?;
     stage.workspace.unpack(&path.with_file_name(ARCHIVE))?;
     (stage.base_is_built, report.compilers) = (stamp.base_is_built, stamp.compilers);

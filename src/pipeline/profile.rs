@@ -3,19 +3,22 @@
 use std::path::{Path, PathBuf};
 
 use super::case::Case;
+use super::draw::{self, Draw, Tool};
 use super::lab::Lab;
-use super::plan::{Project, Request, Selection};
+use super::plan::{Project, Request};
 use super::stage::Stage;
-use super::{Event, Progress, warm_up};
+use super::{Event, Progress, discover, list, party, warm_up};
 use crate::config::{BenchEntry, Command, Config};
 use crate::diagnostic::{Context, Diagnostic, Result, quoted};
+use crate::harness::{Protocol, Task, driver};
 use crate::instrument::perf::record;
-use crate::instrument::{Run, Toolbox, callgrind, gprof};
-use crate::model::{Benchmark, CommandLine, Metric, Profile, Report, Sampler, Side, Status};
+use crate::instrument::{Count, Run, Toolbox, callgrind, gprof};
+use crate::model::{Benchmark, CommandLine, Profile, Report, Sampler, Side, Status};
 use crate::sys::process::Process;
 use crate::sys::{descendants, elf, files};
 use crate::workspace::Slot;
 
+#[derive(Clone)]
 pub struct Profiled {
     pub profile: Profile,
     pub instrument: &'static str,
@@ -70,6 +73,7 @@ fn command(words: &[String], sampler: Option<Sampler>, keep: Option<&Path>) -> R
         &Run { benchmark: &benchmark, process, seed: 1, folder: &folder },
         sampler,
         1,
+        None,
         keep,
     )
     .map_err(|problem| problem.during(format_args!("`{}` failed", words[0])))
@@ -86,14 +90,13 @@ fn benchmark(
     let toolbox = Toolbox::open(&slot.keeping("tools"))?;
     let mut stage = Stage::check_out(&project, request, slot, &mut report, progress)?;
     stage.build(request, &mut report, progress)?;
-    let mut benchmarks = stage.benchmarks(Side::Head, &request.limits).unwrap_or_default();
-    let names: Vec<String> = benchmarks.iter().map(|benchmark| benchmark.name.clone()).collect();
-    let selection = Selection::new(
-        &request.filters,
-        &names.iter().map(String::as_str).collect::<Vec<_>>(),
-        false,
-    )?;
-    benchmarks.retain(|benchmark| selection.includes(&benchmark.name));
+    let lab = Lab::open(&stage, &toolbox, request, progress)?;
+    let listed = if stage.lists_late() {
+        discover::benchmarks(&lab, request, &mut report)?
+    } else {
+        stage.benchmarks(&request.limits)
+    };
+    let benchmarks = list::selected(listed.head, request)?;
     let [chosen] = &benchmarks[..] else {
         return Err(Diagnostic::new("one benchmark must be named").help(format!(
             "choose from {}",
@@ -103,18 +106,32 @@ fn benchmark(
     let mut cases =
         [Case::new(Benchmark { sampler: sampler.unwrap_or_default(), ..chosen.clone() })];
     cases[0].go_on_without_base(Status::New, "");
-    let lab = Lab::open(&stage, &toolbox, progress, 1.0, 1)?;
+
     warm_up::run(&lab, &mut cases)?;
     let [mut case] = cases;
     case.result.error.take().map_or(Ok(()), Err)?;
     progress(Event::Sampling { benchmark: &case.benchmark.name });
-    // About a second of samples.
-    let repeats = if case.exclusive {
-        1
-    } else {
-        (1e9 / case.native(Metric::TIME)).ceil().clamp(1.0, 500.0) as u32
-    };
-    lab.run(&case, 1, sampler.is_none(), |run| measure(&toolbox, run, sampler, repeats, keep))
+    if sampler.is_none() {
+        let draw = Draw { number: 0, tool: Tool::Callgrind, detailed: true };
+        return of_count(draw::take(&lab, &[&case], Side::Head, draw).remove(0)?, keep);
+    }
+    let (repeats, only) = (
+        case.repeats_for(1e9),
+        (lab.protocol(&case) == Some(Protocol::Driver)).then_some(driver::TIMED),
+    );
+    let share = party::run(&lab, &[&case], Task::Time, 1, |run| {
+        measure(&toolbox, run, sampler, repeats, only, keep)
+    })
+    .remove(0)?;
+    Ok(Profiled {
+        repeats: share.batch.map_or(repeats, |batch| batch.iterations as u32),
+        ..Profiled::clone(&share.whole)
+    })
+}
+
+fn of_count(count: Count, keep: Option<&Path>) -> Result<Profiled> {
+    keep.map_or(Ok(()), |folder| callgrind::keep(&count, callgrind::NAME, folder))?;
+    Ok(Profiled { profile: callgrind::profile(&[count])?, instrument: callgrind::NAME, repeats: 1 })
 }
 
 fn measure(
@@ -122,28 +139,23 @@ fn measure(
     run: &Run<'_>,
     sampler: Option<Sampler>,
     repeats: u32,
+    only_command: Option<&'static str>,
     keep: Option<&Path>,
 ) -> Result<Profiled> {
     let (recording, instrument) = match sampler {
-        None => {
-            let count = callgrind::count(toolbox, run, true)?;
-            keep.map_or(Ok(()), |folder| callgrind::keep(&count, folder))?;
-            return Ok(Profiled {
-                profile: callgrind::profile(&[count])?,
-                instrument: callgrind::NAME,
-                repeats: 1,
-            });
-        }
+        None => return of_count(callgrind::count(toolbox, run, true)?, keep),
         Some(Sampler::Gprof) => (gprof::sample(toolbox, run, repeats, &[])?, gprof::NAME),
         Some(Sampler::Perf) if !toolbox.perf.can_sample() => {
             return Err(Diagnostic::new("perf cannot sample here").help(toolbox.perf.remedy()));
         }
-        Some(Sampler::Perf) if elf::has_frame_pointers(&run.process.program) => {
-            (record::sample(toolbox, run, repeats, Some("fp"))?, "perf record, frame pointers")
-        }
-        Some(Sampler::Perf) => {
-            (record::sample(toolbox, run, repeats, Some("dwarf"))?, "perf record, DWARF stacks")
-        }
+        Some(Sampler::Perf) if elf::has_frame_pointers(&run.process.program) => (
+            record::sample(toolbox, run, repeats, Some("fp"), only_command)?,
+            "perf record, frame pointers",
+        ),
+        Some(Sampler::Perf) => (
+            record::sample(toolbox, run, repeats, Some("dwarf"), only_command)?,
+            "perf record, DWARF stacks",
+        ),
     };
     let made: [PathBuf; 2] = ["perf.data", "gprof.txt"].map(PathBuf::from);
     for (folder, name) in keep

@@ -2,18 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Event;
 use super::case::Case;
 use super::lab::Lab;
 use super::time::shuffled_sides;
+use super::{Event, party};
 use crate::compare::functions::Aliases;
 use crate::compare::{budget, diagnosis, self_time, traps};
 use crate::diagnostic::{Diagnostic, Result, nearest, quoted};
+use crate::harness::{Protocol, Task, driver};
 use crate::instrument::formats::symbol;
 use crate::instrument::perf::record;
 use crate::instrument::{callgrind, gprof};
 use crate::model::{
-    BudgetResult, Caveat, Metric, Profile, Recording, Sampler, Side, Sides, Status,
+    BudgetResult, Caveat, Metric, Profile, Recording, Region, Sampler, Side, Sides, Status,
 };
 use crate::sys::{descendants, elf};
 
@@ -28,12 +29,20 @@ pub fn run(lab: &Lab<'_>, case: &mut Case) -> Result<()> {
         return Ok(());
     }
     lab.show(Side::Head)?;
-    let simulated = callgrind::profile(&case.counts.head[..1])?;
+    let simulated = callgrind::profile(std::slice::from_ref(case.with_calls(Side::Head, 0)))?;
     if let Some(problem) =
         case.benchmark.budgets.keys().find_map(|pattern| unmatched(lab, pattern, &simulated))
     {
         case.fail(Side::Head, problem);
         return Ok(());
+    }
+    // Samples cannot tell a region from the rest. A harness's counts already say where, unless only time moved.
+    let has_time_alone =
+        case.result.leading().is_some_and(|(metric, _)| metric == Metric::TIME) && case.has_moved();
+    if case.benchmark.region != Region::Whole
+        && !(case.benchmark.region.can_be_timed() && has_time_alone)
+    {
+        return judge_by_counts(case);
     }
     let programs: Vec<PathBuf> = simulated
         .objects
@@ -63,13 +72,11 @@ pub fn run(lab: &Lab<'_>, case: &mut Case) -> Result<()> {
         }
     };
     case.result.budgets = judge(lab, case, &recordings);
-    if let Some(time) =
-        case.result.metrics.get_mut(Metric::TIME.key).filter(|_| !recordings.base.is_empty())
-    {
-        let aliases = Aliases::between(Sides {
-            base: &callgrind::profile(&case.counts.base[..1])?,
-            head: &simulated,
-        });
+    let on_base = (!recordings.base.is_empty())
+        .then(|| callgrind::profile(std::slice::from_ref(case.with_calls(Side::Base, 0))))
+        .transpose()?;
+    if let Some((time, on_base)) = case.result.metrics.get_mut(Metric::TIME.key).zip(on_base) {
+        let aliases = Aliases::between(Sides { base: &on_base, head: &simulated });
         (time.functions, time.remainder) =
             self_time::changes(recordings.map(Vec::as_slice), &aliases);
         let functions =
@@ -97,11 +104,7 @@ fn record_enough(
     // gprof samples forty times less often.
     let wanted_ns =
         RECORDING_NS * if case.benchmark.sampler == Sampler::Gprof { 10.0 } else { 1.0 };
-    let repeats = if case.exclusive {
-        1
-    } else {
-        (wanted_ns / case.native(Metric::TIME)).ceil().clamp(1.0, 200.0) as u32
-    };
+    let repeats = case.repeats_for(wanted_ns);
     let looks: &[usize] =
         if case.benchmark.budgets.is_empty() { &[RECORDINGS] } else { &budget::LOOKS };
     let (start, patience) = (
@@ -114,12 +117,9 @@ fn record_enough(
             (lab.progress)(Event::Advanced { done: recordings.head.len(), of: look });
             let seed = fastrand::u32(1..);
             for side in shuffled_sides().into_iter().filter(|&side| case.runs_on(side)) {
-                recordings[side].push(lab.run_alone(case, side, seed, |run| {
-                    match case.benchmark.sampler {
-                        Sampler::Perf => record::sample(lab.toolbox, run, repeats, None),
-                        Sampler::Gprof => gprof::sample(lab.toolbox, run, repeats, programs),
-                    }
-                })?);
+                recordings[side].push(
+                    lab.alone(&[case], side, || record_once(lab, case, seed, repeats, programs))??,
+                );
             }
         }
         // The next look would double the time spent.
@@ -132,6 +132,36 @@ fn record_enough(
         }
     }
     Ok(recordings)
+}
+
+fn record_once(
+    lab: &Lab<'_>,
+    case: &Case,
+    seed: u32,
+    repeats: u32,
+    programs: &[PathBuf],
+) -> Result<Recording> {
+    let is_driven = lab.protocol(case) == Some(Protocol::Driver);
+    let share = party::run(lab, &[case], Task::Time, seed, |run| match case.benchmark.sampler {
+        Sampler::Perf => {
+            record::sample(lab.toolbox, run, repeats, None, is_driven.then_some(driver::TIMED))
+        }
+        Sampler::Gprof => gprof::sample(lab.toolbox, run, repeats, programs),
+    })
+    .remove(0)?;
+    let mut recording = Recording::clone(&share.whole);
+    if let Some(batch) = share.batch {
+        recording.repeats = batch.iterations as u32;
+        // Google Benchmark's samples cover its warm-up too, so they are scaled to the batch.
+        let samples = recording
+            .profile
+            .weights(Metric::SAMPLES)
+            .map(|weights| recording.profile.total(&weights));
+        recording.period_ns = samples
+            .filter(|_| !is_driven)
+            .map_or(recording.period_ns, |samples| batch.nanoseconds / samples.max(1) as f64);
+    }
+    Ok(recording)
 }
 
 fn judge(lab: &Lab<'_>, case: &Case, recordings: &Sides<Vec<Recording>>) -> Vec<BudgetResult> {

@@ -8,8 +8,9 @@ use std::time::SystemTime;
 use super::plan::{Project, Request};
 use super::policy::Definitions;
 use super::{Event, Progress};
-use crate::config::{self, BrokenBase, Config, Toolchain};
+use crate::config::{self, BenchEntry, BrokenBase, Config, Suite, Toolchain};
 use crate::diagnostic::{Diagnostic, Result, quoted};
+use crate::harness::Target;
 use crate::model::{Benchmark, Caveat, Limits, Report, Revision, Side, Sides};
 use crate::sys::descendants;
 use crate::workspace::{Slot, Source, Workspace};
@@ -21,6 +22,11 @@ pub struct Stage {
     /// Base's own config, if it has one that can be read.
     pub base_config: Option<Config>,
     definitions: Definitions,
+    /// What both sides build.
+    pub suites: Vec<Suite>,
+    pub targets: Sides<Vec<Target>>,
+    /// What a benchmark's name can start with.
+    pub(super) roots: std::sync::OnceLock<Vec<String>>,
     /// A base that does not build or run is a warning.
     pub forgives_base: bool,
     /// False when base did not build and that was forgiven.
@@ -58,7 +64,8 @@ impl Stage {
         report.proposed = repository.parents(&head.commit).into_iter().nth(1);
 
         progress(Event::CheckingOut);
-        let mut workspace = Workspace::new(slot, repository, &project.folder);
+        let mut workspace =
+            Workspace::new(slot, repository, &project.folder, !request.without_cache)?;
         if request.head_only {
             workspace.slot.clear(Side::Base)?;
         } else {
@@ -110,6 +117,9 @@ impl Stage {
             base_config,
             definitions: request.definitions,
             forgives_base: false,
+            suites: Vec::new(),
+            targets: Sides::default(),
+            roots: Default::default(),
             base_is_built: false,
             is_head_only: request.head_only,
             builds: now..now,
@@ -118,6 +128,15 @@ impl Stage {
         stage.forgives_base = stage.rules().broken_base == BrokenBase::Warn
             || request.acceptances.iter().any(|acceptance| acceptance.pattern == "*");
         report.caveats.extend(stage.changed_rules(request));
+        stage.suites = stage.rules().suite.clone();
+        let added: Vec<Suite> = stage
+            .head_config
+            .suite
+            .iter()
+            .filter(|own| !stage.suites.iter().any(|known| known.is_same_as(own)))
+            .cloned()
+            .collect();
+        stage.suites.extend(added);
         Ok(stage)
     }
 
@@ -129,11 +148,21 @@ impl Stage {
             .unwrap_or(&self.head_config)
     }
 
-    /// What a side defines. `None` for a base without a config.
-    pub fn benchmarks(&self, side: Side, flags: &Limits) -> Option<Vec<Benchmark>> {
-        let config =
-            if side == Side::Head { &self.head_config } else { self.base_config.as_ref()? };
-        Some(config.benchmarks(flags))
+    /// Head's stands in where base has none.
+    pub fn config_of(&self, side: Side) -> &Config {
+        self.base_config.as_ref().filter(|_| side == Side::Base).unwrap_or(&self.head_config)
+    }
+
+    /// The benchmarks that are known without a build.
+    pub fn benchmarks(&self, flags: &Limits) -> Sides<Vec<Benchmark>> {
+        Sides::from_fn(|side| self.config_of(side).benchmarks(flags))
+    }
+
+    pub fn lists_late(&self) -> bool {
+        !self.suites.is_empty()
+            || Side::BOTH
+                .iter()
+                .any(|&side| self.config_of(side).bench.iter().any(BenchEntry::is_listed_late))
     }
 
     fn changed_rules(&self, request: &Request) -> Option<Caveat> {
@@ -160,7 +189,8 @@ impl Stage {
     ) -> Result<()> {
         if request.head_only {
             self.share_inputs(&[], progress)?;
-            self.build_side(Side::Head, &self.head_config, progress)?;
+            self.targets.head =
+                self.build_side(Side::Head, &self.head_config, request, progress)?;
             return self.note_compilers(report);
         }
         let copied = self.share_sources()?;
@@ -180,15 +210,15 @@ impl Stage {
             .filter(|_| self.rules().toolchain == Toolchain::Own && request.build.is_none());
         let started = SystemTime::now();
         // Head first: it is the likelier to be broken, and it resolves ignored lock files for both.
-        self.build_side(Side::Head, &self.head_config, progress)?;
+        self.targets.head = self.build_side(Side::Head, &self.head_config, request, progress)?;
         self.workspace.share_lock_files(&self.workspace.root_of(Side::Head), Side::Base)?;
         let base = self
-            .build_side(Side::Base, base_config.unwrap_or(&self.head_config), progress)
+            .build_side(Side::Base, base_config.unwrap_or(&self.head_config), request, progress)
             .map_err(|problem| blame_copies(problem, &copied));
         descendants::ensure_not_interrupted()?;
         self.builds = started..SystemTime::now();
         match base {
-            Ok(()) => self.base_is_built = true,
+            Ok(targets) => (self.base_is_built, self.targets.base) = (true, targets),
             Err(problem) if self.forgives_base => report.caveats.push(broken_base(&problem)),
             Err(problem) => {
                 let remedy = if self.definitions == Definitions::Base {
@@ -204,15 +234,6 @@ impl Stage {
             }
         }
         self.note_compilers(report)
-    }
-
-    fn build_side(&self, side: Side, config: &Config, progress: Progress<'_>) -> Result<()> {
-        let Some(command) = &config.build else { return Ok(()) };
-        progress(Event::Building { side, revision: &self.revisions[side] });
-        let built = self.workspace.build(side, &command.0, self.head_config.build_timeout());
-        built.map_err(|problem| {
-            problem.during(format_args!("{side} ({}) did not build", self.revisions[side].label()))
-        })
     }
 
     /// Gives base the sources that it takes from head, and returns those that define benchmarks.
@@ -266,6 +287,11 @@ impl Stage {
                 programs = benchmarks
                     .iter()
                     .filter_map(|benchmark| workspace.program_of(benchmark))
+                    .chain(
+                        self.targets[side]
+                            .iter()
+                            .filter_map(|target| target.command.first().map(PathBuf::from)),
+                    )
                     .collect::<BTreeSet<_>>()
                     .into_iter()
                     .collect();
@@ -304,7 +330,10 @@ fn config_of(
     let file = Some(folder.join(&project.file_name))
         .filter(|file| file.exists())
         .or_else(|| request.config.is_none().then(|| config::file_in(&folder))?);
-    file.filter(|_| request.program.is_empty()).map(|file| config::load(&file)).transpose()
+    let mut config =
+        file.filter(|_| request.program.is_empty()).map(|file| config::load(&file)).transpose()?;
+    config.iter_mut().for_each(|config| config.adopt_cargo_in(&folder));
+    Ok(config)
 }
 
 pub fn some_of(paths: &[PathBuf]) -> String {

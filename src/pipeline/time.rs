@@ -2,18 +2,20 @@
 
 use std::time::{Duration, Instant};
 
-use super::Event;
 use super::case::Case;
 use super::lab::Lab;
-use crate::compare::timing;
+use super::{Event, party};
+use crate::compare::timing::{self, Look};
 use crate::diagnostic::Result;
+use crate::harness::Task;
 use crate::instrument::perf::stat;
-use crate::model::{Measurement, Metric, Side, Sides, Status};
+use crate::model::{Measurement, Metric, MetricResult, Side, Sides, Status};
+use crate::sys::files;
 
 /// Without a `time_budget`, pairs past the guaranteed ones stop after this long.
 const PATIENCE: Duration = Duration::from_secs(60);
-/// With one side there is nothing to decide, only a figure to report.
-const UNPAIRED_RUNS: usize = 3;
+/// Where there is nothing to decide, only a figure to report.
+const UNJUDGED_RUNS: usize = 3;
 
 /// Both sides in random order, so that drift is charged to neither.
 pub fn shuffled_sides() -> [Side; 2] {
@@ -22,51 +24,160 @@ pub fn shuffled_sides() -> [Side; 2] {
     sides
 }
 
-pub fn run(lab: &Lab<'_>, case: &mut Case) -> Result<()> {
-    (lab.progress)(Event::Timing { benchmark: &case.benchmark.name });
-    let (start, budget) = (Instant::now(), case.benchmark.effort.time_budget);
-    let out_of_time = |pairs: usize| match budget {
-        Some(budget) => pairs > 0 && start.elapsed() > budget,
-        None => pairs >= timing::ENOUGH_PAIRS && start.elapsed() > PATIENCE,
+pub fn run(lab: &Lab<'_>, cases: &mut [Case]) -> Result<()> {
+    // The smaller a party, the closer in time are the two halves of each pair. So it is only as
+    // large as it must be for set-up not to take most of the time.
+    let size = |kind: &[usize]| {
+        let pacing: f64 = kind
+            .iter()
+            .filter_map(|&index| cases[index].pace.head)
+            .map(|batch| 2.0 * batch.whole_nanoseconds)
+            .sum();
+        let set_up = cases[kind[0]].native(Metric::TIME) - pacing;
+        if cases[kind[0]].pace.head.is_some() {
+            (4.0 * set_up / super::case::BATCH_NS).ceil() as usize
+        } else {
+            kind.len()
+        }
     };
-    let mut runs: Sides<Vec<Measurement>> = Sides::default();
-    for look in if case.is_paired() { timing::looks(lab.risk) } else { vec![UNPAIRED_RUNS] } {
-        while runs.head.len() < look && !out_of_time(runs.head.len()) && case.is_alive() {
-            (lab.progress)(Event::Advanced { done: runs.head.len(), of: look });
-            time_pair(lab, case, &mut runs)?;
-        }
-        if !case.is_paired() {
-            runs.base.clear();
-        }
-        let is_unclear = |metric| {
-            timing::assess(runs.map(Vec::as_slice), metric, &case.benchmark, lab.risk)
-                .is_some_and(|result| result.status == Some(Status::Inconclusive))
-        };
-        if case.has_regressed()
-            || runs.head.len() < look
-            || !timing::GATED.into_iter().any(is_unclear)
-        {
+    let timed =
+        (0..cases.len()).filter(|&index| cases[index].is_alive() && !cases[index].is_identical);
+    for party in party::form(lab, cases, timed, size) {
+        let more =
+            if party.len() > 1 { format!(" and {} more", party.len() - 1) } else { String::new() };
+        (lab.progress)(Event::Timing {
+            benchmark: &format!("{}{more}", cases[party[0]].benchmark.name),
+        });
+        time_party(lab, cases, party)?;
+        lab.reset(Side::Base).and(lab.reset(Side::Head))?;
+    }
+    Ok(())
+}
+
+fn time_party(lab: &Lab<'_>, cases: &mut [Case], mut party: Vec<usize>) -> Result<()> {
+    let (start, looks, size) = (Instant::now(), timing::looks(lab.risk), party.len() as u32);
+    let mut runs: Vec<Sides<Vec<Measurement>>> = cases.iter().map(|_| Sides::default()).collect();
+    for pairs in 1.. {
+        let next_look = looks.iter().find(|look| look.pairs >= pairs);
+        (lab.progress)(Event::Advanced {
+            done: pairs - 1,
+            of: next_look.map_or(pairs, |look| look.pairs),
+        });
+        time_pair(lab, cases, &party, &mut runs)?;
+        let look = next_look.filter(|look| look.pairs == pairs);
+        party.retain(|&index| {
+            let is_done = !cases[index].is_alive()
+                || next_look.is_none()
+                || has_enough(lab, &cases[index], &runs[index], look, start.elapsed() / size);
+            if is_done {
+                record(lab, &mut cases[index], &mut runs[index]);
+            }
+            !is_done
+        });
+        if party.is_empty() {
             break;
         }
     }
-    for metric in timing::GATED.into_iter().chain(Metric::NATIVE_DETAILS) {
-        if let Some(mut result) =
-            timing::assess(runs.map(Vec::as_slice), metric, &case.benchmark, lab.risk)
-        {
-            result.instrument = stat::instrument(lab.toolbox).into();
-            case.result.metrics.insert(metric.key.into(), result);
-        }
-    }
-    lab.reset(Side::Base).and(lab.reset(Side::Head)).map(drop)
+    Ok(())
 }
 
-fn time_pair(lab: &Lab<'_>, case: &mut Case, runs: &mut Sides<Vec<Measurement>>) -> Result<()> {
+fn assess(
+    lab: &Lab<'_>,
+    case: &Case,
+    runs: &Sides<Vec<Measurement>>,
+    metric: Metric,
+) -> Option<MetricResult> {
+    timing::assess(
+        runs.map(Vec::as_slice),
+        metric,
+        &case.benchmark,
+        case.iterations(Task::Time),
+        lab.risk,
+    )
+}
+
+fn has_enough(
+    lab: &Lab<'_>,
+    case: &Case,
+    runs: &Sides<Vec<Measurement>>,
+    look: Option<&Look>,
+    spent: Duration,
+) -> bool {
+    let (pairs, budget) = (runs.head.len(), case.benchmark.effort.time_budget);
+    if budget.map_or(pairs >= timing::ENOUGH_PAIRS && spent > PATIENCE, |budget| spent > budget) {
+        return true;
+    } else if !case.is_paired()
+        || timing::GATED.iter().all(|&metric| case.benchmark.limits.get(metric).is_none())
+    {
+        return pairs >= UNJUDGED_RUNS;
+    }
+    let Some(look) = look else { return false };
+    let results: Vec<MetricResult> =
+        timing::GATED.into_iter().filter_map(|metric| assess(lab, case, runs, metric)).collect();
+    let mut open = results.iter().filter(|result| {
+        result.status == Some(Status::Inconclusive)
+            || (result.status == Some(Status::Regressed) && !look.may_fail)
+    });
+    // More pairs are for a result that may yet fail, or that `--strict` needs cleared.
+    let is_far_under = |result: &MetricResult| {
+        result.change.zip(result.limit).is_some_and(|(change, limit)| change < limit / 2.0)
+    };
+    let is_spared = pairs >= timing::ENOUGH_PAIRS && !lab.is_strict && budget.is_none();
+    (case.has_regressed() && look.may_fail) || open.all(|result| is_spared && is_far_under(result))
+}
+
+fn record(lab: &Lab<'_>, case: &mut Case, runs: &mut Sides<Vec<Measurement>>) {
+    if !case.is_paired() {
+        runs.base.clear();
+    }
+    let scope = match (case.benchmark.region.harness(), case.benchmark.region.can_be_timed()) {
+        (Some(_), _) => "a timer around the routine".into(),
+        (None, true) => stat::instrument(lab.toolbox).into(),
+        (None, false) => format!("{}, whole process", stat::instrument(lab.toolbox)),
+    };
+    for metric in timing::GATED.into_iter().chain(Metric::NATIVE_DETAILS) {
+        if let Some(result) = assess(lab, case, runs, metric) {
+            case.result.metrics.insert(
+                metric.key.into(),
+                MetricResult { instrument: String::clone(&scope), ..result },
+            );
+        }
+    }
+    case.is_timed = true;
+}
+
+fn time_pair(
+    lab: &Lab<'_>,
+    cases: &mut [Case],
+    party: &[usize],
+    runs: &mut [Sides<Vec<Measurement>>],
+) -> Result<()> {
     let seed = fastrand::u32(1..);
     for side in shuffled_sides() {
-        if case.runs_on(side) {
-            match lab.run_alone(case, side, seed, |run| stat::time(lab.toolbox, run)) {
-                Ok(measurement) => runs[side].push(measurement),
-                Err(problem) => lab.blame(case, side, problem)?,
+        let party: Vec<usize> =
+            party.iter().copied().filter(|&index| cases[index].runs_on(side)).collect();
+        if party.is_empty() {
+            continue;
+        }
+        let members = party::members(cases, &party);
+        let shares = lab.alone(&members, side, || {
+            party::run(lab, &members, Task::Time, seed, |run| {
+                Ok((stat::time(lab.toolbox, run)?, run.folder.to_owned()))
+            })
+        })?;
+        for (index, share) in party.into_iter().zip(shares) {
+            match share {
+                Ok(share) => {
+                    let mut own = Measurement::default();
+                    own.set(Metric::TIME, share.batch.map(|batch| batch.per_iteration()));
+                    runs[index][side].push(if share.batch.is_some() {
+                        own
+                    } else {
+                        share.whole.0.clone()
+                    });
+                    files::remove(&share.whole.1)?;
+                }
+                Err(problem) => lab.blame(&mut cases[index], side, problem)?,
             }
         }
     }

@@ -1,13 +1,28 @@
 //! Makes sure that no process outlives the run, not even one that left its process group.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::diagnostic::{Context, Diagnostic, Result};
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+static DEADLINE: Mutex<Option<Instant>> = Mutex::new(None);
+
+/// From this moment on, processes are ended and none starts, as after Ctrl-C.
+pub fn set_deadline(deadline: Option<Instant>) {
+    *DEADLINE.lock().unwrap_or_else(PoisonError::into_inner) = deadline;
+}
+
+pub fn is_past_deadline() -> bool {
+    DEADLINE
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .is_some_and(|deadline| Instant::now() >= deadline)
+}
 
 /// Adopts orphans, and ends every descendant on Ctrl-C. Call once, before starting anything.
 pub fn supervise() -> Result<()> {
@@ -35,6 +50,9 @@ pub fn ensure_not_interrupted() -> Result<()> {
     if INTERRUPTED.load(Ordering::SeqCst) {
         return Err(Diagnostic::new("the run was interrupted")
             .help("run it again; your checkout was not touched"));
+    } else if is_past_deadline() {
+        return Err(Diagnostic::new("the run hit its deadline")
+            .help("raise `deadline`, run fewer benchmarks, or split them with `--shard`"));
     }
     Ok(())
 }

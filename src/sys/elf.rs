@@ -85,3 +85,35 @@ pub fn has_frame_pointers(path: &Path) -> bool {
         file.architecture() == object::Architecture::Aarch64 || 10 * with_frame > 7 * starts.len()
     })
 }
+
+/// Whether these bytes are in its code or its constants.
+pub fn contains(path: &Path, bytes: &[u8]) -> bool {
+    inspect(path, |file| {
+        let mut sections = [".rodata", ".text"]
+            .into_iter()
+            .filter_map(|name| file.section_by_name(name)?.data().ok());
+        sections.any(|data| memchr::memmem::find(data, bytes).is_some())
+    })
+}
+
+/// The shared libraries that it needs, as the loader finds them for `process`.
+pub fn libraries(program: &Path, process: super::process::Process) -> Vec<std::path::PathBuf> {
+    let listing = process.args([program]).read().unwrap_or_default();
+    listing
+        .lines()
+        .filter_map(|line| Some(line.split_once(" => ")?.1.rsplit_once(" (")?.0.into()))
+        .collect()
+}
+
+pub fn is_stripped(path: &Path) -> bool {
+    inspect(path, |file| file.symbol_table().is_none())
+}
+
+/// What the linker stamped it with, which differs for any two programs.
+pub fn build_id(path: &Path) -> Option<Vec<u8>> {
+    inspect(path, |file| Some(file.build_id().ok()??.to_vec()))
+}
+
+pub fn is_elf(path: &Path) -> bool {
+    path.is_file() && inspect(path, |_| true)
+}

@@ -128,3 +128,39 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }
+
+/// Keeps the file's date where it can, since caches go by that.
+pub fn write_if_changed(path: &Path, contents: &str) -> Result<()> {
+    if fs::read(path).is_ok_and(|old| old == contents.as_bytes()) {
+        Ok(())
+    } else {
+        write(path, contents)
+    }
+}
+
+/// Hands over a file piece by piece, so that its size does not matter.
+pub fn each_piece(path: &Path, mut take: impl FnMut(&[u8])) -> std::io::Result<()> {
+    let (mut file, mut buffer) = (File::open(path)?, vec![0; 256 << 10]);
+    loop {
+        match std::io::Read::read(&mut file, &mut buffer)? {
+            0 => return Ok(()),
+            length => take(&buffer[..length]),
+        }
+    }
+}
+
+pub fn digest_of(path: &Path) -> Result<String> {
+    let mut hasher = Sha256::new();
+    each_piece(path, |piece| hasher.update(piece)).cannot("read", path)?;
+    Ok(digest(hasher.finalize()))
+}
+
+/// The bytes in everything under `root`. What cannot be read counts as nothing.
+pub fn size_of_folder(root: &Path) -> u64 {
+    walkdir::WalkDir::new(root)
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| entry.metadata().ok())
+        .map(|metadata| metadata.len())
+        .sum()
+}

@@ -35,3 +35,20 @@ pub fn field(path: &str, key: &str, separator: char) -> Option<String> {
     let mut pairs = text.lines().filter_map(|line| line.split_once(separator));
     pairs.find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim().to_owned())
 }
+
+/// The features by which programs choose their code paths.
+pub fn processor() -> Option<String> {
+    field("/proc/cpuinfo", "flags", ':').or_else(|| field("/proc/cpuinfo", "Features", ':'))
+}
+
+/// Tells this build of perfgate from any other.
+pub fn own_identity() -> String {
+    let own = std::path::Path::new("/proc/self/exe");
+    let by_date = || {
+        format!(
+            "{:?}",
+            own.metadata().map(|metadata| (metadata.len(), metadata.modified().ok())).ok()
+        )
+    };
+    super::elf::build_id(own).map_or_else(by_date, super::files::digest)
+}

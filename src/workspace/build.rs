@@ -1,6 +1,8 @@
 //! Runs one side's build.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::Workspace;
@@ -9,11 +11,39 @@ use crate::model::{CommandLine, Side, shell_words};
 use crate::sys::files;
 use crate::sys::process::{Exit, Leftovers, Process};
 
+/// Where a build runs, and with what beside the caller's environment.
+pub struct Site {
+    side: Side,
+    folder: PathBuf,
+    pub cwd: PathBuf,
+    pub(super) settings: Vec<(String, OsString)>,
+    timeout: Duration,
+}
+
 impl Workspace {
-    pub fn build(&self, side: Side, command: &CommandLine, timeout: Duration) -> Result<()> {
-        self.slot.show(side)?;
-        let settings = self.cargo_settings(side, &self.live_project());
-        self.run_step(side, command, timeout, &settings)
+    /// For a build in `folder` of the shown side, which is relative to the project's.
+    pub fn site(
+        &self,
+        side: Side,
+        folder: &Path,
+        env: &BTreeMap<String, String>,
+        timeout: Duration,
+    ) -> Result<Site> {
+        let cwd = files::normalize(&self.live_root().join(self.in_repository(folder, "folder")?));
+        let given = env.iter().map(|(name, value)| (name.clone(), value.into()));
+        let settings = self.cargo_settings(side, &cwd).into_iter().chain(given).collect();
+        Ok(Site { side, folder: folder.to_owned(), cwd, settings, timeout })
+    }
+
+    pub fn process_at(&self, site: &Site, program: &str) -> Process {
+        let mut process =
+            Process { cwd: site.cwd.clone(), timeout: site.timeout, ..self.build_process(program) };
+        if program.contains('/') {
+            process.program = site.cwd.join(program);
+        }
+        process.env.insert("PWD".into(), site.cwd.clone().into());
+        process.env.extend(site.settings.iter().map(|(name, value)| (name.into(), value.clone())));
+        process
     }
 
     /// A process in the shown side's project folder, with the build's environment.
@@ -29,27 +59,18 @@ impl Workspace {
         Process { cwd, env, leftovers: Leftovers::Keep, ..Process::new(program) }
     }
 
-    pub(super) fn run_step(
-        &self,
-        side: Side,
-        command: &CommandLine,
-        timeout: Duration,
-        settings: &[(String, OsString)],
-    ) -> Result<()> {
-        if !self.live_project().is_dir() {
+    pub fn build(&self, site: &Site, command: &CommandLine) -> Result<()> {
+        if !site.cwd.is_dir() {
+            let folder = files::normalize(&self.project.join(&site.folder));
             return Err(Diagnostic::new(format!(
                 "the folder `{}` does not exist there",
-                self.project.display()
+                folder.display()
             ))
             .help("merge the project first, or set `broken_base = \"warn\"`"));
         }
         let words = command.words();
-        let mut process = Process {
-            timeout,
-            merge_output: true,
-            ..self.build_process(&words[0]).args(&words[1..])
-        };
-        process.env.extend(settings.iter().map(|(name, value)| (name.into(), value.clone())));
+        let process =
+            Process { merge_output: true, ..self.process_at(site, &words[0]).args(&words[1..]) };
         let finished = process
             .run()
             .map_err(|problem| problem.or_help("install it, or correct the command"))?;
@@ -58,16 +79,16 @@ impl Workspace {
         }
         let help = match finished.exit {
             Exit::TimedOut(_) => "raise `build_timeout` if it really takes this long".to_owned(),
-            _ => self.retry_advice(side, &command.display()),
+            _ => self.retry_advice(site.side, &site.folder, &command.display()),
         };
         Err(Diagnostic::new(format!("`{}` {}", command.display(), finished.exit))
             .evidence(finished.last_words(25))
             .help(help))
     }
 
-    pub fn retry_advice(&self, side: Side, command: &str) -> String {
+    pub fn retry_advice(&self, side: Side, folder: &Path, command: &str) -> String {
         let folder = files::normalize(
-            &self.slot.parked(side).join(super::slot::CHECKOUT).join(&self.project),
+            &self.slot.parked(side).join(super::slot::CHECKOUT).join(&self.project).join(folder),
         );
         format!(
             "to try it by hand, run `cd {} && {command}`",

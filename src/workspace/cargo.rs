@@ -1,6 +1,6 @@
 //! What a Cargo build needs so that it can be measured: symbols, lines, and its own target folder.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -23,6 +23,19 @@ impl Workspace {
         name: &'a str,
     ) -> impl Iterator<Item = &'a PathBuf> {
         self.checkouts[side].files.keys().filter(move |path| path.ends_with(name))
+    }
+
+    /// The name of the package in each folder that has one, vendored ones too.
+    pub fn cargo_packages(&self, side: Side) -> BTreeMap<PathBuf, String> {
+        let package = |manifest: &PathBuf| {
+            let text = std::fs::read_to_string(self.root_of(side).join(manifest)).ok()?;
+            let table: toml::Table = text.trim_start_matches('\u{feff}').parse().ok()?;
+            Some((
+                manifest.parent()?.to_owned(),
+                table.get("package")?.get("name")?.as_str()?.to_owned(),
+            ))
+        };
+        self.tracked_named(side, "Cargo.toml").filter_map(package).collect()
     }
 
     /// Variables for a build in `folder` on the shown side.

@@ -83,6 +83,10 @@ impl Workspace {
             env.extend(value.map(|value| (name.into(), self.redirected(&value))));
         }
         env.extend(benchmark.env.iter().map(|(name, value)| (name.into(), value.into())));
+        self.add_python_variables(
+            &crate::sys::files::normalize(&self.live_project().join(&benchmark.cwd)),
+            &mut env,
+        );
         Ok(env)
     }
 

@@ -107,8 +107,9 @@ impl Workspace {
                 .collect())
         };
         let before = list()?;
-        self.run_step(Side::Head, command, timeout, &[])
-            .map_err(|problem| problem.during("`prepare` failed on head"))?;
+        let mut site = self.site(Side::Head, Path::new(""), &BTreeMap::new(), timeout)?;
+        site.settings.clear();
+        self.build(&site, command).map_err(|problem| problem.during("`prepare` failed on head"))?;
         let made = list()?.into_iter().filter(|(path, stamp)| before.get(path) != Some(stamp));
         for (path, (is_folder, _)) in made {
             let is_source = |side: Side| self.checkouts[side].files.contains_key(&path);

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use super::Workspace;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::model::{Benchmark, CommandLine};
+use crate::model::{Benchmark, CommandLine, Sides};
 use crate::sys::files;
 use crate::sys::process::Process;
 
@@ -132,6 +132,16 @@ impl Workspace {
                 .help("build into the project's folder, and run the program from there"));
         }
         Ok(())
+    }
+
+    /// Refuses a changed file that a run read from the user's checkout.
+    pub fn ensure_own_input(&self, path: &Path) -> Result<()> {
+        let Sides { base, head } = self.checkouts.map(|checkout| &checkout.files);
+        match path.strip_prefix(&self.repository.root) {
+            Ok(inner) if base.get(inner) != head.get(inner) && path.is_file() => Err(Diagnostic::new(format!("it reads `{}` in your checkout, so both sides would use head's version", path.display()))
+                .help("have it use a path relative to its own folder; for Python, drop `-I`, `-E` and `-S`")),
+            _ => Ok(()),
+        }
     }
 
     /// An absolute path among the arguments reaches the user's files from both sides.

@@ -2,22 +2,30 @@
 
 mod build;
 mod bundle;
+pub mod cache;
 mod cargo;
 mod checkout;
 mod compilers;
 mod diff;
 mod environment;
+mod fingerprint;
+mod incremental;
 mod inputs;
 mod launch;
 mod pristine;
+mod products;
+mod python;
 mod slot;
+mod store;
 mod submodule;
 
 use std::path::{Path, PathBuf};
 
 pub use checkout::Checkout;
+pub use fingerprint::Fingerprints;
 pub use pristine::Pristine;
 pub use slot::Slot;
+use store::Store;
 
 use crate::diagnostic::Result;
 use crate::model::{Side, Sides};
@@ -40,16 +48,33 @@ pub struct Workspace {
     /// The project's folder, relative to the repository's root.
     pub project: PathBuf,
     pub checkouts: Sides<Checkout>,
+    /// `None` when the cache is off.
+    pub store: Option<Store>,
+    /// Lasts for this run, cache or no cache.
+    passing_store: Store,
+    has_python: std::sync::OnceLock<bool>,
 }
 
 impl Workspace {
-    pub fn new(slot: Slot, repository: &Repository, project: &Path) -> Self {
-        Self {
+    pub fn new(
+        slot: Slot,
+        repository: &Repository,
+        project: &Path,
+        uses_cache: bool,
+    ) -> Result<Self> {
+        Ok(Self {
+            store: uses_cache.then(cache::store).transpose()?,
+            passing_store: Store::new(slot.scratch().join("store"), u64::MAX),
             slot,
             repository: repository.clone(),
             project: project.to_owned(),
             checkouts: Sides::default(),
-        }
+            has_python: Default::default(),
+        })
+    }
+
+    fn store_for_libraries(&self) -> &Store {
+        self.store.as_ref().unwrap_or(&self.passing_store)
     }
 
     /// Makes `side` afresh. Nothing of an earlier run is left in it.

@@ -6,6 +6,7 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::cache::{self, MOVE_CACHE};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::model::Side;
 use crate::sys::git::Repository;
@@ -21,23 +22,6 @@ pub struct Slot {
     _lock: File,
 }
 
-pub fn cache_folder() -> Result<PathBuf> {
-    let variable =
-        |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let standard = || {
-        variable("XDG_CACHE_HOME")
-            .filter(|path| path.is_absolute())
-            .or_else(|| Some(std::env::home_dir()?.join(".cache")))
-    };
-    let folder = variable("PERFGATE_CACHE_DIR").or_else(|| Some(standard()?.join("perfgate")));
-    let folder = folder.ok_or_else(|| {
-        Diagnostic::new("there is no home folder to keep checkouts in").help(MOVE_CACHE)
-    })?;
-    Ok(files::normalize(&std::path::absolute(&folder).cannot("find", &folder)?))
-}
-
-const MOVE_CACHE: &str = "set PERFGATE_CACHE_DIR to a writable folder outside the repository";
-
 fn lock_file(path: &Path) -> Result<File> {
     File::options().create(true).append(true).open(path).cannot("create", path)
 }
@@ -45,7 +29,7 @@ fn lock_file(path: &Path) -> Result<File> {
 impl Slot {
     /// Takes the first slot that no other run holds.
     pub fn take(repository: &Repository) -> Result<Self> {
-        let cache = cache_folder()?;
+        let cache = cache::folder()?;
         let existing = cache.ancestors().find_map(|folder| folder.canonicalize().ok());
         if existing.is_some_and(|folder| folder.starts_with(&repository.root)) {
             return Err(Diagnostic::new(format!(
@@ -110,6 +94,10 @@ impl Slot {
         if *self.shown() == Some(side) { self.live() } else { self.parked(side) }
     }
 
+    pub fn shown_side(&self) -> Option<Side> {
+        *self.shown()
+    }
+
     fn shown(&self) -> MutexGuard<'_, Option<Side>> {
         self.shown.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -149,5 +137,8 @@ impl Drop for Slot {
         // The next run clears up whatever is left.
         self.park().ok();
         files::remove(&self.scratch()).ok();
+        files::write(&self.root.join(cache::SIZE), files::size_of_folder(&self.root).to_string())
+            .ok();
+        cache::most_bytes().and_then(cache::prune).ok();
     }
 }

@@ -1,18 +1,20 @@
 //! Counts instructions, and simulated cache and branch events, over a whole process tree.
 
+pub mod function;
 mod inlining;
+pub mod regions;
 
 use std::fs::File;
 use std::io::BufReader;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use inlining::Inlining;
 
-use super::formats::callgrind::parse_into;
+use super::formats::callgrind::{Locator, parse_into};
 use super::valgrind::{self, Image};
 use super::{Count, Run, Toolbox};
 use crate::diagnostic::{Context, Diagnostic, Result};
-use crate::model::{Caveat, Measurement, Metric, Profile, ProfileBuilder};
+use crate::model::{Caveat, Measurement, Metric, Profile, ProfileBuilder, Simulation};
 
 pub const NAME: &str = "callgrind";
 
@@ -35,61 +37,112 @@ const BOUNDARIES: [&str; 14] = [
     "perfgate_process_boundary",
 ];
 
-pub const FIXED_CACHE: [&str; 3] = ["--I1=32768,8,64", "--D1=32768,8,64", "--LL=8388608,16,64"];
+const FIXED_CACHE: [&str; 3] = ["--I1=32768,8,64", "--D1=32768,8,64", "--LL=8388608,16,64"];
 
-/// `detailed` adds the cache and branch simulation that the benchmark asks for.
-pub fn count(toolbox: &Toolbox, run: &Run<'_>, detailed: bool) -> Result<Count> {
-    let simulation = run.benchmark.simulation;
-    let mut options: Vec<String> = vec![
-        "--combine-dumps=yes".into(),
-        "--collect-systime=yes".into(),
-        "--dump-instr=yes".into(),
-    ];
-    options.extend(BOUNDARIES.map(|name| format!("--dump-before={name}")));
-    if detailed && simulation.cache {
-        options.push("--cache-sim=yes".into());
-        options.extend(
-            FIXED_CACHE
-                .iter()
-                .filter(|_| run.benchmark.conditions.fixed_cache)
-                .map(ToString::to_string),
-        );
-    }
-    if detailed && simulation.branches {
-        options.push("--branch-sim=yes".into());
-    }
-    valgrind::simulate(toolbox, run, NAME, options)?;
-
-    let mut builder = ProfileBuilder::default();
-    let dumps = read_into(run.folder, &mut builder, None)?;
-    let totals = Measurement::of_profile(&builder.finish());
-    if totals.get(Metric::INSTRUCTIONS).is_none_or(|count| count <= 0.0) {
-        return Err(Diagnostic::new("Callgrind's profile is empty").help("check that the benchmark runs under `valgrind --tool=callgrind`, and that the disk has space"));
-    }
-    Ok(Count { totals, folder: run.folder.to_owned(), doubt: doubt(&dumps) })
+/// The cache and branch simulation that the benchmark asks for, if `detailed`.
+pub(super) fn simulation_options(run: &Run<'_>, detailed: bool) -> Vec<String> {
+    let Simulation { cache, branches, .. } = run.benchmark.simulation;
+    let switch = |name: &str, wanted: bool| {
+        format!("--{name}-sim={}", if detailed && wanted { "yes" } else { "no" })
+    };
+    let geometry = FIXED_CACHE
+        .into_iter()
+        .filter(|_| detailed && cache && run.benchmark.conditions.fixed_cache);
+    [switch("cache", cache), switch("branch", branches)]
+        .into_iter()
+        .chain(geometry.map(String::from))
+        .collect()
 }
 
-/// The sum of the profiles of `counts`.
-pub fn profile(counts: &[Count]) -> Result<Profile> {
-    let mut builder = ProfileBuilder::default();
-    for count in counts {
-        read_into(&count.folder, &mut builder, None)?;
+fn simulate(
+    toolbox: &Toolbox,
+    run: &Run<'_>,
+    detailed: bool,
+    more: impl IntoIterator<Item = String>,
+) -> Result<()> {
+    let mut options: Vec<String> =
+        ["--combine-dumps=yes", "--collect-systime=yes", "--dump-instr=yes"]
+            .map(String::from)
+            .into();
+    if let Some(requests) = run.benchmark.region.requests() {
+        options.extend((!requests.instrument_at_start).then(|| "--instr-atstart=no".into()));
+        options.extend((!requests.collect_at_start).then(|| "--collect-atstart=no".into()));
     }
+    options.extend(simulation_options(run, detailed).into_iter().chain(more));
+    valgrind::simulate(toolbox, run, NAME, options)
+}
+
+fn boundaries() -> impl Iterator<Item = String> {
+    BOUNDARIES.into_iter().map(|name| format!("--dump-before={name}"))
+}
+
+pub fn count(toolbox: &Toolbox, run: &Run<'_>, detailed: bool) -> Result<Count> {
+    simulate(toolbox, run, detailed, boundaries())?;
+    count_all(run.folder).map_err(|problem| match run.benchmark.region.requests() {
+        Some(_) if problem.message == EMPTY => {
+            problem.help("check that the program makes the requests that `requests` leaves to it")
+        }
+        _ => problem,
+    })
+}
+
+const EMPTY: &str = "Callgrind's profile is empty";
+
+/// Everything that a run's processes counted.
+fn count_all(folder: &Path) -> Result<Count> {
+    let (images, mut builder) = (valgrind::images(folder)?, ProfileBuilder::default());
+    let mut all = Vec::new();
+    for image in &images {
+        let triggers = read_into(&image.path, &mut builder, None)?;
+        let replaced = images
+            .iter()
+            .any(|next| next.started_by == image.process && next.depth == image.depth + 1);
+        if !replaced && triggers.last().is_none_or(|trigger| trigger != "Program termination") {
+            return Err(Diagnostic::new("one of its processes was killed before Callgrind could write its counts, so the profile is empty or truncated")
+                .help("stop helper processes with SIGTERM, not SIGKILL, and check that the machine has enough memory"));
+        }
+        all.push(Dumps { image: image.clone(), triggers });
+    }
+    let files = images.into_iter().map(|image| image.path).collect();
+    Ok(Count { doubt: doubt(&all), ..counted(&builder.finish(), files, 1)? })
+}
+
+pub(super) fn counted(profile: &Profile, files: Vec<PathBuf>, iterations: u64) -> Result<Count> {
+    let totals = Measurement::of_profile(profile).divided(iterations);
+    if totals.get(Metric::INSTRUCTIONS).is_none_or(|count| count <= 0.0) {
+        return Err(Diagnostic::new(EMPTY).help("check that the benchmark runs under `valgrind --tool=callgrind`, and that the disk has space"));
+    }
+    Ok(Count { totals, files, iterations, doubt: None })
+}
+
+pub(super) fn read(files: &[PathBuf]) -> Result<Profile> {
+    let mut builder = ProfileBuilder::default();
+    files.iter().try_for_each(|path| read_into(path, &mut builder, None).map(drop))?;
     Ok(builder.finish())
+}
+
+/// The sum of the profiles of `counts`, which may be Cachegrind's too.
+pub fn profile(counts: &[Count]) -> Result<Profile> {
+    let files: Vec<PathBuf> = counts.iter().flat_map(|count| count.files.clone()).collect();
+    let iterations =
+        counts.iter().map(|count| count.iterations).sum::<u64>() / counts.len().max(1) as u64;
+    Ok(read(&files)?.divided(iterations))
 }
 
 /// One draw's profile, with every cost on the nearest of the project's own lines.
 pub fn profile_with_origins(count: &Count, inlining: &mut Inlining<'_>) -> Result<Profile> {
     let mut builder = ProfileBuilder::default();
-    read_into(&count.folder, &mut builder, Some(inlining))?;
-    Ok(builder.finish())
+    let mut locate = |object: &str, address: u64| inlining.origin(object, address);
+    for path in &count.files {
+        read_into(path, &mut builder, Some(&mut locate))?;
+    }
+    Ok(builder.finish().divided(count.iterations))
 }
 
 /// Copies the files to `folder`, under names that KCachegrind offers to open.
-pub fn keep(count: &Count, folder: &Path) -> Result<()> {
-    let images = valgrind::images(&count.folder)?;
-    images.iter().zip(1..).try_for_each(|(image, number)| {
-        crate::sys::files::copy_entry(&image.path, &folder.join(format!("callgrind.out.{number}")))
+pub fn keep(count: &Count, tool: &str, folder: &Path) -> Result<()> {
+    count.files.iter().zip(1..).try_for_each(|(path, number)| {
+        crate::sys::files::copy_entry(path, &folder.join(format!("{tool}.out.{number}")))
     })
 }
 
@@ -100,39 +153,17 @@ struct Dumps {
 }
 
 fn read_into(
-    folder: &Path,
+    path: &Path,
     builder: &mut ProfileBuilder,
-    mut inlining: Option<&mut Inlining<'_>>,
-) -> Result<Vec<Dumps>> {
-    let is_located = inlining.is_some();
-    let mut locate = |object: &str, address: u64| inlining.as_mut()?.origin(object, address);
-    let images = valgrind::images(folder)?;
-    let mut all = Vec::new();
-    for image in &images {
-        let file = File::open(&image.path).cannot("read", &image.path)?;
-        let triggers = match file.metadata().cannot("read", &image.path)?.len() {
-            0 => Vec::new(),
-            _ => parse_into(
-                BufReader::with_capacity(1 << 16, file),
-                builder,
-                is_located.then_some(&mut locate),
-            )
-            .map_err(|problem| {
-                problem
-                    .during("Callgrind's profile is damaged")
-                    .or_help("check that the disk has space")
-            })?,
-        };
-        let replaced = images
-            .iter()
-            .any(|next| next.started_by == image.process && next.depth == image.depth + 1);
-        if !replaced && triggers.last().is_none_or(|trigger| trigger != "Program termination") {
-            return Err(Diagnostic::new("one of its processes was killed before Callgrind could write its counts, so the profile is empty or truncated")
-                .help("stop helper processes with SIGTERM, not SIGKILL, and check that the machine has enough memory"));
-        }
-        all.push(Dumps { image: image.clone(), triggers });
+    locate: Option<Locator<'_>>,
+) -> Result<Vec<String>> {
+    let file = File::open(path).cannot("read", path)?;
+    if file.metadata().cannot("read", path)?.len() == 0 {
+        return Ok(Vec::new());
     }
-    Ok(all)
+    parse_into(BufReader::with_capacity(1 << 16, file), builder, locate).map_err(|problem| {
+        problem.during("Valgrind's profile is damaged").or_help("check that the disk has space")
+    })
 }
 
 /// Without symbols, Callgrind cannot see a fork or an exec coming.

@@ -15,6 +15,8 @@ const MAX_EVENTS: usize = 64;
 pub struct Options {
     /// Drops the samples of the process with this name.
     pub without_command: Option<&'static str>,
+    /// Keeps only the samples of the processes with this name.
+    pub only_command: Option<&'static str>,
     /// Makes the whole kernel one function.
     pub merge_kernel: bool,
 }
@@ -60,7 +62,8 @@ impl Reader {
             self.flush();
         } else if let Some(header) = header(line) {
             self.flush();
-            let wanted = Some(header.command) != self.options.without_command;
+            let wanted = Some(header.command) != self.options.without_command
+                && self.options.only_command.is_none_or(|only| only == header.command);
             let event = self.builder.event(header.event);
             if event >= MAX_EVENTS {
                 return Err(format!("there are more events than the limit of {MAX_EVENTS}"));

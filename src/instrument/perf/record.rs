@@ -48,6 +48,7 @@ pub fn sample(
     run: &Run<'_>,
     repeats: u32,
     call_graph: Option<&str>,
+    only_command: Option<&'static str>,
 ) -> Result<Recording> {
     let data = run.folder.join("perf.data");
     let wrapper = [vec![program(&toolbox.perf)?.into()], arguments(&data, call_graph)].concat();
@@ -55,7 +56,7 @@ pub fn sample(
     let profile = read(
         &toolbox.perf,
         &data,
-        Options { without_command: Some(native::RUNNER), merge_kernel: true },
+        Options { without_command: Some(native::RUNNER), only_command, merge_kernel: true },
     )?;
     Ok(Recording { profile, period_ns: PERIOD_NS.into(), repeats })
 }

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.16)
+project(sums CXX)
+find_package(benchmark REQUIRED)
+add_executable(sums sums.cc)
+target_link_libraries(sums benchmark::benchmark)

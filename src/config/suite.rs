@@ -1,0 +1,127 @@
+//! `[[suite]]`: benchmarks that a project has already written for some harness.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::file::BenchEntry;
+use super::values::{Command, Name, RelativePath, Span, Thresholds};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::model::CommandLine;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Harness {
+    /// Cargo's bench targets: criterion, divan and bencher.
+    #[default]
+    #[serde(
+        alias = "Cargo",
+        alias = "criterion",
+        alias = "Criterion",
+        alias = "divan",
+        alias = "Divan",
+        alias = "bencher"
+    )]
+    Cargo,
+    #[serde(alias = "google_benchmark", alias = "Google-Benchmark", alias = "google")]
+    GoogleBenchmark,
+    #[serde(alias = "Pytest", alias = "pytest-benchmark", alias = "pytest_benchmark")]
+    Pytest,
+}
+
+/// The benchmarks of one harness in one folder.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Suite {
+    pub harness: Harness,
+    /// Starts the name of each of its benchmarks.
+    pub name: Option<Name>,
+    /// Where it is built and run.
+    pub folder: Option<RelativePath>,
+    /// A Cargo.toml, in place of `folder`.
+    pub manifest: Option<RelativePath>,
+    /// Builds it, in its folder. For Cargo, this runs first.
+    pub build: Option<Command>,
+    /// Variables for its build.
+    pub build_env: BTreeMap<String, String>,
+    /// Cargo's profile. Default: bench.
+    pub profile: Option<Name>,
+    /// Cargo features to turn on.
+    pub features: Vec<String>,
+    pub all_features: bool,
+    /// Default: true.
+    pub default_features: Option<bool>,
+    /// Cargo packages, or globs of them. Default: all in the folder.
+    pub packages: Vec<String>,
+    /// Cargo's bench targets, Google Benchmark's executables, or pytest's files and folders.
+    pub targets: Vec<String>,
+    /// More arguments for the harness.
+    pub args: Vec<String>,
+    /// Variables for its benchmarks.
+    pub env: BTreeMap<String, String>,
+    pub timeout: Option<Span>,
+    pub thresholds: Thresholds,
+}
+
+impl Suite {
+    /// Relative to the config file.
+    pub fn folder(&self) -> PathBuf {
+        let of_manifest = || self.manifest.as_ref()?.0.parent().map(Path::to_owned);
+        self.folder.clone().map(|folder| folder.0).or_else(of_manifest).unwrap_or_default()
+    }
+
+    /// The first part of its benchmarks' names. Cargo's packages need none.
+    pub fn prefix(&self) -> Option<String> {
+        let folder = || Some(self.folder().file_name()?.to_string_lossy().into_owned());
+        self.name.clone().map(|name| name.0).or_else(|| match self.harness {
+            Harness::Cargo => None,
+            Harness::GoogleBenchmark => folder().or(Some("google-benchmark".into())),
+            Harness::Pytest => folder().or(Some("pytest".into())),
+        })
+    }
+
+    /// Whether two configs mean one suite by them, whatever their settings.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        (self.harness, &self.name, self.folder()) == (other.harness, &other.name, other.folder())
+    }
+
+    /// One of its benchmarks. `by_hand` is only shown: the harness knows how to run it.
+    pub fn entry(&self, name: String, by_hand: String) -> BenchEntry {
+        BenchEntry {
+            env: self.env.clone(),
+            timeout: self.timeout.clone(),
+            thresholds: self.thresholds.clone(),
+            ..BenchEntry::plain(name, Command(CommandLine::Shell(by_hand)))
+        }
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        let cargo_only = [
+            ("manifest", self.manifest.is_some()),
+            ("profile", self.profile.is_some()),
+            ("features", !self.features.is_empty()),
+            ("all_features", self.all_features),
+            ("default_features", self.default_features.is_some()),
+            ("packages", !self.packages.is_empty()),
+        ];
+        let (cause, help) = match cargo_only.into_iter().find(|(_, is_set)| *is_set) {
+            Some((key, _)) if self.harness != Harness::Cargo => {
+                (format!("`{key}` is only for Cargo suites"), "remove it")
+            }
+            _ if self.folder.is_some() && self.manifest.is_some() => {
+                ("a suite has both `folder` and `manifest`".into(), "keep one")
+            }
+            _ if self.manifest.as_ref().is_some_and(|path| !path.0.ends_with("Cargo.toml")) => {
+                ("`manifest` must name a Cargo.toml".into(), "for a folder, use `folder`")
+            }
+            _ if self.harness == Harness::GoogleBenchmark && self.targets.is_empty() => (
+                "a Google Benchmark suite has no `targets`".into(),
+                "name its executables, as in `targets = [\"build/bench\"]`",
+            ),
+            _ => return Ok(()),
+        };
+        Err(Diagnostic::new(cause).help(help))
+    }
+}

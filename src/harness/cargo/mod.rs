@@ -1,0 +1,269 @@
+//! Cargo's bench targets: finds them, and builds them against a harness that can be driven.
+
+mod metadata;
+mod patch;
+mod runtime;
+#[cfg(test)]
+#[allow(dead_code, reason = "it is built into harnesses, and here only to be checked")]
+mod shim;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use metadata::{Metadata, Package, Unit};
+
+use super::Target;
+use crate::config::Suite;
+use crate::diagnostic::{Context, Diagnostic, Result, quoted};
+use crate::model::{glob_matches, shell_words};
+use crate::sys::process::Process;
+use crate::sys::{descendants, elf, files};
+
+/// An edit to one function then moves no other within its cache line, which can change real time.
+const ALIGNMENT: &str = "-Cllvm-args=-align-all-functions=6";
+
+pub struct Build<'a> {
+    pub suite: &'a Suite,
+    /// Makes a process in the suite's folder, with the build's environment and timeout.
+    pub process: &'a dyn Fn(&str) -> Process,
+    /// Keeps the patched harnesses.
+    pub home: &'a Path,
+}
+
+/// What a suite has, before anything is built.
+pub struct Survey {
+    metadata: Metadata,
+    host: String,
+}
+
+struct Candidate<'a> {
+    package: &'a Package,
+    unit: &'a Unit,
+    target: Target,
+}
+
+impl Build<'_> {
+    fn cargo(&self, command: &str) -> Process {
+        let suite = self.suite;
+        let features = (!suite.features.is_empty())
+            .then(|| format!("--features={}", suite.features.join(",")));
+        (self.process)("cargo")
+            .args([command])
+            .args(features)
+            .args(suite.all_features.then_some("--all-features"))
+            .args((suite.default_features == Some(false)).then_some("--no-default-features"))
+    }
+
+    pub fn survey(&self) -> Result<Survey> {
+        let version = (self.process)("rustc")
+            .args(["-vV"])
+            .read()
+            .map_err(|problem| problem.or_help("install Rust"))?;
+        let host = version
+            .lines()
+            .find_map(|line| line.strip_prefix("host: "))
+            .unwrap_or_default()
+            .to_owned();
+        let json = self
+            .cargo("metadata")
+            .args(["--format-version=1", "--filter-platform", &host])
+            .read_bytes();
+        let json = json.map_err(|problem| {
+            problem
+                .during("cannot read the Cargo workspace")
+                .or_help("check that `cargo metadata` works there")
+        })?;
+        Ok(Survey {
+            metadata: serde_json::from_slice(&json).context("cannot read `cargo metadata`")?,
+            host,
+        })
+    }
+
+    fn candidates<'a>(&self, survey: &'a Survey) -> Vec<Candidate<'a>> {
+        let (suite, folder) = (self.suite, (self.process)("cargo").cwd);
+        let is_chosen = |globs: &[String], name: &str| {
+            globs.is_empty() || globs.iter().any(|glob| glob_matches(glob.trim(), name))
+        };
+        let is_ours = |package: &&Package| {
+            survey.metadata.workspace_members.contains(&package.id)
+                && is_chosen(&suite.packages, &package.name)
+                && (!suite.packages.is_empty() || package.folder().starts_with(&folder))
+        };
+        let mut candidates = Vec::new();
+        for package in survey.metadata.packages.iter().filter(is_ours) {
+            for unit in package.benches().filter(|unit| is_chosen(&suite.targets, &unit.name)) {
+                let name = suite
+                    .prefix()
+                    .into_iter()
+                    .chain([package.name.clone(), unit.name.clone()])
+                    .collect::<Vec<_>>()
+                    .join("/");
+                let manifest = suite.folder().join("Cargo.toml");
+                let manifest = (manifest != Path::new("Cargo.toml"))
+                    .then(|| format!("--manifest-path={}", manifest.display()));
+                let by_hand = shell_words(
+                    ["cargo", "bench", "-p", &package.name, "--bench", &unit.name]
+                        .into_iter()
+                        .chain(manifest.as_deref()),
+                );
+                candidates.push(Candidate {
+                    package,
+                    unit,
+                    target: Target { name, by_hand, ..Target::default() },
+                });
+            }
+        }
+        candidates
+    }
+
+    pub fn target_names(&self, survey: &Survey) -> Vec<String> {
+        self.candidates(survey).into_iter().map(|candidate| candidate.target.name).collect()
+    }
+
+    /// Builds the targets that `is_wanted` names. It fails only if none of them builds.
+    pub fn run(&self, survey: &Survey, is_wanted: &dyn Fn(&str) -> bool) -> Result<Vec<Target>> {
+        let mut targets = Vec::new();
+        // An override goes by a crate's name, so each version of a harness needs a build of its own.
+        let mut groups: BTreeMap<Vec<PathBuf>, Vec<Candidate<'_>>> = BTreeMap::new();
+        for candidate in
+            self.candidates(survey).into_iter().filter(|each| is_wanted(&each.target.name))
+        {
+            match self.overrides(&survey.metadata, &candidate) {
+                Ok(overrides) => groups.entry(overrides).or_default().push(candidate),
+                Err(problem) => targets.push(Target { trouble: Some(problem), ..candidate.target }),
+            }
+        }
+        let mut built: Vec<Result<Target>> = Vec::new();
+        for (overrides, group) in &groups {
+            match self.build(survey, overrides, group) {
+                Ok(all) => built.extend(all.into_iter().map(Ok)),
+                // Without its library, no target of a package can build.
+                Err(problem) if problem.evidence.iter().any(|line| line.contains("` (lib)")) => {
+                    return Err(problem);
+                }
+                Err(problem) if group.len() == 1 => built.push(Err(problem)),
+                Err(_) => built.extend(group.chunks(1).map(|one| {
+                    self.build(survey, overrides, one).map(|mut built| built.remove(0))
+                })),
+            }
+            descendants::ensure_not_interrupted()?;
+        }
+        if let Some(Err(problem)) = built.first().filter(|_| built.iter().all(Result::is_err)) {
+            return Err(problem.clone());
+        }
+        let outcomes = groups.into_values().flatten().zip(built);
+        targets.extend(outcomes.map(|(candidate, built)| {
+            built.unwrap_or_else(|problem| Target {
+                trouble: Some(problem.during("it does not build")),
+                ..candidate.target
+            })
+        }));
+        Ok(targets)
+    }
+
+    /// The patched harnesses that a target needs, or why it cannot be driven.
+    fn overrides(&self, metadata: &Metadata, candidate: &Candidate<'_>) -> Result<Vec<PathBuf>> {
+        let Candidate { package, unit, .. } = candidate;
+        let missing = metadata.missing_features(package, unit);
+        if !package.has_own_main(unit) {
+            return Err(Diagnostic::new("it uses the built-in `#[bench]` harness")
+                .help("port it to criterion or divan, or measure a command in a `[[bench]]`"));
+        } else if !missing.is_empty() {
+            return Err(Diagnostic::new(format!("it needs the features {}", quoted(missing)))
+                .help("name them in the `features` of a `[[suite]]`"));
+        }
+        let (patched, failed): (Vec<_>, Vec<_>) = metadata
+            .harnesses_of(package)
+            .into_iter()
+            .map(|harness| patch::patched(harness, self.home))
+            .partition(Result::is_ok);
+        if patched.is_empty() {
+            return Err(failed.into_iter().find_map(Result::err).unwrap_or_else(no_known_harness));
+        }
+        patched.into_iter().collect()
+    }
+
+    /// `cargo bench`, with a runner that only notes how Cargo would have run each target.
+    fn build(
+        &self,
+        survey: &Survey,
+        overrides: &[PathBuf],
+        group: &[Candidate<'_>],
+    ) -> Result<Vec<Target>> {
+        let notes = self.home.join("notes");
+        files::empty_folder(&notes)?;
+        let runner = list(runtime::runner(&notes));
+        let paths = list(overrides.iter().map(|path| path.to_string_lossy().into_owned()));
+        let settings = [
+            format!("paths={paths}"),
+            format!("target.{}.runner={runner}", toml_text(&survey.host)),
+            format!("target.'cfg(all())'.runner={runner}"),
+        ];
+        let mut cargo = self
+            .cargo("bench")
+            .args(settings.iter().flat_map(|setting| ["--config", setting]))
+            .args(self.suite.profile.iter().map(|profile| format!("--profile={}", profile.0)));
+        for Candidate { package, unit, .. } in group {
+            cargo = cargo.args(["-p", &package.id, "--bench", &unit.name]);
+        }
+        // Cargo reads only the first of these that is set.
+        let flags = [("CARGO_ENCODED_RUSTFLAGS", "\x1f"), ("RUSTFLAGS", " ")]
+            .into_iter()
+            .find(|(name, _)| cargo.env.contains_key(std::ffi::OsStr::new(name)));
+        let (name, separator) = flags.unwrap_or(("CARGO_BUILD_RUSTFLAGS", " "));
+        let flags = cargo.env.entry(name.into()).or_default();
+        flags.push(if flags.is_empty() { "" } else { separator });
+        flags.push(ALIGNMENT);
+        cargo.merge_output = true;
+        let finished = cargo.run()?;
+        if !finished.succeeded() {
+            return Err(Diagnostic::new(format!("`cargo bench` {}", finished.exit))
+                .evidence(finished.last_words(25))
+                .help(format!("check that `{} --no-run` works", group[0].target.by_hand)));
+        }
+        let runs = runtime::read(&notes, &cargo.env)?;
+        let describe = |Candidate { package, unit, target }: &Candidate<'_>| {
+            let Some(run) = runs.iter().find(|run| run.is_of(&package.name, &unit.name)) else {
+                return Target {
+                    trouble: Some(
+                        Diagnostic::new("Cargo did not run it")
+                            .help("remove the `runner` from Cargo's configuration"),
+                    ),
+                    ..target.clone()
+                };
+            };
+            let mut env = run.env.clone();
+            // Otherwise criterion asks Cargo where the target folder is, in every run.
+            env.insert(
+                "CRITERION_HOME".into(),
+                self.home.join("criterion").to_string_lossy().into_owned(),
+            );
+            Target {
+                command: [run.program.clone(), "--bench".into()]
+                    .into_iter()
+                    .chain(self.suite.args.clone())
+                    .collect(),
+                cwd: run.cwd.clone(),
+                env,
+                trouble: (!elf::contains(Path::new(&run.program), b"PERFGATE_DRIVER"))
+                    .then(no_known_harness),
+                ..target.clone()
+            }
+        };
+        Ok(group.iter().map(describe).collect())
+    }
+}
+
+fn no_known_harness() -> Diagnostic {
+    Diagnostic::new("it uses neither criterion, divan nor bencher")
+        .help("measure it as a command in a `[[bench]]`")
+}
+
+/// JSON's strings are valid in TOML.
+fn toml_text(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}
+
+fn list(words: impl IntoIterator<Item = String>) -> String {
+    format!("[{}]", words.into_iter().map(|word| toml_text(&word)).collect::<Vec<_>>().join(","))
+}

@@ -1,0 +1,168 @@
+//! Makes a copy of a harness's crate that calls the driver. Benchmarks compile against it unchanged.
+//!
+//! From outside, a harness can neither be made to warm up nor to leave out per-iteration set-up.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::metadata::Package;
+use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::sys::files;
+
+const SHIM: &str = include_str!("shim.rs");
+
+/// In a replacement, `@` is the text that was found and `SHIM` is the added module.
+struct Edit {
+    find: &'static str,
+    replace: &'static str,
+    is_needed: bool,
+}
+
+const fn needed(find: &'static str, replace: &'static str) -> Edit {
+    Edit { find, replace, is_needed: true }
+}
+
+const fn optional(find: &'static str, replace: &'static str) -> Edit {
+    Edit { find, replace, is_needed: false }
+}
+
+const CRITERION: &[Edit] = &[
+    needed(
+        "let mut func = Function::new(f);",
+        "@ if do_run && SHIM::drive(id.id(), &mut |count| { func.bench(&self.criterion.measurement, &[count], input); }) { self.any_matched = false; return; }",
+    ),
+    needed("= self.measurement.start();", "= SHIM::start(self.measurement.start());"),
+    needed("= self.measurement.end(start);", "= { SHIM::stop(); self.measurement.end(start) };"),
+    optional("= b.measurement.start();", "= SHIM::start(b.measurement.start());"),
+    optional("= b.measurement.end(start);", "= { SHIM::stop(); b.measurement.end(start) };"),
+    optional("= routine(self.iters);", "= SHIM::stop_after(routine(SHIM::start(self.iters)));"),
+    optional(
+        "= routine(b.iters).await;",
+        "= SHIM::stop_after(routine(SHIM::start(b.iters)).await);",
+    ),
+];
+
+const DIVAN: &[Edit] = &[
+    needed(
+        "with_bencher(Bencher::new(&mut bench_context));",
+        "if SHIM::drive(&SHIM::path(), &mut |_| with_bencher(Bencher::new(&mut bench_context))) { continue; } @",
+    ),
+    needed("pub fn start_parent(&mut self, name: &str, is_last: bool) {", "@ SHIM::enter(name);"),
+    needed("pub fn finish_parent(&mut self) {", "@ SHIM::leave();"),
+    needed("pub fn start_leaf(&mut self, name: &str, is_last: bool) {", "@ SHIM::reach(name);"),
+    needed(
+        "= self.initial_mode();",
+        "= if SHIM::iterations().is_some() { BenchMode::Test } else { self.initial_mode() };",
+    ),
+    needed(
+        "= current_mode.sample_size();",
+        "= SHIM::iterations().map_or(current_mode.sample_size(), |count| count as u32);",
+    ),
+    needed(
+        "= UntaggedTimestamp::start(timer_kind);",
+        "= SHIM::start(UntaggedTimestamp::start(timer_kind));",
+    ),
+    needed(
+        "= UntaggedTimestamp::end(timer_kind);",
+        "= { SHIM::stop(); UntaggedTimestamp::end(timer_kind) };",
+    ),
+    // It would measure its own overhead in every run.
+    optional(
+        "if cfg!(miri) {\n            return &TimedOverhead::ZERO;",
+        "if cfg!(miri) || SHIM::iterations().is_some() {\n            return &TimedOverhead::ZERO;",
+    ),
+];
+
+const BENCHER: &[Edit] = &[
+    needed(
+        "let bs = ::bench::benchmark(|harness| benchfn(harness));",
+        "if SHIM::drive(&desc.name, &mut |count| ::bench::run_once(|harness| harness.bench_n(count, |harness| benchfn(harness)))) { return (desc, TrIgnored, Vec::new()); } @",
+    ),
+    needed("let start = Instant::now();", "let start = SHIM::start(Instant::now());"),
+    needed("self.dur = start.elapsed();", "SHIM::stop(); @"),
+];
+
+fn edits(name: &str) -> Option<&'static [Edit]> {
+    match name {
+        "criterion" | "codspeed-criterion-compat-walltime" => Some(CRITERION),
+        "divan" | "codspeed-divan-compat-walltime" => Some(DIVAN),
+        "bencher" => Some(BENCHER),
+        _ => None,
+    }
+}
+
+pub fn is_harness(name: &str) -> bool {
+    edits(name).is_some()
+}
+
+/// The folder of the patched copy, which is made under `home` unless it is there.
+pub fn patched(package: &Package, home: &Path) -> Result<PathBuf> {
+    let edits = edits(&package.name).unwrap_or_default();
+    let unknown = |cause: &str| {
+        Diagnostic::new(format!("{} {} cannot be driven: {cause}", package.name, package.version))
+            .help("use a release of criterion from 0.4, of divan from 0.1.15, or of bencher 0.1")
+    };
+    let source = package.folder();
+    let root = package
+        .library()
+        .and_then(|library| library.src_path.strip_prefix(source).ok())
+        .ok_or_else(|| unknown("it has no library"))?;
+    if package.source.is_none() {
+        return Err(unknown("it is a local copy, which may differ between the sides"));
+    }
+    let recipe: String = edits
+        .iter()
+        .flat_map(|edit| [edit.find, edit.replace])
+        .chain([SHIM, &package.id])
+        .collect();
+    let copy =
+        home.join(format!("{}-{}-{}", package.name, package.version, &files::digest(recipe)[..8]));
+    if copy.exists() {
+        return Ok(copy);
+    }
+    let draft = home.join("draft");
+    files::empty_folder(&draft)?;
+    let mut unmet: Vec<&str> =
+        edits.iter().filter(|edit| edit.is_needed).map(|edit| edit.find).collect();
+    // Nested manifests would be taken for overrides too.
+    let is_wanted =
+        |path: &Path| !path.ends_with(".git") && !source.join(path).join("Cargo.toml").exists();
+    for (path, _) in
+        files::walk(source, is_wanted)?.into_iter().filter(|(_, metadata)| metadata.is_file())
+    {
+        let mut bytes = std::fs::read(source.join(&path)).cannot("read", &source.join(&path))?;
+        if path.extension().is_some_and(|extension| extension == "rs") {
+            let mut text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
+            for edit in edits {
+                unmet.retain(|find| *find != edit.find || !text.contains(find));
+                text = text.replace(
+                    edit.find,
+                    &edit.replace.replace('@', edit.find).replace("SHIM", "crate::perfgate_shim"),
+                );
+            }
+            if path == root {
+                // A local crate's warnings are not silenced as a registry's are.
+                text = format!("#![allow(warnings)] {text}\nmod perfgate_shim;\n");
+            }
+            bytes = text.into_bytes();
+        }
+        write_dated(&draft.join(path), bytes)?;
+    }
+    if !unmet.is_empty() {
+        return Err(unknown("its source is not as expected"));
+    }
+    let shim = if package.edition.as_str() < "2024" {
+        SHIM.replace("unsafe extern", "extern")
+    } else {
+        SHIM.into()
+    };
+    write_dated(&draft.join(root).with_file_name("perfgate_shim.rs"), shim.into_bytes())?;
+    files::rename(&draft, &copy)?;
+    Ok(copy)
+}
+
+/// With one date on every machine, so that Cargo takes a kept build of it for fresh.
+fn write_dated(path: &Path, bytes: Vec<u8>) -> Result<()> {
+    files::write(path, bytes)?;
+    files::set_modified(path, SystemTime::UNIX_EPOCH + Duration::from_secs(1_000_000_000))
+}

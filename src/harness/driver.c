@@ -1,0 +1,205 @@
+// Runs a harness's benchmarks one at a time, for any language that can call C. The harness offers
+// each benchmark to perfgate_drive, and brackets its measured routine with the region calls.
+//
+// Each benchmark runs in a fork, so one process pays for set-up once and no benchmark sees
+// another's heap. The driver allocates nothing, so what is ordered cannot move a count.
+//
+// PERFGATE_ORDER names a folder. Its `order` file has the task, then "ITERATIONS SECONDS ID" lines;
+// the driver appends what happens to its `results` file.
+
+#include <stddef.h>
+#include <stdint.h>
+#include <time.h>
+
+// Declared by hand, for the reason given in preload.c.
+extern char *getenv(const char *);
+extern char *strchr(const char *, int);
+extern char *strrchr(const char *, int);
+extern int strncmp(const char *, const char *, size_t);
+extern size_t strlen(const char *);
+extern unsigned long long strtoull(const char *, char **, int);
+extern int snprintf(char *, size_t, const char *, ...);
+extern int open(const char *, int, unsigned);
+extern long read(int, void *, size_t);
+extern long write(int, const void *, size_t);
+extern int close(int);
+extern int waitpid(int, int *, int);
+extern unsigned alarm(unsigned);
+extern int prctl(int, ...);
+extern int sched_yield(void);
+extern void _exit(int);
+extern int perfgate_fork_with_same_seed(void);
+
+enum { LIST = 'l', PACE = 'p', COUNT = 'c', TIME = 't', DONE = '-' };
+enum { ID_BYTES = 1024, ORDER_BYTES = 128 << 10 };
+enum { ZERO_COUNTS = 0x43540001, DUMP_WITH_LABEL = 0x43540003, START_INSTRUMENTATION = 0x43540004 };
+
+// Runs the routine so many times, and returns 0 if all went well.
+typedef int (*Routine)(void *context, uint64_t iterations);
+
+static char order[ORDER_BYTES], label[32];
+static int counting, open_regions, region_lock;
+static uint64_t regions, opened_at, elapsed;
+
+// Valgrind knows this sequence, which does nothing on a real CPU.
+static inline __attribute__((always_inline)) void request(uintptr_t code, const void *argument) {
+  volatile uintptr_t words[6] = {code, (uintptr_t)argument, 0, 0, 0, 0};
+#if defined(__x86_64__)
+  uintptr_t answer = 0;
+  __asm__ volatile("rolq $3, %%rdi; rolq $13, %%rdi; rolq $61, %%rdi; rolq $51, %%rdi; xchgq %%rbx, %%rbx"
+                   : "+d"(answer) : "a"(words) : "cc", "memory");
+#elif defined(__aarch64__)
+  __asm__ volatile("mov x3, xzr; mov x4, %0; ror x12, x12, #3; ror x12, x12, #13; ror x12, x12, #51;"
+                   "ror x12, x12, #61; orr x10, x10, x10"
+                   : : "r"(words) : "cc", "memory", "x3", "x4");
+#else
+  (void)words;
+#endif
+}
+
+static uint64_t now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+// Several threads may be inside at once; the region lasts from the first start to the last stop.
+void perfgate_region_start(void) {
+  while (__atomic_exchange_n(&region_lock, 1, __ATOMIC_ACQUIRE)) sched_yield();
+  if (open_regions++ == 0) {
+    if (counting) request(ZERO_COUNTS, NULL);
+    else opened_at = now();
+  }
+  __atomic_store_n(&region_lock, 0, __ATOMIC_RELEASE);
+}
+
+void perfgate_region_stop(void) {
+  while (__atomic_exchange_n(&region_lock, 1, __ATOMIC_ACQUIRE)) sched_yield();
+  if (--open_regions == 0) {
+    if (counting) request(DUMP_WITH_LABEL, label);
+    else elapsed += now() - opened_at;
+    regions++;
+  }
+  __atomic_store_n(&region_lock, 0, __ATOMIC_RELEASE);
+}
+
+static int open_own(const char *name, int flags) {
+  char path[4200];
+  snprintf(path, sizeof path, "%s/%s", getenv("PERFGATE_ORDER"), name);
+  return open(path, flags, 0600);
+}
+
+#define REPORT(...)                                            \
+  do {                                                         \
+    enum { WRITE_CREATE_APPEND = 02101 };                      \
+    char line[ID_BYTES + 100];                                 \
+    int length = snprintf(line, sizeof line, __VA_ARGS__);     \
+    int file = open_own("results", WRITE_CREATE_APPEND);       \
+    if (write(file, line, (size_t)length) != length) _exit(1); \
+    close(file);                                               \
+  } while (0)
+
+// The task's letter, or 0 if perfgate did not start this process.
+static int task(void) {
+  if (!order[0] && getenv("PERFGATE_ORDER")) {
+    int file = open_own("order", 0);
+    if (read(file, order, sizeof order - 1) <= 0) _exit(1);
+    close(file);
+  }
+  return order[0];
+}
+
+// An id is one line of bounded length, cut between characters.
+static void tidy(const char *id, char *text) {
+  size_t length = 0;
+  for (; id[length] && length < ID_BYTES - 1; length++) text[length] = (unsigned char)id[length] < ' ' ? ' ' : id[length];
+  while (length && ((unsigned char)id[length] & 0xc0) == 0x80) length--;
+  text[length] = 0;
+}
+
+// The line that orders `id` and is not done yet. Any id matches NULL.
+static char *find(const char *id, int *index) {
+  *index = 0;
+  for (char *line = strchr(order, '\n') + 1; *line; line = strchr(line, '\n') + 1, ++*index) {
+    const char *name = strchr(strchr(line, ' ') + 1, ' ') + 1;
+    if (*line != DONE && (!id || (!strncmp(name, id, strlen(id)) && name[strlen(id)] == '\n'))) return line;
+  }
+  return NULL;
+}
+
+// A fork would leave the other threads behind.
+static int has_one_thread(void) {
+  char stat[1024] = {0};
+  int file = open("/proc/self/stat", 0, 0);
+  char *field = read(file, stat, sizeof stat - 1) > 0 ? strrchr(stat, ')') : NULL;
+  close(file);
+  for (int skipped = 0; field && skipped < 18; skipped++) field = strchr(field + 1, ' ');
+  return field && strtoull(field, NULL, 10) == 1;
+}
+
+// Returns the whole call's time, which includes the routine's own set-up.
+static uint64_t batch(Routine routine, void *context, uint64_t iterations) {
+  uint64_t start = now();
+  elapsed = regions = 0;
+  if (routine(context, iterations)) _exit(1);
+  return now() - start;
+}
+
+static void measure(Routine routine, void *context, uint64_t iterations, int index) {
+  enum { SET_NAME = 15, MILLISECOND = 1000000 };
+  uint64_t whole = 0;
+  if (task() == PACE) {
+    batch(routine, context, 1);
+    uint64_t once = batch(routine, context, iterations = 1);
+    while (regions && elapsed < 2 * MILLISECOND && whole < 20 * MILLISECOND && iterations < 100000000) {
+      whole = batch(routine, context, iterations *= 4);
+      whole = whole > once ? whole - once : 0;
+    }
+  } else if (task() == COUNT) {
+    // Simulation starts with empty caches. A long routine hardly notices; a short one warms them.
+    if (iterations == 1) batch(routine, context, 1);
+    request(START_INSTRUMENTATION, NULL);
+    if (iterations > 1) batch(routine, context, iterations);
+    snprintf(label, sizeof label, "perfgate %d", index);
+    counting = 1;
+    batch(routine, context, iterations);
+  } else {
+    batch(routine, context, iterations / 10 + 1);
+    // Samples carry this name, which tells them from set-up's.
+    prctl(SET_NAME, "perfgate-timed");
+    batch(routine, context, iterations);
+  }
+  REPORT("%s %d %llu %llu %llu\n", regions ? "done" : "empty", index, (unsigned long long)iterations,
+         (unsigned long long)elapsed, (unsigned long long)whole);
+  _exit(0);
+}
+
+// Whether the harness should go as far as offering this benchmark.
+int perfgate_wants(const char *id) {
+  char text[ID_BYTES];
+  int index;
+  tidy(id, text);
+  return !task() || task() == LIST || find(text, &index);
+}
+
+// Returns 0 if perfgate is not driving, so that the harness should carry on by itself.
+int perfgate_drive(const char *id, Routine routine, void *context) {
+  char text[ID_BYTES], *line, *rest;
+  int index, status;
+  tidy(id, text);
+  if (task() == LIST) REPORT("name %s\n", text);
+  if (!task() || task() == LIST || !(line = find(text, &index))) return task();
+  uint64_t iterations = strtoull(line, &rest, 10);
+  REPORT("began %d\n", index);
+  int child = has_one_thread() ? perfgate_fork_with_same_seed() : -1;
+  if (child <= 0) {
+    alarm((unsigned)strtoull(rest, NULL, 10));
+    measure(routine, context, iterations, index);
+  }
+  while (waitpid(child, &status, 0) < 0) continue;
+  REPORT("ended %d %d\n", index, status);
+  *line = DONE;
+  // After a failure, its words should be the last. Later groups' set-up is of no use.
+  if (status || !find(NULL, &index)) _exit(status != 0);
+  return 1;
+}

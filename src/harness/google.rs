@@ -1,0 +1,158 @@
+//! Google Benchmark, through its own flags. Its timer's functions mark the region.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::driver::Outcome;
+use super::{Batch, Item, Protocol, Target, Task};
+use crate::config::Suite;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::model::{glob_matches, shell_words};
+use crate::sys::process::Process;
+use crate::sys::{elf, files};
+
+const RESULTS: &str = "results.json";
+/// Set in a target's variables if it is from version 1.8 or later.
+const TAKES_ITERATIONS: &str = "PERFGATE_TAKES_ITERATIONS";
+
+/// `process` makes a process in the suite's folder.
+pub fn targets(suite: &Suite, process: &dyn Fn(&str) -> Process) -> Result<Vec<Target>> {
+    let folder = process("true").cwd;
+    let mut targets = Vec::new();
+    for pattern in &suite.targets {
+        let pattern = files::normalize(Path::new(pattern.trim()));
+        let mut found: Vec<PathBuf> = vec![pattern.clone()];
+        if pattern.to_string_lossy().contains(['*', '?']) {
+            let all = files::walk(&folder, |path| {
+                !path.ends_with(".git") && !path.ends_with("CMakeFiles")
+            })?
+            .into_iter()
+            .map(|(path, _)| path);
+            let fits = |path: &PathBuf| {
+                glob_matches(&pattern.to_string_lossy(), &path.to_string_lossy())
+                    && files::is_executable(&folder.join(path))
+            };
+            let matching: Vec<PathBuf> = all.filter(fits).collect();
+            found = if matching.is_empty() { found } else { matching };
+            found.sort();
+        }
+        for path in found {
+            let program = folder.join(&path).to_string_lossy().into_owned();
+            let trouble = (!files::is_executable(Path::new(&program))).then(|| {
+                Diagnostic::new(format!("the build made no executable `{}`", path.display()))
+                    .help("`targets` are relative to the suite's folder")
+            });
+            // Its usage text tells whether it takes a number of iterations.
+            let code = elf::libraries(Path::new(&program), process("ldd"))
+                .into_iter()
+                .filter(|library| library.to_string_lossy().contains("benchmark"));
+            let takes_iterations = code
+                .chain([PathBuf::from(&program)])
+                .any(|path| elf::contains(&path, b"<integer>x"));
+            targets.push(Target {
+                name: format!(
+                    "{}/{}",
+                    suite.prefix().unwrap_or_default(),
+                    path.file_name().unwrap_or_default().to_string_lossy()
+                ),
+                protocol: Protocol::Google,
+                command: [program].into_iter().chain(suite.args.clone()).collect(),
+                cwd: suite.folder(),
+                env: takes_iterations
+                    .then(|| (TAKES_ITERATIONS.into(), "1".into()))
+                    .into_iter()
+                    .collect(),
+                by_hand: shell_words([Path::new(".")
+                    .join(suite.folder())
+                    .join(path)
+                    .to_string_lossy()]),
+                trouble,
+                ..Target::default()
+            });
+        }
+    }
+    Ok(targets)
+}
+
+pub fn instruct(process: &mut Process, task: Task, items: &[Item<'_>], folder: &Path) {
+    let [Item { id, iterations, .. }] = items else {
+        return process.args.push("--benchmark_list_tests=true".into());
+    };
+    let takes_iterations = process.env.contains_key(std::ffi::OsStr::new(TAKES_ITERATIONS));
+    let length = match (task, takes_iterations) {
+        (Task::Pace, true) => "0.002s".into(),
+        (Task::Pace, false) => "0.002".into(),
+        (_, true) => format!("{iterations}x"),
+        (Task::Count, false) => "0".into(),
+        (_, false) => "0.05".into(),
+    };
+    let escape = |c: char| r"\^$.|?*+()[{".contains(c).then_some('\\').into_iter().chain([c]);
+    let flags = [
+        format!("filter=^{}$", id.chars().flat_map(escape).collect::<String>()),
+        format!("min_time={length}"),
+        // The first repetition is the warm-up. A search for the iterations is one in itself.
+        format!("repetitions={}", if task == Task::Time && !takes_iterations { 1 } else { 2 }),
+        format!("out={}", folder.join(RESULTS).display()),
+        "out_format=json".into(),
+    ];
+    process.args.extend(flags.map(|flag| format!("--benchmark_{flag}").into()));
+}
+
+pub fn names(output: &[u8]) -> Vec<String> {
+    let text = String::from_utf8_lossy(output);
+    text.lines()
+        .map(str::trim_end)
+        .filter(|line| !line.is_empty() && !line.contains("DISABLED_"))
+        .map(str::to_owned)
+        .collect()
+}
+
+#[derive(Deserialize)]
+struct Results {
+    benchmarks: Vec<Repetition>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Repetition {
+    run_type: String,
+    iterations: u64,
+    real_time: f64,
+    time_unit: String,
+    error_message: Option<String>,
+    skip_message: Option<String>,
+}
+
+pub fn outcome(folder: &Path) -> Outcome {
+    let Ok(text) = std::fs::read_to_string(folder.join(RESULTS)) else {
+        return Outcome::NotReached;
+    };
+    // Its statistics of equal repetitions can be values that JSON does not have.
+    let text = ["-Infinity", "Infinity", "-NaN", "NaN"]
+        .iter()
+        .fold(text, |text, word| text.replace(&format!(": {word}"), ": 0"));
+    let Ok(results) = serde_json::from_str::<Results>(&text) else { return Outcome::Unfinished };
+    let skip = "mend it, or skip it with an `[[override]]`";
+    let Some(last) = results.benchmarks.into_iter().rfind(|each| each.run_type != "aggregate")
+    else {
+        return Outcome::Failed(
+            Diagnostic::new("it reported no single repetition")
+                .help("drop its `ReportAggregatesOnly`, or skip it with an `[[override]]`"),
+        );
+    };
+    if let Some(message) = last.error_message.or(last.skip_message) {
+        return Outcome::Failed(
+            Diagnostic::new("it skipped itself")
+                .evidence(crate::sys::process::last_lines(&message, 3))
+                .help(skip),
+        );
+    }
+    let unit = [("us", 1e3), ("ms", 1e6), ("s", 1e9)]
+        .into_iter()
+        .find(|(name, _)| *name == last.time_unit)
+        .map_or(1.0, |(_, size)| size);
+    let iterations = last.iterations.max(1);
+    let nanoseconds = (last.real_time * unit * iterations as f64).max(1.0);
+    Outcome::Done(Batch { iterations, nanoseconds, whole_nanoseconds: nanoseconds })
+}

@@ -1,0 +1,144 @@
+//! Notes every file that a process tree executes, reads, lists or looks for.
+//!
+//! A seccomp filter lets harmless calls through at full speed, and stops the rest for ptrace.
+
+mod calls;
+mod observer;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{Error, Result};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde::{Deserialize, Serialize};
+
+/// The kernel's number for this processor's way of making calls.
+const ARCHITECTURE: u32 = if cfg!(target_arch = "x86_64") { 0xc000_003e } else { 0xc000_00b7 };
+
+/// How much of what is at a path a program may have learnt. Each covers those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Use {
+    LookedAt,
+    Opened,
+    Executed,
+    Listed,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Trace {
+    pub paths: BTreeMap<PathBuf, Use>,
+    /// Why the paths may not be all that it depends on.
+    pub blind_spot: Option<String>,
+    /// It forked, or went on as another program.
+    pub has_more_programs: bool,
+}
+
+impl Trace {
+    /// What two runs used between them.
+    pub fn with(mut self, other: Self) -> Self {
+        other.paths.into_iter().for_each(|(path, how)| self.note(path, how));
+        Self {
+            paths: self.paths,
+            blind_spot: self.blind_spot.or(other.blind_spot),
+            has_more_programs: self.has_more_programs || other.has_more_programs,
+        }
+    }
+
+    fn note(&mut self, path: PathBuf, how: Use) {
+        let known = self.paths.entry(path).or_insert(how);
+        *known = how.max(*known);
+    }
+}
+
+/// Runs `command` to its end, and gives its wait status. The caller must have one thread.
+pub fn run(mut command: Command) -> Result<(i32, libc::rusage, Trace)> {
+    // SAFETY: with one thread, the child may do anything.
+    let root = unsafe { libc::fork() };
+    if root == 0 {
+        eprintln!("cannot trace it: {}", confine().err().unwrap_or_else(|| command.exec()));
+        // SAFETY: ends the child without running the parent's clean-up.
+        unsafe { libc::_exit(127) };
+    } else if root < 0 {
+        return Err(Error::last_os_error());
+    }
+    let (mut trace, mut known, mut programs) = (Trace::default(), BTreeSet::new(), 0);
+    loop {
+        // SAFETY: zeroes are valid for the structure, and the kernel only fills it in.
+        let (mut status, mut usage) = (0, unsafe { std::mem::zeroed::<libc::rusage>() });
+        // SAFETY: both pointers are to live values.
+        let id = unsafe { libc::wait4(-1, &mut status, libc::__WALL, &mut usage) };
+        if id < 0 {
+            return Err(Error::last_os_error());
+        } else if !libc::WIFSTOPPED(status) {
+            known.remove(&id);
+            if id != root {
+                continue;
+            } else if known.iter().any(|id| std::path::Path::new(&format!("/proc/{id}")).exists()) {
+                trace.blind_spot.get_or_insert("it leaves a process running".into());
+            }
+            trace.has_more_programs |= programs > 1;
+            return Ok((status, usage, trace));
+        }
+        let (is_new, mut signal) = (known.insert(id), 0);
+        match status >> 16 {
+            libc::PTRACE_EVENT_SECCOMP => observer::call(id, &mut trace),
+            libc::PTRACE_EVENT_EXEC => {
+                programs += 1;
+                observer::new_program(id, &mut trace);
+            }
+            libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK => trace.has_more_programs = true,
+            libc::PTRACE_EVENT_CLONE => {}
+            _ if is_new && id == root => {
+                drop(ptrace(libc::PTRACE_SETOPTIONS as _, id, 0, OPTIONS as usize))
+            }
+            // Every new process and thread starts stopped.
+            _ if is_new => {}
+            _ => signal = libc::WSTOPSIG(status) as usize,
+        }
+        // It may have been killed meanwhile.
+        ptrace(libc::PTRACE_CONT as _, id, 0, signal).ok();
+    }
+}
+
+const OPTIONS: i32 = libc::PTRACE_O_TRACESECCOMP
+    | libc::PTRACE_O_TRACEEXEC
+    | libc::PTRACE_O_TRACEFORK
+    | libc::PTRACE_O_TRACEVFORK
+    | libc::PTRACE_O_TRACECLONE
+    | libc::PTRACE_O_EXITKILL;
+
+fn ptrace(request: libc::c_long, id: i32, address: usize, data: usize) -> Result<()> {
+    // SAFETY: callers pass only numbers, or a buffer with its size.
+    succeeded(unsafe { libc::syscall(libc::SYS_ptrace, request, id, address, data) })
+}
+
+fn succeeded(result: impl Into<i64>) -> Result<()> {
+    if result.into() < 0 { Err(Error::last_os_error()) } else { Ok(()) }
+}
+
+/// In the child: waits for the tracer, then has every call that is not harmless reported to it.
+fn confine() -> Result<()> {
+    use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W};
+    let step =
+        |code: u32, k: u32, jt: u8, jf: u8| libc::sock_filter { code: code as u16, jt, jf, k };
+    let load = |offset: u32| step(BPF_LD | BPF_W | BPF_ABS, offset, 0, 0);
+    let (report, allow) = (
+        step(BPF_RET | BPF_K, libc::SECCOMP_RET_TRACE, 0, 0),
+        step(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW, 0, 0),
+    );
+    let mut filter =
+        vec![load(4), step(BPF_JMP | BPF_JEQ | BPF_K, ARCHITECTURE, 1, 0), report, load(0)];
+    for &number in calls::HARMLESS.iter().chain(calls::OLDER_HARMLESS) {
+        filter.extend([step(BPF_JMP | BPF_JEQ | BPF_K, number as u32, 0, 1), allow]);
+    }
+    filter.push(report);
+    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
+    ptrace(libc::PTRACE_TRACEME as _, 0, 0, 0)?;
+    // SAFETY: plain system calls; `program` and its filter outlive them.
+    unsafe {
+        succeeded(libc::raise(libc::SIGSTOP))?;
+        succeeded(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))?;
+        succeeded(libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &raw const program))
+    }
+}

@@ -1,0 +1,124 @@
+//! `doctor`: runs each tool for real, to find out what this host can measure.
+
+use crate::config::{BenchEntry, Command, Config};
+use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::instrument::perf::stat;
+use crate::instrument::{Run, Toolbox, cachegrind, callgrind, dhat, native};
+use crate::model::{CommandLine, Conditions, Metric};
+use crate::sys::files;
+use crate::sys::process::Process;
+use crate::workspace::cache;
+
+pub struct Finding {
+    pub ability: &'static str,
+    /// Without it, `check` cannot run at all.
+    pub is_needed: bool,
+    /// What provides it, or why nothing does.
+    pub outcome: Result<String>,
+}
+
+pub fn run() -> Result<Vec<Finding>> {
+    let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
+    let toolbox = Toolbox::open(&scratch.path().join("tools"))?;
+    let benchmark = Config::default().benchmark(
+        &BenchEntry::plain("probe".into(), Command(CommandLine::Direct(vec!["true".into()]))),
+        &Default::default(),
+    );
+    let probe = |instrument: &dyn Fn(&Run<'_>) -> Result<String>| {
+        let folder = scratch.path().join("run");
+        files::empty_folder(&folder)?;
+        let process = Process::new(files::find_program("true").unwrap_or("/bin/true".into()));
+        instrument(&Run { benchmark: &benchmark, process, seed: 1, folder: &folder })
+    };
+    let valgrind =
+        |tool: &str| Ok(format!("{tool}, from Valgrind {}", toolbox.valgrind()?.version));
+    let reinstall = |problem: Diagnostic| {
+        problem.or_help("run `sudo apt-get install --reinstall valgrind libc6-dbg`")
+    };
+    let version = |program: &str, package: &str| {
+        let text = Process::new(program).args(["--version"]).read();
+        let text = text.map_err(|_| {
+            Diagnostic::new(format!("{program} does not run"))
+                .help(format!("run `sudo apt-get install {package}`"))
+        })?;
+        Ok(text.lines().next().unwrap_or_default().to_owned())
+    };
+    let perf = |works: bool, command: &str| match (works, &toolbox.perf.version) {
+        (true, Some(version)) => Ok(format!("perf {command}, from perf {version}")),
+        (_, Some(_)) => {
+            Err(Diagnostic::new("perf is not permitted here").help(toolbox.perf.remedy()))
+        }
+        (_, None) => Err(Diagnostic::new("perf is not installed").help(toolbox.perf.remedy())),
+    };
+    let refusals = toolbox.caveats(Conditions::default());
+    let unless =
+        |kind: &str, provider: &str| match refusals.iter().find(|caveat| caveat.kind == kind) {
+            Some(caveat) => {
+                Err(Diagnostic { help: caveat.remedy.clone(), ..Diagnostic::new(&caveat.message) })
+            }
+            None => Ok(provider.to_owned()),
+        };
+    let counters = |run: &Run<'_>| match stat::time(&toolbox, run)?.get(Metric::CPU_CYCLES) {
+        Some(_) => Ok("perf stat".to_owned()),
+        None => Err(Diagnostic::new(
+            "none can be read here, as on most virtual machines; no verdict needs them",
+        )),
+    };
+    let untraced = |_| {
+        Diagnostic::new(
+            "system calls cannot be traced, so every benchmark is measured and no count is cached",
+        )
+        .help("in Docker, add `--cap-add SYS_PTRACE`")
+    };
+    let findings = [
+        ("check-outs", true, version("git", "git")),
+        ("cache folder", true, cache_folder()),
+        (
+            "instructions and estimated cycles",
+            true,
+            probe(&|run| callgrind::count(&toolbox, run, true).and(valgrind("Callgrind")))
+                .map_err(reinstall),
+        ),
+        (
+            "the fast screen",
+            false,
+            probe(&|run| cachegrind::count(&toolbox, run, false).and(valgrind("Cachegrind")))
+                .map_err(reinstall),
+        ),
+        (
+            "allocations",
+            false,
+            probe(&|run| dhat::count(&toolbox, run).and(valgrind("DHAT"))).map_err(reinstall),
+        ),
+        (
+            "time",
+            true,
+            probe(&|run| stat::time(&toolbox, run).map(|_| stat::instrument(&toolbox).to_owned())),
+        ),
+        ("sampled self time", false, perf(toolbox.perf.can_sample(), "record")),
+        ("hardware counters", false, probe(&counters)),
+        ("gprof profiles", false, version("gprof", "binutils")),
+        ("seeded randomness and harnesses", false, unless("no-preload", "a preloaded library")),
+        ("fixed addresses", false, unless("aslr", "the kernel")),
+        (
+            "skipping what is the same",
+            false,
+            probe(&|run| native::trace(&toolbox, run).map(|_| "ptrace and seccomp".to_owned()))
+                .map_err(untraced),
+        ),
+    ];
+    Ok(findings
+        .into_iter()
+        .map(|(ability, is_needed, outcome)| Finding { ability, is_needed, outcome })
+        .collect())
+}
+
+fn cache_folder() -> Result<String> {
+    let folder = cache::folder()?;
+    cache::most_bytes()?;
+    let existing = folder.ancestors().find(|each| each.exists()).unwrap_or(&folder);
+    tempfile::tempfile_in(existing)
+        .cannot("write", &folder)
+        .map_err(|problem| problem.help(cache::MOVE_CACHE))?;
+    Ok(folder.display().to_string())
+}

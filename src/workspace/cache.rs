@@ -1,0 +1,131 @@
+//! The cache folder as a whole: where it is, how large it may grow, and what goes first.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::store::Store;
+use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::sys::files;
+
+/// In each entry and slot: its size in bytes, dated at its last use.
+pub(super) const SIZE: &str = "size";
+pub const MOVE_CACHE: &str = "set PERFGATE_CACHE_DIR to a writable folder outside the repository";
+const DEFAULT_BYTES: u64 = 10 << 30;
+
+fn variable(name: &str) -> Option<std::ffi::OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+pub fn folder() -> Result<PathBuf> {
+    let standard = || {
+        variable("XDG_CACHE_HOME")
+            .map(PathBuf::from)
+            .filter(|path| path.is_absolute())
+            .or_else(|| Some(std::env::home_dir()?.join(".cache")))
+    };
+    let folder = variable("PERFGATE_CACHE_DIR")
+        .map(PathBuf::from)
+        .or_else(|| Some(standard()?.join("perfgate")));
+    let folder = folder.ok_or_else(|| {
+        Diagnostic::new("there is no home folder to keep checkouts in").help(MOVE_CACHE)
+    })?;
+    Ok(files::normalize(&std::path::absolute(&folder).cannot("find", &folder)?))
+}
+
+pub fn most_bytes() -> Result<u64> {
+    let Some(given) = variable("PERFGATE_CACHE_SIZE") else { return Ok(DEFAULT_BYTES) };
+    let text = given.to_string_lossy().trim().to_lowercase();
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let power = ["", "k", "m", "g", "t"]
+        .iter()
+        .position(|each| *each == unit.trim_end_matches('b').trim_end_matches('i'));
+    let bytes = number
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .zip(power)
+        .filter(|(number, _)| *number >= 0.0)
+        .map(|(number, power)| (number * 1024_f64.powi(power as i32)) as u64);
+    bytes.ok_or_else(|| {
+        Diagnostic::new(format!("PERFGATE_CACHE_SIZE is `{text}`, which is not a size"))
+            .help("write it like `500M` or `4G`")
+    })
+}
+
+pub(super) fn store() -> Result<Store> {
+    Ok(Store::new(folder()?.join("store"), most_bytes()? / 2))
+}
+
+struct Entry {
+    path: PathBuf,
+    bytes: u64,
+    used: SystemTime,
+    /// A slot's, which a run holds while it uses the slot.
+    lock: Option<PathBuf>,
+}
+
+fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    entries
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+        .map(|entry| entry.path())
+}
+
+/// Only what perfgate made, since the folder may be one that holds other things too.
+fn entries(root: &Path) -> Vec<Entry> {
+    let describe = |path: PathBuf, lock: Option<PathBuf>| {
+        let noted =
+            std::fs::read_to_string(path.join(SIZE)).ok().and_then(|text| text.parse().ok());
+        let used = path
+            .join(SIZE)
+            .metadata()
+            .or_else(|_| path.metadata())
+            .and_then(|metadata| metadata.modified());
+        Entry {
+            bytes: noted.unwrap_or_else(|| files::size_of_folder(&path)),
+            used: used.unwrap_or(SystemTime::UNIX_EPOCH),
+            path,
+            lock,
+        }
+    };
+    let is_entry = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        // A young draft may be another run's.
+        let is_old = || {
+            path.metadata()
+                .and_then(|metadata| metadata.modified())
+                .is_ok_and(|time| time + Duration::from_secs(3600) < SystemTime::now())
+        };
+        (name.len() == 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit()))
+            || (name.starts_with(".tmp") && is_old())
+    };
+    let slots = children(&root.join("work"))
+        .flat_map(|repository| children(&repository))
+        .map(|slot| (slot.with_extension("lock"), slot))
+        .filter(|(lock, _)| lock.exists());
+    let stored = children(&root.join("store")).filter(is_entry).map(|path| describe(path, None));
+    stored.chain(slots.map(|(lock, slot)| describe(slot, Some(lock)))).collect()
+}
+
+pub fn size() -> Result<u64> {
+    Ok(entries(&folder()?).iter().map(|entry| entry.bytes).sum())
+}
+
+/// Removes what was used longest ago until `most_bytes` are left, but no slot that is in use.
+pub fn prune(most_bytes: u64) -> Result<()> {
+    let mut entries = entries(&folder()?);
+    entries.sort_by_key(|entry| entry.used);
+    let mut total: u64 = entries.iter().map(|entry| entry.bytes).sum();
+    for entry in entries {
+        let lock = entry
+            .lock
+            .as_ref()
+            .map(|path| File::open(path).ok().filter(|lock| lock.try_lock().is_ok()));
+        if (total > most_bytes || most_bytes == 0) && !matches!(lock, Some(None)) {
+            files::remove(&entry.path)?;
+            total -= entry.bytes;
+        }
+    }
+    Ok(())
+}

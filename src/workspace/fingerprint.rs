@@ -1,0 +1,120 @@
+//! What a path holds on one side, as a program at the live path would find it.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+
+use super::Workspace;
+use crate::model::Side;
+use crate::sys::files;
+
+/// Python derives these from sources, which it looks at and which are compared.
+const BYTECODE: &str = "__pycache__";
+const MOST_LINKS: usize = 40;
+
+/// Remembers digests, so nothing may change on its side while it lives.
+pub struct Fingerprints {
+    slot: PathBuf,
+    live: PathBuf,
+    side: PathBuf,
+    digests: BTreeMap<PathBuf, String>,
+}
+
+impl Workspace {
+    pub fn fingerprints(&self, side: Side) -> Fingerprints {
+        Fingerprints {
+            slot: self.slot.keeping(""),
+            live: self.slot.live(),
+            side: self.slot.folder_of(side),
+            digests: BTreeMap::new(),
+        }
+    }
+}
+
+impl Fingerprints {
+    fn on_side(&self, path: &Path) -> PathBuf {
+        path.strip_prefix(&self.live)
+            .map_or_else(|_| path.to_owned(), |inner| self.side.join(inner))
+    }
+
+    /// `None` for what is not a lasting input: the kernel's own files, and perfgate's.
+    pub fn of(&mut self, path: &Path, is_listed: bool) -> Option<String> {
+        let (end, mut route) = self.follow(path);
+        let is_passing = ["/proc", "/sys", "/dev"].iter().any(|folder| end.starts_with(folder))
+            || (end.starts_with(&self.slot) && !end.starts_with(&self.live));
+        if (is_passing && route.is_empty()) || end.iter().any(|part| part == BYTECODE) {
+            return None;
+        }
+        let real = self.on_side(&end);
+        route.push(match real.metadata() {
+            _ if is_passing => String::new(),
+            // Temporary names differ in every run, and the folder starts empty.
+            Err(_) if end.starts_with(self.live.join(super::slot::TEMPORARY)) => return None,
+            Err(error) => error.kind().to_string(),
+            Ok(metadata) if metadata.is_dir() => {
+                format!("folder {:?}", is_listed.then(|| listing(&real)))
+            }
+            Ok(metadata) if metadata.is_file() && end.starts_with(&self.live) => {
+                let digest = self.digests.entry(real.clone()).or_insert_with(|| {
+                    files::digest_of(&real).unwrap_or_else(|problem| problem.message)
+                });
+                format!("{digest} {:o}", metadata.permissions().mode())
+            }
+            // Both sides share it, so all that matters is whether it has changed since another run.
+            Ok(metadata) if metadata.is_file() => {
+                format!("{:?}", (metadata.len(), metadata.modified().ok()))
+            }
+            Ok(metadata) => format!("{:?}", metadata.file_type()),
+        });
+        Some(route.join("\n"))
+    }
+
+    /// Where a path ends, and the side's own links and dead ends on the way.
+    fn follow(&self, path: &Path) -> (PathBuf, Vec<String>) {
+        let reversed = |path: &Path| {
+            path.components()
+                .rev()
+                .map(|part| part.as_os_str().to_owned())
+                .collect::<Vec<OsString>>()
+        };
+        let (mut end, mut ahead, mut route, mut links) =
+            (PathBuf::new(), reversed(path), Vec::new(), 0);
+        while let Some(part) = ahead.pop() {
+            if part == Component::ParentDir.as_os_str() && !self.on_side(&end).is_dir() {
+                route.push("dead end".into());
+            }
+            end = files::normalize(&end.join(part));
+            // The tracer has noted where these led at the time.
+            if let Some(target) = self
+                .on_side(&end)
+                .read_link()
+                .ok()
+                .filter(|_| links < MOST_LINKS && !end.starts_with("/proc"))
+            {
+                route.extend(end.starts_with(&self.live).then(|| target.display().to_string()));
+                links += 1;
+                end.pop();
+                ahead.extend(reversed(&target));
+            }
+        }
+        (end, route)
+    }
+}
+
+fn listing(folder: &Path) -> BTreeMap<OsString, Option<(bool, bool)>> {
+    let entries = folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|entry| entry.file_name() != BYTECODE);
+    entries
+        .map(|entry| {
+            (
+                entry.file_name(),
+                entry.file_type().ok().map(|kind| (kind.is_dir(), kind.is_symlink())),
+            )
+        })
+        .collect()
+}

@@ -1,0 +1,173 @@
+//! Files kept between runs, by key. It may forget anything, and never gives back what is damaged.
+
+use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::sys::files;
+
+const MANIFEST: &str = "manifest";
+const FILES: &str = "files";
+
+pub struct Store {
+    root: PathBuf,
+    /// No entry may be larger.
+    most_bytes: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Manifest<T> {
+    key: String,
+    note: T,
+    items: Vec<Item>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Item {
+    path: PathBuf,
+    kind: Kind,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Kind {
+    Folder,
+    Link(PathBuf),
+    File { checksum: u32, mode: u32, modified: SystemTime },
+}
+
+impl Store {
+    pub fn new(root: PathBuf, most_bytes: u64) -> Self {
+        Self { root, most_bytes }
+    }
+
+    fn folder(&self, key: &str) -> PathBuf {
+        self.root.join(&files::digest(key)[..32])
+    }
+
+    /// Keeps `paths`, which are under `root`, with a note. A full disk only costs the next run time.
+    pub fn save(&self, key: &str, note: &impl Serialize, root: &Path, paths: &[PathBuf]) {
+        self.try_save(key, note, root, paths).ok();
+    }
+
+    fn try_save(
+        &self,
+        key: &str,
+        note: &impl Serialize,
+        root: &Path,
+        paths: &[PathBuf],
+    ) -> Result<()> {
+        use std::os::unix::fs::PermissionsExt;
+        let size: u64 = paths
+            .iter()
+            .filter_map(|path| root.join(path).symlink_metadata().ok())
+            .map(|metadata| metadata.len())
+            .sum();
+        if size > self.most_bytes {
+            return Ok(());
+        }
+        files::create_folder(&self.root)?;
+        let draft = tempfile::tempdir_in(&self.root).cannot("write", &self.root)?;
+        let mut items = Vec::new();
+        for path in paths {
+            let source = root.join(path);
+            let metadata = source.symlink_metadata().cannot("read", &source)?;
+            let kind = if metadata.is_symlink() {
+                Kind::Link(source.read_link().cannot("read", &source)?)
+            } else if metadata.is_file() {
+                transfer(&source, &draft.path().join(FILES).join(items.len().to_string()), path)?;
+                Kind::File {
+                    checksum: checksum(&source)?,
+                    mode: metadata.permissions().mode(),
+                    modified: metadata.modified().cannot("read", &source)?,
+                }
+            } else if metadata.is_dir() {
+                Kind::Folder
+            } else {
+                continue;
+            };
+            items.push(Item { path: path.clone(), kind });
+        }
+        let json = serde_json::to_string(&Manifest { key: files::digest(key), note, items })
+            .context("cannot describe it")?;
+        files::write(&draft.path().join(MANIFEST), format!("{}\n{json}", files::digest(&json)))?;
+        files::write(
+            &draft.path().join(super::cache::SIZE),
+            (size + json.len() as u64).to_string(),
+        )?;
+        files::remove(&self.folder(key))?;
+        files::rename(draft.path(), &self.folder(key))
+    }
+
+    /// Puts an entry's files under `root`, and gives its note. `None` leaves `root` as it was.
+    pub fn restore<T: DeserializeOwned>(&self, key: &str, root: &Path) -> Result<Option<T>> {
+        let folder = self.folder(key);
+        let staging = root
+            .ancestors()
+            .skip(1)
+            .find(|each| each.exists())
+            .and_then(|beside| tempfile::tempdir_in(beside).ok());
+        let Some(staging) = staging.filter(|_| folder.exists()) else { return Ok(None) };
+        // Copied out first, since another run may be pruning.
+        let Ok(manifest) = fetch::<T>(&folder, key, staging.path()) else {
+            files::remove(&folder).ok();
+            return Ok(None);
+        };
+        for (index, Item { path, kind }) in manifest.items.iter().enumerate() {
+            let target = root.join(path);
+            target.parent().map_or(Ok(()), files::create_folder)?;
+            match kind {
+                Kind::Folder => files::create_folder(&target)?,
+                Kind::Link(to) => files::symlink(to, &target)?,
+                Kind::File { .. } => files::remove(&target).and_then(|()| {
+                    files::rename(&staging.path().join(index.to_string()), &target)
+                })?,
+            }
+        }
+        files::set_modified(&folder.join(super::cache::SIZE), SystemTime::now()).ok();
+        Ok(Some(manifest.note))
+    }
+}
+
+fn fetch<T: DeserializeOwned>(folder: &Path, key: &str, staging: &Path) -> Result<Manifest<T>> {
+    use std::os::unix::fs::PermissionsExt;
+    let ensure =
+        |is_sound: bool| if is_sound { Ok(()) } else { Err(Diagnostic::new("it is damaged")) };
+    let text = std::fs::read_to_string(folder.join(MANIFEST)).cannot("read", folder)?;
+    let (digest, json) = text.split_once('\n').unwrap_or_default();
+    ensure(digest == files::digest(json))?;
+    let manifest: Manifest<T> = serde_json::from_str(json).cannot("read", folder)?;
+    ensure(manifest.key == files::digest(key))?;
+    for (index, item) in manifest.items.iter().enumerate() {
+        ensure(item.path.components().all(|part| matches!(part, Component::Normal(_))))?;
+        if let Kind::File { checksum: expected, mode, modified } = item.kind {
+            let copy = staging.join(index.to_string());
+            transfer(&folder.join(FILES).join(index.to_string()), &copy, &item.path)?;
+            ensure(!copy.is_symlink() && checksum(&copy)? == expected)?;
+            files::set_modified(&copy, modified)?;
+            std::fs::set_permissions(&copy, PermissionsExt::from_mode(mode))
+                .cannot("write", &copy)?;
+        }
+    }
+    Ok(manifest)
+}
+
+/// Rust's libraries are the bulk, and are only ever replaced whole, so they can be shared.
+fn transfer(from: &Path, to: &Path, name: &Path) -> Result<()> {
+    let is_shareable =
+        name.extension().is_some_and(|extension| extension == "rlib" || extension == "rmeta");
+    to.parent().map_or(Ok(()), files::create_folder)?;
+    if is_shareable && std::fs::hard_link(from, to).is_ok() {
+        Ok(())
+    } else {
+        files::copy_entry(from, to)
+    }
+}
+
+fn checksum(path: &Path) -> Result<u32> {
+    let mut sum = flate2::Crc::new();
+    files::each_piece(path, |piece| sum.update(piece)).cannot("read", path)?;
+    Ok(sum.sum())
+}
