@@ -1,4 +1,4 @@
-//! Google Benchmark, through its own flags. Its timer's functions mark the region.
+//! Google Benchmark, through its own settings. Its timer's functions mark the region.
 
 use std::path::{Path, PathBuf};
 
@@ -77,7 +77,7 @@ pub fn targets(suite: &Suite, process: &dyn Fn(&str) -> Process) -> Result<Vec<T
 
 pub fn instruct(process: &mut Process, task: Task, items: &[Item<'_>], folder: &Path) {
     let [Item { id, iterations, .. }] = items else {
-        return process.args.push("--benchmark_list_tests=true".into());
+        return drop(process.env.insert("BENCHMARK_LIST_TESTS".into(), "true".into()));
     };
     let takes_iterations = process.env.contains_key(std::ffi::OsStr::new(TAKES_ITERATIONS));
     let length = match (task, takes_iterations) {
@@ -88,15 +88,19 @@ pub fn instruct(process: &mut Process, task: Task, items: &[Item<'_>], folder: &
         (_, false) => "0.05".into(),
     };
     let escape = |c: char| r"\^$.|?*+()[{".contains(c).then_some('\\').into_iter().chain([c]);
-    let flags = [
-        format!("filter=^{}$", id.chars().flat_map(escape).collect::<String>()),
-        format!("min_time={length}"),
+    let settings = [
+        ("FILTER", format!("^{}$", id.chars().flat_map(escape).collect::<String>())),
+        ("MIN_TIME", length),
         // The first repetition is the warm-up. A search for the iterations is one in itself.
-        format!("repetitions={}", if task == Task::Time && !takes_iterations { 1 } else { 2 }),
-        format!("out={}", folder.join(RESULTS).display()),
-        "out_format=json".into(),
+        ("REPETITIONS", if task == Task::Time && !takes_iterations { "1" } else { "2" }.into()),
+        ("OUT", folder.join(RESULTS).display().to_string()),
+        ("OUT_FORMAT", "json".into()),
     ];
-    process.args.extend(flags.map(|flag| format!("--benchmark_{flag}").into()));
+    // As variables, because a program's own `main` may refuse flags. The suite's flags would outrank them.
+    process
+        .env
+        .extend(settings.map(|(name, value)| (format!("BENCHMARK_{name}").into(), value.into())));
+    process.args.retain(|arg| !arg.as_encoded_bytes().starts_with(b"--benchmark_"));
 }
 
 pub fn names(output: &[u8]) -> Vec<String> {

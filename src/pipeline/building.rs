@@ -122,7 +122,11 @@ impl Stage {
                 };
                 let survey = build.survey()?;
                 if side == Side::Head && self.head_config.suite.contains(suite) {
-                    ensure_all_match(suite, &build.target_names(&survey))?;
+                    let unfiltered = Suite { targets: Vec::new(), ..suite.clone() };
+                    ensure_all_match(
+                        suite,
+                        &cargo::Build { suite: &unfiltered, ..build }.target_names(&survey),
+                    )?;
                 }
                 build.run(&survey, &|name| self.may_select(request, name))
             }

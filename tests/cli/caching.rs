@@ -1,0 +1,141 @@
+//! Base's build and counts are kept, and never stand in for anything else.
+
+use crate::support::{Outcome, Repo, available};
+
+const BUILD: &str = "Reusing the build of base";
+const COUNTS: &str = "of base from the cache";
+
+fn check(repo: &Repo, args: &[&str]) -> Outcome {
+    repo.check(&[&["--threshold", "time=off"], args].concat())
+}
+
+#[test]
+fn the_next_push_reuses_base_until_it_is_damaged_cleared_or_turned_off() {
+    let repo = Repo::c("", "");
+    repo.reword();
+    let first = check(&repo, &[]);
+    first.is_exact().omits(BUILD).omits(COUNTS);
+    repo.slow_down();
+    let second = check(&repo, &[]);
+    second.blames("instructions", "fold").says(&[BUILD, COUNTS, "main.c:14"]);
+    assert_ne!(first.metric("time")["pairs"][0]["base"], second.metric("time")["pairs"][0]["base"]);
+
+    repo.sh("git checkout -q main.c");
+    repo.reword();
+    check(&repo, &["--no-cache"]).is_exact().omits(BUILD).omits(COUNTS);
+    for damage in [
+        "for file in */files/*; do printf 9 | dd of=$file bs=1 seek=300 conv=notrunc 2>/dev/null; done",
+        "sed -i '2s/1/2/g' */manifest",
+        "rm -r */files",
+    ] {
+        repo.sh(&format!("cd ../cache/store; {damage}"));
+        check(&repo, &[]).is_exact().omits(BUILD).omits(COUNTS);
+    }
+    check(&repo, &[]).is_exact().says(&[BUILD, COUNTS]);
+    repo.write("../cache/store/mine/notes", "not perfgate's");
+    repo.run(&["cache", "clear"]).exits(0).says(&["holds 0 B"]);
+    assert_eq!(repo.sh("ls ../cache/store"), "mine");
+}
+
+#[test]
+fn whatever_affects_a_build_or_a_count_is_in_its_key() {
+    let source = "#include <stdio.h>\n#include <stdlib.h>\nint main(void) { int n = ROUNDS + LINKED + OUTSIDE, read; fscanf(fopen(getenv(\"INPUT\"), \"r\"), \"%d\", &read);\nfor (volatile int i = 0; i < n + read; i++); return puts(\"%u\\n\") < 0; }";
+    let mut repo = Repo::program(source, "link = ['data']", "pass_env = ['INPUT']");
+    repo.edit(
+        "perfgate.toml",
+        "cc -O2",
+        &format!(
+            "cc -O2 -DROUNDS=$ROUNDS -include data -include {}",
+            repo.outside("outside.h").display()
+        ),
+    );
+    repo.commit("flags");
+    repo.sh("git branch -f main; echo '#define LINKED 1000' > data; echo '#define OUTSIDE 1000' > ../outside.h; echo 1000 > ../input");
+    repo.set("ROUNDS", "1000");
+    repo.set("INPUT", repo.outside("input"));
+    repo.reword();
+    // A stale base would have another count than head.
+    let exact = |repo: &Repo| drop(check(repo, &["--threshold", "cycles=off"]).is_exact());
+    repo.edit("main.c", "%u.", "%u!");
+    exact(&repo);
+    for change in
+        ["sed -i s/1000/2000/ data", "sed -i s/1000/2000/ ../outside.h", "echo 2000 > ../input"]
+    {
+        repo.sh(change);
+        exact(&repo);
+    }
+    repo.set("ROUNDS", "2000");
+    exact(&repo);
+}
+
+#[test]
+fn the_cache_keeps_to_its_cap() {
+    let mut repo = Repo::c("", "");
+    repo.reword();
+    check(&repo, &[]).exits(0);
+    assert_ne!(repo.sh("ls ../cache/store"), "");
+    repo.set("PERFGATE_CACHE_SIZE", "1 KiB");
+    check(&repo, &[]).is_exact();
+    assert_eq!(repo.sh("ls ../cache/store"), "");
+    repo.set("PERFGATE_CACHE_SIZE", "lots");
+    check(&repo, &[]).exits(2).says(&["not a size"]);
+}
+
+#[test]
+fn cargo_rebuilds_what_changed_and_nothing_else() {
+    let config = "build = 'cargo build --release 2>&1 | grep Compiling >> $LOG'\n[[bench]]\nname = 'work'\ncommand = ['target/release/app']\nsame_output = true";
+    let mut repo = Repo::with(&[
+        ("perfgate.toml", config),
+        (".gitignore", "target\nCargo.lock\nmade.txt\n"),
+        ("Cargo.toml", "[workspace]\nmembers = ['app']\nresolver = '2'"),
+        (
+            "app/Cargo.toml",
+            "[package]\nname = 'app'\nedition = '2021'\n[dependencies]\nsteady = { path = '../steady' }\nreader = { path = '../reader' }",
+        ),
+        (
+            "app/build.rs",
+            "fn main() { std::fs::write(\"made.txt\", \"made\").unwrap(); println!(\"cargo::rerun-if-changed=build.rs\") }",
+        ),
+        (
+            "app/src/main.rs",
+            "fn main() { println!(\"{} {} {}\", steady::WORD, reader::WORD, include_str!(\"../made.txt\")) }",
+        ),
+        ("steady/Cargo.toml", "[package]\nname = 'steady'"),
+        ("steady/src/lib.rs", "pub const WORD: &str = \"same\";"),
+        ("reader/Cargo.toml", "[package]\nname = 'reader'"),
+        ("reader/src/lib.rs", "pub const WORD: &str = include_str!(\"../../word.md\");"),
+        ("word.md", "old"),
+    ]);
+    repo.set("LOG", repo.outside("log"));
+    for word in ["new", "now"] {
+        repo.write("word.md", word);
+        repo.check(&[])
+            .exits(2)
+            .says(&["base, line 1: same old made", &format!("head, line 1: same {word} made")]);
+    }
+    assert_eq!(repo.read("../log").matches("steady").count(), 1);
+}
+
+#[test]
+fn ccache_serves_both_sides() {
+    if !available("ccache", "ccache --version") {
+        return;
+    }
+    let mut repo = Repo::c("", "");
+    repo.edit(
+        "perfgate.toml",
+        "cc -O2 -g -pthread main.c -o app",
+        "ccache cc -O2 -g -c main.c && cc main.o -o app",
+    );
+    repo.commit("ccache");
+    repo.sh("git branch -f main");
+    repo.set("CCACHE_DIR", repo.outside("ccache"));
+    repo.slow_down();
+    for _ in 0..2 {
+        check(&repo, &["--no-cache"]).blames("instructions", "fold");
+    }
+    assert_eq!(
+        repo.sh("ccache --print-stats | awk '/_cache_hit/ { hits += $2 } END { print hits }'"),
+        "2"
+    );
+}

@@ -1,0 +1,169 @@
+//! Benchmarks that were written for other harnesses run unedited.
+
+use crate::support::{Outcome, Repo, available, tools};
+
+const UNTIMED: [&str; 2] = ["--threshold", "time=off"];
+
+fn count(outcome: &Outcome, name: &str, side: &str) -> f64 {
+    outcome.bench(name)["metrics"]["instructions"][side].as_f64().unwrap()
+}
+
+/// One test, since compiling the harnesses is most of its time.
+#[test]
+fn cargo_benchmarks_are_found_and_only_their_routines_count() {
+    let mut repo = Repo::example("cargo");
+    // Behind another name, beside targets that cannot be driven, and with some that are hard to.
+    repo.edit(
+        "Cargo.toml",
+        "criterion = { version",
+        "measure = { package = \"criterion\", version",
+    );
+    repo.edit("benches/with_criterion.rs", "use criterion::", "use measure::");
+    let targets = ["own_main", "hard"]
+        .map(|name| format!("[[bench]]\nname = '{name}'\nharness = false\n"))
+        .concat();
+    repo.write(
+        "Cargo.toml",
+        &format!(
+            "{}{targets}[profile.bench.package.'*']\nopt-level = 0\n",
+            repo.read("Cargo.toml")
+        ),
+    );
+    repo.write("benches/own_main.rs", "fn main() { loop {} }");
+    repo.write("benches/built_in.rs", "#![feature(test)]");
+    repo.write("input.txt", "one two");
+    repo.write("benches/hard.rs", r#"
+        use std::{hint::black_box, sync::{LazyLock, mpsc}};
+        static TABLE: LazyLock<String> = LazyLock::new(|| wordy::sample(50_000).to_uppercase());
+        fn all(c: &mut measure::Criterion) {
+            let text = std::fs::read_to_string("input.txt").unwrap() + &std::env::var("CARGO_MANIFEST_DIR").unwrap();
+            c.bench_function("lazy", |b| b.iter(|| TABLE.len() + black_box(&text).len()));
+            c.bench_function("old", |b| b.iter(|| 1));
+            let ((ask, asked), (answer, answered)) = (mpsc::channel::<()>(), mpsc::channel());
+            std::thread::spawn(move || asked.iter().for_each(|()| answer.send(wordy::count_words(&TABLE[..33_000])).unwrap()));
+            c.bench_function("worker words", |b| b.iter(|| (ask.send(()), answered.recv())));
+        }
+        measure::criterion_group!(benches, all);
+        measure::criterion_main!(benches);"#);
+    repo.commit("more");
+    repo.sh("git branch -f main");
+    repo.set("RUSTFLAGS", "-Dwarnings -Aunused");
+
+    repo.edit(
+        "src/lib.rs",
+        "text.split(' ').count()",
+        "text.split(' ').map(|word| std::hint::black_box(word.to_owned()).len()).sum()",
+    );
+    repo.edit("src/lib.rs", ".repeat(lines)", ".repeat(lines).to_lowercase()");
+    repo.edit("benches/hard.rs", "\"old\"", "\"young\"");
+    let outcome = repo.check(&UNTIMED);
+    outcome.exits(1).says(&[
+        "`wordy/own_main` was left out",
+        "`wordy/built_in` was left out",
+        "src/lib.rs:13",
+    ]);
+    for name in [
+        "with_criterion/count/words",
+        "with_divan/words::10",
+        "with_divan/words::100",
+        "with_bencher/words",
+        "hard/worker words",
+    ] {
+        outcome.has(&format!("wordy/{name}"), "regressed");
+    }
+    outcome
+        .has("count/lines", "unchanged")
+        .has("with_divan/lines", "unchanged")
+        .has("hard/lazy", "unchanged")
+        .has("hard/old", "removed")
+        .has("hard/young", "new");
+    assert!(count(&outcome, "hard/lazy", "head") < 50.0);
+    let same_work = ["count/words", "words::100", "with_bencher/words"]
+        .map(|name| count(&outcome, name, "base"));
+    assert!(same_work.iter().all(|count| (count - same_work[0]).abs() < 20.0), "{same_work:?}");
+    let nanoseconds = outcome.bench("count/lines")["metrics"]["time"]["head"].as_f64().unwrap();
+    assert!((10.0..1e6).contains(&nanoseconds), "time is for one iteration: {nanoseconds}");
+
+    // Both sides link the very same file, so it was compiled once.
+    let library = |side: &str| {
+        repo.sh(&format!(
+            "stat -c %i ../cache/work/*/0/{side}/checkout/target/release/deps/libcriterion-*.rlib"
+        ))
+    };
+    assert_eq!(library("base"), library("head"));
+
+    repo.sh("git checkout -q .");
+    repo.edit(
+        "benches/with_divan.rs",
+        "wordy::count_lines(text)",
+        "assert!(text.is_empty(), \"no good\")",
+    );
+    let outcome = repo.check(&["wordy/with_divan/*", UNTIMED[0], UNTIMED[1]]);
+    outcome.exits(2).has("lines", "failed").has("words::10", "unchanged").says(&["no good"]);
+    assert_eq!(repo.sh("ls ../cache/work/*/0/head/checkout/target/release/deps | grep -c '^with_[a-z]*-[0-9a-f]*$'"), "1");
+    repo.edit("benches/with_divan.rs", "fn main", "fn broken(");
+    repo.check(&["wordy/with_divan/lines", "wordy/with_bencher/words"])
+        .exits(2)
+        .says(&["`wordy/with_divan` runs on base, but not on head"])
+        .has("with_bencher/words", "unchanged");
+}
+
+#[test]
+fn google_benchmark_counts_only_while_its_timer_runs() {
+    if !available(
+        "CMake and Google Benchmark",
+        "command -v cmake && test -f /usr/include/benchmark/benchmark.h",
+    ) {
+        return;
+    }
+    let repo = Repo::example("google-benchmark");
+    repo.edit("sums.cc", "sum * 31 + number;", "sum * 31 + number + (sum >> 3);");
+    repo.edit("sums.cc", "index * 7", "index * index * 7 + index / 3");
+    let outcome = repo.check(&["Checksum/10000", "Largest", UNTIMED[0], UNTIMED[1]]);
+    outcome
+        .blames("instructions", "checksum")
+        .has("google-benchmark/sums/Checksum/10000", "regressed")
+        .has("Largest", "unchanged");
+    assert_eq!(count(&outcome, "Largest", "base"), count(&outcome, "Largest", "head"));
+    assert!((4e4..12e4).contains(&count(&outcome, "10000", "base")));
+}
+
+#[test]
+fn pytest_benchmarks_count_without_start_up() {
+    let python = tools().join("python/bin");
+    if !available(
+        "pytest-benchmark",
+        &format!("'{}/python3' -c 'import pytest_benchmark'", python.display()),
+    ) {
+        return;
+    }
+    let mut repo = Repo::example("pytest");
+    repo.set("PATH", format!("{}:/usr/bin:/bin", python.display()));
+    let listed = repo.run(&["check", "--list"]);
+    assert_eq!(
+        listed.exits(0).stdout.replace("pytest/tests/test_count.py/", ""),
+        "test_words[10]\ntest_words[100]\ntest_lines\n"
+    );
+    repo.edit("src/wordy/__init__.py", "len(text.split())", "len([word for word in text.split()])");
+    repo.edit("src/wordy/__init__.py", "* lines", "* lines + str(sum(range(9999)))[:0]");
+    let outcome = repo.check(&[
+        "words[100]",
+        "test_lines",
+        "--threshold",
+        "10%",
+        "--threshold",
+        "cycles=off",
+        UNTIMED[0],
+        UNTIMED[1],
+    ]);
+    outcome.exits(1).has("test_words[100]", "regressed").has("test_lines", "unchanged");
+    assert!(count(&outcome, "test_words[100]", "base") < 1e6);
+}
+
+#[test]
+fn only_selected_suites_build() {
+    let suite = "[[suite]]\nharness = 'google-benchmark'\nname = 'native'\nbuild = 'echo $WHY; false'\nbuild_env = { WHY = 'it was built' }\ntargets = ['none']";
+    let repo = Repo::c("", suite);
+    repo.check(&["work"]).exits(0);
+    repo.check(&["native/none/*"]).exits(2).says(&["it was built"]);
+}

@@ -1,0 +1,67 @@
+//! Python, Node and Go.
+
+use crate::support::{Repo, available};
+
+const UNTIMED: [&str; 4] = ["--threshold", "time=off", "--threshold", "cycles=off"];
+
+/// Each side prints its own code's answer, which `same_output` then tells apart.
+#[test]
+fn each_side_imports_its_own_python_however_it_was_installed() {
+    let finder = "import sys, importlib.util as util\nclass Finder:\n  def find_spec(name, path=None, target=None):\n    if name == 'mine': return util.spec_from_file_location(name, 'ROOT/code/__init__.py')\nsys.meta_path.append(Finder)\n";
+    for (folder, install) in [
+        ("code/mine", "echo \"$PWD/code\" > $SITE/editable.pth"),
+        (
+            "code",
+            "sed \"s|ROOT|$PWD|\" ../finder.py > $SITE/finder.py; echo 'import finder' > $SITE/editable.pth",
+        ),
+        ("src/mine", "cp -R src/mine $SITE/"),
+    ] {
+        let config = "[[bench]]\nname = 'work'\ncommand = 'python -c \"import mine.inner\"'\nsame_output = true\n";
+        let inner = format!("{folder}/inner.py");
+        let repo = Repo::with(&[
+            (&format!("{folder}/__init__.py"), ""),
+            (&inner, "print('base')"),
+            ("pyproject.toml", ""),
+            (".gitignore", ".venv\n"),
+            ("perfgate.toml", config),
+        ]);
+        repo.write("../finder.py", finder);
+        repo.sh(&format!("/usr/bin/python3 -m venv --without-pip .venv; SITE=$(echo .venv/lib/*/site-packages); {install}"));
+        repo.write(&inner, "print('head')");
+        repo.check(&[]).exits(2).says(&["base, line 1: base", "head, line 1: head"]);
+        assert_eq!(repo.sh("find . -name __pycache__"), "");
+        if folder == "code/mine" {
+            repo.edit("perfgate.toml", "python -c", "python -I -B -c");
+            repo.check(&[]).exits(2).says(&["inner.py` in your checkout"]);
+        }
+    }
+}
+
+#[test]
+fn node_repeats() {
+    if !available("Node", "node --version") {
+        return;
+    }
+    let repo = Repo::example("node");
+    repo.write(
+        "perfgate.toml",
+        &format!("[simulation]\ncache = false\n{}", repo.read("perfgate.toml")),
+    );
+    repo.edit("words.js", "100000", "100001");
+    let outcome = repo.check(&UNTIMED);
+    let change = outcome.exits(0).has("words", "unchanged").metric("instructions")["change"]
+        .as_f64()
+        .unwrap();
+    assert!(change.abs() < 0.005, "{change}");
+}
+
+#[test]
+fn go_runs_under_callgrind_and_its_slowdown_is_named() {
+    if !available("Go", "go version") {
+        return;
+    }
+    let repo = Repo::example("go");
+    repo.edit("main.go", "strconv.Itoa(round%1000)", "fmt.Sprint(strconv.Itoa(round%1000))");
+    let outcome = repo.check(&UNTIMED);
+    outcome.exits(1).says(&["main.go:11"]);
+}
