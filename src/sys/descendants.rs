@@ -1,13 +1,15 @@
 //! Makes sure that no process outlives the run, not even one that left its process group.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::diagnostic::{Context, Diagnostic, Result};
 
+/// Children that the shell made before it became perfgate, as for `2> >(tee log)`.
+static INHERITED: OnceLock<Vec<i32>> = OnceLock::new();
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 static DEADLINE: Mutex<Option<Instant>> = Mutex::new(None);
@@ -26,6 +28,13 @@ pub fn is_past_deadline() -> bool {
 
 /// Adopts orphans, and ends every descendant on Ctrl-C. Call once, before starting anything.
 pub fn supervise() -> Result<()> {
+    INHERITED.get_or_init(|| {
+        processes()
+            .iter()
+            .filter(|each| each.parent == std::process::id() as i32)
+            .map(|each| each.id)
+            .collect()
+    });
     // SAFETY: both calls only set a flag on this process. Not being dumpable closes
     // /proc/PID/environ, and the tokens in it, to the code that is measured.
     unsafe {
@@ -63,10 +72,8 @@ pub fn end_strays() {
         // SAFETY: a null status pointer is allowed.
         match unsafe { libc::waitpid(-1, std::ptr::null_mut(), libc::WNOHANG) } {
             -1 => return,
-            0 => {
-                kill_all();
-                std::thread::sleep(Duration::from_millis(2));
-            }
+            0 if kill_all() => std::thread::sleep(Duration::from_millis(2)),
+            0 => return,
             _ => {}
         }
     }
@@ -86,8 +93,10 @@ pub fn signal_group(group: i32, signal: i32) -> bool {
     unsafe { libc::kill(-group, signal) == 0 }
 }
 
-fn kill_all() {
-    let all = processes();
+/// False if there was nothing to kill.
+fn kill_all() -> bool {
+    let mut all = processes();
+    all.retain(|each| INHERITED.get().is_none_or(|inherited| !inherited.contains(&each.id)));
     let mut family = vec![std::process::id() as i32];
     let mut next = 0;
     while let Some(&parent) = family.get(next) {
@@ -95,6 +104,7 @@ fn kill_all() {
         next += 1;
     }
     family[1..].iter().for_each(|&id| send(id, libc::SIGKILL));
+    family.len() > 1
 }
 
 fn send(id: i32, signal: i32) {

@@ -98,3 +98,13 @@ fn an_interrupt_leaves_no_process_behind() {
         assert!(!std::path::Path::new("/proc").join(id).exists(), "process {id} is still there");
     }
 }
+
+#[test]
+fn a_process_that_the_shell_started_for_its_output_is_left_alone() {
+    let repo = Repo::c("", "");
+    let check = format!(
+        "'{}' check --baseline main 2> >(cat) >/dev/null",
+        crate::support::binary().display()
+    );
+    assert!(repo.sh(&format!("bash -c \"exec {check}\"")).contains("Warming up head"));
+}
