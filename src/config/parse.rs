@@ -53,7 +53,13 @@ fn reworded(message: &str) -> (String, String) {
         .into_iter()
         .find_map(|(prefix, noun)| {
             let (word, expected) = message.strip_prefix(prefix)?.rsplit_once("`, expected")?;
-            Some((noun, word, expected.split('`').skip(1).step_by(2).collect::<Vec<_>>()))
+            // Other letter cases are accepted, but are not worth listing.
+            let known = expected
+                .split('`')
+                .skip(1)
+                .step_by(2)
+                .filter(|known| !known.contains(char::is_uppercase));
+            Some((noun, word, known.collect::<Vec<_>>()))
         });
     match unknown {
         Some((noun, word, known)) => (

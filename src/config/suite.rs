@@ -25,9 +25,9 @@ pub enum Harness {
         alias = "bencher"
     )]
     Cargo,
-    #[serde(alias = "google_benchmark", alias = "Google-Benchmark", alias = "google")]
+    #[serde(alias = "Google-Benchmark", alias = "Google Benchmark")]
     GoogleBenchmark,
-    #[serde(alias = "Pytest", alias = "pytest-benchmark", alias = "pytest_benchmark")]
+    #[serde(alias = "Pytest", alias = "pytest-benchmark")]
     Pytest,
 }
 

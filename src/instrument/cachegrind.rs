@@ -16,7 +16,8 @@ pub fn count(toolbox: &Toolbox, run: &Run<'_>, detailed: bool) -> Result<Count> 
     options.push("--vex-guest-chase=no".into());
     valgrind::simulate(toolbox, run, NAME, options)?;
     match &valgrind::images(run.folder)?[..] {
-        [only] if only.depth == 0 => {
+        // The launcher's own `exec` is the first.
+        [only] if only.depth == 1 => {
             let files = vec![only.path.clone()];
             callgrind::counted(&callgrind::read(&files)?, files, 1)
         }

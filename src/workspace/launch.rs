@@ -152,8 +152,7 @@ impl Workspace {
         };
         let changed = self.changed_paths();
         let users = |word: &&String| {
-            let real = Path::new(word)
-                .is_absolute()
+            let real = (word.starts_with('/') && !word.starts_with("/proc/"))
                 .then(|| Path::new(word).canonicalize().ok())
                 .flatten();
             real.is_some_and(|real| {

@@ -55,7 +55,9 @@ fn whatever_affects_a_build_or_a_count_is_in_its_key() {
     repo.set("INPUT", repo.outside("input"));
     repo.reword();
     // A stale base would have another count than head.
-    let exact = |repo: &Repo| drop(check(repo, &["--threshold", "cycles=off"]).is_exact());
+    let exact = |repo: &Repo| {
+        check(repo, &["--threshold", "cycles=off"]).is_exact();
+    };
     repo.edit("main.c", "%u.", "%u!");
     exact(&repo);
     for change in
@@ -113,7 +115,7 @@ fn cargo_rebuilds_what_changed_and_nothing_else() {
             .exits(2)
             .says(&["base, line 1: same old made", &format!("head, line 1: same {word} made")]);
     }
-    assert_eq!(repo.read("../log").matches("steady").count(), 1);
+    assert_eq!(repo.read("../log").matches("Compiling steady").count(), 1);
 }
 
 #[test]
