@@ -9,6 +9,7 @@ mod compare;
 mod config;
 mod diagnostic;
 mod forge;
+mod history;
 mod instrument;
 mod model;
 mod pipeline;

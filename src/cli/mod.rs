@@ -1,13 +1,16 @@
 //! Arguments, progress and output. One file a command.
 
 mod action;
+mod bisect;
 mod check;
 mod comment;
 mod console;
 mod diff;
+mod history;
 mod job;
 mod outputs;
 mod profile;
+mod record;
 mod report;
 mod schema;
 
@@ -42,6 +45,12 @@ enum Command {
     Report(report::Arguments),
     /// Show where one benchmark, command or saved profile spends its time
     Profile(profile::Arguments),
+    /// Measure commits, and store the results in the repository
+    Record(record::Arguments),
+    /// Show the recorded results over time
+    History(history::Arguments),
+    /// Find the commit behind a regression
+    Bisect(bisect::Arguments),
     /// Compare two saved profiles
     Diff(diff::Arguments),
     /// Build both sides once, for `check --prebuilt`
@@ -75,6 +84,9 @@ pub fn run() -> Finish {
     let (arguments, console) = (Arguments::parse(), Console::new());
     let outcome: Result<Finish> = match arguments.command {
         Command::Check(arguments) => check::run(arguments, &console),
+        Command::Record(arguments) => record::run(arguments, &console),
+        Command::History(arguments) => history::run(arguments, &console),
+        Command::Bisect(arguments) => bisect::run(arguments, &console),
         Command::Comment(arguments) => comment::run(&arguments, &console),
         Command::Build(arguments) => check::build(arguments, &console),
         Command::Action(arguments) => action::run(&arguments, &console),

@@ -28,6 +28,8 @@ pub struct Config {
     pub broken_base: BrokenBase,
     /// Let a `Perfgate-Accept: BENCH reason` commit trailer accept a regression.
     pub accept_trailers: bool,
+    /// Also gate the total change since an earlier commit.
+    pub anchor: Option<super::Anchor>,
     /// Variables for every benchmark.
     pub env: BTreeMap<String, String>,
     /// The caller's variables that every benchmark may see.

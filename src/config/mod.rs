@@ -1,5 +1,7 @@
 //! `perfgate.toml`: finding it, reading it, and turning it into benchmarks.
 
+mod anchor;
+pub use anchor::Anchor;
 mod file;
 mod parse;
 mod resolve;

@@ -64,6 +64,7 @@ impl Config {
         let keys = [
             ("build", self.build != other.build),
             ("prepare", self.prepare != other.prepare),
+            ("anchor", self.anchor != other.anchor),
             ("link", self.link != other.link),
             ("bench_files", self.bench_files != other.bench_files),
             ("toolchain", self.toolchain != other.toolchain),

@@ -16,8 +16,8 @@ use crate::workspace::Slot;
 /// Always gives a report, whatever goes wrong.
 pub fn run(request: &Request, progress: Progress<'_>) -> Report {
     let mut report = Report { policy: request.policy, shard: request.shard, ..blank_report() };
-    let mut cases = Vec::new();
-    if let Err(problem) = attempt(request, &mut report, &mut cases, progress) {
+    let (mut cases, mut drift) = (Vec::new(), None);
+    if let Err(problem) = attempt(request, &mut report, &mut cases, &mut drift, progress) {
         report.errors.push(descendants::ensure_not_interrupted().err().unwrap_or(problem));
     }
     descendants::end_strays();
@@ -26,6 +26,9 @@ pub fn run(request: &Request, progress: Progress<'_>) -> Report {
         ..case.result
     });
     report.benchmarks.extend(unfinished);
+    if let Some(drift) = drift {
+        drift.judge(request, &mut report, progress);
+    }
     report.conclude();
     report
 }
@@ -35,6 +38,7 @@ fn attempt(
     request: &Request,
     report: &mut Report,
     cases: &mut Vec<Case>,
+    drift: &mut Option<super::drift::Drift>,
     progress: Progress<'_>,
 ) -> Result<()> {
     let project = Project::find(request)?;
@@ -47,6 +51,7 @@ fn attempt(
     let mut stage = Stage::check_out(&project, request, slot, report, progress)?;
     let mut assignment = Assignment::make(&stage, request)?;
     assignment.adopt(report, cases);
+    *drift = super::drift::Drift::plan(&stage, request, &assignment.acceptances)?;
     if cases.is_empty() {
         return Ok(());
     }

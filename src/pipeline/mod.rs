@@ -1,16 +1,19 @@
 //! The order of things. This layer emits events and prints nothing.
 
 mod assignment;
+pub mod bisect;
 mod case;
 pub mod check;
 mod conclude;
 mod count;
+mod drift;
 mod explain;
 mod lab;
 mod plan;
 pub mod policy;
 pub mod prebuilt;
 pub mod profile;
+pub mod record;
 mod sample;
 mod schedule;
 mod stage;

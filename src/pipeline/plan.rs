@@ -17,6 +17,8 @@ pub struct Request {
     pub head: Option<String>,
     /// There is no base: head is measured by itself.
     pub head_only: bool,
+    /// Leave the config's `anchor` out.
+    pub without_anchor: bool,
     /// Where to keep raw profiles.
     pub profiles: Option<PathBuf>,
     pub config: Option<PathBuf>,
