@@ -41,11 +41,17 @@ inputs:
   cache:
     description: Keep perfgate's binary between runs.
     default: "true"
+  record:
+    description: "On a push to the default branch, add the commit to the history. This needs `contents: write`."
+    default: "true"
+  history-page:
+    description: After recording, write the history as a web page.
+    default: "false"
   binary:
     description: A perfgate executable to use, in place of building one.
     default: ""
   token:
-    description: For reading labels and posting the comment. It is kept out of the environment of builds and benchmarks.
+    description: For reading labels, posting the comment and pushing the history. It is kept out of the environment of builds and benchmarks.
     default: ${{ github.token }}
 
 outputs:
@@ -82,6 +88,9 @@ outputs:
   removed:
     description: The number with the status `removed`.
     value: ${{ steps.publish.outputs.removed }}
+  history-page:
+    description: The folder that holds the history's `index.html`, if one was written.
+    value: ${{ steps.push.outputs.history-page }}
 
 runs:
   using: composite
@@ -134,6 +143,8 @@ runs:
         PERFGATE_INPUT_COMMENT: ${{ inputs.comment }}
         PERFGATE_INPUT_UPLOAD: ${{ inputs.upload }}
         PERFGATE_INPUT_CACHE: ${{ inputs.cache }}
+        PERFGATE_INPUT_RECORD: ${{ inputs.record }}
+        PERFGATE_INPUT_HISTORY_PAGE: ${{ inputs.history-page }}
       run: '"$PERFGATE" action plan --key="$KEY"'
 
     - name: Download the built sides
@@ -198,6 +209,31 @@ runs:
         name: ${{ steps.plan.outputs.artifact }}
         path: ${{ steps.plan.outputs.folder }}/reports
         overwrite: true
+
+    - name: Record
+      if: ${{ !cancelled() && steps.plan.outputs.records == 'true' }}
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        PERFGATE: ${{ steps.tools.outputs.binary }}
+        KEY: ${{ inputs.key }}
+        PERFGATE_INPUT_CONFIG: ${{ inputs.config }}
+        PERFGATE_INPUT_ARGS: ${{ inputs.args }}
+        PERFGATE_INPUT_SHARD: ${{ inputs.shard }}
+        PERFGATE_INPUT_PREBUILT: ${{ inputs.prebuilt }}
+      run: 'exec "$PERFGATE" action record --key="$KEY"'
+
+    - name: Push the history
+      id: push
+      if: ${{ !cancelled() && steps.plan.outputs.records == 'true' }}
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        PERFGATE: ${{ steps.tools.outputs.binary }}
+        KEY: ${{ inputs.key }}
+        PERFGATE_TOKEN: ${{ inputs.token }}
+        PERFGATE_INPUT_HISTORY_PAGE: ${{ inputs.history-page }}
+      run: '"$PERFGATE" action push --key="$KEY"'
 
     - name: Give the verdict
       if: inputs.mode != 'build'

@@ -69,7 +69,7 @@ pub struct Target {
     timeout: Duration,
 }
 
-fn parse_key(text: &str) -> std::result::Result<String, String> {
+pub fn parse_key(text: &str) -> std::result::Result<String, String> {
     let is_valid = (1..=100).contains(&text.len())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
         && !text.contains("--");

@@ -34,6 +34,15 @@ pub fn merge(mut reports: Vec<Report>) -> Report {
             continue;
         }
         merged.started = merged.started.max(report.started);
+        match (&merged.anchor, report.anchor) {
+            (Some(one), Some(other)) if one.commit != other.commit => {
+                let (one, other) = (one.label(), other.label());
+                let message = format!("the reports have different anchors: {one} and {other}");
+                problems.push(Diagnostic::new(message).help("run every shard again"));
+            }
+            (None, anchor) => merged.anchor = anchor,
+            _ => {}
+        }
         merged.policy.strict |= report.policy.strict;
         merged.policy.allow_empty &= report.policy.allow_empty;
         merged.policy.report_only &= report.policy.report_only;

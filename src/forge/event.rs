@@ -63,6 +63,12 @@ pub fn variable(name: &str) -> Option<String> {
 }
 
 impl Event {
+    pub fn is_push_to_default_branch(&self) -> bool {
+        let pushed = self.reference.as_deref().and_then(|name| name.strip_prefix("refs/heads/"));
+        let default = self.repository.as_ref().and_then(|home| home.default_branch.as_deref());
+        self.name == "push" && pushed.is_some() && pushed == default
+    }
+
     /// Empty outside GitHub Actions.
     pub fn current() -> Result<Self> {
         let Some(path) = variable("GITHUB_EVENT_PATH") else { return Ok(Self::default()) };

@@ -5,8 +5,10 @@ pub mod github;
 pub mod gitlab;
 mod http;
 pub mod sticky;
+mod web;
 
 pub use http::{Api, Failure, Outcome};
+pub use web::commit_url;
 
 #[derive(Clone, Debug)]
 pub struct Comment {

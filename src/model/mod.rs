@@ -1,9 +1,12 @@
 //! The data that flows from the config to the report. Nothing here touches a process or a clock.
 
 mod benchmark;
+mod bisection;
 mod builder;
 mod change;
+mod drift;
 mod explanation;
+mod history;
 mod measurement;
 mod metric;
 mod profile;
@@ -14,9 +17,12 @@ pub mod units;
 mod view;
 
 pub use benchmark::*;
+pub use bisection::*;
 pub use builder::*;
 pub use change::*;
+pub use drift::*;
 pub use explanation::*;
+pub use history::*;
 pub use measurement::*;
 pub use metric::*;
 pub use profile::*;

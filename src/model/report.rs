@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BenchmarkResult, Caveat, Sides, Status};
+use super::{BenchmarkResult, Bisection, Caveat, Sides, Status};
 use crate::diagnostic::Diagnostic;
 
 /// The version of the report's format. Adding a field does not change it.
@@ -42,6 +42,12 @@ pub struct Report {
     pub base: Option<Revision>,
     #[serde(default)]
     pub head: Option<Revision>,
+    /// The commit that drift is measured from.
+    #[serde(default)]
+    pub anchor: Option<Revision>,
+    /// What `perfgate bisect` found.
+    #[serde(default)]
+    pub bisection: Option<Bisection>,
     /// Where head is a merge, such as CI's trial merge of a pull request: the commit merged in.
     #[serde(default)]
     pub proposed: Option<String>,
@@ -129,6 +135,10 @@ pub struct Policy {
 impl Report {
     pub fn count(&self, status: Status) -> usize {
         self.benchmarks.iter().filter(|benchmark| benchmark.status == status).count()
+    }
+
+    pub fn benchmark(&self, name: &str) -> Option<&BenchmarkResult> {
+        self.benchmarks.iter().find(|benchmark| benchmark.name == name)
     }
 
     pub fn compared_nothing(&self) -> bool {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{Explanation, Metric, Sides, Unit};
+use super::{DriftResult, Explanation, Metric, Sides, Unit};
 use crate::diagnostic::Diagnostic;
 use crate::stats::Interval;
 
@@ -93,6 +93,9 @@ pub struct BenchmarkResult {
     pub metrics: BTreeMap<String, MetricResult>,
     #[serde(default)]
     pub budgets: Vec<BudgetResult>,
+    /// The change since the anchor.
+    #[serde(default)]
+    pub drift: Option<DriftResult>,
     /// What kind of cost changed, in one sentence.
     #[serde(default)]
     pub diagnosis: Option<String>,
@@ -133,6 +136,12 @@ impl BenchmarkResult {
             .filter(|(_, result)| result.status.is_some())
             .min_by_key(|(_, result)| result.status);
         worst.or_else(|| Metric::all().find_map(|metric| Some((metric, self.metric(metric)?))))
+    }
+
+    /// From base to head. One that needed no measuring did not change at all.
+    pub fn change_in(&self, metric: Metric) -> Option<f64> {
+        let is_identical = !self.measured && self.status == Status::Unchanged;
+        if is_identical { Some(0.0) } else { self.metric(metric)?.change }
     }
 
     /// It failed, or was removed without leave.
@@ -273,7 +282,10 @@ pub(super) fn number<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok,
     }
 }
 
-fn optional_number<S: Serializer>(value: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
+pub(super) fn optional_number<S: Serializer>(
+    value: &Option<f64>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     match value {
         Some(value) => number(value, serializer),
         None => serializer.serialize_none(),

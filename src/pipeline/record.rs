@@ -1,1 +1,141 @@
-//! x
+//! `record`: measure commits one by one, and store each result as soon as it is known.
+
+use std::collections::BTreeSet;
+
+use super::policy::{Acceptance, Definitions};
+use super::{Event, Progress, Request, check};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::history::Store;
+use crate::history::accepted::{self, Accepted};
+use crate::history::records::{self, Records};
+use crate::model::units::counted;
+use crate::model::{Commit, Policy, short_commit};
+use crate::sys::git::Repository;
+use crate::sys::{descendants, host};
+
+const MOST_COMMITS: usize = 10_000;
+
+#[derive(Default)]
+pub struct Tally {
+    pub recorded: usize,
+    pub skipped: usize,
+    /// Commits that could not be measured in full.
+    pub failed: usize,
+}
+
+/// The commits that `COMMIT` or `OLD..NEW` stands for, oldest first.
+pub fn commits(repository: &Repository, range: &str) -> Result<Vec<Commit>> {
+    let or_head = |name: &str| match name.trim() {
+        "" | "HEAD" => repository.head(),
+        name => repository.find(name),
+    };
+    if range.contains("...") {
+        return Err(Diagnostic::new(format!("`{range}` is not one line of commits"))
+            .help("write the range with two dots: `OLD..NEW`"));
+    }
+    let Some((old, new)) = range.split_once("..") else {
+        let commit = or_head(range)?;
+        let parent = repository.parents(&commit).into_iter().next();
+        let parent = parent.filter(|parent| repository.commit(parent).is_some());
+        return repository.first_parents(parent.as_deref(), &commit);
+    };
+    let new = or_head(new)?;
+    let commits =
+        repository.first_parents(Some(&repository.start_of(&or_head(old)?, &new)?), &new)?;
+    match commits.len() {
+        0 => Err(Diagnostic::new(format!("there is no commit in `{range}`"))
+            .help("write the older one first: `OLD..NEW`")),
+        1..=MOST_COMMITS => Ok(commits),
+        _ => Err(Diagnostic::new(format!("`{range}` is past the limit of 10,000 commits"))
+            .help("record it in parts")),
+    }
+}
+
+/// Remembers that the rise after `since`, up to `commit`, was intended.
+pub fn accept(
+    repository: &Repository,
+    since: &str,
+    commit: &str,
+    acceptances: &[Acceptance],
+) -> Result<()> {
+    let accepted = |acceptance: &Acceptance| Accepted {
+        since: since.into(),
+        commit: commit.into(),
+        pattern: acceptance.pattern.clone(),
+        source: acceptance.source.clone(),
+    };
+    accepted::save(repository, &acceptances.iter().map(accepted).collect::<Vec<_>>())
+}
+
+/// Those of `commits` whose every benchmark was recorded on a host like this one.
+pub fn already_recorded(store: &Store, commits: &[Commit]) -> Result<BTreeSet<String>> {
+    let wanted: BTreeSet<&str> = commits.iter().map(|each| each.commit.as_str()).collect();
+    let (host, mut done) = (host::describe(), BTreeSet::new());
+    Records::open(store)?.visit(
+        |commit| wanted.contains(commit),
+        |_, commit, record| {
+            if record.is_ok_and(|record| record.complete && record.environment.host == host) {
+                done.insert(commit.to_owned());
+            }
+        },
+    )?;
+    Ok(done)
+}
+
+/// A commit that cannot be measured is given to `complain`, and the rest go on.
+pub fn run(
+    request: &Request,
+    store: &Store,
+    commits: &[Commit],
+    skipped: &BTreeSet<String>,
+    progress: Progress<'_>,
+    complain: &dyn Fn(Diagnostic),
+) -> Result<Tally> {
+    let mut tally = Tally::default();
+    let is_whole =
+        request.filters.is_empty() && request.shard.is_none() && request.program.is_empty();
+    for (number, Commit { commit, subject, .. }) in (1..).zip(commits) {
+        let short = short_commit(commit);
+        if skipped.contains(commit) {
+            tally.skipped += 1;
+            continue;
+        }
+        let subject = &format!("{short} {subject} ({number}/{})", commits.len());
+        progress(Event::Step { verb: "Recording", subject });
+        let alone = Request {
+            head: Some(commit.clone()),
+            head_only: true,
+            without_anchor: true,
+            policy: Policy::default(),
+            definitions: Definitions::Head,
+            acceptances: Vec::new(),
+            prebuilt: None,
+            profiles: None,
+            outputs: request.own_paths(),
+            ..request.clone()
+        };
+        let report = check::run(&alone, &|event| {
+            // It would speak of a base, and there is none.
+            if !matches!(event, Event::CheckingOut) {
+                progress(event)
+            }
+        });
+        descendants::ensure_not_interrupted()?;
+        // What stops a run before it gets to the commit would stop it for every commit.
+        if let Some(problem) = report.errors.first().filter(|_| report.head.is_none()) {
+            return Err(problem.clone());
+        }
+        let stored = records::save(store, commit, &report, is_whole)?;
+        if stored > 0 {
+            tally.recorded += 1;
+            let subject = &format!("{} for {short}", counted(stored, "benchmark"));
+            progress(Event::Step { verb: "Stored", subject });
+        }
+        let own = report.benchmarks.into_iter().filter(|each| each.is_an_error());
+        let problems: Vec<Diagnostic> =
+            report.errors.into_iter().chain(own.filter_map(|each| each.error)).collect();
+        tally.failed += usize::from(!problems.is_empty());
+        problems.into_iter().for_each(|problem| complain(problem.during(short)));
+    }
+    Ok(tally)
+}

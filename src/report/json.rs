@@ -3,14 +3,23 @@
 use serde::Deserialize;
 
 use crate::diagnostic::{Context, Diagnostic, Result};
-use crate::model::{Report, SCHEMA};
+use crate::model::{History, Report, SCHEMA};
 
 pub const MAX_BYTES: u64 = 64 << 20;
 
 pub fn render(report: &Report) -> Result<String> {
     let json = serde_json::to_string_pretty(report).context("cannot write the report as JSON")?;
-    // `#` only occurs inside strings. Escaped, it cannot start a command in a CI log.
-    Ok(json.replace("##", "#\\u0023") + "\n")
+    Ok(disarmed(&json))
+}
+
+/// On one line, since a long history has millions of values.
+pub fn history(history: &History) -> Result<String> {
+    Ok(disarmed(&serde_json::to_string(history).context("cannot write the history as JSON")?))
+}
+
+/// `#` only occurs inside strings. Escaped, it cannot start a command in a CI log.
+fn disarmed(json: &str) -> String {
+    json.replace("##", "#\\u0023") + "\n"
 }
 
 pub fn parse(text: &str) -> Result<Report> {

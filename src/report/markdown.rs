@@ -1,7 +1,7 @@
 //! The report as Markdown, for a pull-request comment or a job summary.
 
 use super::document::{self, Block, Line, Span, Table, Tone, text};
-use super::{detail, summary, tables};
+use super::{bisection, detail, drift, summary, tables};
 use crate::model::units::counted;
 use crate::model::{BenchmarkResult, Report, Status};
 
@@ -58,10 +58,11 @@ pub fn comment(report: &Report, most_bytes: usize, links: &Links) -> String {
     let summary = summary::summarise(report);
     if summary.tone == Tone::Good && caveats.all(|caveat| ROUTINE.contains(&caveat.kind.as_str())) {
         return format!(
-            "{} **perfgate:** {}; {}\n",
+            "{} **perfgate:** {}; {}{}\n",
             icon(summary.tone),
             line(&summary.headline),
-            line(&summary::revisions(report))
+            line(&summary::revisions(report)),
+            drift::in_brief(report).map(|drift| format!("; {}", line(&drift))).unwrap_or_default()
         );
     }
     render(report, most_bytes, links)
@@ -86,10 +87,12 @@ pub fn render(report: &Report, most_bytes: usize, links: &Links) -> String {
     let (quiet, notable): (Vec<&BenchmarkResult>, Vec<_>) =
         report.benchmarks.iter().partition(|benchmark| benchmark.status == Status::Unchanged);
     report.errors.iter().for_each(|problem| page.add(&document::diagnostic(problem), 1.0));
+    report.bisection.iter().for_each(|found| page.add(&bisection::section(found), 0.4));
     page.add_overview(&notable, 0.4);
     for (index, benchmark) in notable.iter().enumerate() {
         page.add(&detail::section_after(&summary, benchmark, index == 0), 0.8);
     }
+    page.add(&drift::section(report), 0.9);
     detail::caveats(report).chunks(1).for_each(|caveat| page.add(caveat, 0.9));
     if !quiet.is_empty() && page.fits(1000, 1.0) {
         page.text += &format!(

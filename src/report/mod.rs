@@ -3,8 +3,11 @@
 //! A report may come from a fork, so every string in it is treated as hostile text.
 
 pub mod annotations;
+mod bisection;
 mod detail;
 pub mod document;
+mod drift;
+pub mod history;
 pub mod html;
 pub mod json;
 pub mod junit;

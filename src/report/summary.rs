@@ -1,10 +1,11 @@
 //! The first five lines: did it fail, by how much, where, how sure is that, and what now.
 
 use super::document::{Line, Tone, code, prose, text};
+use super::{bisection, drift};
 use crate::model::units::{self, amount, counted, percent, signed};
 use crate::model::{
-    BenchmarkResult, BudgetResult, Explanation, FunctionChange, Growth, Metric, MetricResult,
-    Report, Status, Unit, Verdict,
+    BenchmarkResult, BudgetResult, DriftResult, DriftStatus, Explanation, FunctionChange, Growth,
+    Metric, MetricResult, Report, Status, Unit, Verdict, shell_words,
 };
 
 pub struct Summary {
@@ -20,6 +21,15 @@ pub fn summarise(report: &Report) -> Summary {
         (Verdict::Pass, _) => pass(report),
         _ => error(report),
     };
+    if let Some(found) = &report.bisection {
+        let headline = worst.and_then(|benchmark| bisection::headline(found, &benchmark.name));
+        if let Some(headline) = headline {
+            let effect = std::mem::replace(&mut summary.headline, headline);
+            summary.facts.retain(|(label, _)| *label != "Change");
+            summary.facts.insert(0, ("Change", effect.text(".")));
+        }
+        summary.facts.insert(0, ("Search", bisection::search(found)));
+    }
     if report.caveats.iter().any(|caveat| caveat.kind == "different-compilers") {
         summary.headline = summary.headline.text(", built with different compilers");
     }
@@ -57,7 +67,15 @@ pub fn revisions(report: &Report) -> Line {
 
 fn pass(report: &Report) -> Summary {
     let unsure = report.count(Status::Inconclusive) + report.count(Status::Accepted) > 0
-        || report.compared_nothing();
+        || report.compared_nothing()
+        || drift::count(report, DriftStatus::Inconclusive) > 0;
+    let inherited = drift::count(report, DriftStatus::Inherited);
+    let excess = match inherited {
+        0 => String::new(),
+        count => {
+            format!(", but base is too far from the anchor in {}", counted(count, "benchmark"))
+        }
+    };
     let opening = match (
         report.compared_nothing(),
         report.count(Status::Inconclusive),
@@ -69,8 +87,8 @@ fn pass(report: &Report) -> Summary {
         _ => "no regression was proved",
     };
     Summary {
-        tone: if unsure { Tone::Warning } else { Tone::Good },
-        headline: text(format!("{opening} ({})", tally(report))),
+        tone: if unsure || inherited > 0 { Tone::Warning } else { Tone::Good },
+        headline: text(format!("{opening} ({}){excess}", tally(report))),
         facts: Vec::new(),
     }
 }
@@ -107,7 +125,17 @@ fn regression(report: &Report, benchmark: &BenchmarkResult) -> Summary {
     let (change, evidence) = match cause(benchmark) {
         Cause::Metric(metric, result) => (values(result), evidence(metric, result)),
         Cause::Budget(budget) => (budget_values(budget), budget_evidence(budget)),
+        Cause::Drift(drift) => (
+            format!("{}, with {}", values(&drift.total), drift::parts(drift)),
+            evidence(drift::metric(drift), &drift.total),
+        ),
         Cause::Unknown => Default::default(),
+    };
+    let compared = match (cause(benchmark), &report.anchor) {
+        (Cause::Drift(_), Some(anchor)) => {
+            code(&anchor.label()).text(" → ").then(revisions(report))
+        }
+        _ => revisions(report),
     };
     let accept = || {
         text(", or if it is intended, accept it with ")
@@ -117,6 +145,10 @@ fn regression(report: &Report, benchmark: &BenchmarkResult) -> Summary {
             .text(".")
     };
     let next = benchmark.reproduce.as_deref().map(|command| {
+        if let (Some(base), Some(head), Some(_)) = (&report.base, &report.head, &report.bisection) {
+            let see = shell_words(["git", "diff", base.short(), head.short()]);
+            return text("see the change with ").command(&see).text(".");
+        }
         text("reproduce with ").command(command).then(if command.starts_with("perfgate diff") {
             text(".")
         } else {
@@ -126,7 +158,7 @@ fn regression(report: &Report, benchmark: &BenchmarkResult) -> Summary {
     let facts = [
         ("Change", Some(text(format!("{change}. {}.", tally(report))))),
         ("Where", Some(place(benchmark))),
-        ("Evidence", Some(text(format!("{evidence}; ")).then(revisions(report)).text("."))),
+        ("Evidence", Some(text(format!("{evidence}; ")).then(compared).text("."))),
         ("Next", next),
     ];
     Summary {
@@ -139,11 +171,17 @@ fn regression(report: &Report, benchmark: &BenchmarkResult) -> Summary {
 enum Cause<'a> {
     Metric(Metric, &'a MetricResult),
     Budget(&'a BudgetResult),
+    /// It is within its own limits, but not the anchor's.
+    Drift(&'a DriftResult),
     Unknown,
 }
 
 fn cause(benchmark: &BenchmarkResult) -> Cause<'_> {
     let budget = benchmark.budgets.iter().find(|budget| budget.status == Status::Regressed);
+    let drift = benchmark.drift.as_ref().filter(|drift| drift.status <= DriftStatus::Accepted);
+    if let Some(drift) = drift.filter(|_| benchmark.worst_gated() != Some(Status::Regressed)) {
+        return Cause::Drift(drift);
+    }
     match (benchmark.leading(), budget) {
         (Some((metric, result)), budget)
             if result.status == Some(Status::Regressed) || budget.is_none() =>
@@ -158,8 +196,14 @@ fn cause(benchmark: &BenchmarkResult) -> Cause<'_> {
 /// "`parse` runs 12.4% more instructions (limit 2%)". It says "longer" only of measured time.
 pub fn headline(benchmark: &BenchmarkResult) -> Line {
     let subject = code(&benchmark.name);
-    let (metric, result) = match cause(benchmark) {
-        Cause::Metric(metric, result) => (metric, result),
+    let (metric, result, ending) = match cause(benchmark) {
+        Cause::Metric(metric, result) => {
+            (metric, result, result.limit.map(|limit| format!(" (limit {})", units::limit(limit))))
+        }
+        Cause::Drift(drift) => {
+            let ending = format!(" than at the anchor (limit {})", drift::allowance(drift));
+            (drift::metric(drift), &drift.total, Some(ending))
+        }
         Cause::Budget(budget) => {
             let ending = format!(" (budget {})", units::limit(budget.budget));
             return subject
@@ -185,10 +229,7 @@ pub fn headline(benchmark: &BenchmarkResult) -> Line {
         Metric::CYCLES => format!("needs {size} {more} estimated cycles"),
         _ => format!("has {size} {more} {}", metric.label),
     };
-    subject.text(format!(
-        " {claim}{}",
-        result.limit.map(|limit| format!(" (limit {})", units::limit(limit))).unwrap_or_default()
-    ))
+    subject.text(format!(" {claim}{}", ending.unwrap_or_default()))
 }
 
 fn values(result: &MetricResult) -> String {
@@ -203,6 +244,12 @@ pub fn place(benchmark: &BenchmarkResult) -> Line {
         Cause::Budget(budget) => {
             text("in the functions that match ").code(&budget.pattern).text(".")
         }
+        Cause::Drift(drift) => match benchmark.metric(drift::metric(drift)) {
+            Some(own) => {
+                text("in this change, ").then(top_function(benchmark, drift::metric(drift), own))
+            }
+            None => text("unknown."),
+        },
         Cause::Unknown => text("unknown."),
     };
     lead.then(benchmark.explanation.as_ref().map(culprit).unwrap_or_default())

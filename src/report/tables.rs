@@ -1,10 +1,12 @@
 //! The tables that every format shares.
 
 use super::document::{Line, Table, Tone, code, text};
+use super::drift;
 use super::summary::{budget_basis, growth};
 use crate::model::units::{self, amount, counted, percent, signed};
 use crate::model::{
-    BenchmarkResult, BudgetResult, FunctionChange, Metric, MetricResult, Status, Unit,
+    BenchmarkResult, BudgetResult, DriftResult, DriftStatus, FunctionChange, Metric, MetricResult,
+    Status, Unit,
 };
 
 const SHOWN_FUNCTIONS: usize = 5;
@@ -30,6 +32,8 @@ pub fn overview<'a>(benchmarks: impl IntoIterator<Item = &'a BenchmarkResult>) -
                 ["", note, "", "", "", "", benchmark.status.name()].map(text).into(),
             )];
         }
+        let notable = benchmark.drift.iter().filter(|drift| drift.status < DriftStatus::Within);
+        rows.extend(notable.map(drift_row));
         rows[0].1[0] = code(&benchmark.name);
         table.rows.extend(rows);
     }
@@ -65,6 +69,20 @@ fn metric_row(
         status.map_or("", Status::name).into(),
     ];
     (status.map_or(Tone::Plain, Tone::of), cells.map(text).into())
+}
+
+fn drift_row(drift: &DriftResult) -> (Tone, Vec<Line>) {
+    let (metric, total) = (drift::metric(drift), &drift.total);
+    let cells = [
+        String::new(),
+        format!("{} since the anchor", metric.label),
+        value(total, total.base),
+        value(total, total.head),
+        change(metric, total),
+        drift::allowance(drift),
+        drift.status.name().into(),
+    ];
+    (drift::tone(drift.status), cells.map(text).into())
 }
 
 fn value(result: &MetricResult, value: Option<f64>) -> String {

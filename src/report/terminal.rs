@@ -1,7 +1,7 @@
 //! The report as plain text, with colour where it is wanted. Words always carry the meaning.
 
 use super::document::{self, Block, Line, Span, Table, Tone, text};
-use super::{detail, summary, tables};
+use super::{bisection, detail, drift, summary, tables};
 use crate::model::{Report, Verdict};
 
 #[derive(Clone, Copy, Default)]
@@ -46,6 +46,7 @@ pub fn render(report: &Report, style: Style) -> String {
     );
 
     let mut sections: Vec<Vec<Block>> = report.errors.iter().map(document::diagnostic).collect();
+    sections.extend(report.bisection.iter().map(bisection::section));
     let anything_ran =
         report.errors.is_empty() || report.benchmarks.iter().any(|benchmark| benchmark.measured);
     if anything_ran && !report.benchmarks.is_empty() {
@@ -58,7 +59,7 @@ pub fn render(report: &Report, style: Style) -> String {
             vec![Block::Heading(document::code(&benchmark.name)), Block::Table(table)]
         }));
     }
-    sections.push(detail::caveats(report));
+    sections.extend([drift::section(report), detail::caveats(report)]);
     let body =
         sections.iter().filter(|section| !section.is_empty()).map(|section| blocks(section, style));
 

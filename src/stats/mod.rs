@@ -1,6 +1,7 @@
 //! Estimates and their intervals. `risk` is always the chance of missing on one given side.
 
 pub mod amdahl;
+pub mod change_points;
 mod paired;
 mod share;
 

@@ -1,10 +1,11 @@
 //! The report as one page that needs no network.
 
 mod figures;
+pub mod history;
 
 use super::document::{self, Block, Line, Span, Table, Tone, text, tidy};
 use super::junit::escape;
-use super::{detail, summary, tables};
+use super::{bisection, detail, drift, summary, tables};
 use crate::model::units::{self, amount};
 use crate::model::{BenchmarkResult, Metric, Report, Status};
 
@@ -36,9 +37,11 @@ pub fn render(report: &Report) -> String {
         line(&summary.headline)
     );
     body += &blocks(&report.errors.iter().flat_map(document::diagnostic).collect::<Vec<_>>());
+    body.extend(report.bisection.iter().map(|found| blocks(&bisection::section(found))));
     if !report.benchmarks.is_empty() {
         body += &overview(report);
     }
+    body += &blocks(&drift::section(report));
     body += &blocks(&detail::caveats(report));
     body.extend(
         report.benchmarks.iter().enumerate().map(|(index, benchmark)| section(index, benchmark)),

@@ -4,7 +4,7 @@ use super::Repository;
 use crate::diagnostic::{Diagnostic, Result, nearest, quoted};
 
 /// The last one is git's own spelling of "everything".
-const DEPTHS: [u32; 4] = [32, 256, 4096, i32::MAX as u32];
+pub(super) const DEPTHS: [u32; 4] = [32, 256, 4096, i32::MAX as u32];
 
 impl Repository {
     /// The commit at which `head` left `baseline`.
@@ -57,7 +57,7 @@ impl Repository {
     }
 
     /// In a shallow clone, a nearer merge base may hide behind a cut.
-    fn sees_all_since(&self, base: &str, tips: [&str; 2]) -> bool {
+    pub(super) fn sees_all_since(&self, base: &str, tips: [&str; 2]) -> bool {
         let boundary = self.shallow_boundary();
         let since = self.git(["rev-list", tips[0], tips[1], "--not", base]).read();
         since.is_ok_and(|commits| {
@@ -65,7 +65,7 @@ impl Repository {
         })
     }
 
-    fn deepen(&self, depth: u32) -> Result<()> {
+    pub(super) fn deepen(&self, depth: u32) -> Result<()> {
         let mut outcome = Err(Diagnostic::new("there is no remote to fetch from"));
         // One cut at a time, since a fork's remote may know only some of them.
         for cut in self.shallow_boundary() {

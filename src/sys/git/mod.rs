@@ -1,7 +1,12 @@
 //! The user's repository. git2 answers questions; the `git` program fetches, checks out, and
 //! answers where libgit2 cannot open the repository (reftable, SHA-256).
 
+mod ancestry;
 mod baseline;
+mod ledger;
+
+pub use ancestry::Landing;
+pub use ledger::{Entry, Ledger, Remote};
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -9,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::process::Process;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Context, Diagnostic, Result};
 
 /// Set by git for its hooks. They would point every command of ours at the user's index.
 pub const LOCATION_VARIABLES: [&str; 7] = [
@@ -86,6 +91,11 @@ impl Repository {
         Ok(Self { root: next()?, git_dir: next()?, common_dir: next()? })
     }
 
+    /// The repository around the current folder.
+    pub fn current() -> Result<Self> {
+        Self::discover(&std::env::current_dir().context("cannot find the current folder")?)
+    }
+
     pub fn git<S: Into<OsString>>(&self, args: impl IntoIterator<Item = S>) -> Process {
         self.git_in(&self.root).args(args)
     }
@@ -158,6 +168,10 @@ impl Repository {
             self.git(["remote"]).read().unwrap_or_default().lines().map(str::to_owned).collect();
         remotes.sort_by_key(|remote| remote != "origin");
         remotes
+    }
+
+    pub fn default_remote(&self) -> Option<Remote> {
+        self.remotes().into_iter().next().map(|name| Remote { name, token_server: None })
     }
 
     /// The commits at which a shallow clone's history is cut off.

@@ -1,7 +1,9 @@
 //! `perfgate action`: the decisions behind `action.yml`. Not for use by hand.
 //!
-//! Planning and publishing need the token and run none of the project's code. Measuring runs that
-//! code, in a step of its own that has no token.
+//! Planning, publishing and pushing need the token and run none of the project's code. Measuring
+//! and recording run that code, in steps of their own that have no token.
+
+mod history;
 
 use std::path::{Path, PathBuf};
 
@@ -34,7 +36,9 @@ pub struct Arguments {
 enum Step {
     Plan,
     Measure,
+    Record,
     Publish,
+    Push,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,6 +53,16 @@ struct Plan {
     baseline: String,
     baseline_name: Option<String>,
     acceptances: Vec<Acceptance>,
+    /// Whether this run may write history.
+    #[serde(default)]
+    records: bool,
+}
+
+impl Plan {
+    fn load(folder: &Path) -> Result<Self> {
+        let path = folder.join("plan.json");
+        serde_json::from_slice(&std::fs::read(&path).cannot("read", &path)?).cannot("read", &path)
+    }
 }
 
 #[derive(Parser)]
@@ -91,6 +105,9 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<Finish> {
         Step::Plan => plan(&event, target, &folder, console),
         Step::Measure => measure(&folder, console),
         Step::Publish => publish(&event, target, &folder, console),
+        Step::Record | Step::Push if !Plan::load(&folder)?.records => Ok(()),
+        Step::Record => history::record(request(&folder)?, &target.key, console),
+        Step::Push => history::push(&target.key, &folder, console),
     }
     .map(|()| Finish::Passed)
 }
@@ -98,7 +115,7 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<Finish> {
 fn plan(event: &Event, target: &Target, folder: &Path, console: &Console) -> Result<()> {
     let mode = mode()?;
     // Checked now, so that a typing error does not surface after the slow part.
-    ["comment", "report-only", "prebuilt", "upload", "cache"]
+    ["comment", "report-only", "prebuilt", "upload", "cache", "record", "history-page"]
         .into_iter()
         .try_for_each(|name| switch(name).map(drop))?;
     let shard = request(folder)?.shard.map_or("all".into(), |shard| shard.index.to_string());
@@ -116,8 +133,7 @@ fn plan(event: &Event, target: &Target, folder: &Path, console: &Console) -> Res
         return Err(Diagnostic::new(message)
             .help("measure on `pull_request`, and post with `mode: report`; see docs/action.md"));
     }
-    let repository =
-        Repository::discover(&std::env::current_dir().context("cannot find the current folder")?)?;
+    let repository = Repository::current()?;
     let (baseline, baseline_name) = match input("baseline") {
         Some(given) => (given, None),
         None => baseline(event, &repository)?,
@@ -132,7 +148,10 @@ fn plan(event: &Event, target: &Target, folder: &Path, console: &Console) -> Res
         baseline,
         baseline_name,
         acceptances: labels.iter().filter_map(|label| Acceptance::from_label(label)).collect(),
+        records: mode == Mode::Check && switch("record")? && event.is_push_to_default_branch(),
     };
+    job::set_output("records", plan.records)?;
+    history::share_acceptances(&repository, event, &plan, console);
     files::write(
         &folder.join("plan.json"),
         serde_json::to_vec(&plan).context("cannot save the plan")?,
@@ -208,9 +227,7 @@ fn request(folder: &Path) -> Result<Request> {
 }
 
 fn measure(folder: &Path, console: &Console) -> Result<()> {
-    let path = folder.join("plan.json");
-    let plan: Plan = serde_json::from_slice(&std::fs::read(&path).cannot("read", &path)?)
-        .cannot("read", &path)?;
+    let plan = Plan::load(folder)?;
     let mut request =
         Request { baseline: plan.baseline, baseline_name: plan.baseline_name, ..request(folder)? };
     request.acceptances.extend(plan.acceptances);

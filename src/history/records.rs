@@ -1,0 +1,181 @@
+//! One measured commit, as it is stored.
+//!
+//! A record holds totals alone, since opening the history reads all of them. Each benchmark's
+//! functions are in a file of their own, which is read only for a step.
+
+use std::borrow::Cow;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::store::{Store, commit_of, file_stem};
+use crate::diagnostic::{Context, Result};
+use crate::model::{BenchmarkResult, Environment, Metric, Report, short_commit};
+use crate::sys::git::Entry;
+
+const RECORDS: &str = "records";
+const DETAILS: &str = "functions";
+
+#[derive(Serialize, Deserialize)]
+pub struct Record<'a> {
+    pub commit: String,
+    /// In RFC 3339 form, to the millisecond. Of two results for a benchmark, the later is shown.
+    pub recorded: String,
+    /// No benchmark was left out or failed.
+    pub complete: bool,
+    pub environment: Environment,
+    /// The keys of each benchmark's values.
+    pub metrics: Vec<String>,
+    #[serde(borrow)]
+    pub benchmarks: Vec<Totals<'a>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Totals<'a> {
+    #[serde(borrow)]
+    pub name: Cow<'a, str>,
+    pub values: Vec<Option<f64>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Details {
+    pub command: Option<String>,
+    /// The costliest, with their own instructions.
+    pub functions: Vec<(String, f64)>,
+    /// How many more functions ran.
+    pub others: usize,
+}
+
+impl Details {
+    fn of(benchmark: &BenchmarkResult) -> Self {
+        let counts = benchmark.metric(Metric::INSTRUCTIONS);
+        let functions = counts.iter().flat_map(|counts| &counts.functions);
+        Self {
+            command: benchmark.command.clone(),
+            functions: functions.map(|row| (row.name.clone(), row.head)).collect(),
+            others: counts.and_then(|counts| counts.remainder).map_or(0, |rest| rest.functions),
+        }
+    }
+}
+
+/// Stores what `report` measured of `commit`, and gives the number of benchmarks in that.
+pub fn save(store: &Store, commit: &str, report: &Report, is_whole: bool) -> Result<usize> {
+    let value = |benchmark: &BenchmarkResult, metric| benchmark.metric(metric)?.head;
+    let mut measured: Vec<&BenchmarkResult> =
+        report.benchmarks.iter().filter(|each| each.measured && !each.is_an_error()).collect();
+    if measured.is_empty() {
+        return Ok(0);
+    }
+    measured.sort_by_key(|benchmark| &benchmark.name);
+    let is_measured = |&metric: &Metric| measured.iter().any(|each| value(each, metric).is_some());
+    let metrics: Vec<Metric> = Metric::GATED.into_iter().filter(is_measured).collect();
+    let totals = measured.iter().map(|benchmark| Totals {
+        name: benchmark.name.as_str().into(),
+        values: metrics.iter().map(|&metric| value(benchmark, metric)).collect(),
+    });
+    let record = Record {
+        commit: commit.into(),
+        recorded: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
+        complete: is_whole && report.errors.is_empty() && measured.len() == report.benchmarks.len(),
+        environment: Environment {
+            compilers: report.compilers.head.clone(),
+            tools: report.tools.clone(),
+            host: report.host.clone().unwrap_or_default(),
+        },
+        metrics: metrics.iter().map(|metric| metric.key.into()).collect(),
+        benchmarks: totals.collect(),
+    };
+    let json = encode(&record)?;
+    let path = format!("{RECORDS}/{}.json", file_stem(commit, &json));
+    let mut files = Vec::new();
+    for (index, benchmark) in measured.iter().enumerate() {
+        files.push((details_path(&path, index), encode(&Details::of(benchmark))?));
+    }
+    files.push((path, json));
+    store.add(&format!("Record {}", short_commit(commit)), files)?;
+    Ok(measured.len())
+}
+
+/// A command line may hold a token, and records are pushed.
+fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
+    let json = serde_json::to_string(value).context("cannot write the record")?;
+    Ok(crate::sys::secrets::redact(&json).into())
+}
+
+fn details_path(record: &str, index: usize) -> String {
+    let stem = record.trim_start_matches(RECORDS).trim_end_matches(".json");
+    format!("{DETAILS}{stem}/{index}.json")
+}
+
+/// The records as they were at one moment.
+pub struct Records<'a> {
+    store: &'a Store,
+    tip: String,
+    entries: Vec<Entry>,
+}
+
+impl<'a> Records<'a> {
+    pub fn open(store: &'a Store) -> Result<Self> {
+        let Some(tip) = store.tip()? else {
+            return Ok(Self { store, tip: String::new(), entries: Vec::new() });
+        };
+        let entries = store.ledger.list(&tip, RECORDS).map_err(|problem| {
+            problem
+                .during(format_args!("cannot read `{}`", store.reference()))
+                .or_help("run `git fsck`")
+        })?;
+        Ok(Self { store, tip, entries })
+    }
+
+    /// The commit of each record.
+    pub fn commits(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().map(|entry| commit_of(&entry.path))
+    }
+
+    pub fn path(&self, number: usize) -> &str {
+        &self.entries[number].path
+    }
+
+    /// Visits the records of the `wanted` commits, each with its number, or with why it is damaged.
+    pub fn visit(
+        &self,
+        wanted: impl Fn(&str) -> bool,
+        mut visit: impl FnMut(usize, &str, std::result::Result<Record<'_>, String>),
+    ) -> Result<()> {
+        let chosen: Vec<(usize, &str)> =
+            self.commits().enumerate().filter(|(_, commit)| wanted(commit)).collect();
+        let objects: Vec<String> =
+            chosen.iter().map(|&(number, _)| self.entries[number].object.clone()).collect();
+        let mut chosen = chosen.into_iter();
+        let mut each = |json: Option<&[u8]>| {
+            chosen.next().map(|(number, commit)| visit(number, commit, parse(commit, json)))
+        };
+        self.store.ledger.read(&objects, &mut each).map(drop)
+    }
+
+    /// For each pair of a record's number and a benchmark's place in it. `None` if it is damaged.
+    pub fn details(&self, wanted: &[(usize, usize)]) -> Result<Vec<Option<Details>>> {
+        let object = |&(number, index): &(usize, usize)| {
+            let path = details_path(self.path(number), index).replace('\n', " ");
+            format!("{}:{path}", self.tip)
+        };
+        let objects: Vec<String> = wanted.iter().map(object).collect();
+        self.store.ledger.read(&objects, &mut |json| serde_json::from_slice(json?).ok())
+    }
+}
+
+fn parse<'a>(commit: &str, json: Option<&'a [u8]>) -> std::result::Result<Record<'a>, String> {
+    let json = str::from_utf8(json.ok_or("git cannot read it")?).map_err(|_| "it is not text")?;
+    let record: Record<'a> = serde_json::from_str(json).map_err(|error| error.to_string())?;
+    let is_sound = |totals: &Totals<'_>| {
+        totals.values.len() == record.metrics.len()
+            && totals.values.iter().flatten().all(|&value| value >= 0.0)
+    };
+    if record.commit != commit {
+        Err("it is about another commit".into())
+    } else if !record.benchmarks.iter().all(is_sound) {
+        Err("its values do not fit its metrics".into())
+    } else {
+        Ok(record)
+    }
+}

@@ -1,0 +1,214 @@
+//! Lays the records out along a line of commits.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::FxHashMap;
+
+use super::records::{Record, Records};
+use super::steps::{self, Jump};
+use crate::diagnostic::Result;
+use crate::model::{
+    BenchmarkHistory, Caveat, Commit, Environment, HISTORY_SCHEMA, History, Metric, Series, Step,
+    Stretch, short_commit,
+};
+
+const METRICS: usize = Metric::GATED.len();
+
+/// Which part of the history is wanted.
+pub struct View<'a> {
+    pub includes: &'a dyn Fn(&str) -> bool,
+    pub metrics: &'a [Metric],
+    /// As a fraction. `None` leaves it to each metric.
+    pub smallest_step: Option<f64>,
+}
+
+/// One benchmark in one record.
+#[derive(Clone, Copy)]
+struct Source {
+    record: usize,
+    /// Its place in that record.
+    index: usize,
+    environment: usize,
+}
+
+/// One benchmark's latest result at each commit.
+struct Track {
+    sources: Vec<Option<Source>>,
+    /// For each gated metric; empty for one that was never measured.
+    values: [Vec<Option<f64>>; METRICS],
+}
+
+struct Gathered<'a> {
+    view: &'a View<'a>,
+    commits: usize,
+    environments: Vec<Environment>,
+    /// `None` for a benchmark that is not wanted.
+    tracks: FxHashMap<String, Option<Track>>,
+    /// When each record was made.
+    times: FxHashMap<usize, String>,
+}
+
+/// `line` is oldest first.
+pub fn assemble(records: &Records<'_>, line: Vec<Commit>, view: &View<'_>) -> Result<History> {
+    let recorded: BTreeSet<&str> = records.commits().collect();
+    let (distances, commits): (Vec<usize>, Vec<Commit>) =
+        line.into_iter().enumerate().filter(|(_, each)| recorded.contains(&*each.commit)).unzip();
+    let places: FxHashMap<&str, usize> =
+        commits.iter().enumerate().map(|(place, each)| (each.commit.as_str(), place)).collect();
+
+    let mut gathered = Gathered {
+        view,
+        commits: commits.len(),
+        environments: Vec::new(),
+        tracks: FxHashMap::default(),
+        times: FxHashMap::default(),
+    };
+    let (mut damage, mut sound) = (Vec::new(), BTreeSet::new());
+    records.visit(
+        |commit| places.contains_key(commit),
+        |number, commit, record| match record {
+            Ok(record) => {
+                sound.extend(record.complete.then_some(places[commit]));
+                gathered.add(number, places[commit], record);
+            }
+            Err(why) => damage.push((places[commit], number, why)),
+        },
+    )?;
+    // Recording a commit again mends it.
+    damage.retain(|(place, ..)| !sound.contains(place));
+    let mut caveats: Vec<Caveat> = damage
+        .iter()
+        .map(|(place, number, why)| damaged(&commits[*place], records.path(*number), why))
+        .collect();
+
+    let Gathered { environments, tracks, .. } = gathered;
+    let kinds = Metric::GATED.map(|metric| kinds(&environments, metric));
+    let tracks: BTreeMap<String, Track> =
+        tracks.into_iter().filter_map(|(name, track)| Some((name, track?))).collect();
+    let mut benchmarks = Vec::new();
+    // The two sources of each step, in the order of the benchmarks, their series and their steps.
+    let mut ends: Vec<[(usize, usize); 2]> = Vec::new();
+    for (name, Track { sources, values }) in tracks {
+        let mut metrics = BTreeMap::new();
+        let mut found: BTreeMap<&str, Vec<Jump>> = BTreeMap::new();
+        for ((metric, values), kinds) in Metric::GATED.into_iter().zip(values).zip(&kinds) {
+            let mut series = Series { unit: metric.unit(), values, ..Series::default() };
+            series.stretches = stretches(&series, &sources, kinds);
+            if !series.stretches.is_empty() {
+                let (jumps, noisy) = steps::find(&series, metric, view.smallest_step);
+                let steps = jumps.iter().map(|jump| step(jump, &commits, &distances)).collect();
+                metrics.insert(metric.key, Series { noisy, steps, ..series });
+                found.insert(metric.key, jumps);
+            }
+        }
+        let source = |place: usize| sources[place].map(|each| (each.record, each.index));
+        let sides =
+            |jump: &Jump| [jump.from, jump.to].map(|place| source(place).unwrap_or_default());
+        ends.extend(found.values().flatten().map(sides));
+        benchmarks.extend((!metrics.is_empty()).then_some(BenchmarkHistory { name, metrics }));
+    }
+    for number in name_functions(records, &mut benchmarks, &ends)? {
+        let commit = records.commits().nth(number).map(|commit| &commits[places[commit]]);
+        let why = "its list of functions cannot be read";
+        caveats.extend(commit.map(|commit| damaged(commit, records.path(number), why)));
+    }
+    Ok(History {
+        schema: HISTORY_SCHEMA,
+        commit_url: None,
+        commits,
+        environments,
+        benchmarks,
+        caveats,
+    })
+}
+
+impl Gathered<'_> {
+    fn add(&mut self, number: usize, place: usize, record: Record<'_>) {
+        let known = self.environments.iter().position(|known| *known == record.environment);
+        let environment = known.unwrap_or(self.environments.len());
+        self.environments.extend(known.is_none().then_some(record.environment));
+        let columns = Metric::GATED.map(|metric| {
+            let column = record.metrics.iter().position(|key| key == metric.key);
+            column.filter(|_| self.view.metrics.contains(&metric))
+        });
+        for (index, totals) in record.benchmarks.iter().enumerate() {
+            let track = match self.tracks.get_mut(&*totals.name) {
+                Some(track) => track,
+                None => self.tracks.entry(totals.name.to_string()).or_insert_with(|| {
+                    let sources =
+                        (self.view.includes)(&totals.name).then(|| vec![None; self.commits]);
+                    sources.map(|sources| Track { sources, values: Default::default() })
+                }),
+            };
+            let Some(Track { sources, values }) = track else { continue };
+            let earlier = sources[place].and_then(|other| self.times.get(&other.record));
+            if earlier.is_some_and(|time| *time > record.recorded) {
+                continue;
+            }
+            sources[place] = Some(Source { record: number, index, environment });
+            for (values, column) in values.iter_mut().zip(columns) {
+                if column.is_some() || !values.is_empty() {
+                    values.resize(self.commits, None);
+                    values[place] = column.and_then(|column| totals.values[column]);
+                }
+            }
+        }
+        self.times.insert(number, record.recorded);
+    }
+}
+
+/// For each environment, the first one that is alike as far as `metric` is concerned.
+fn kinds(environments: &[Environment], metric: Metric) -> Vec<usize> {
+    let mut first = BTreeMap::new();
+    let numbered = environments.iter().enumerate();
+    numbered.map(|(number, each)| *first.entry(each.traits(metric)).or_insert(number)).collect()
+}
+
+fn stretches(series: &Series, sources: &[Option<Source>], kinds: &[usize]) -> Vec<Stretch> {
+    let mut stretches: Vec<Stretch> = Vec::new();
+    for (index, source) in series.points().filter_map(|(index, _)| Some((index, sources[index]?))) {
+        let environment = kinds[source.environment];
+        if stretches.last().is_none_or(|last| last.environment != environment) {
+            stretches.push(Stretch { index, environment });
+        }
+    }
+    stretches
+}
+
+fn step(jump: &Jump, commits: &[Commit], distances: &[usize]) -> Step {
+    Step {
+        commit: commits[jump.to].commit.clone(),
+        index: jump.to,
+        since: commits[jump.from].commit.clone(),
+        suspects: distances[jump.to] - distances[jump.from],
+        before: jump.before,
+        after: jump.after,
+        change: jump.change(),
+        ..Step::default()
+    }
+}
+
+/// Gives the numbers of the records whose functions could not be read.
+fn name_functions(
+    records: &Records<'_>,
+    benchmarks: &mut [BenchmarkHistory],
+    ends: &[[(usize, usize); 2]],
+) -> Result<BTreeSet<usize>> {
+    let wanted = Vec::from_iter(ends.iter().flatten().copied().collect::<BTreeSet<_>>());
+    let details: BTreeMap<_, _> = wanted.iter().copied().zip(records.details(&wanted)?).collect();
+    let series = benchmarks.iter_mut().flat_map(|benchmark| benchmark.metrics.values_mut());
+    for (step, [from, to]) in series.flat_map(|series| &mut series.steps).zip(ends) {
+        if let (Some(before), Some(after)) = (&details[from], &details[to]) {
+            step.redefined = before.command != after.command;
+            step.functions = steps::functions(before, after, step.change);
+        }
+    }
+    let unread = details.iter().filter(|(_, details)| details.is_none());
+    Ok(unread.map(|((number, _), _)| *number).collect())
+}
+
+fn damaged(commit: &Commit, path: &str, why: &str) -> Caveat {
+    let short = short_commit(&commit.commit);
+    Caveat::new("damaged-record", format!("the record of `{short}` is damaged: {why} (`{path}`)"))
+        .remedy(format!("measure it again with `perfgate record --force {short}`"))
+}

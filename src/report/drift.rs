@@ -1,0 +1,155 @@
+//! The change since the anchor: what this change inherited, and what it adds.
+
+use super::document::{Block, Line, Table, Tone, code, prose, text};
+use super::{summary, tables};
+use crate::model::units::{self, counted};
+use crate::model::{
+    BenchmarkResult, DriftResult, DriftStatus, Metric, Report, shell_words, short_commit,
+};
+
+const MOST_ROWS: usize = 15;
+const MOST_NOTES: usize = 5;
+
+pub fn tone(status: DriftStatus) -> Tone {
+    match status {
+        DriftStatus::Regressed => Tone::Bad,
+        DriftStatus::Accepted | DriftStatus::Inherited | DriftStatus::Inconclusive => Tone::Warning,
+        DriftStatus::Within | DriftStatus::New => Tone::Plain,
+    }
+}
+
+pub fn metric(drift: &DriftResult) -> Metric {
+    Metric::named(&drift.metric).unwrap_or(Metric::INSTRUCTIONS)
+}
+
+/// The anchor's limit as it was written, or what acceptances have made of it.
+pub fn allowance(drift: &DriftResult) -> String {
+    if drift.accepted.is_empty() {
+        units::limit(drift.allowance)
+    } else {
+        units::percent(drift.allowance)
+    }
+}
+
+fn figure(change: Option<f64>) -> String {
+    change.map_or("?".into(), units::change)
+}
+
+/// "+1.00% from this change and +4.1% inherited"
+pub fn parts(drift: &DriftResult) -> String {
+    format!("{} from this change and {} inherited", figure(drift.own), figure(drift.inherited))
+}
+
+/// Worst first, and then the nearest to its allowance.
+fn ranked(report: &Report) -> Vec<(&BenchmarkResult, &DriftResult)> {
+    let mut all: Vec<_> =
+        report.benchmarks.iter().filter_map(|each| Some((each, each.drift.as_ref()?))).collect();
+    let room = |drift: &DriftResult| drift.allowance - drift.total.change.unwrap_or(0.0);
+    all.sort_by(|(_, a), (_, b)| a.status.cmp(&b.status).then(room(a).total_cmp(&room(b))));
+    all
+}
+
+pub fn count(report: &Report, status: DriftStatus) -> usize {
+    let all = report.benchmarks.iter().filter_map(|benchmark| benchmark.drift.as_ref());
+    all.filter(|drift| drift.status == status).count()
+}
+
+/// For a pass that is told in one line.
+pub fn in_brief(report: &Report) -> Option<Line> {
+    let (benchmark, drift) = *ranked(report).first()?;
+    let total = units::change(drift.total.change?);
+    let figures = format!(" is at {total} of the {} allowed ({})", allowance(drift), parts(drift));
+    Some(
+        text("since ")
+            .code(&report.anchor.as_ref()?.label())
+            .text(", ")
+            .code(&benchmark.name)
+            .text(figures),
+    )
+}
+
+/// Empty without an anchor.
+pub fn section(report: &Report) -> Vec<Block> {
+    let all = ranked(report);
+    let Some(anchor) = report.anchor.as_ref().filter(|_| !all.is_empty()) else {
+        return Vec::new();
+    };
+    let mut table = Table::new(&[
+        "benchmark",
+        "metric",
+        ">inherited",
+        ">this change",
+        ">total",
+        ">allowed",
+        "status",
+    ]);
+    for (benchmark, drift) in all.iter().take(MOST_ROWS) {
+        let change = |change: Option<f64>| change.map(units::change).unwrap_or_default();
+        let cells = [
+            metric(drift).label.into(),
+            change(drift.inherited),
+            change(drift.own),
+            change(drift.total.change),
+            allowance(drift),
+            drift.status.name().into(),
+        ];
+        let cells = [code(&benchmark.name)].into_iter().chain(cells.map(text)).collect();
+        table.rows.push((tone(drift.status), cells));
+    }
+    let mut blocks =
+        vec![Block::Heading(text("Since the anchor, ").code(&anchor.label())), Block::Table(table)];
+    if all.len() > MOST_ROWS {
+        let others = counted(all.len() - MOST_ROWS, "more benchmark");
+        blocks.push(Block::Paragraph(text(format!("The JSON report has {others}."))));
+    }
+    let notes = all.iter().map(|(benchmark, drift)| notes(&benchmark.name, drift, &anchor.commit));
+    blocks.extend(notes.filter(|notes| !notes.is_empty()).take(MOST_NOTES).flatten());
+    blocks
+}
+
+fn notes(name: &str, drift: &DriftResult, anchor: &str) -> Vec<Block> {
+    let warning = |line: Line| Block::Labelled("warning", Tone::Warning, code(name).then(line));
+    let search = || {
+        let limit = drift
+            .total
+            .limit
+            .filter(|&limit| limit < 0.02 || metric(drift) != Metric::INSTRUCTIONS);
+        let limit =
+            limit.map(|limit| format!("--threshold={}={}", metric(drift).key, units::limit(limit)));
+        // As a glob, so that it is not taken for a flag.
+        let name = name.strip_prefix('-').map_or(name.into(), |rest| format!("?{rest}"));
+        let words = ["perfgate", "bisect", &name, "--good", anchor.get(..12).unwrap_or(anchor)];
+        text("To find the commits behind it, run ")
+            .command(&shell_words(words.into_iter().chain(limit.as_deref())))
+            .text(".")
+    };
+    let mut blocks = Vec::new();
+    match drift.status {
+        DriftStatus::Inherited => blocks.push(warning(
+            text(format!(
+                " is over its allowance, but this change adds nothing that counts ({}), so it passes. One that adds to it will fail. ",
+                figure(drift.own)
+            ))
+            .then(search()),
+        )),
+        DriftStatus::Inconclusive => {
+            let evidence = || text(summary::evidence(metric(drift), &drift.total));
+            let why = drift.reason.as_deref().map_or_else(evidence, prose);
+            blocks.push(warning(text(" could be on either side of its allowance: ").then(why).text(".")));
+        }
+        DriftStatus::Regressed => {
+            let opening = code(name).text(" in all, since the anchor. ");
+            blocks.push(Block::Paragraph(text("This is the rise of ").then(opening).then(search())));
+            blocks.extend(tables::functions(metric(drift), &drift.total).map(Block::Table));
+        }
+        _ => {}
+    }
+    let rises = drift.accepted.iter().take(MOST_ROWS).map(|rise| {
+        text(format!("{} in ", units::change(rise.change))).code(short_commit(&rise.commit))
+    });
+    if let Some(rises) = rises.reduce(|all, next| all.text(", ").then(next)) {
+        let line = text("The allowance of ").code(name).text(" includes what was accepted: ");
+        blocks.push(Block::Paragraph(line.then(rises).text(".")));
+    }
+    blocks
+}
