@@ -1,4 +1,4 @@
-# Measures every pull request, and comments where the token allows it.
+# Measures every pull request, comments where the token allows it, and records the history of main.
 name: perfgate
 
 on:
@@ -18,7 +18,19 @@ concurrency:
   cancel-in-progress: true
 
 jobs:
+  # Apart, so that no pull request's job can write to the repository.
+  record:
+    if: github.event_name == 'push'
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write
+      pull-requests: read
+    steps:
+      - uses: actions/checkout@v7
+      - uses: OWNER/perfgate@v1
+
   perfgate:
+    if: github.event_name != 'push'
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v7

@@ -148,6 +148,29 @@ fn a_regression_fails_with_one_comment_and_its_fix_edits_that_to_a_pass() {
 }
 
 #[test]
+fn a_push_to_main_is_recorded_and_pushed_with_the_token() {
+    let Some(runner) = Runner::start() else { return };
+    let (repo, remote) = (&runner.repo, runner.gitea.remote("owner"));
+    let before = repo.sh("git rev-parse main");
+    repo.reword();
+    let commit = repo.commit("change");
+    repo.sh(&format!(
+        "git push -q {remote} topic:main && git clone -q --depth 1 {}/owner/app.git ../checkout
+        git remote add origin {remote}",
+        runner.gitea.url
+    ));
+    runner.gitea.allow_pushes_by_bot();
+    let home = json!({ "default_branch": "main" });
+    let event = json!({ "ref": "refs/heads/main", "before": before, "repository": home });
+    let token = runner.gitea.token(&["write:repository"]);
+    runner.run(&example("perfgate.yml"), "push", &event, &token).exits(0).omits("::warning");
+    assert_eq!(
+        repo.run(&["history", "--json", "-"]).exits(0).report["commits"][0]["commit"],
+        commit
+    );
+}
+
+#[test]
 fn a_fork_is_measured_in_shards_and_a_second_workflow_posts_the_saved_reports() {
     let Some(runner) = Runner::start() else { return };
     runner.gitea.ask("guest", "/repos/owner/app/forks", Some(json!({})));

@@ -79,6 +79,35 @@ fn a_label_accepts_the_regression_that_it_names() {
 }
 
 #[test]
+fn a_label_that_lands_raises_the_allowance_of_later_pull_requests() {
+    let Some(mut github) = GitHub::start() else { return };
+    let origin = project("anchor.ref = \"v*\"", &["a"]);
+    let before = origin.sh("git checkout -q main && git tag v1 && git rev-parse main");
+    slow_down(&origin, "a");
+    origin.commit("slower");
+    let landed = origin.commit("and a second commit");
+    github.state().pull["labels"][0]["name"] = "perfgate-accept:a".into();
+    github.job.set("PERFGATE_INPUT_RECORD", "true");
+    check_out_shallow(&origin, "main", &github.job);
+    let home = json!({ "default_branch": "main" });
+    plan(
+        &mut github,
+        "push",
+        json!({ "ref": "refs/heads/main", "before": before, "repository": home }),
+    );
+
+    origin.sh("git checkout -qB topic");
+    origin.edit("main.c", "150000", "152000");
+    github.state().pull["labels"] = json!([]);
+    github.state().pull["head"]["sha"] = origin.commit("a little more").into();
+    let (_, pull) = (trial_merge(&origin), github.state().pull.clone());
+    check_out_shallow(&origin, "trial", &github.job);
+    plan(&mut github, "pull_request", json!({ "pull_request": pull }));
+    github.job.run(&["action", "measure"]).exits(0);
+    github.job.run(&["action", "publish"]).exits(0).says(&["PASSED", "was accepted", &landed[..7]]);
+}
+
+#[test]
 fn privileged_events_and_bad_inputs_are_refused_before_any_build() {
     let Some(mut github) = GitHub::start() else { return };
     for (input, value, words) in [

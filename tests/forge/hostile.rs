@@ -50,6 +50,14 @@ fn poisoned(text: &str) -> Value {
     });
     (worst["diagnosis"], worst["reason"], worst["renamed_from"], worst["caveats"]) =
         (text.into(), text.into(), text.into(), caveats.clone());
+    let drifted = |status: &str| {
+        let drift = json!({
+            "status": status, "metric": text, "reason": text,
+            "total": worst["metrics"]["instructions"], "accepted": [{ "commit": text }],
+        });
+        json!({ "name": format!("{text}{status}"), "status": "unchanged", "drift": drift })
+    };
+    let drifted = ["regressed", "inherited", "inconclusive"].map(drifted);
     let mut report = report([
         worst,
         bench(&format!("{text}1"), 0),
@@ -58,6 +66,13 @@ fn poisoned(text: &str) -> Value {
         json!({ "name": format!("{text}4"), "status": "regressed",
                 "budgets": [{ "pattern": text, "status": "regressed", "instrument": text }] }),
     ]);
+    report["benchmarks"].as_array_mut().unwrap().extend(drifted);
+    let commit = json!({ "name": text, "commit": text, "subject": text, "reason": text });
+    let rise = json!({ "since": text, "suspects": [commit, commit] });
+    report["bisection"] = json!({
+        "good": commit, "bad": commit, "skipped": [commit], "rises": [rise, { "suspects": [commit] }],
+    });
+    report["anchor"] = commit;
     (report["errors"], report["caveats"]) = (json!([problem]), caveats);
     (report["base"]["name"], report["head"]["name"]) = (text.into(), text.into());
     report
