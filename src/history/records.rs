@@ -12,6 +12,7 @@ use super::store::{Store, commit_of, file_stem};
 use crate::diagnostic::{Context, Result};
 use crate::model::{BenchmarkResult, Environment, Metric, Report, short_commit};
 use crate::sys::git::Entry;
+use crate::sys::secrets;
 
 const RECORDS: &str = "records";
 const DETAILS: &str = "functions";
@@ -51,7 +52,8 @@ impl Details {
         let counts = benchmark.metric(Metric::INSTRUCTIONS);
         let functions = counts.iter().flat_map(|counts| &counts.functions);
         Self {
-            command: benchmark.command.clone(),
+            // It may hold a token, and records are pushed.
+            command: benchmark.command.as_deref().map(secrets::redact),
             functions: functions.map(|row| (row.name.clone(), row.head)).collect(),
             others: counts.and_then(|counts| counts.remainder).map_or(0, |rest| rest.functions),
         }
@@ -96,10 +98,8 @@ pub fn save(store: &Store, commit: &str, report: &Report, is_whole: bool) -> Res
     Ok(measured.len())
 }
 
-/// A command line may hold a token, and records are pushed.
 fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
-    let json = serde_json::to_string(value).context("cannot write the record")?;
-    Ok(crate::sys::secrets::redact(&json).into())
+    serde_json::to_vec(value).context("cannot write the record")
 }
 
 fn details_path(record: &str, index: usize) -> String {

@@ -2,7 +2,7 @@
 
 use super::document::tidy;
 use super::{summary, terminal};
-use crate::model::{Report, Status};
+use crate::model::{DriftStatus, Report, Status};
 
 /// GitHub shows ten of each level for one step.
 const MOST: usize = 10;
@@ -16,6 +16,7 @@ pub fn render(report: &Report) -> String {
         .collect();
     for benchmark in &report.benchmarks {
         let headline = terminal::line(&summary::headline(benchmark));
+        let is_inherited = benchmark.drift.iter().any(|it| it.status == DriftStatus::Inherited);
         let (level, message) = match (benchmark.status, &benchmark.error) {
             (Status::Accepted, _) => ("notice", format!("accepted: {headline}")),
             (_, Some(problem)) => (blocking, problem.message.clone()),
@@ -25,6 +26,10 @@ pub fn render(report: &Report) -> String {
             (Status::Inconclusive, _) => {
                 ("warning", format!("`{}` is inconclusive", benchmark.name))
             }
+            _ if is_inherited => (
+                "warning",
+                format!("`{}` is too far from the anchor, but not by this change", benchmark.name),
+            ),
             _ => continue,
         };
         let line = benchmark.explanation.as_ref().and_then(|explanation| explanation.line.as_ref());

@@ -138,8 +138,8 @@ fn notes(name: &str, drift: &DriftResult, anchor: &str) -> Vec<Block> {
             blocks.push(warning(text(" could be on either side of its allowance: ").then(why).text(".")));
         }
         DriftStatus::Regressed => {
-            let opening = code(name).text(" in all, since the anchor. ");
-            blocks.push(Block::Paragraph(text("This is the rise of ").then(opening).then(search())));
+            let opening = code(name).text(" is over its allowance, and this change adds to it. ");
+            blocks.push(Block::Paragraph(opening.then(search())));
             blocks.extend(tables::functions(metric(drift), &drift.total).map(Block::Table));
         }
         _ => {}

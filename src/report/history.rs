@@ -193,7 +193,7 @@ fn breaks(history: &History, most: usize) -> Vec<Block> {
     let (latest, count) = latest_breaks(history, most);
     let rest = if count > most { format!("; the latest {most}") } else { String::new() };
     let title = format!(
-        "{BREAK} {} of toolchain or host{rest}. Nothing is compared across one.",
+        "{BREAK} {} of toolchain or host{rest}. Only like is compared with like.",
         counted(count, "change")
     );
     let rows = latest.iter().map(|(commit, how)| {

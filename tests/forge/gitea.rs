@@ -83,6 +83,16 @@ impl Gitea {
         self.ask("bot", "/users/bot/tokens", Some(wanted))["sha1"].as_str().unwrap().into()
     }
 
+    pub fn allow_pushes_by_bot(&self) {
+        let team = format!("{}/api/v1/repos/owner/app/collaborators/bot", self.url);
+        let status = Command::new("curl")
+            .args(["-sS", "--fail", "--noproxy", "*", "--max-time", "120", "-X", "PUT"])
+            .args(["-H", "content-type: application/json", "-u", &format!("owner:{PASSWORD}")])
+            .args(["-d", r#"{"permission": "write"}"#, &team])
+            .status();
+        assert!(status.unwrap().success());
+    }
+
     /// The address at which `user` can push to their `app`.
     pub fn remote(&self, user: &str) -> String {
         format!("{}/{user}/app.git", self.url.replace("//", &format!("//{user}:{PASSWORD}@")))

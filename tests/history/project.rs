@@ -4,12 +4,18 @@ use serde_json::Value;
 
 use crate::support::{MAIN_C, Outcome, Repo};
 
-/// Nearly all of its instructions are 400,000 rounds, so 4,000 more in `fold` cost about 1%.
+/// Nearly all of its instructions are 400,000 rounds, so this many more in `fold` cost about 1%.
 pub const ONE_PERCENT: u32 = 4300;
 const FOLD_ROUNDS: &str = "x = fold(x, ";
 
 pub fn project(top: &str) -> Repo {
-    let repo = Repo::empty();
+    let mut repo = Repo::empty();
+    // Sampling each regression would take most of these tests' time, and decides none of them.
+    repo.write("../bin/perf", "#!/bin/sh\n[ \"$1\" = --version ] && echo perf version 0\n");
+    repo.set(
+        "PATH",
+        format!("{}:{}", repo.outside("bin").display(), std::env::var("PATH").unwrap()),
+    );
     repo.write("main.c", MAIN_C);
     repo.write(".gitignore", "app\n");
     let config = "build = \"cc -O2 -g main.c -o app\"\nthresholds.time = \"off\"\nsimulation.cache = false\n\

@@ -58,7 +58,7 @@ fn sixteen_jobs_that_push_at_once_lose_nothing() {
 
 #[test]
 fn a_kill_in_mid_write_loses_nothing_and_blocks_nothing() {
-    let mut repo = project("");
+    let repo = project("");
     let first = repo.sh("git rev-parse HEAD");
     repo.run(&["record"]).exits(0);
     let second = touch(&repo, "second");
@@ -69,12 +69,8 @@ fn a_kill_in_mid_write_loses_nothing_and_blocks_nothing() {
         git = repo.sh("command -v git")
     );
     repo.write("../bin/git", &script);
-    repo.set(
-        "PATH",
-        format!("{}:{}", repo.outside("bin").display(), std::env::var("PATH").unwrap()),
-    );
     repo.run(&["record"]).exits(-1);
-    repo.env.pop();
+    std::fs::remove_file(repo.outside("bin/git")).unwrap();
     assert_eq!(recorded(&repo), [first.as_str()]);
     repo.run(&["record"]).exits(0);
     assert_eq!(recorded(&repo), [first, second]);

@@ -271,7 +271,7 @@ fn breaks(history: &History) -> String {
         )
     };
     format!(
-        "<h3>Changes of toolchain or host</h3>\n<p>A dashed line marks each. Nothing is compared across one.</p>\n<ul>\n{}</ul>\n{}",
+        "<h3>Changes of toolchain or host</h3>\n<p>A dashed line marks each. A value is compared only with others that were measured alike.</p>\n<ul>\n{}</ul>\n{}",
         latest.iter().map(row).collect::<String>(),
         left_out(count, MOST_BREAKS)
     )

@@ -37,6 +37,10 @@ impl Repository {
 
     /// The values of one trailer in the commits that `head` adds to `base`.
     pub fn trailers(&self, key: &str, base: &str, head: &str) -> Result<Vec<String>> {
+        // A commit that is measured by itself has no base.
+        if base.is_empty() {
+            return Ok(Vec::new());
+        }
         // A shallow clone of a trial merge has none of the commits that were merged.
         for parent in self.parents(head).iter().filter(|parent| *parent != base) {
             self.base_of(parent, base)?;

@@ -60,7 +60,7 @@ impl Ledger {
     ) -> Result<Vec<T>> {
         let requests: String = objects.iter().map(|object| format!("{object}\n")).collect();
         let batch = self.repository.git(["cat-file", "--batch", "--buffer"]);
-        let output = with_input(batch, requests.as_bytes());
+        let output = with_input(batch, requests.as_bytes())?;
         descendants::ensure_not_interrupted()?;
         match output.as_deref().ok().and_then(|output| contents(output, objects.len())) {
             Some(contents) => Ok(contents.into_iter().map(parse).collect()),
@@ -177,7 +177,7 @@ impl Ledger {
         // A pack for each record would slow every later git command.
         let import = self.repository.git(["-c", "fastimport.unpackLimit=100000", "fast-import"]);
         let import = import.args(["--quiet", "--done", "--date-format=now"]);
-        self.written(with_input(import, &[header.as_bytes(), changes, b"done\n"].concat()))
+        self.written(with_input(import, &[header.as_bytes(), changes, b"done\n"].concat())?)
     }
 
     fn written(&self, outcome: Result<Vec<u8>>) -> Result<()> {
@@ -202,11 +202,12 @@ impl Ledger {
     }
 }
 
-fn with_input(mut process: Process, input: &[u8]) -> Result<Vec<u8>> {
+/// The inner result is the process's own.
+fn with_input(mut process: Process, input: &[u8]) -> Result<Result<Vec<u8>>> {
     let mut file = tempfile::NamedTempFile::new().context("cannot create a temporary file")?;
     file.write_all(input).cannot("write", file.path())?;
     process.stdin = Some(file.path().to_owned());
-    process.read_bytes()
+    Ok(process.read_bytes())
 }
 
 /// Splits what `cat-file --batch` printed.
