@@ -55,7 +55,7 @@ pub fn load(repository: &Repository) -> Result<Known> {
     for tip in local.iter().chain(&remote) {
         let entries = store.ledger.list(tip, FOLDER)?;
         let objects: Vec<String> = entries.iter().map(|entry| entry.object.clone()).collect();
-        let parsed = store.ledger.read(&objects, &mut |json| serde_json::from_slice(json?).ok())?;
+        let parsed = store.ledger.read(&objects, |json| serde_json::from_slice(json?).ok())?;
         for (entry, accepted) in entries.iter().zip(parsed) {
             match accepted {
                 Some(accepted) => known.accepted.push(accepted),

@@ -3,7 +3,6 @@
 //! A record holds totals alone, since opening the history reads all of them. Each benchmark's
 //! functions are in a file of their own, which is read only for a step.
 
-use std::borrow::Cow;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -18,7 +17,7 @@ const RECORDS: &str = "records";
 const DETAILS: &str = "functions";
 
 #[derive(Serialize, Deserialize)]
-pub struct Record<'a> {
+pub struct Record {
     pub commit: String,
     /// In RFC 3339 form, to the millisecond. Of two results for a benchmark, the later is shown.
     pub recorded: String,
@@ -27,14 +26,13 @@ pub struct Record<'a> {
     pub environment: Environment,
     /// The keys of each benchmark's values.
     pub metrics: Vec<String>,
-    #[serde(borrow)]
-    pub benchmarks: Vec<Totals<'a>>,
+    pub benchmarks: Vec<Totals>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Totals<'a> {
-    #[serde(borrow)]
-    pub name: Cow<'a, str>,
+pub struct Totals {
+    pub name: String,
+    #[serde(serialize_with = "crate::model::numbers")]
     pub values: Vec<Option<f64>>,
 }
 
@@ -72,7 +70,7 @@ pub fn save(store: &Store, commit: &str, report: &Report, is_whole: bool) -> Res
     let is_measured = |&metric: &Metric| measured.iter().any(|each| value(each, metric).is_some());
     let metrics: Vec<Metric> = Metric::GATED.into_iter().filter(is_measured).collect();
     let totals = measured.iter().map(|benchmark| Totals {
-        name: benchmark.name.as_str().into(),
+        name: benchmark.name.clone(),
         values: metrics.iter().map(|&metric| value(benchmark, metric)).collect(),
     });
     let record = Record {
@@ -107,6 +105,8 @@ fn details_path(record: &str, index: usize) -> String {
     format!("{DETAILS}{stem}/{index}.json")
 }
 
+pub type Readout = std::result::Result<Record, String>;
+
 /// The records as they were at one moment.
 pub struct Records<'a> {
     store: &'a Store,
@@ -132,25 +132,27 @@ impl<'a> Records<'a> {
         self.entries.iter().map(|entry| commit_of(&entry.path))
     }
 
+    pub fn commit(&self, number: usize) -> &str {
+        commit_of(self.path(number))
+    }
+
     pub fn path(&self, number: usize) -> &str {
         &self.entries[number].path
     }
 
-    /// Visits the records of the `wanted` commits, each with its number, or with why it is damaged.
-    pub fn visit(
-        &self,
-        wanted: impl Fn(&str) -> bool,
-        mut visit: impl FnMut(usize, &str, std::result::Result<Record<'_>, String>),
-    ) -> Result<()> {
-        let chosen: Vec<(usize, &str)> =
-            self.commits().enumerate().filter(|(_, commit)| wanted(commit)).collect();
+    /// The records of the `wanted` commits, each with its number, or why it is damaged.
+    pub fn read(&self, wanted: impl Fn(&str) -> bool) -> Result<Vec<(usize, Readout)>> {
+        let chosen: Vec<usize> =
+            (0..self.entries.len()).filter(|&it| wanted(self.commit(it))).collect();
         let objects: Vec<String> =
-            chosen.iter().map(|&(number, _)| self.entries[number].object.clone()).collect();
-        let mut chosen = chosen.into_iter();
-        let mut each = |json: Option<&[u8]>| {
-            chosen.next().map(|(number, commit)| visit(number, commit, parse(commit, json)))
+            chosen.iter().map(|&number| self.entries[number].object.clone()).collect();
+        let checked = |(number, record): (usize, Readout)| match record {
+            Ok(record) if record.commit != self.commit(number) => {
+                (number, Err("it is about another commit".into()))
+            }
+            other => (number, other),
         };
-        self.store.ledger.read(&objects, &mut each).map(drop)
+        Ok(chosen.into_iter().zip(self.store.ledger.read(&objects, parse)?).map(checked).collect())
     }
 
     /// For each pair of a record's number and a benchmark's place in it. `None` if it is damaged.
@@ -160,22 +162,17 @@ impl<'a> Records<'a> {
             format!("{}:{path}", self.tip)
         };
         let objects: Vec<String> = wanted.iter().map(object).collect();
-        self.store.ledger.read(&objects, &mut |json| serde_json::from_slice(json?).ok())
+        self.store.ledger.read(&objects, |json| serde_json::from_slice(json?).ok())
     }
 }
 
-fn parse<'a>(commit: &str, json: Option<&'a [u8]>) -> std::result::Result<Record<'a>, String> {
+fn parse(json: Option<&[u8]>) -> Readout {
     let json = str::from_utf8(json.ok_or("git cannot read it")?).map_err(|_| "it is not text")?;
-    let record: Record<'a> = serde_json::from_str(json).map_err(|error| error.to_string())?;
-    let is_sound = |totals: &Totals<'_>| {
+    let record: Record = serde_json::from_str(json).map_err(|error| error.to_string())?;
+    let is_sound = |totals: &Totals| {
         totals.values.len() == record.metrics.len()
             && totals.values.iter().flatten().all(|&value| value >= 0.0)
     };
-    if record.commit != commit {
-        Err("it is about another commit".into())
-    } else if !record.benchmarks.iter().all(is_sound) {
-        Err("its values do not fit its metrics".into())
-    } else {
-        Ok(record)
-    }
+    let is_sound = record.benchmarks.iter().all(is_sound);
+    if is_sound { Ok(record) } else { Err("its values do not fit its metrics".into()) }
 }

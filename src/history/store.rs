@@ -44,9 +44,9 @@ impl Store {
     }
 
     fn readable(&self, tip: String, place: &str) -> Result<String> {
-        let mut parse = |bytes: Option<&[u8]>| str::from_utf8(bytes?).ok()?.trim().parse().ok();
+        let parse = |bytes: Option<&[u8]>| str::from_utf8(bytes?).ok()?.trim().parse().ok();
         let format: Option<u64> =
-            self.ledger.read(&[format!("{tip}:{FORMAT_FILE}")], &mut parse)?.pop().flatten();
+            self.ledger.read(&[format!("{tip}:{FORMAT_FILE}")], parse)?.pop().flatten();
         let reference = self.reference();
         match format {
             Some(1..=FORMAT) => Ok(tip),

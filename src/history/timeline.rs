@@ -64,16 +64,16 @@ pub fn assemble(records: &Records<'_>, line: Vec<Commit>, view: &View<'_>) -> Re
         times: FxHashMap::default(),
     };
     let (mut damage, mut sound) = (Vec::new(), BTreeSet::new());
-    records.visit(
-        |commit| places.contains_key(commit),
-        |number, commit, record| match record {
+    for (number, record) in records.read(|commit| places.contains_key(commit))? {
+        let place = places[records.commit(number)];
+        match record {
             Ok(record) => {
-                sound.extend(record.complete.then_some(places[commit]));
-                gathered.add(number, places[commit], record);
+                sound.extend(record.complete.then_some(place));
+                gathered.add(number, place, record);
             }
-            Err(why) => damage.push((places[commit], number, why)),
-        },
-    )?;
+            Err(why) => damage.push((place, number, why)),
+        }
+    }
     // Recording a commit again mends it.
     damage.retain(|(place, ..)| !sound.contains(place));
     let mut caveats: Vec<Caveat> = damage
@@ -108,9 +108,12 @@ pub fn assemble(records: &Records<'_>, line: Vec<Commit>, view: &View<'_>) -> Re
         benchmarks.extend((!metrics.is_empty()).then_some(BenchmarkHistory { name, metrics }));
     }
     for number in name_functions(records, &mut benchmarks, &ends)? {
-        let commit = records.commits().nth(number).map(|commit| &commits[places[commit]]);
-        let why = "its list of functions cannot be read";
-        caveats.extend(commit.map(|commit| damaged(commit, records.path(number), why)));
+        let place = places[records.commit(number)];
+        caveats.push(damaged(
+            &commits[place],
+            records.path(number),
+            "its functions cannot be read",
+        ));
     }
     Ok(History {
         schema: HISTORY_SCHEMA,
@@ -123,7 +126,7 @@ pub fn assemble(records: &Records<'_>, line: Vec<Commit>, view: &View<'_>) -> Re
 }
 
 impl Gathered<'_> {
-    fn add(&mut self, number: usize, place: usize, record: Record<'_>) {
+    fn add(&mut self, number: usize, place: usize, record: Record) {
         let known = self.environments.iter().position(|known| *known == record.environment);
         let environment = known.unwrap_or(self.environments.len());
         self.environments.extend(known.is_none().then_some(record.environment));

@@ -126,7 +126,8 @@ impl Series {
     }
 }
 
-fn numbers<S: Serializer>(values: &[Option<f64>], serializer: S) -> Result<S::Ok, S::Error> {
+/// Whole numbers are written without a fraction.
+pub fn numbers<S: Serializer>(values: &[Option<f64>], serializer: S) -> Result<S::Ok, S::Error> {
     #[derive(Serialize)]
     struct Value(#[serde(serialize_with = "optional_number")] Option<f64>);
     serializer.collect_seq(values.iter().copied().map(Value))

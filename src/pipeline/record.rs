@@ -70,16 +70,11 @@ pub fn accept(
 /// Those of `commits` whose every benchmark was recorded on a host like this one.
 pub fn already_recorded(store: &Store, commits: &[Commit]) -> Result<BTreeSet<String>> {
     let wanted: BTreeSet<&str> = commits.iter().map(|each| each.commit.as_str()).collect();
-    let (host, mut done) = (host::describe(), BTreeSet::new());
-    Records::open(store)?.visit(
-        |commit| wanted.contains(commit),
-        |_, commit, record| {
-            if record.is_ok_and(|record| record.complete && record.environment.host == host) {
-                done.insert(commit.to_owned());
-            }
-        },
-    )?;
-    Ok(done)
+    let (host, records) = (host::describe(), Records::open(store)?);
+    let sound =
+        records.read(|commit| wanted.contains(commit))?.into_iter().filter_map(|(_, it)| it.ok());
+    let done = sound.filter(|record| record.complete && record.environment.host == host);
+    Ok(done.map(|record| record.commit).collect())
 }
 
 /// A commit that cannot be measured is given to `complain`, and the rest go on.

@@ -67,7 +67,8 @@ pub fn section(found: &Bisection) -> Vec<Block> {
         let mut table = Table::new(&["could not be told apart", "why"]);
         for suspect in suspects.iter().take(MOST_LISTED) {
             let skipped = found.skipped.iter().find(|skipped| skipped.commit == suspect.commit);
-            let why = skipped.map(|skipped| text("").prose(&skipped.reason)).unwrap_or_default();
+            let why =
+                skipped.map(|skipped| text("skipped: ").prose(&skipped.reason)).unwrap_or_default();
             table.rows.push((Tone::Plain, vec![commit(suspect), why]));
         }
         let more = suspects.len().saturating_sub(MOST_LISTED);

@@ -140,7 +140,10 @@ fn notes(name: &str, drift: &DriftResult, anchor: &str) -> Vec<Block> {
         DriftStatus::Regressed => {
             let opening = code(name).text(" is over its allowance, and this change adds to it. ");
             blocks.push(Block::Paragraph(opening.then(search())));
-            blocks.extend(tables::functions(metric(drift), &drift.total).map(Block::Table));
+            blocks.extend(tables::functions(metric(drift), &drift.total).map(|mut table| {
+                table.columns[1] = ">anchor".into();
+                Block::Table(table)
+            }));
         }
         _ => {}
     }

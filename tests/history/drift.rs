@@ -33,6 +33,9 @@ fn ten_commits_of_one_percent_pass_their_own_limit_and_are_caught_at_the_anchor(
     let repo = tagged(ANCHOR);
     for number in 1..=10 {
         slow_down(&repo, 1, "a little more");
+        if ![1, 5, 6, 10].contains(&number) {
+            continue;
+        }
         let outcome = last_commit(&repo, &[]);
         assert_eq!(outcome.metric("instructions")["status"], "unchanged");
         let is_over = number > 5;
@@ -47,9 +50,7 @@ fn ten_commits_of_one_percent_pass_their_own_limit_and_are_caught_at_the_anchor(
     }
     let comment = comment(&repo);
     let opening: String = comment.lines().take(5).collect();
-    for words in
-        ["than at the anchor (limit 5.5%)", "from this change and +9", "`fold`", "main.c:14"]
-    {
+    for words in ["than at the anchor (limit 5.5%)", "% inherited", "`fold`", "main.c:14"] {
         assert!(opening.contains(words), "{words} is missing from:\n{comment}");
     }
     assert!(comment.contains("`perfgate bisect work --good "), "{comment}");

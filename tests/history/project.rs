@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::support::{MAIN_C, Outcome, Repo};
 
 /// Nearly all of its instructions are 400,000 rounds, so this many more in `fold` cost about 1%.
-pub const ONE_PERCENT: u32 = 4300;
+pub const ONE_PERCENT: u32 = 4550;
 const FOLD_ROUNDS: &str = "x = fold(x, ";
 
 pub fn project(top: &str) -> Repo {

@@ -69,7 +69,7 @@ pub fn record(
             }
             files += &format!("M 100644 :{mark} functions/{stem}/{index}.json\n");
         }
-        let totals = |point: &Point| json!({ "name": point.name, "values": point.values });
+        let totals = |point: &Point| json!({ "name": point.name, "values": point.values.map(|it| it as u64) });
         let record = json!({
             "commit": id,
             "recorded": "2026-01-01T00:00:00.000Z",

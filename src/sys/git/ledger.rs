@@ -3,15 +3,19 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::panic::resume_unwind;
+use std::thread::ScopedJoinHandle;
 use std::time::Duration;
 
 use super::{Repository, records};
 use crate::diagnostic::{Context, Diagnostic, Result};
-use crate::sys::descendants;
 use crate::sys::process::Process;
+use crate::sys::{descendants, host};
 
 /// Git holds a ref's lock for a moment. One that stays this long was left by a kill.
 const STALE_LOCK: Duration = Duration::from_secs(2);
+/// Fewer objects are not worth another git process.
+const SMALLEST_BATCH: usize = 100;
 
 pub struct Ledger {
     repository: Repository,
@@ -52,11 +56,28 @@ impl Ledger {
         Ok(records(&listing).filter_map(entry).collect())
     }
 
-    /// Gives each object to `parse`, in order. One that is missing or corrupt is `None`.
-    pub fn read<T>(
+    /// What `parse` makes of each object, in order. One that is missing or corrupt is `None`.
+    pub fn read<T: Send>(
         &self,
         objects: &[String],
-        parse: &mut impl FnMut(Option<&[u8]>) -> T,
+        parse: impl Fn(Option<&[u8]>) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let batches = objects.chunks(objects.len().div_ceil(host::cores()).max(SMALLEST_BATCH));
+        let parts: Result<Vec<Vec<T>>> = std::thread::scope(|scope| {
+            let readers: Vec<_> =
+                batches.map(|batch| scope.spawn(|| self.read_batch(batch, &parse))).collect();
+            let join = |reader: ScopedJoinHandle<'_, _>| {
+                reader.join().unwrap_or_else(|it| resume_unwind(it))
+            };
+            readers.into_iter().map(join).collect()
+        });
+        Ok(parts?.into_iter().flatten().collect())
+    }
+
+    fn read_batch<T>(
+        &self,
+        objects: &[String],
+        parse: &impl Fn(Option<&[u8]>) -> T,
     ) -> Result<Vec<T>> {
         let requests: String = objects.iter().map(|object| format!("{object}\n")).collect();
         let batch = self.repository.git(["cat-file", "--batch", "--buffer"]);
@@ -68,8 +89,8 @@ impl Ledger {
             // Git stops at a corrupt object, so the others are asked for without it.
             None => {
                 let (first, second) = objects.split_at(objects.len() / 2);
-                let mut all = self.read(first, parse)?;
-                all.extend(self.read(second, parse)?);
+                let mut all = self.read_batch(first, parse)?;
+                all.extend(self.read_batch(second, parse)?);
                 Ok(all)
             }
         }
