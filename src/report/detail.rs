@@ -1,7 +1,7 @@
 //! What follows the summary: one section for each benchmark that needs a look, then the caveats.
 
 use super::document::{self, Block, Line, Tone, code, prose, text};
-use super::{summary, tables};
+use super::{drift, summary, tables};
 use crate::model::units::{amount, counted, factor, percent};
 use crate::model::{BenchmarkResult, Caveat, Explanation, Metric, Report, Status};
 
@@ -87,7 +87,8 @@ fn amdahl(explanation: &Explanation) -> Option<Line> {
 }
 
 fn function_tables(benchmark: &BenchmarkResult) -> Vec<Block> {
-    let leading = benchmark.leading().map(|(metric, _)| metric);
+    let leading = summary::blamed_drift(benchmark).map(drift::metric);
+    let leading = leading.or(benchmark.leading().map(|(metric, _)| metric));
     let failed = |metric: Metric| {
         benchmark.metric(metric).is_some_and(|result| result.status == Some(Status::Regressed))
     };

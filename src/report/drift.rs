@@ -4,7 +4,7 @@ use super::document::{Block, Line, Table, Tone, code, prose, text};
 use super::{summary, tables};
 use crate::model::units::{self, counted};
 use crate::model::{
-    BenchmarkResult, DriftResult, DriftStatus, Metric, Report, shell_words, short_commit,
+    BenchmarkResult, DriftResult, DriftStatus, Limits, Metric, Report, shell_words, short_commit,
 };
 
 const MOST_ROWS: usize = 15;
@@ -110,17 +110,13 @@ pub fn section(report: &Report) -> Vec<Block> {
 fn notes(name: &str, drift: &DriftResult, anchor: &str) -> Vec<Block> {
     let warning = |line: Line| Block::Labelled("warning", Tone::Warning, code(name).then(line));
     let search = || {
-        let limit = drift
-            .total
-            .limit
-            .filter(|&limit| limit < 0.02 || metric(drift) != Metric::INSTRUCTIONS);
-        let limit =
-            limit.map(|limit| format!("--threshold={}={}", metric(drift).key, units::limit(limit)));
+        let threshold =
+            Limits(drift.total.limit.iter().map(|&it| (metric(drift), Some(it))).collect());
         // As a glob, so that it is not taken for a flag.
         let name = name.strip_prefix('-').map_or(name.into(), |rest| format!("?{rest}"));
         let words = ["perfgate", "bisect", &name, "--good", anchor.get(..12).unwrap_or(anchor)];
         text("To find the commits behind it, run ")
-            .command(&shell_words(words.into_iter().chain(limit.as_deref())))
+            .command(&shell_words(words.map(String::from).into_iter().chain(threshold.as_flags())))
             .text(".")
     };
     let mut blocks = Vec::new();

@@ -8,6 +8,7 @@ use crate::model::units::{self, amount, counted, signed};
 use crate::model::{
     BenchmarkHistory, Commit, History, Metric, Series, Step, Stretch, Unit, short_commit,
 };
+use crate::stats::change_points::FEWEST_POINTS;
 use crate::stats::{self, Interval};
 
 const SPARK_WIDTH: usize = 40;
@@ -31,18 +32,27 @@ pub fn render(history: &History, style: Style, chosen: &[Metric]) -> String {
                 sparkline(series, SPARK_WIDTH),
                 latest(series).map(|value| amount(value, series.unit)).unwrap_or_default(),
                 overall_change(series).map(units::change).unwrap_or_default(),
-                series.steps.len().to_string(),
+                if is_too_short(series) { "?".into() } else { series.steps.len().to_string() },
             ];
             let cells = [std::mem::take(&mut name)].into_iter().chain(cells.map(text)).collect();
             table.rows.push((Tone::Plain, cells));
             sections.push(steps(history, benchmark, metric, series, most));
         }
     }
-    let opening = vec![Block::Heading(span(history)), Block::Table(table)];
+    let mut opening = vec![Block::Heading(span(history)), Block::Table(table)];
+    opening.extend(has_breaks(history).then(|| Block::Paragraph(text(LIKE_FOR_LIKE))));
     let sections =
         [opening].into_iter().chain(sections).chain([breaks(history, most), caveats(history)]);
     let sections = sections.filter(|section| !section.is_empty());
     sections.map(|section| terminal::blocks(&section, style)).collect::<Vec<_>>().join("\n")
+}
+
+pub const LIKE_FOR_LIKE: &str =
+    "Each change is since the first result with the latest one's toolchain and host.";
+
+pub fn has_breaks(history: &History) -> bool {
+    let mut all = history.benchmarks.iter().flat_map(BenchmarkHistory::series);
+    all.any(|(_, series)| series.stretches.len() > 1)
 }
 
 pub fn day(commit: &Commit) -> &str {
@@ -70,6 +80,11 @@ pub fn caveats(history: &History) -> Vec<Block> {
     let more =
         history.caveats.len().checked_sub(MOST + 1).map(|more| counted(more + 1, "more warning"));
     shown.chain(more.map(|more| Block::Paragraph(text(format!("The JSON has {more}."))))).collect()
+}
+
+/// It is noisy, and has too few values to show a step or to rule one out.
+pub fn is_too_short(series: &Series) -> bool {
+    series.noisy && series.points().nth(FEWEST_POINTS - 1).is_none()
 }
 
 pub fn latest(series: &Series) -> Option<f64> {

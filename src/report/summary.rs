@@ -176,10 +176,15 @@ enum Cause<'a> {
     Unknown,
 }
 
+/// Its drift, where that alone failed or was accepted.
+pub fn blamed_drift(benchmark: &BenchmarkResult) -> Option<&DriftResult> {
+    let drift = benchmark.drift.as_ref().filter(|drift| drift.status <= DriftStatus::Accepted);
+    drift.filter(|_| benchmark.worst_gated() != Some(Status::Regressed))
+}
+
 fn cause(benchmark: &BenchmarkResult) -> Cause<'_> {
     let budget = benchmark.budgets.iter().find(|budget| budget.status == Status::Regressed);
-    let drift = benchmark.drift.as_ref().filter(|drift| drift.status <= DriftStatus::Accepted);
-    if let Some(drift) = drift.filter(|_| benchmark.worst_gated() != Some(Status::Regressed)) {
+    if let Some(drift) = blamed_drift(benchmark) {
         return Cause::Drift(drift);
     }
     match (benchmark.leading(), budget) {

@@ -8,7 +8,7 @@ use super::median;
 /// A level that is held for fewer points could be a busy spell on the runner.
 const SHORTEST_LEVEL: usize = 3;
 /// With fewer points, the noise cannot be told.
-const FEWEST_POINTS: usize = 8;
+pub const FEWEST_POINTS: usize = 8;
 /// The upper quartile of the gap between two standard normal values.
 const QUARTILE_GAP: f64 = 0.954;
 

@@ -82,6 +82,15 @@ fn a_cause_that_does_not_build_is_named_with_its_neighbour() {
 }
 
 #[test]
+fn the_commit_that_broke_a_budget_is_found() {
+    let repo = project("");
+    repo.write("perfgate.toml", &(repo.read("perfgate.toml") + "budgets.fold = '30%'\n"));
+    let commits = [1, 20, 1].map(|percent| slow_down(&repo, percent, "change"));
+    let outcome = bisect(&repo, &["--good", "HEAD~3", "--threshold", "off"]);
+    assert_eq!(suspects(outcome.exits(1).says(&["breaks a budget"]), 0), [commits[1].as_str()]);
+}
+
+#[test]
 fn a_question_without_an_answer_is_told_why() {
     let repo = project("");
     slow_down(&repo, 1, "a little");

@@ -74,7 +74,8 @@ pub(super) fn push(key: &str, folder: &Path, console: &Console) -> Result<()> {
     let repository = Repository::current()?;
     let store = Store::of_results(&repository, key);
     let pushed = remote(&repository).and_then(|remote| store.push(&remote));
-    let told = pushed.map(|_| console.step("Pushed", store.reference()));
+    let told = pushed
+        .map(|sent| console.step(if sent { "Pushed" } else { "Unchanged" }, store.reference()));
     warn(console, "the history was not pushed (`record: false` turns it off)", told);
     if switch("history-page")? {
         warn(console, "the history's page was not written", page(&repository, &store, folder));

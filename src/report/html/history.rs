@@ -30,6 +30,8 @@ pub fn render(history: &History) -> String {
     );
     body += &blocks(&words::caveats(history));
     body += &overview(history);
+    let note = || format!("<p class=\"faint\">{}</p>\n", escape(words::LIKE_FOR_LIKE));
+    body.extend(words::has_breaks(history).then(note));
     body.extend(
         history.benchmarks.iter().enumerate().map(|(index, each)| section(history, index, each)),
     );
@@ -98,13 +100,16 @@ fn section(history: &History, index: usize, benchmark: &BenchmarkHistory) -> Str
     let mut body = String::new();
     for (number, (metric, series)) in benchmark.series().enumerate() {
         let is_main = number == 0 || (metric == Metric::TIME && !series.steps.is_empty());
-        let how = if series.noisy { ", by change-point detection" } else { "" };
+        let found = match (words::is_too_short(series), counted(series.steps.len(), "step")) {
+            (true, _) => "too few results to find steps".into(),
+            (_, steps) if series.noisy => format!("{steps}, by change-point detection"),
+            (_, steps) => steps,
+        };
         write!(
             body,
-            "<details{}><summary>{} <span class=\"faint\">· {}{how}</span></summary>\n{}{}</details>\n",
+            "<details{}><summary>{} <span class=\"faint\">· {found}</span></summary>\n{}{}</details>\n",
             if is_main { " open" } else { "" },
             metric.label,
-            counted(series.steps.len(), "step"),
             chart(history, &format!("t{index}{}", metric.key), metric, series),
             steps(history, metric, series)
         )
