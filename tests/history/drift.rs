@@ -60,6 +60,11 @@ fn ten_commits_of_one_percent_pass_their_own_limit_and_are_caught_at_the_anchor(
     innocent.exits(0).has("work", "unchanged").says(&["too far from the anchor", "adds nothing"]);
     assert_near(&drift(&innocent, "inherited")["inherited"], 0.1);
 
+    slow_down(&repo, 1, "exempt");
+    repo.write("perfgate.toml", &(repo.read("perfgate.toml") + "thresholds.instructions = 'off'"));
+    assert!(last_commit(&repo, &[]).exits(0).bench("work")["drift"].is_null());
+    repo.sh("git checkout -q .");
+
     // A change cannot move its own anchor, but the next one starts from the new tag.
     slow_down(&repo, 1, "release");
     repo.sh("git tag v2");

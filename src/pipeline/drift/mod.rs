@@ -14,7 +14,7 @@ use crate::config::Anchor;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::{
     BenchmarkResult, Caveat, DriftResult, DriftStatus, Limits, Metric, MetricResult, Policy,
-    Report, Revision, Status,
+    Report, Revision, Status, glob_matches,
 };
 use crate::sys::descendants;
 use crate::sys::git::Repository;
@@ -33,7 +33,7 @@ pub struct Gate {
     anchor: Revision,
     base: Revision,
     limits: Limits,
-    /// Benchmarks that turn a metric off in their own `thresholds`.
+    /// Names or globs of benchmarks that turn a metric off in their own `thresholds`.
     exempt: Vec<(String, Metric)>,
     acceptances: Vec<Acceptance>,
     accept_trailers: bool,
@@ -226,7 +226,14 @@ impl Gate {
     /// Against the anchor's own limit, with no regard yet to acceptances or to blame.
     fn findings(&self, benchmark: &BenchmarkResult, since: &Report) -> Vec<Finding> {
         let Some(total) = since.benchmark(&benchmark.name) else { return Vec::new() };
-        let is_gated = |&metric: &Metric| !self.exempt.contains(&(benchmark.name.clone(), metric));
+        let is_gated = |&metric: &Metric| {
+            let exempts = |(pattern, off): &(String, Metric)| {
+                *off == metric && glob_matches(pattern, &benchmark.name)
+            };
+            // Both sides were measured, but this benchmark can take no limit on it.
+            let is_ungated = |each: &MetricResult| each.change.is_some() && each.limit.is_none();
+            !self.exempt.iter().any(exempts) && !total.metric(metric).is_some_and(is_ungated)
+        };
         let finding = |metric: Metric| {
             let limit = self.limits.get(metric)?;
             let identical = || MetricResult {
