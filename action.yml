@@ -39,13 +39,19 @@ inputs:
     description: Upload the reports as an artifact. Turn it off on GitHub Enterprise Server.
     default: "true"
   cache:
-    description: Keep perfgate's binary between runs.
+    description: Keep perfgate's binary, builds and counts between runs.
     default: "true"
+  record:
+    description: "On a push to the default branch, add the commit to the history. This needs `contents: write`."
+    default: "true"
+  history-page:
+    description: After recording, write the history as a web page.
+    default: "false"
   binary:
     description: A perfgate executable to use, in place of building one.
     default: ""
   token:
-    description: For reading labels and posting the comment. It is kept out of the environment of builds and benchmarks.
+    description: For reading labels, posting the comment and pushing the history. It is kept out of the environment of builds and benchmarks.
     default: ${{ github.token }}
 
 outputs:
@@ -82,6 +88,9 @@ outputs:
   removed:
     description: The number with the status `removed`.
     value: ${{ steps.publish.outputs.removed }}
+  history-page:
+    description: The folder that holds the history's `index.html`, if one was written.
+    value: ${{ steps.push.outputs.history-page }}
 
 runs:
   using: composite
@@ -134,6 +143,8 @@ runs:
         PERFGATE_INPUT_COMMENT: ${{ inputs.comment }}
         PERFGATE_INPUT_UPLOAD: ${{ inputs.upload }}
         PERFGATE_INPUT_CACHE: ${{ inputs.cache }}
+        PERFGATE_INPUT_RECORD: ${{ inputs.record }}
+        PERFGATE_INPUT_HISTORY_PAGE: ${{ inputs.history-page }}
       run: '"$PERFGATE" action plan --key="$KEY"'
 
     - name: Download the built sides
@@ -154,12 +165,24 @@ runs:
         run-id: ${{ github.event.workflow_run.id || github.run_id }}
         github-token: ${{ github.event.workflow_run && inputs.token || '' }}
 
+    - name: Restore builds and counts
+      if: inputs.mode != 'report' && inputs.cache == 'true'
+      uses: actions/cache/restore@v6
+      with:
+        path: ${{ steps.plan.outputs.cache-folder }}/store
+        key: ${{ steps.plan.outputs.cache-key }}
+        restore-keys: |
+          ${{ steps.plan.outputs.cache-own }}
+          ${{ steps.plan.outputs.cache-inherited }}
+
     - name: Measure
       if: inputs.mode != 'report'
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:
         PERFGATE: ${{ steps.tools.outputs.binary }}
+        PERFGATE_CACHE_DIR: ${{ steps.plan.outputs.cache-folder }}
+        PERFGATE_CACHE_SIZE: ${{ steps.plan.outputs.cache-size }}
         KEY: ${{ inputs.key }}
         PERFGATE_INPUT_MODE: ${{ inputs.mode }}
         PERFGATE_INPUT_CONFIG: ${{ inputs.config }}
@@ -198,6 +221,40 @@ runs:
         name: ${{ steps.plan.outputs.artifact }}
         path: ${{ steps.plan.outputs.folder }}/reports
         overwrite: true
+
+    - name: Record
+      if: ${{ !cancelled() && steps.plan.outputs.records == 'true' }}
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        PERFGATE: ${{ steps.tools.outputs.binary }}
+        PERFGATE_CACHE_DIR: ${{ steps.plan.outputs.cache-folder }}
+        PERFGATE_CACHE_SIZE: ${{ steps.plan.outputs.cache-size }}
+        KEY: ${{ inputs.key }}
+        PERFGATE_INPUT_CONFIG: ${{ inputs.config }}
+        PERFGATE_INPUT_ARGS: ${{ inputs.args }}
+        PERFGATE_INPUT_SHARD: ${{ inputs.shard }}
+        PERFGATE_INPUT_PREBUILT: ${{ inputs.prebuilt }}
+      run: 'exec "$PERFGATE" action record --key="$KEY"'
+
+    - name: Push the history
+      id: push
+      if: ${{ !cancelled() && steps.plan.outputs.records == 'true' }}
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        PERFGATE: ${{ steps.tools.outputs.binary }}
+        KEY: ${{ inputs.key }}
+        PERFGATE_TOKEN: ${{ inputs.token }}
+        PERFGATE_INPUT_HISTORY_PAGE: ${{ inputs.history-page }}
+      run: '"$PERFGATE" action push --key="$KEY"'
+
+    - name: Save builds and counts
+      if: ${{ !cancelled() && steps.plan.outcome == 'success' && inputs.mode != 'report' && inputs.cache == 'true' }}
+      uses: actions/cache/save@v6
+      with:
+        path: ${{ steps.plan.outputs.cache-folder }}/store
+        key: ${{ steps.plan.outputs.cache-key }}
 
     - name: Give the verdict
       if: inputs.mode != 'build'

@@ -14,6 +14,8 @@ mod forge;
 #[cfg(target_os = "linux")]
 mod harness;
 #[cfg(target_os = "linux")]
+mod history;
+#[cfg(target_os = "linux")]
 mod instrument;
 #[cfg(target_os = "linux")]
 mod model;

@@ -25,3 +25,4 @@ jobs:
       - uses: ./
         with:
           config: tests/benchmarks/perfgate.toml
+          record: false

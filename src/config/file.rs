@@ -32,6 +32,8 @@ pub struct Config {
     pub accept_trailers: bool,
     /// Measure a benchmark even if all that it uses is the same on both sides.
     pub measure_all: bool,
+    /// Also gate the total change since an earlier commit.
+    pub anchor: Option<super::Anchor>,
     /// Variables for every benchmark.
     pub env: BTreeMap<String, String>,
     /// The caller's variables that every benchmark may see.

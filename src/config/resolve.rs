@@ -108,6 +108,7 @@ impl Config {
         let keys = [
             ("build", self.build != other.build),
             ("prepare", self.prepare != other.prepare),
+            ("anchor", self.anchor != other.anchor),
             ("link", self.link != other.link),
             ("suite", self.suite != other.suite),
             ("bench_files", self.bench_files != other.bench_files),

@@ -194,12 +194,12 @@ impl Starter {
 on:
   pull_request:
     types: [opened, synchronize, reopened, labeled, unlabeled]
-  # Fills the cache that pull requests start from.
+  # Records the history, and fills the cache that pull requests start from.
   push:
     branches: [{}]
 
 permissions:
-  contents: read
+  contents: write # for the history; with `read`, also set the input `record: false`
   pull-requests: write
 
 concurrency:

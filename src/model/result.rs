@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{Explanation, Metric, Sides, Unit};
+use super::{DriftResult, Explanation, Metric, Sides, Unit};
 use crate::diagnostic::Diagnostic;
 use crate::stats::Interval;
 
@@ -93,6 +93,9 @@ pub struct BenchmarkResult {
     pub metrics: BTreeMap<String, MetricResult>,
     #[serde(default)]
     pub budgets: Vec<BudgetResult>,
+    /// The change since the anchor.
+    #[serde(default)]
+    pub drift: Option<DriftResult>,
     /// What kind of cost changed, in one sentence.
     #[serde(default)]
     pub diagnosis: Option<String>,
@@ -135,6 +138,12 @@ impl BenchmarkResult {
         worst.or_else(|| Metric::all().find_map(|metric| Some((metric, self.metric(metric)?))))
     }
 
+    /// From base to head. One that needed no measuring did not change at all.
+    pub fn change_in(&self, metric: Metric) -> Option<f64> {
+        let is_identical = !self.measured && self.status == Status::Unchanged;
+        if is_identical { Some(0.0) } else { self.metric(metric)?.change }
+    }
+
     /// It failed, or was removed without leave.
     pub fn is_an_error(&self) -> bool {
         self.status == Status::Failed || (self.status == Status::Removed && self.error.is_some())
@@ -166,6 +175,10 @@ pub struct MetricResult {
     /// How far runs of one side lay apart, as a fraction of their mean.
     pub spread: Option<f64>,
     pub instrument: String,
+    /// The faster tool that took the `runs`, where `instrument` took only the one whose figures these are.
+    pub confirmed_by: Option<String>,
+    /// For a harness's benchmark: the iterations in each run. The figures are for one.
+    pub iterations: Option<u64>,
     pub unit: Unit,
     /// Self cost by function, the largest real increase first.
     pub functions: Vec<FunctionChange>,
@@ -174,6 +187,9 @@ pub struct MetricResult {
     /// Each timed pair, in the order of running.
     pub pairs: Vec<Sides<f64>>,
 }
+
+/// Ends the `instrument` of a metric that covers more than its benchmark's region.
+pub const WHOLE_PROCESS: &str = "whole process";
 
 impl MetricResult {
     pub fn delta(&self) -> f64 {
@@ -273,7 +289,10 @@ pub(super) fn number<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok,
     }
 }
 
-fn optional_number<S: Serializer>(value: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
+pub(super) fn optional_number<S: Serializer>(
+    value: &Option<f64>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     match value {
         Some(value) => number(value, serializer),
         None => serializer.serialize_none(),

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use super::assignment::Assignment;
 use super::case::Case;
+use super::drift::Drift;
 use super::lab::Lab;
 use super::plan::{Project, Request};
 use super::policy::{self, Definitions};
@@ -27,8 +28,9 @@ const WAVE_UNDER_DEADLINE: usize = 8;
 /// Always gives a report, whatever goes wrong.
 pub fn run(request: &Request, progress: Progress<'_>) -> Report {
     let mut report = Report { policy: request.policy, shard: request.shard, ..blank_report() };
-    let mut cases = Vec::new();
-    let outcome = attempt(request, &mut report, &mut cases, progress);
+    let (mut cases, mut drift) = (Vec::new(), None);
+    let started = request.started.unwrap_or_else(Instant::now);
+    let outcome = attempt(request, &mut report, &mut cases, &mut drift, progress);
     let problem =
         outcome.err().map(|problem| descendants::ensure_not_interrupted().err().unwrap_or(problem));
     let is_late = problem.is_some() && descendants::is_past_deadline();
@@ -41,16 +43,16 @@ pub fn run(request: &Request, progress: Progress<'_>) -> Report {
         },
         _ => problem,
     }));
-    let reason = if is_late {
-        "the deadline came before it was measured"
-    } else {
-        "the run ended before it was judged"
-    };
-    report.benchmarks.extend(
-        cases
-            .into_iter()
-            .map(|case| BenchmarkResult { reason: Some(reason.into()), ..case.result }),
-    );
+    let reason =
+        if is_late { "the deadline came first" } else { "the run ended before it was judged" };
+    report.benchmarks.extend(cases.into_iter().map(|case| BenchmarkResult {
+        reason: Some(reason.into()),
+        measured: false,
+        ..case.result
+    }));
+    if let Some(drift) = drift {
+        drift.judge(&Request { started: Some(started), ..request.clone() }, &mut report, progress);
+    }
     report.conclude();
     report
 }
@@ -60,11 +62,14 @@ fn attempt(
     request: &Request,
     report: &mut Report,
     cases: &mut Vec<Case>,
+    drift: &mut Option<Drift>,
     progress: Progress<'_>,
 ) -> Result<()> {
     let project = Project::find(request)?;
     let deadline = request.deadline.or(project.config.deadline.as_ref().map(|span| span.0));
-    descendants::set_deadline(deadline.map(|length| Instant::now() + length));
+    descendants::set_deadline(
+        deadline.map(|length| request.started.unwrap_or_else(Instant::now) + length),
+    );
     let slot = Slot::take(&project.repository)?;
     let toolbox = Toolbox::open(&slot.keeping("tools"))?;
     report.tools = toolbox.versions();
@@ -78,6 +83,7 @@ fn attempt(
         .transpose()?;
     if let Some(assignment) = &mut early {
         assignment.adopt(report, cases);
+        *drift = Drift::plan(&stage, request, &assignment.acceptances)?;
         if cases.is_empty() {
             return Ok(());
         }
@@ -92,6 +98,9 @@ fn attempt(
         Ok,
     )?;
     assignment.adopt(report, cases);
+    if stage.lists_late() {
+        *drift = Drift::plan(&stage, request, &assignment.acceptances)?;
+    }
     lab.risk = assignment.risk;
     report.caveats.extend(policy::changed_sources(
         &stage,

@@ -124,6 +124,8 @@ pub fn record_counts(lab: &Lab<'_>, case: &mut Case) -> Result<()> {
                 );
                 loaded = Some((shown.head.iter().collect(), profiles));
             }
+            result.iterations =
+                case.pace.head.and(shown.head.first()).map(|count| count.iterations);
             results.push((metric.key.to_owned(), result));
         }
         case.result.metrics.extend(results);
@@ -154,7 +156,12 @@ fn callgrinds_own<'a>(
         None => Some((own, summary)),
         Some(screened) => counts::is_steady(screened.spread.unwrap_or(0.0), limit).then_some((
             own,
-            MetricResult { runs: screened.runs, spread: screened.spread, ..summary },
+            MetricResult {
+                runs: screened.runs,
+                spread: screened.spread,
+                confirmed_by: Some(screened.instrument.clone()),
+                ..summary
+            },
         )),
     }
 }

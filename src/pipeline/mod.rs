@@ -1,6 +1,7 @@
 //! The order of things. This layer emits events and prints nothing.
 
 mod assignment;
+pub mod bisect;
 mod building;
 mod case;
 pub mod check;
@@ -9,6 +10,7 @@ mod count;
 mod discover;
 pub mod doctor;
 mod draw;
+mod drift;
 mod explain;
 mod lab;
 pub mod list;
@@ -17,6 +19,7 @@ mod plan;
 pub mod policy;
 pub mod prebuilt;
 pub mod profile;
+pub mod record;
 mod round;
 mod sameness;
 mod sample;

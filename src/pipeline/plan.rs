@@ -17,6 +17,8 @@ pub struct Request {
     pub head: Option<String>,
     /// There is no base: head is measured by itself.
     pub head_only: bool,
+    /// Leave the config's `anchor` out.
+    pub without_anchor: bool,
     /// Where to keep raw profiles.
     pub profiles: Option<PathBuf>,
     pub config: Option<PathBuf>,
@@ -36,6 +38,8 @@ pub struct Request {
     pub jobs: Option<usize>,
     /// Replaces the config's `deadline`.
     pub deadline: Option<std::time::Duration>,
+    /// When the deadline began, for a comparison that is part of a longer run.
+    pub started: Option<std::time::Instant>,
     pub without_cache: bool,
     /// Measure even what is provably the same.
     pub measure_all: bool,

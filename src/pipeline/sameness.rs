@@ -9,7 +9,7 @@ use super::lab::Lab;
 use crate::diagnostic::Result;
 use crate::instrument::cachegrind;
 use crate::instrument::trace::{Trace, Use};
-use crate::model::units::counted;
+
 use crate::model::{Metric, Region, Side, Sides};
 use crate::sys::{elf, files};
 use crate::workspace::Fingerprints;
@@ -49,10 +49,8 @@ pub fn weigh(lab: &Lab<'_>, cases: &mut [Case]) -> Result<()> {
                 && launches.is_ok_and(|launches| launches.base == launches.head);
         }
         if case.is_identical {
-            case.result.reason = Some(format!(
-                "nothing that it runs, reads or looks for differs between the sides ({} traced)",
-                counted(trace.paths.len(), "path")
-            ));
+            case.result.reason =
+                Some("everything that is run, read or looked for is the same on both sides".into());
         }
         let benchmark = &case.benchmark;
         case.is_screened = benchmark.simulation.screen

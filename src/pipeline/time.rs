@@ -9,7 +9,7 @@ use crate::compare::timing::{self, Look};
 use crate::diagnostic::Result;
 use crate::harness::Task;
 use crate::instrument::perf::stat;
-use crate::model::{Measurement, Metric, MetricResult, Side, Sides, Status};
+use crate::model::{Measurement, Metric, MetricResult, Side, Sides, Status, WHOLE_PROCESS};
 use crate::sys::files;
 
 /// Without a `time_budget`, pairs past the guaranteed ones stop after this long.
@@ -133,13 +133,17 @@ fn record(lab: &Lab<'_>, case: &mut Case, runs: &mut Sides<Vec<Measurement>>) {
     let scope = match (case.benchmark.region.harness(), case.benchmark.region.can_be_timed()) {
         (Some(_), _) => "a timer around the routine".into(),
         (None, true) => stat::instrument(lab.toolbox).into(),
-        (None, false) => format!("{}, whole process", stat::instrument(lab.toolbox)),
+        (None, false) => format!("{}, {WHOLE_PROCESS}", stat::instrument(lab.toolbox)),
     };
     for metric in timing::GATED.into_iter().chain(Metric::NATIVE_DETAILS) {
         if let Some(result) = assess(lab, case, runs, metric) {
             case.result.metrics.insert(
                 metric.key.into(),
-                MetricResult { instrument: String::clone(&scope), ..result },
+                MetricResult {
+                    instrument: String::clone(&scope),
+                    iterations: case.pace.head.map(|_| case.iterations(Task::Time)),
+                    ..result
+                },
             );
         }
     }

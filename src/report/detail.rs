@@ -1,7 +1,7 @@
 //! What follows the summary: one section for each benchmark that needs a look, then the caveats.
 
 use super::document::{self, Block, Line, Tone, code, prose, text};
-use super::{summary, tables};
+use super::{drift, summary, tables};
 use crate::model::units::{amount, counted, factor, percent};
 use crate::model::{BenchmarkResult, Caveat, Explanation, Metric, Report, Status};
 
@@ -87,7 +87,8 @@ fn amdahl(explanation: &Explanation) -> Option<Line> {
 }
 
 fn function_tables(benchmark: &BenchmarkResult) -> Vec<Block> {
-    let leading = benchmark.leading().map(|(metric, _)| metric);
+    let leading = summary::blamed_drift(benchmark).map(drift::metric);
+    let leading = leading.or(benchmark.leading().map(|(metric, _)| metric));
     let failed = |metric: Metric| {
         benchmark.metric(metric).is_some_and(|result| result.status == Some(Status::Regressed))
     };
@@ -153,6 +154,7 @@ pub fn caveats(report: &Report) -> Vec<Block> {
     }
     let mut blocks: Vec<Block> =
         report.caveats.iter().map(|caveat| document::caveat(Line::default(), caveat)).collect();
+    blocks.splice(0..0, unmeasured(report));
     for kind in kinds {
         let (shown, others) = if kind.len() > 3 {
             (&kind[..1], format!(" (likewise {})", counted(kind.len() - 1, "other")))
@@ -164,4 +166,35 @@ pub fn caveats(report: &Report) -> Vec<Block> {
         }));
     }
     blocks
+}
+
+/// Why benchmarks were left unmeasured, once for each reason.
+fn unmeasured(report: &Report) -> Vec<Block> {
+    let mut reasons: std::collections::BTreeMap<&str, Vec<&str>> = Default::default();
+    let is_left_out = |each: &&BenchmarkResult| {
+        !each.measured
+            && each.error.is_none()
+            && matches!(each.status, Status::Unchanged | Status::Failed)
+    };
+    for (benchmark, reason) in report
+        .benchmarks
+        .iter()
+        .filter(is_left_out)
+        .filter_map(|each| Some((each, each.reason.as_deref()?)))
+    {
+        reasons.entry(reason).or_default().push(&benchmark.name);
+    }
+    let explain = |(reason, names): (&str, Vec<&str>)| {
+        let subject = if names.len() == 1 {
+            code(names[0]).text(" was")
+        } else {
+            text(format!("{} were", counted(names.len(), "benchmark")))
+        };
+        Block::Labelled(
+            "note",
+            Tone::Plain,
+            subject.text(" not measured: ").prose(reason).text("."),
+        )
+    };
+    reasons.into_iter().take(10).map(explain).collect()
 }

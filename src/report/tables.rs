@@ -1,10 +1,12 @@
 //! The tables that every format shares.
 
 use super::document::{Line, Table, Tone, code, text};
+use super::drift;
 use super::summary::{budget_basis, growth};
 use crate::model::units::{self, amount, counted, percent, signed};
 use crate::model::{
-    BenchmarkResult, BudgetResult, FunctionChange, Metric, MetricResult, Status, Unit,
+    BenchmarkResult, BudgetResult, DriftResult, DriftStatus, FunctionChange, Metric, MetricResult,
+    Status, Unit, WHOLE_PROCESS,
 };
 
 const SHOWN_FUNCTIONS: usize = 5;
@@ -24,12 +26,21 @@ pub fn overview<'a>(benchmarks: impl IntoIterator<Item = &'a BenchmarkResult>) -
             metrics.map(|(metric, result)| metric_row(benchmark, metric, result)).collect();
         rows.extend(benchmark.budgets.iter().map(|budget| budget_row(benchmark, budget)));
         if rows.is_empty() || benchmark.error.is_some() {
-            let note = if benchmark.status == Status::Unchanged { "not measured" } else { "" };
+            let note = if !benchmark.measured
+                && benchmark.error.is_none()
+                && benchmark.status != Status::Removed
+            {
+                "not measured"
+            } else {
+                ""
+            };
             rows = vec![(
                 Tone::of(benchmark.status),
                 ["", note, "", "", "", "", benchmark.status.name()].map(text).into(),
             )];
         }
+        let notable = benchmark.drift.iter().filter(|drift| drift.status < DriftStatus::Within);
+        rows.extend(notable.map(drift_row));
         rows[0].1[0] = code(&benchmark.name);
         table.rows.extend(rows);
     }
@@ -57,7 +68,11 @@ fn metric_row(
         result.limit.map_or(if result.base.is_some() { "off" } else { "" }.into(), units::limit);
     let cells = [
         String::new(),
-        metric.label.into(),
+        if result.instrument.ends_with(WHOLE_PROCESS) {
+            format!("{}, {WHOLE_PROCESS}", metric.label)
+        } else {
+            metric.label.into()
+        },
         value(result, result.base),
         value(result, result.head),
         change(metric, result),
@@ -65,6 +80,20 @@ fn metric_row(
         status.map_or("", Status::name).into(),
     ];
     (status.map_or(Tone::Plain, Tone::of), cells.map(text).into())
+}
+
+fn drift_row(drift: &DriftResult) -> (Tone, Vec<Line>) {
+    let (metric, total) = (drift::metric(drift), &drift.total);
+    let cells = [
+        String::new(),
+        format!("{} since the anchor", metric.label),
+        value(total, total.base),
+        value(total, total.head),
+        change(metric, total),
+        drift::allowance(drift),
+        drift.status.name().into(),
+    ];
+    (drift::tone(drift.status), cells.map(text).into())
 }
 
 fn value(result: &MetricResult, value: Option<f64>) -> String {

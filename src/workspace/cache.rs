@@ -112,19 +112,20 @@ pub fn size() -> Result<u64> {
     Ok(entries(&folder()?).iter().map(|entry| entry.bytes).sum())
 }
 
-/// Removes what was used longest ago until `most_bytes` are left, but no slot that is in use.
+/// Removes what was used longest ago until `most_bytes` are left, beside the slots that are in use.
 pub fn prune(most_bytes: u64) -> Result<()> {
-    let mut entries = entries(&folder()?);
-    entries.sort_by_key(|entry| entry.used);
-    let mut total: u64 = entries.iter().map(|entry| entry.bytes).sum();
+    let (mut entries, mut kept) = (entries(&folder()?), 0);
+    entries.sort_by_key(|entry| std::cmp::Reverse(entry.used));
     for entry in entries {
         let lock = entry
             .lock
             .as_ref()
             .map(|path| File::open(path).ok().filter(|lock| lock.try_lock().is_ok()));
-        if (total > most_bytes || most_bytes == 0) && !matches!(lock, Some(None)) {
-            files::remove(&entry.path)?;
-            total -= entry.bytes;
+        if !matches!(lock, Some(None)) {
+            kept += entry.bytes.max(1);
+            if kept > most_bytes {
+                files::remove(&entry.path)?;
+            }
         }
     }
     Ok(())

@@ -30,7 +30,7 @@ fn a_change_to_what_it_does_not_use_is_skipped_with_the_reason() {
     outcome
         .exits(0)
         .has("work", "unchanged")
-        .says(&["not measured", "nothing that it runs"])
+        .says(&["not measured", "is the same on both sides"])
         .omits("Counting");
     assert_eq!(outcome.bench("work")["measured"], false);
     assert_eq!(repo.check(&["--measure-all"]).is_exact().bench("work")["measured"], true);
