@@ -132,7 +132,11 @@ fn a_regression_fails_with_one_comment_and_its_fix_edits_that_to_a_pass() {
 
     runner.repo.edit("main.c", "150000", "100001");
     let event = runner.push("owner", None);
-    runner.run(&workflow, "pull_request", &event, &token).exits(0).says(&["told pass 0"]);
+    runner.run(&workflow, "pull_request", &event, &token).exits(0).says(&[
+        "told pass 0",
+        "restored perfgate-store.",
+        "of base from the cache",
+    ]);
     assert_eq!(runner.only_comment("✅ **perfgate:** no regression"), id);
 
     // A token that cannot tell who it is would otherwise add a comment on every run.
@@ -160,10 +164,22 @@ fn a_push_to_main_is_recorded_and_pushed_with_the_token() {
         runner.gitea.url
     ));
     runner.gitea.allow_pushes_by_bot();
+    // What a pull request saved is there for the taking, as on a server that does not keep them apart.
+    repo.write(
+        &format!(
+            "../artifacts-caches/perfgate-store.{}.default.all.pull-1.1/entry",
+            std::env::consts::ARCH
+        ),
+        "",
+    );
     let home = json!({ "default_branch": "main" });
     let event = json!({ "ref": "refs/heads/main", "before": before, "repository": home });
     let token = runner.gitea.token(&["write:repository"]);
-    runner.run(&example("perfgate.yml"), "push", &event, &token).exits(0).omits("::warning");
+    runner
+        .run(&example("perfgate.yml"), "push", &event, &token)
+        .exits(0)
+        .omits("::warning")
+        .says(&["restored nothing"]);
     assert_eq!(
         repo.run(&["history", "--json", "-"]).exits(0).report["commits"][0]["commit"],
         commit

@@ -1,8 +1,9 @@
 name: cache/restore
-description: Always hits, with the file that STAND_IN_CACHED names.
+description: Gives the binary that STAND_IN_CACHED names, or a saved folder by prefix, whichever branch saved it.
 inputs:
   path: {}
   key: {}
+  restore-keys: {}
 runs:
   using: node20
   main: index.js

@@ -1,5 +1,5 @@
 name: cache/save
-description: Fails, since the stand-in for restoring never misses.
+description: Keeps a folder under its key. Saving the binary fails, since restoring it never misses.
 inputs:
   path: {}
   key: {}
