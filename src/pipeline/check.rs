@@ -16,7 +16,7 @@ use super::{
 use crate::diagnostic::{Diagnostic, Result};
 use crate::instrument::Toolbox;
 use crate::model::units::counted;
-use crate::model::{BenchmarkResult, Report, Status, shell_words};
+use crate::model::{BenchmarkResult, Policy, Report, Status, shell_words};
 use crate::sys::descendants;
 use crate::workspace::Slot;
 
@@ -94,7 +94,15 @@ fn attempt(
     }
     let mut lab = Lab::open(&stage, &toolbox, request, progress)?;
     let mut assignment = early.map_or_else(
-        || Assignment::make(&stage, &discover::benchmarks(&lab, request, report)?, request),
+        || {
+            let listed = discover::benchmarks(&lab, request, report)?;
+            // A filter may be for a target whose failure has just been reported.
+            let policy = Policy {
+                allow_empty: request.policy.allow_empty || !report.errors.is_empty(),
+                ..request.policy
+            };
+            Assignment::make(&stage, &listed, &Request { policy, ..request.clone() })
+        },
         Ok,
     )?;
     assignment.adopt(report, cases);

@@ -90,7 +90,7 @@ impl Stage {
                 "same-commit",
                 "base and head are the same commit, so no change was tested",
             );
-            report.caveats.push(caveat.remedy("to test the last commit, use `--baseline HEAD^`"));
+            report.caveats.push(caveat.remedy("to test the last commit, use `--baseline HEAD^`; to see the noise, `--measure-all`"));
         }
         let mut head_config = project.config.clone();
         // An old commit runs today's benchmarks, but knows best how it is built.

@@ -86,6 +86,16 @@ fn pass(report: &Report) -> Summary {
         (_, 0, _) => "no regression but those accepted",
         _ => "no regression was proved",
     };
+    let skipped = match report
+        .benchmarks
+        .iter()
+        .filter(|each| each.status == Status::Unchanged && !each.measured)
+        .count()
+    {
+        0 => String::new(),
+        all if all == report.benchmarks.len() => "; nothing that is benchmarked differs".into(),
+        some => format!("; {some} with no difference to measure"),
+    };
     Summary {
         tone: if unsure || inherited > 0 { Tone::Warning } else { Tone::Good },
         headline: text(format!("{opening} ({}){excess}", tally(report))),

@@ -10,7 +10,7 @@ use super::cache::{self, MOVE_CACHE};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::model::Side;
 use crate::sys::git::Repository;
-use crate::sys::{descendants, files};
+use crate::sys::{descendants, files, secrets};
 
 pub const CHECKOUT: &str = "checkout";
 pub const HOME: &str = "home";
@@ -38,9 +38,16 @@ impl Slot {
             ))
             .help(MOVE_CACHE));
         }
-        let folder = cache
-            .join("work")
-            .join(&files::digest(repository.common_dir.as_os_str().as_encoded_bytes())[..12]);
+        // By its remote, so that a CI job finds its cache wherever the runner has put the clone.
+        let remote = repository
+            .remotes()
+            .first()
+            .and_then(|name| repository.setting(&format!("remote.{name}.url")));
+        let identity = remote.map_or_else(
+            || repository.common_dir.display().to_string(),
+            |url| secrets::without_url_credentials(&url),
+        );
+        let folder = cache.join("work").join(&files::digest(identity)[..12]);
         files::create_folder(&folder).map_err(|problem| problem.help(MOVE_CACHE))?;
         let folder = folder.canonicalize().cannot("find", &folder)?;
         let mut number = 0;

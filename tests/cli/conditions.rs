@@ -24,7 +24,10 @@ fn every_source_of_randomness_is_the_same_on_both_sides() {
     repo.set("PERFGATE_CACHE_DIR", repo.outside("a cache: 100%"));
     repo.edit("main.c", "first", "other");
     assert!(
-        repo.check(&[]).is_exact().metric("instructions")["spread"].as_f64().unwrap() > 0.001,
+        repo.check(&["--measure-all"]).is_exact().metric("instructions")["spread"]
+            .as_f64()
+            .unwrap()
+            > 0.001,
         "draws must differ"
     );
 }
@@ -69,5 +72,8 @@ fn pins_apply_under_simulation_and_yield_to_the_config() {
     let config = format!(
         "env = {{ OMP_NUM_THREADS = '3' }}\n[conditions]\npinned_dispatch = false\n[[bench]]\nname = 'x'\ncommand = '{probe}'\n"
     );
-    Repo::with(&[("perfgate.toml", &config)]).check(&[]).is_exact().warns("start-up");
+    Repo::with(&[("perfgate.toml", &config)])
+        .check(&["--measure-all"])
+        .is_exact()
+        .warns("start-up");
 }

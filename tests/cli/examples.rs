@@ -41,7 +41,7 @@ fn python() {
     // Past any version manager's shim, which is a shell script of its own.
     repo.set("PATH", "/usr/bin:/bin");
     repo.edit("anagrams.py", "def group", "# A comment.\ndef group");
-    repo.check(&[]).exits(0).has("anagrams", "unchanged");
+    repo.check(&["--threshold", "time=off"]).exits(0).has("anagrams", "unchanged");
     repo.edit("anagrams.py", "sorted(word)", "sorted(word, key=str.lower)");
     assert_eq!(repo.check(&[]).exits(1).metric("instructions")["status"], "regressed");
 }

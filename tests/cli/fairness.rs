@@ -8,7 +8,7 @@ fn each_side_builds_with_its_own_command() {
     repo.edit("perfgate.toml", "-O2", "-O0");
     repo.check(&[]).exits(1).warns("debug-build");
     repo.edit("perfgate.toml", "build =", "toolchain = 'head'\nbuild =");
-    repo.check(&[]).is_exact();
+    repo.check(&["--measure-all"]).is_exact();
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn prepare_runs_once_and_linked_files_are_never_written_through() {
     ]);
     repo.write("data/file", "original\n");
     repo.set("LOG", repo.outside("log"));
-    repo.check(&[]).is_exact();
+    repo.check(&["--measure-all"]).is_exact();
     assert_eq!(
         (repo.read("../log"), repo.read("data/file")),
         ("run\n".into(), "original\n".into())
@@ -100,7 +100,7 @@ fn an_ignored_lock_file_is_resolved_once() {
         (".gitignore", "package-lock.json\n"),
         ("perfgate.toml", config),
     ])
-    .check(&[])
+    .check(&["--measure-all"])
     .is_exact();
 }
 
@@ -112,7 +112,7 @@ fn editing_a_benchmark_is_not_a_regression() {
         ("perfgate.toml", &format!("bench_files = ['*.c']\n{CONFIG}")),
     ]);
     repo.slow_down();
-    repo.check(&[]).is_exact().warns("bench-files");
+    repo.check(&["--measure-all"]).is_exact().warns("bench-files");
     repo.write("lib.h", "int fresh(void) { return 0; }\n");
     repo.edit("main.c", "argc, 3", "fresh(), 3");
     repo.check(&[]).exits(2).says(&["the benchmark changed (`main.c`)", "fresh"]);
@@ -173,7 +173,7 @@ fn runs_start_from_the_same_files_with_their_stdin_cwd_and_setup() {
         ("input", "given\n"),
         ("perfgate.toml", config),
     ])
-    .check(&[])
+    .check(&["--measure-all"])
     .is_exact();
 }
 

@@ -18,7 +18,7 @@ fn the_page_works_offline_by_keyboard_and_keeps_names_as_text() {
     );
     repo.slow_down();
     repo.edit("main.c", "150000);", "150000); // <img src=x>");
-    repo.check(&["--html", "../page.html"]).exits(1);
+    repo.check(&["--measure-all", "--html", "../page.html"]).exits(1);
     repo.run(&["report", &repo.report_path(), "--html", "../again.html"]).exits(1);
     assert_eq!(
         repo.read("../page.html"),

@@ -9,6 +9,7 @@ const WORK: std::ops::Range<f64> = 2.5e6..5e6;
 fn instructions(source: &str, command: &str) -> f64 {
     let repo = Repo::program(&format!("{HEADERS}{source}"), "", "");
     repo.check(&[
+        "--measure-all",
         "--build",
         "cc -O2 -g -pthread main.c -o app",
         "--threshold=time=off",
@@ -50,7 +51,7 @@ fn a_stripped_static_fork_is_never_called_a_regression() {
     let repo = Repo::program(MAIN_C, "", "");
     repo.edit("main.c", "  printf", "  if (!fork()) _exit(0);\n  wait(0);\n  printf");
     repo.edit("main.c", "<stdio.h>", "<stdio.h>\n#include <sys/wait.h>");
-    repo.check(&["--build", "cc -O2 -static -s main.c -o app"])
+    repo.check(&["--measure-all", "--build", "cc -O2 -static -s main.c -o app"])
         .exits(0)
         .has("work", "inconclusive")
         .warns("process-tree")

@@ -151,7 +151,7 @@ fn a_build_sees_a_real_repository_at_one_path() {
 #[test]
 fn an_earlier_runs_output_never_stands_in() {
     let repo = Repo::with(&[("main.c", MAIN_C), ("perfgate.toml", CONFIG)]);
-    repo.check(&[]).is_exact().warns("same-commit");
+    repo.check(&["--measure-all"]).is_exact().warns("same-commit");
     repo.edit("perfgate.toml", "-o app", "-o other");
     repo.check(&[]).exits(2).says(&["failed on head", "`./app` was not found"]);
 }

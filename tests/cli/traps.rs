@@ -18,7 +18,7 @@ fn under_valgrind_only(statement: &str) -> Repo {
 #[cfg(target_arch = "x86_64")]
 fn avx_512() {
     under_valgrind_only("__asm__ volatile(\"vpxord %zmm0, %zmm0, %zmm0\");")
-        .check(&[])
+        .check(&["--measure-all"])
         .exits(2)
         .says(&["AVX-512", "target-cpu=native"]);
 }
@@ -27,7 +27,7 @@ fn avx_512() {
 fn too_many_threads() {
     let source = "#include <pthread.h>\n#include <unistd.h>\nvoid *idle(void *x) { pause(); return x; }\nint main(void) { pthread_t t; for (int i = 0; i < 20; i++) pthread_create(&t, 0, idle, 0); }\n";
     Repo::program(source, "", "[simulation]\nmax_threads = 8")
-        .check(&[])
+        .check(&["--measure-all"])
         .exits(2)
         .says(&["more threads", "max_threads"]);
 }
@@ -39,7 +39,13 @@ fn dwarf_5_works_or_is_explained() {
     }
     let repo =
         Repo::with(&[("main.c", MAIN_C), ("other.c", "int other(int x) { return x + 1; }\n")]);
-    let run = repo.check(&["--build", "clang -O2 -gdwarf-5 main.c other.c -o app", "--", "./app"]);
+    let run = repo.check(&[
+        "--measure-all",
+        "--build",
+        "clang -O2 -gdwarf-5 main.c other.c -o app",
+        "--",
+        "./app",
+    ]);
     if run.report["tools"]["valgrind"].as_str().unwrap() < "3.20" {
         run.exits(2).says(&["DWARF 5", "-gdwarf-4"]);
     } else {
@@ -56,7 +62,7 @@ fn a_loop_bounded_by_the_clock_is_never_unchanged() {
         "",
     );
     repo.edit("main.c", "2000", "4000");
-    repo.check(&[]).exits(0).has("work", "inconclusive").warns("clock-bound");
+    repo.check(&["--measure-all"]).exits(0).has("work", "inconclusive").warns("clock-bound");
 }
 
 #[test]
@@ -67,5 +73,5 @@ fn code_that_only_runs_natively_is_pointed_out() {
     let repo = under_valgrind_only("} else { x = native_path(x, 3000000);");
     repo.sh("sed -i 's/^int main/__attribute__((noinline)) unsigned native_path(unsigned x, int n) { while (n--) x = x * 7 + (x >> 2); return x; }\\nint main/' main.c; git commit -qam path; git branch -f main");
     repo.edit("main.c", "3000000", "40000000");
-    repo.check(&[]).blames("time", "native_path").warns("cpu-dispatch");
+    repo.check(&["--measure-all"]).blames("time", "native_path").warns("cpu-dispatch");
 }
