@@ -20,7 +20,7 @@ fn risk_per_look(risk: f64) -> f64 {
 /// share the false-alarm rate.
 const CLEARING_RISK: f64 = 0.005;
 /// The numbers of pairs at which that interval can leave out more of the outliers.
-const CLEARING_LOOKS: [usize; 6] = [8, 12, 15, 18, 26, 32];
+const CLEARING_LOOKS: [usize; 11] = [8, 12, 15, 18, 21, 24, 26, 29, 32, 34, 37];
 
 /// A number of pairs at which the result may be looked at.
 pub struct Look {
@@ -90,4 +90,33 @@ pub fn assess(
             .collect();
     }
     Some(result)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The share of 2,000 runs in which a change of `effect` is cleared at some look.
+    fn cleared(effect: f64) -> f64 {
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut is_cleared = || {
+            let head: Vec<f64> = (0..160)
+                .map(|_| (1.0 + effect) * (0.1 * stats::gaussian(&mut random)).exp())
+                .collect();
+            let clears = |look: &Look| {
+                let interval =
+                    stats::median_ratio(&vec![1.0; look.pairs], &head[..look.pairs], CLEARING_RISK)
+                        .1;
+                interval.is_some_and(|interval| judge(interval, 0.1) > Status::Inconclusive)
+            };
+            looks(0.01 / 3.0).iter().any(clears)
+        };
+        (0..2000).filter(|_| is_cleared()).count() as f64 / 2000.0
+    }
+
+    #[test]
+    fn the_many_looks_seldom_clear_a_change_over_the_limit() {
+        assert!(cleared(0.1001) < 0.03);
+        assert!(cleared(0.25) == 0.0);
+    }
 }

@@ -195,6 +195,8 @@ pub struct Conditions {
     pub pinned_thread_pools: bool,
     /// Give Node and Go the settings that make them repeatable while counting.
     pub predictable_runtimes: bool,
+    /// Time both runs of a pair on the same processor, if neither side starts a thread or a process.
+    pub one_processor: bool,
 }
 
 impl Default for Conditions {
@@ -208,6 +210,7 @@ impl Default for Conditions {
             pinned_dispatch: true,
             pinned_thread_pools: true,
             predictable_runtimes: true,
+            one_processor: true,
         }
     }
 }

@@ -51,6 +51,8 @@ pub struct Case {
     pub is_identical: bool,
     /// Its `counts` are Cachegrind's.
     pub is_screened: bool,
+    /// Neither side has any use for a second processor.
+    pub is_sequential: bool,
     pub is_inspected: bool,
     pub is_timed: bool,
     pub entries: Sides<OnceLock<Result<Entries>>>,
@@ -96,6 +98,7 @@ impl Case {
             programs: Vec::new(),
             is_identical: false,
             is_screened: false,
+            is_sequential: false,
             is_inspected: false,
             is_timed: false,
             entries: Sides::default(),

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::case::Case;
 use super::lab::Lab;
 use crate::diagnostic::Result;
+use crate::harness::Protocol;
 use crate::instrument::cachegrind;
 use crate::instrument::trace::{Trace, Use};
 
@@ -52,6 +53,13 @@ pub fn weigh(lab: &Lab<'_>, cases: &mut [Case]) -> Result<()> {
             case.result.reason =
                 Some("everything that is run, read or looked for is the same on both sides".into());
         }
+        let on_both = |holds: &dyn Fn(&Trace) -> bool| {
+            Side::BOTH.iter().all(|&side| traces[side].as_deref().is_some_and(holds))
+        };
+        // The driver's forks run one at a time.
+        let is_driven = lab.protocol(case) == Some(Protocol::Driver);
+        case.is_sequential =
+            on_both(&|trace| !trace.has_threads && (is_driven || !trace.has_children));
         let benchmark = &case.benchmark;
         case.is_screened = benchmark.simulation.screen
             && case.is_paired()
@@ -59,9 +67,7 @@ pub fn weigh(lab: &Lab<'_>, cases: &mut [Case]) -> Result<()> {
             && benchmark.budgets.is_empty()
             && benchmark.sampler == Default::default()
             && case.native(Metric::USER_TIME) >= WORTH_SCREENING_NS
-            && [&traces.base, &traces.head]
-                .iter()
-                .all(|trace| trace.as_ref().is_some_and(|trace| !trace.has_more_programs))
+            && on_both(&|trace| !trace.has_more_programs && !trace.has_children)
             && !inputs.programs.iter().any(|program| {
                 *making_requests.entry(program.clone()).or_insert_with(|| {
                     Side::BOTH

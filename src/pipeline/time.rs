@@ -8,9 +8,11 @@ use super::{Event, party};
 use crate::compare::timing::{self, Look};
 use crate::diagnostic::Result;
 use crate::harness::Task;
+use crate::instrument::Run;
 use crate::instrument::perf::stat;
 use crate::model::{Measurement, Metric, MetricResult, Side, Sides, Status, WHOLE_PROCESS};
-use crate::sys::files;
+use crate::sys::process::Process;
+use crate::sys::{files, host};
 
 /// Without a `time_budget`, pairs past the guaranteed ones stop after this long.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -157,6 +159,13 @@ fn time_pair(
     runs: &mut [Sides<Vec<Measurement>>],
 ) -> Result<()> {
     let seed = fastrand::u32(1..);
+    // On a shared host, each processor has its own neighbours, and so its own speed at any moment.
+    let needs_one = |&index: &usize| {
+        cases[index].is_sequential
+            && !cases[index].counts_are_doubtful
+            && cases[index].benchmark.conditions.one_processor
+    };
+    let processor = host::current_processor().filter(|_| party.iter().all(needs_one));
     for side in shuffled_sides() {
         let party: Vec<usize> =
             party.iter().copied().filter(|&index| cases[index].runs_on(side)).collect();
@@ -166,7 +175,8 @@ fn time_pair(
         let members = party::members(cases, &party);
         let shares = lab.alone(&members, side, || {
             party::run(lab, &members, Task::Time, seed, |run| {
-                Ok((stat::time(lab.toolbox, run)?, run.folder.to_owned()))
+                let process = Process { processor, ..run.process.clone() };
+                Ok((stat::time(lab.toolbox, &Run { process, ..*run })?, run.folder.to_owned()))
             })
         })?;
         for (index, share) in party.into_iter().zip(shares) {

@@ -98,7 +98,7 @@ fn pass(report: &Report) -> Summary {
     };
     Summary {
         tone: if unsure || inherited > 0 { Tone::Warning } else { Tone::Good },
-        headline: text(format!("{opening} ({}){excess}", tally(report))),
+        headline: text(format!("{opening} ({}{skipped}){excess}", tally(report))),
         facts: Vec::new(),
     }
 }

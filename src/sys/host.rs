@@ -52,3 +52,11 @@ pub fn own_identity() -> String {
     };
     super::elf::build_id(own).map_or_else(by_date, super::files::digest)
 }
+
+/// The processor that the scheduler has picked for this thread, which is likely the least busy.
+pub fn current_processor() -> Option<usize> {
+    // SAFETY: it takes nothing and has no memory effects.
+    usize::try_from(unsafe { libc::sched_getcpu() })
+        .ok()
+        .filter(|&number| number < libc::CPU_SETSIZE as usize)
+}

@@ -33,6 +33,8 @@ pub struct Process {
     pub hash_output: bool,
     pub merge_output: bool,
     pub fixed_addresses: bool,
+    /// The only one that it may run on.
+    pub processor: Option<usize>,
     pub leftovers: Leftovers,
 }
 
@@ -165,6 +167,7 @@ impl Process {
             hash_output: false,
             merge_output: false,
             fixed_addresses: false,
+            processor: None,
             leftovers: Leftovers::Kill,
         }
     }
@@ -232,7 +235,7 @@ impl Process {
     fn start(&self) -> std::io::Result<(duct::Handle, [PipeReader; 2])> {
         let ((stdout, stdout_end), (stderr, stderr_end)) = (std::io::pipe()?, std::io::pipe()?);
         let stderr_end = if self.merge_output { stdout_end.try_clone()? } else { stderr_end };
-        let fixed_addresses = self.fixed_addresses;
+        let (fixed_addresses, processor) = (self.fixed_addresses, self.processor);
         let expression = duct::cmd(self.program.as_os_str(), &self.args)
             .dir(&self.cwd)
             .full_env(&self.env)
@@ -242,7 +245,7 @@ impl Process {
             .unchecked()
             .before_spawn(move |command| {
                 // SAFETY: `detach` makes only async-signal-safe system calls.
-                unsafe { command.pre_exec(move || detach(fixed_addresses)) };
+                unsafe { command.pre_exec(move || detach(fixed_addresses, processor)) };
                 Ok(())
             });
         Ok((expression.start()?, [stdout, stderr]))
@@ -280,14 +283,20 @@ impl Process {
 }
 
 /// Runs in the child, between fork and exec.
-fn detach(fixed_addresses: bool) -> std::io::Result<()> {
-    // SAFETY: plain system calls; `no_core` outlives its use.
+fn detach(fixed_addresses: bool, processor: Option<usize>) -> std::io::Result<()> {
+    // SAFETY: plain system calls; `no_core` and `only` outlive their use.
     unsafe {
         libc::setsid();
         libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL, 0, 0, 0);
         // A crash would otherwise leave a core file in the checkout.
         let no_core = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
         libc::setrlimit(libc::RLIMIT_CORE, &no_core);
+        if let Some(number) = processor {
+            let mut only: libc::cpu_set_t = std::mem::zeroed();
+            libc::CPU_SET(number, &mut only);
+            // Where this is refused, times are just noisier.
+            libc::sched_setaffinity(0, size_of_val(&only), &only);
+        }
         if fixed_addresses && libc::personality(libc::ADDR_NO_RANDOMIZE as libc::c_ulong) == -1 {
             return Err(std::io::Error::last_os_error());
         }

@@ -30,7 +30,9 @@ pub struct Trace {
     pub paths: BTreeMap<PathBuf, Use>,
     /// Why the paths may not be all that it depends on.
     pub blind_spot: Option<String>,
-    /// It forked, or went on as another program.
+    pub has_threads: bool,
+    pub has_children: bool,
+    /// It went on as another program.
     pub has_more_programs: bool,
 }
 
@@ -41,6 +43,8 @@ impl Trace {
         Self {
             paths: self.paths,
             blind_spot: self.blind_spot.or(other.blind_spot),
+            has_threads: self.has_threads || other.has_threads,
+            has_children: self.has_children || other.has_children,
             has_more_programs: self.has_more_programs || other.has_more_programs,
         }
     }
@@ -77,7 +81,7 @@ pub fn run(mut command: Command) -> Result<(i32, libc::rusage, Trace)> {
             } else if known.iter().any(|id| std::path::Path::new(&format!("/proc/{id}")).exists()) {
                 trace.blind_spot.get_or_insert("it leaves a process running".into());
             }
-            trace.has_more_programs |= programs > 1;
+            trace.has_more_programs = programs > 1;
             return Ok((status, usage, trace));
         }
         let (is_new, mut signal) = (known.insert(id), 0);
@@ -87,8 +91,8 @@ pub fn run(mut command: Command) -> Result<(i32, libc::rusage, Trace)> {
                 programs += 1;
                 observer::new_program(id, &mut trace);
             }
-            libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK => trace.has_more_programs = true,
-            libc::PTRACE_EVENT_CLONE => {}
+            libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK => trace.has_children = true,
+            libc::PTRACE_EVENT_CLONE => trace.has_threads = true,
             _ if is_new && id == root => {
                 drop(ptrace(libc::PTRACE_SETOPTIONS as _, id, 0, OPTIONS as usize))
             }
