@@ -65,6 +65,7 @@ impl Config {
         Benchmark {
             name: entry.name.0.clone(),
             command: entry.command.0.clone(),
+            is_found: false,
             region,
             report_only: overrides().rev().find_map(|each| each.report_only).unwrap_or(false),
             skip: overrides().rev().find_map(|each| each.skip).unwrap_or(false),

@@ -188,18 +188,22 @@ impl Starter {
         } else {
             format!("        with:\n{}", inside("          "))
         };
+        let is_plain = main_branch.chars().all(|c| c.is_ascii_alphabetic());
+        let branch = if is_plain { main_branch.to_owned() } else { quoted(main_branch) };
         format!(
-            "name: perfgate
+            "# Measures every pull request, comments where the token allows it, and records the history of main.
+name: perfgate
 
 on:
   pull_request:
+    # A label can accept a regression, so a change of labels runs the gate again.
     types: [opened, synchronize, reopened, labeled, unlabeled]
-  # Records the history, and fills the cache that pull requests start from.
+  merge_group:
   push:
-    branches: [{}]
+    branches: [{branch}]
 
 permissions:
-  contents: write # for the history; with `read`, also set the input `record: false`
+  contents: read
   pull-requests: write
 
 concurrency:
@@ -207,13 +211,24 @@ concurrency:
   cancel-in-progress: true
 
 jobs:
+  # Apart, so that no pull request's job can write to the repository.
+  record:
+    if: github.event_name == 'push'
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write
+      pull-requests: read
+    steps:
+      - uses: actions/checkout@v7
+{set_up}      - uses: OWNER/perfgate@v1
+{inputs}
   perfgate:
+    if: github.event_name != 'push'
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v7
 {set_up}      - uses: OWNER/perfgate@v1
-{inputs}",
-            quoted(main_branch)
+{inputs}"
         )
     }
 }

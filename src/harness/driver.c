@@ -28,9 +28,11 @@ extern unsigned alarm(unsigned);
 extern int prctl(int, ...);
 extern int sched_yield(void);
 extern void _exit(int);
+extern int *__errno_location(void);
 extern int perfgate_fork_with_same_seed(void);
 
 enum { LIST = 'l', PACE = 'p', COUNT = 'c', TIME = 't', DONE = '-' };
+enum { INTERRUPTED = 4 };
 enum { ID_BYTES = 1024, ORDER_BYTES = 128 << 10 };
 enum { ZERO_COUNTS = 0x43540001, DUMP_WITH_LABEL = 0x43540003, START_INSTRUMENTATION = 0x43540004 };
 
@@ -185,7 +187,7 @@ int perfgate_wants(const char *id) {
 // Returns 0 if perfgate is not driving, so that the harness should carry on by itself.
 int perfgate_drive(const char *id, Routine routine, void *context) {
   char text[ID_BYTES], *line, *rest;
-  int index, status;
+  int index, status = 0;
   tidy(id, text);
   if (task() == LIST) REPORT("name %s\n", text);
   if (!task() || task() == LIST || !(line = find(text, &index))) return task();
@@ -196,7 +198,7 @@ int perfgate_drive(const char *id, Routine routine, void *context) {
     alarm((unsigned)strtoull(rest, NULL, 10));
     measure(routine, context, iterations, index);
   }
-  while (waitpid(child, &status, 0) < 0) continue;
+  while (waitpid(child, &status, 0) < 0 && *__errno_location() == INTERRUPTED) continue;
   REPORT("ended %d %d\n", index, status);
   *line = DONE;
   // After a failure, its words should be the last. Later groups' set-up is of no use.

@@ -19,19 +19,32 @@ const TAKES_ITERATIONS: &str = "PERFGATE_TAKES_ITERATIONS";
 /// `process` makes a process in the suite's folder.
 pub fn targets(suite: &Suite, process: &dyn Fn(&str) -> Process) -> Result<Vec<Target>> {
     let folder = process("true").cwd;
+    // The library may be linked in, or shared.
+    let mentions = |program: &Path, text: &[u8]| {
+        let shared = || {
+            elf::libraries(program, process("ldd"))
+                .into_iter()
+                .filter(|library| library.to_string_lossy().contains("benchmark"))
+        };
+        elf::is_elf(program)
+            && (elf::contains(program, text)
+                || shared().any(|library| elf::contains(&library, text)))
+    };
     let mut targets = Vec::new();
     for pattern in &suite.targets {
         let pattern = files::normalize(Path::new(pattern.trim()));
         let mut found: Vec<PathBuf> = vec![pattern.clone()];
         if pattern.to_string_lossy().contains(['*', '?']) {
             let all = files::walk(&folder, |path| {
-                !path.ends_with(".git") && !path.ends_with("CMakeFiles")
+                ![".git", "CMakeFiles", "_deps"].iter().any(|name| path.ends_with(name))
             })?
             .into_iter()
             .map(|(path, _)| path);
             let fits = |path: &PathBuf| {
                 glob_matches(&pattern.to_string_lossy(), &path.to_string_lossy())
                     && files::is_executable(&folder.join(path))
+                    && mentions(&folder.join(path), b"benchmark_list_tests")
+                    && !path.to_string_lossy().contains(".so")
             };
             let matching: Vec<PathBuf> = all.filter(fits).collect();
             found = if matching.is_empty() { found } else { matching };
@@ -44,12 +57,7 @@ pub fn targets(suite: &Suite, process: &dyn Fn(&str) -> Process) -> Result<Vec<T
                     .help("`targets` are relative to the suite's folder")
             });
             // Its usage text tells whether it takes a number of iterations.
-            let code = elf::libraries(Path::new(&program), process("ldd"))
-                .into_iter()
-                .filter(|library| library.to_string_lossy().contains("benchmark"));
-            let takes_iterations = code
-                .chain([PathBuf::from(&program)])
-                .any(|path| elf::contains(&path, b"<integer>x"));
+            let takes_iterations = mentions(Path::new(&program), b"<integer>x");
             targets.push(Target {
                 name: format!(
                     "{}/{}",
@@ -76,9 +84,10 @@ pub fn targets(suite: &Suite, process: &dyn Fn(&str) -> Process) -> Result<Vec<T
 }
 
 pub fn instruct(process: &mut Process, task: Task, items: &[Item<'_>], folder: &Path) {
-    let [Item { id, iterations, .. }] = items else {
-        return drop(process.env.insert("BENCHMARK_LIST_TESTS".into(), "true".into()));
-    };
+    process
+        .env
+        .extend((task == Task::List).then(|| ("BENCHMARK_LIST_TESTS".into(), "true".into())));
+    let [Item { id, iterations, .. }] = items else { return };
     let takes_iterations = process.env.contains_key(std::ffi::OsStr::new(TAKES_ITERATIONS));
     let length = match (task, takes_iterations) {
         (Task::Pace, true) => "0.002s".into(),
@@ -88,11 +97,18 @@ pub fn instruct(process: &mut Process, task: Task, items: &[Item<'_>], folder: &
         (_, false) => "0.05".into(),
     };
     let escape = |c: char| r"\^$.|?*+()[{".contains(c).then_some('\\').into_iter().chain([c]);
+    // A benchmark can fix its own length, which its name then gives. A long one is its own warm-up.
+    let fixed =
+        id.split('/').find_map(|part| part.strip_prefix("iterations:")?.parse::<u64>().ok());
+    let is_long = fixed.is_some_and(|count| count >= 10_000) || id.contains("/min_time:");
     let settings = [
         ("FILTER", format!("^{}$", id.chars().flat_map(escape).collect::<String>())),
         ("MIN_TIME", length),
         // The first repetition is the warm-up. A search for the iterations is one in itself.
-        ("REPETITIONS", if task == Task::Time && !takes_iterations { "1" } else { "2" }.into()),
+        (
+            "REPETITIONS",
+            if is_long || (task == Task::Time && !takes_iterations) { "1" } else { "2" }.into(),
+        ),
         ("OUT", folder.join(RESULTS).display().to_string()),
         ("OUT_FORMAT", "json".into()),
     ];

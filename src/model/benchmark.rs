@@ -66,6 +66,8 @@ pub struct Benchmark {
     /// A regression is shown, but fails nothing.
     pub report_only: bool,
     pub skip: bool,
+    /// Its name came from the built side, so a side that does not give that name does not have it.
+    pub is_found: bool,
     pub sampler: Sampler,
     pub effort: Effort,
     pub conditions: Conditions,

@@ -8,7 +8,7 @@ use super::lab::Lab;
 use super::plan::Request;
 use crate::config::{BenchEntry, Config};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::harness::{Protocol, Target, Task, driver, google};
+use crate::harness::{Item, Protocol, Target, Task, driver, google};
 use crate::instrument::callgrind::regions::{self, Marks};
 use crate::instrument::{Run, native};
 use crate::model::{Benchmark, Caveat, Limits, Region, Report, Side, Sides};
@@ -35,7 +35,8 @@ pub fn benchmarks(
         let config = stage.config_of(side);
         for entry in config.entries().filter(BenchEntry::is_listed_late) {
             match of_entry(lab, config, &entry, &request.limits) {
-                Ok(found) => listed[side].extend(found),
+                Ok(found) => listed[side]
+                    .extend(found.into_iter().map(|each| Benchmark { is_found: true, ..each })),
                 // Head's entry stands in for a config that base lacks, and may well be new.
                 Err(_)
                     if side == Side::Base
@@ -50,7 +51,7 @@ pub fn benchmarks(
             match target
                 .trouble
                 .clone()
-                .map_or_else(|| of_target(lab, config, target, &request.limits), Err)
+                .map_or_else(|| of_target(lab, config, target, &request.limits, report), Err)
             {
                 Ok(found) => listed[side].extend(found),
                 Err(problem) => troubles[side].push((&target.name, problem)),
@@ -123,29 +124,51 @@ fn of_target(
     config: &Config,
     target: &Target,
     flags: &Limits,
+    report: &mut Report,
 ) -> Result<Vec<Benchmark>> {
     let in_force = &lab.stage.suites[target.suite];
     let suite = config.suite.iter().find(|own| own.is_same_as(in_force)).unwrap_or(in_force);
     let benchmark = |id: &str| Benchmark {
         region: Region::Harness { target: target.name.clone(), id: id.into() },
+        is_found: true,
         ..config.benchmark(&suite.entry(target.name_of(id), target.by_hand.clone()), flags)
     };
-    let ids = lab.run(&Case::new(benchmark("")), 1, false, |run| {
-        let process = Process {
-            keep_bytes: MOST_BYTES,
-            ..lab.instructed(run, target.protocol, Task::List, &[])?
-        };
-        let native = native::execute(lab.toolbox, &Run { process, ..*run }, &[], 1)?;
-        Ok(match target.protocol {
-            Protocol::Driver => driver::names(run.folder),
-            Protocol::Google => google::names(&native.finished.stdout.start),
+    let list = |only: &[Item<'_>]| {
+        lab.run(&Case::new(benchmark("")), 1, false, |run| {
+            let process = Process {
+                keep_bytes: MOST_BYTES,
+                ..lab.instructed(run, target.protocol, Task::List, only)?
+            };
+            let native = native::execute(lab.toolbox, &Run { process, ..*run }, &[], 1)?;
+            Ok(match target.protocol {
+                Protocol::Driver => driver::names(run.folder),
+                Protocol::Google => google::names(&native.finished.stdout.start),
+            })
         })
-    });
-    let ids = ids.map_err(|problem| {
+    };
+    let mut ids = list(&[]).map_err(|problem| {
         problem
             .during("its benchmarks could not be listed")
             .or_help(format!("check that `{}` works", target.by_hand))
     })?;
+    if target.protocol == Protocol::Google {
+        // What it prints when nothing matches is its own chatter.
+        let chatter = list(&[Item { id: "", iterations: 1, timeout: Default::default() }])
+            .unwrap_or_default();
+        ids.retain(|id| !chatter.contains(id));
+    }
+    let mut seen = BTreeSet::new();
+    if let Some(twice) = ids.iter().find(|id| !seen.insert(*id)) {
+        let caveat = Caveat::new(
+            "repeated-name",
+            format!(
+                "several benchmarks are named `{}`, and only one of them is measured",
+                target.name_of(twice)
+            ),
+        )
+        .remedy("give each its own name");
+        report.caveats.extend((!report.caveats.contains(&caveat)).then_some(caveat));
+    }
     Ok(distinct(ids, "it has no benchmark")?.iter().map(|id| benchmark(id)).collect())
 }
 

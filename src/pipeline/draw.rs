@@ -155,7 +155,9 @@ fn remember(lab: &Lab<'_>, key: &str, counts: &[Count]) {
     };
     let kept: Vec<Kept> = counts.iter().map(keep).collect();
     let paths: Vec<PathBuf> = kept.iter().flat_map(|each| each.files.clone()).collect();
-    lab.workspace.store.iter().for_each(|store| store.save(key, &kept, &scratch, &paths));
+    if let Some(store) = &lab.workspace.store {
+        store.save(key, &kept, &scratch, &paths);
+    }
 }
 
 fn recall(lab: &Lab<'_>, key: &str) -> Option<Vec<Count>> {

@@ -63,6 +63,7 @@ pub struct Project {
     pub folder: PathBuf,
     /// The config's file name, where base would have it too.
     pub file_name: PathBuf,
+    pub has_file: bool,
     pub config: Config,
 }
 
@@ -116,7 +117,7 @@ impl Project {
             .as_deref()
             .and_then(Path::file_name)
             .map_or(config::FILE_NAME.into(), PathBuf::from);
-        Ok(Self { repository, folder, file_name, config })
+        Ok(Self { repository, folder, file_name, has_file: file.is_some(), config })
     }
 }
 

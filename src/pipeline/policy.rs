@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::case::Case;
 use super::stage::{Stage, some_of};
 use crate::diagnostic::{Diagnostic, quoted};
-use crate::model::{Benchmark, BenchmarkResult, Caveat, Region, Side, Status, glob_matches};
+use crate::model::{Benchmark, BenchmarkResult, Caveat, Side, Status, glob_matches};
 use crate::sys::files;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -40,12 +40,7 @@ pub fn cases(
     let mut removed = Vec::new();
     for benchmark in base.iter().filter(|each| !kept.contains(each.name.as_str()) && !each.skip) {
         // What head no longer has in its code cannot be run there.
-        if definitions == Definitions::Base
-            && matches!(
-                benchmark.region,
-                Region::Whole | Region::Function(_) | Region::Requests(_, None)
-            )
-        {
+        if definitions == Definitions::Base && !benchmark.is_found {
             cases.push(Case {
                 is_dropped: true,
                 is_redefined: true,
@@ -66,7 +61,7 @@ pub fn cases(
 fn paired(head: &Benchmark, base: Option<&Benchmark>, definitions: Definitions) -> Case {
     let Some(base) = base else {
         let mut case = Case { is_unlisted_on_base: true, ..Case::new(head.clone()) };
-        if head.region.harness().is_some() {
+        if head.is_found {
             case.go_on_without_base(Status::New, "only head has it");
         }
         return case;
@@ -199,7 +194,11 @@ pub fn apply(
                 "this change removes the benchmark `{}` from the gate",
                 result.name
             ))
-            .help(format!("{how}; for a new name, use `renamed_from`")),
+            .help(if result.command.is_some() {
+                format!("{how}; for a new name, use `renamed_from`")
+            } else {
+                how
+            }),
         );
     } else if let Some(problem) = result.error.as_mut().filter(|_| is_excusable) {
         problem.help =

@@ -11,7 +11,7 @@ use crate::harness::Protocol;
 use crate::instrument::cachegrind;
 use crate::instrument::trace::{Trace, Use};
 
-use crate::model::{Metric, Region, Side, Sides};
+use crate::model::{Caveat, Metric, Region, Side, Sides};
 use crate::sys::{elf, files};
 use crate::workspace::Fingerprints;
 
@@ -35,6 +35,7 @@ pub fn weigh(lab: &Lab<'_>, cases: &mut [Case]) -> Result<()> {
         if let Err(problem) = &inputs.are_own {
             case.fail(Side::Head, problem.clone());
         }
+        case.result.caveats.extend(inputs.other_copy.clone());
         // `setup` is not traced, and may hand the benchmark anything.
         if case.benchmark.setup.is_none() {
             case.inputs = inputs.digests.clone();
@@ -88,6 +89,7 @@ struct Inputs {
     /// The project's executables and libraries that head used.
     programs: Vec<PathBuf>,
     are_own: Result<()>,
+    other_copy: Option<Caveat>,
 }
 
 impl Inputs {
@@ -138,6 +140,40 @@ impl Inputs {
             .filter(|path| lab.is_own(&path.to_string_lossy()) && elf::is_elf(path))
             .cloned()
             .collect();
-        Self { digests, are_equal, programs, are_own }
+        let other_copy =
+            other_copy(lab, &used(Side::Head).map(|(path, _)| path.as_path()).collect::<Vec<_>>());
+        Self { digests, are_equal, programs, are_own, other_copy }
     }
+}
+
+/// A changed module that Python found somewhere else, and not in the side.
+fn other_copy(lab: &Lab<'_>, used: &[&Path]) -> Option<Caveat> {
+    let (live, is_module) = (lab.workspace.live_root(), |path: &&Path| {
+        path.extension().is_some_and(|extension| extension == "py")
+    });
+    let modules: Vec<&Path> = used.iter().copied().filter(is_module).collect();
+    modules.first()?;
+    let unused = lab
+        .workspace
+        .changed_paths()
+        .into_iter()
+        .filter(is_module)
+        .filter(|path| !modules.contains(&live.join(path).as_path()));
+    let (changed, copy) = unused.into_iter().find_map(|changed| {
+        let ending = Path::new(changed.parent()?.file_name()?).join(changed.file_name()?);
+        Some((
+            changed,
+            modules.iter().find(|used| {
+                !used.starts_with(&live) && used.ends_with(&ending) && used.exists()
+            })?,
+        ))
+    })?;
+    let message = format!(
+        "it imports `{}` and not the changed `{}`, so both sides may have run the same code",
+        copy.display(),
+        changed.display()
+    );
+    Some(Caveat::new("installed-copy", message).remedy(
+        "install the project in editable mode from this checkout, or set `PYTHONPATH` in `env`",
+    ))
 }

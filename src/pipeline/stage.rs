@@ -332,6 +332,17 @@ fn config_of(
         .or_else(|| request.config.is_none().then(|| config::file_in(&folder))?);
     let mut config =
         file.filter(|_| request.program.is_empty()).map(|file| config::load(&file)).transpose()?;
+    // A gate that ran without a config must not be switched off by the first one.
+    if config.is_none()
+        && side == Side::Base
+        && request.definitions == Definitions::Base
+        && request.program.is_empty()
+        && project.has_file
+        && folder.join("Cargo.toml").is_file()
+        && workspace.runs_perfgate(side)
+    {
+        config = Some(Config { build: project.config.build.clone(), ..Config::default() });
+    }
     config.iter_mut().for_each(|config| config.adopt_cargo_in(&folder));
     Ok(config)
 }

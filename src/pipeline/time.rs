@@ -10,7 +10,8 @@ use crate::diagnostic::Result;
 use crate::harness::Task;
 use crate::instrument::Run;
 use crate::instrument::perf::stat;
-use crate::model::{Measurement, Metric, MetricResult, Side, Sides, Status, WHOLE_PROCESS};
+use crate::model::units::percent;
+use crate::model::{Caveat, Measurement, Metric, MetricResult, Side, Sides, Status, WHOLE_PROCESS};
 use crate::sys::process::Process;
 use crate::sys::{files, host};
 
@@ -148,6 +149,24 @@ fn record(lab: &Lab<'_>, case: &mut Case, runs: &mut Sides<Vec<Measurement>>) {
                 },
             );
         }
+    }
+    let batch = case
+        .result
+        .metric(Metric::TIME)
+        .and_then(|time| Some((time.base? * time.iterations? as f64, time.limit?)));
+    let seen = batch.map(|(length, limit)| {
+        (case.benchmark.effort.time_floor.as_nanos() as f64 / length, limit)
+    });
+    if let Some((smallest, _)) = seen.filter(|(smallest, limit)| *smallest > 2.0 * limit.max(0.05))
+    {
+        let message = format!(
+            "its timed batches are so short beside their set-up that a rise in time under {} would pass",
+            percent(smallest)
+        );
+        case.result.caveats.push(
+            Caveat::new("short-batch", message)
+                .remedy("make each iteration's set-up cheaper, or lower `time_floor`"),
+        );
     }
     case.is_timed = true;
 }

@@ -140,7 +140,7 @@ pub fn write_if_changed(path: &Path, contents: &str) -> Result<()> {
 
 /// Hands over a file piece by piece, so that its size does not matter.
 pub fn each_piece(path: &Path, mut take: impl FnMut(&[u8])) -> std::io::Result<()> {
-    let (mut file, mut buffer) = (File::open(path)?, vec![0; 256 << 10]);
+    let (mut file, mut buffer) = (File::open(path)?, [0; 64 << 10]);
     loop {
         match std::io::Read::read(&mut file, &mut buffer)? {
             0 => return Ok(()),
@@ -163,4 +163,10 @@ pub fn size_of_folder(root: &Path) -> u64 {
         .filter_map(|entry| entry.metadata().ok())
         .map(|metadata| metadata.len())
         .sum()
+}
+
+/// Stands for a file. Installers date small ones anew on every runner, so those go by their content.
+pub fn stamp(path: &Path, metadata: &fs::Metadata, most_read: u64) -> String {
+    let content = (metadata.len() <= most_read).then(|| digest_of(path).ok()).flatten();
+    content.unwrap_or_else(|| format!("{:?}", (metadata.len(), metadata.modified().ok())))
 }

@@ -16,6 +16,18 @@ const PROBES: [(&[&str], &str, &str); 4] = [
 ];
 
 impl Workspace {
+    /// The version of each toolchain that any folder of the shown side may use.
+    pub(super) fn toolchains(&self, side: Side) -> Vec<Option<String>> {
+        let is_used = |markers: &[&str]| {
+            markers.iter().any(|name| self.tracked_named(side, name).next().is_some())
+        };
+        PROBES
+            .iter()
+            .filter(|(markers, ..)| is_used(markers))
+            .map(|(_, program, flag)| self.build_process(program).args([flag]).read().ok())
+            .collect()
+    }
+
     /// The versions in use on the shown side, with those that signed `programs`.
     pub fn compilers(&self, side: Side, programs: &[PathBuf]) -> Vec<String> {
         let files = &self.checkouts[side].files;

@@ -10,7 +10,7 @@ use crate::sys::process::Environment;
 use crate::sys::{git, secrets};
 
 /// These would send both sides' output to one place.
-const REDIRECTIONS: [&str; 12] = [
+const REDIRECTIONS: [&str; 14] = [
     "CARGO_TARGET_DIR",
     "CARGO_BUILD_TARGET_DIR",
     "CARGO_BUILD_BUILD_DIR",
@@ -22,6 +22,8 @@ const REDIRECTIONS: [&str; 12] = [
     "MAKEOBJDIR",
     "MAKEOBJDIRPREFIX",
     "PYTHONPYCACHEPREFIX",
+    "UV_PROJECT_ENVIRONMENT",
+    "VIRTUAL_ENV",
     "ZIG_LOCAL_CACHE_DIR",
 ];
 /// These hold credentials, or let a build write to the CI job's later steps.

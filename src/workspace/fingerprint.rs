@@ -62,9 +62,11 @@ impl Fingerprints {
                 format!("{digest} {:o}", metadata.permissions().mode())
             }
             // Both sides share it, so all that matters is whether it has changed since another run.
-            Ok(metadata) if metadata.is_file() => {
-                format!("{:?}", (metadata.len(), metadata.modified().ok()))
-            }
+            Ok(metadata) if metadata.is_file() => self
+                .digests
+                .entry(real.clone())
+                .or_insert_with(|| files::stamp(&real, &metadata, 256 << 10))
+                .clone(),
             Ok(metadata) => format!("{:?}", metadata.file_type()),
         });
         Some(route.join("\n"))

@@ -34,12 +34,19 @@ impl Workspace {
             return build();
         }
         let key = format!("cargo {}", root.display());
-        if let Some(earlier) = self.store_for_libraries().restore::<Sources>(&key, &root)? {
+        let restored = [&self.passing_store]
+            .into_iter()
+            .chain(&self.store)
+            .find_map(|store| store.restore::<Sources>(&key, &root).transpose());
+        if let Some(earlier) = restored.transpose()? {
             let changed = redate(&root, sources, &earlier)?;
             forget(&root, &stale_packages(&packages, &changed), &packages)?;
         }
         let built = build()?;
-        self.store_for_libraries().save(&key, sources, &root, &reusable(&root)?);
+        let libraries = reusable(&root)?;
+        if !self.store.as_ref().is_some_and(|store| store.save(&key, sources, &root, &libraries)) {
+            self.passing_store.save(&key, sources, &root, &libraries);
+        }
         Ok(built)
     }
 }

@@ -127,9 +127,10 @@ impl Workspace {
             .metadata()
             .and_then(|metadata| metadata.modified())
             .is_ok_and(|time| builds.contains(&time));
-        if rebuilt && !real.starts_with(self.slot.keeping("")) && !self.is_tool_folder(&real) {
+        let is_toolchain = real.iter().any(|part| part == ".cargo" || part == ".rustup");
+        if rebuilt && !real.starts_with(self.slot.keeping("")) && !is_toolchain {
             return Err(Diagnostic::new(format!("the builds wrote `{}` outside their checkouts, so one side's file would stand in for both", real.display()))
-                .help("build into the project's folder, and run the program from there"));
+                .help("build into the project's folder, and run the program from there; for Python, have `build` make a `.venv` of its own"));
         }
         Ok(())
     }

@@ -73,10 +73,6 @@ impl Workspace {
         })
     }
 
-    fn store_for_libraries(&self) -> &Store {
-        self.store.as_ref().unwrap_or(&self.passing_store)
-    }
-
     /// Makes `side` afresh. Nothing of an earlier run is left in it.
     pub fn check_out(&mut self, side: Side, source: Source<'_>) -> Result<()> {
         self.slot.clear(side)?;
@@ -105,6 +101,20 @@ impl Workspace {
 
     pub fn live_project(&self) -> PathBuf {
         files::normalize(&self.live_root().join(&self.project))
+    }
+
+    /// Whether one of a side's CI files names perfgate.
+    pub fn runs_perfgate(&self, side: Side) -> bool {
+        let is_ci = |path: &&PathBuf| {
+            [".github/workflows", ".gitea/workflows", ".gitlab-ci.yml"]
+                .iter()
+                .any(|place| path.starts_with(place))
+        };
+        self.checkouts[side]
+            .files
+            .keys()
+            .filter(is_ci)
+            .any(|path| self.source(side, path).is_some_and(|text| text.contains("perfgate")))
     }
 
     /// The paths whose content differs between the two sides.

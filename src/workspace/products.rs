@@ -131,7 +131,7 @@ impl Workspace {
             .map(|name| std::fs::read_to_string(self.live_root().join(".git").join(name)).ok());
         let contents: Vec<(&PathBuf, &String)> =
             sources.iter().map(|(path, source)| (path, &source.content)).collect();
-        let machine = (host::own_identity(), host::processor(), self.compilers(side, &[]), stamps);
+        let machine = (host::own_identity(), host::processor(), self.toolchains(side), stamps);
         format!("build {:?}", (self.live_project(), recipe, env, machine, history, contents))
     }
 
@@ -214,7 +214,7 @@ fn named_paths(text: &str) -> impl Iterator<Item = PathBuf> {
         .map(PathBuf::from)
 }
 
-/// The sizes and dates of a file, or of the first files under a folder.
+/// Stands for a file, or for the first files under a folder.
 fn stamp(path: &Path) -> String {
     let found = walkdir::WalkDir::new(path)
         .max_depth(3)
@@ -224,7 +224,8 @@ fn stamp(path: &Path) -> String {
         .take(MOST_STAMPS);
     let described = found.filter_map(|entry| {
         let metadata = entry.path().metadata().ok().filter(Metadata::is_file)?;
-        Some((entry.into_path(), metadata.len(), metadata.modified().ok()))
+        let most_read = if entry.depth() == 0 { 16 << 20 } else { 4 << 10 };
+        Some((files::stamp(entry.path(), &metadata, most_read), entry.into_path()))
     });
     files::digest(format!("{:?}", described.collect::<Vec<_>>()))
 }

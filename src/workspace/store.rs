@@ -47,9 +47,9 @@ impl Store {
         self.root.join(&files::digest(key)[..32])
     }
 
-    /// Keeps `paths`, which are under `root`, with a note. A full disk only costs the next run time.
-    pub fn save(&self, key: &str, note: &impl Serialize, root: &Path, paths: &[PathBuf]) {
-        self.try_save(key, note, root, paths).ok();
+    /// Keeps `paths`, which are under `root`, with a note. False if there is no room, which only costs time.
+    pub fn save(&self, key: &str, note: &impl Serialize, root: &Path, paths: &[PathBuf]) -> bool {
+        self.try_save(key, note, root, paths).is_ok()
     }
 
     fn try_save(
@@ -66,7 +66,7 @@ impl Store {
             .map(|metadata| metadata.len())
             .sum();
         if size > self.most_bytes {
-            return Ok(());
+            return Err(Diagnostic::new("it is too large to keep"));
         }
         files::create_folder(&self.root)?;
         let draft = tempfile::tempdir_in(&self.root).cannot("write", &self.root)?;

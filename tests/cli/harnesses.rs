@@ -117,13 +117,25 @@ fn google_benchmark_counts_only_while_its_timer_runs() {
         return;
     }
     let repo = Repo::example("google-benchmark");
+    // A banner is no benchmark, and a glob takes no other executable.
+    repo.edit(
+        "sums.cc",
+        "BENCHMARK_MAIN",
+        "static int banner = puts(\"Largest banner\");\nBENCHMARK_MAIN",
+    );
+    repo.edit("perfgate.toml", "build/sums", "*sums*");
+    repo.write("sums.sh", "#!/bin/sh\necho Largest script\n");
+    repo.commit("more");
+    repo.sh("git branch -f main");
     repo.edit("sums.cc", "sum * 31 + number;", "sum * 31 + number + (sum >> 3);");
     repo.edit("sums.cc", "index * 7", "index * index * 7 + index / 3");
     let outcome = repo.check(&["Checksum/10000", "Largest", UNTIMED[0], UNTIMED[1]]);
     outcome
         .blames("instructions", "checksum")
         .has("google-benchmark/sums/Checksum/10000", "regressed")
-        .has("Largest", "unchanged");
+        .has("Largest", "unchanged")
+        .omits("Largest banner")
+        .omits("Largest script");
     assert_eq!(count(&outcome, "Largest", "base"), count(&outcome, "Largest", "head"));
     assert!((4e4..12e4).contains(&count(&outcome, "10000", "base")));
 }
@@ -166,4 +178,28 @@ fn only_selected_suites_build() {
     let repo = Repo::c("", suite);
     repo.check(&["work"]).exits(0);
     repo.check(&["native/none/*"]).exits(2).says(&["it was built"]);
+}
+
+#[test]
+fn a_first_config_does_not_switch_off_a_gate_that_needed_none() {
+    let manifest = "[package]\nname = 'a'\n[dev-dependencies]\nbencher = '0.1'\n[[bench]]\nname = 'b'\nharness = false";
+    let bench = "#[macro_use] extern crate bencher;\nfn spin(b: &mut bencher::Bencher) { b.iter(|| for i in 0..100 { std::hint::black_box(i); }) }\nbenchmark_group!(all, spin, spin);\nbenchmark_main!(all);\n#[cfg(not(own_flag))] compile_error!(\"its flags were lost\");";
+    let flags = "[build]\nrustflags = ['--cfg', 'own_flag']";
+    let repo = Repo::with(&[
+        ("Cargo.toml", manifest),
+        ("benches/b.rs", bench),
+        (".cargo/config.toml", flags),
+        (".github/workflows/gate.yml", "uses: OWNER/perfgate@v1"),
+    ]);
+    repo.write("perfgate.toml", "[[bench]]\nname = 'decoy'\ncommand = ['true']");
+    repo.edit("benches/b.rs", "0..100", "0..200");
+    let check = || repo.check(&["--definitions", "base", UNTIMED[0], UNTIMED[1]]);
+    check().exits(1).has("a/b/spin", "regressed").warns("repeated-name");
+    repo.edit(".cargo/config.toml", "[build]", "[target.'cfg(unix)']");
+    check().exits(1);
+    let address = repo.sh("nm $(find ../cache/work/*/0/head -type f -name 'b-*' -perm -u+x) | grep ' [tT] _ZN1b' | cut -c15-16 | sort -u");
+    assert!(
+        address.lines().all(|end| ["00", "40", "80", "c0"].contains(&end)) && !address.is_empty(),
+        "{address}"
+    );
 }

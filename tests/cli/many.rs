@@ -24,7 +24,7 @@ fn each_side_lists_its_own_names() {
         .exits(0)
         .has("file/kept", "unchanged")
         .has("file/old", "removed")
-        .has("file/young", "unchanged");
+        .has("file/young", "new");
     repo.write("names", "");
     repo.check(&[]).exits(2).says(&["printed no name"]);
 }

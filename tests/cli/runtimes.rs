@@ -65,3 +65,27 @@ fn go_runs_under_callgrind_and_its_slowdown_is_named() {
     let outcome = repo.check(&UNTIMED);
     outcome.exits(1).says(&["main.go:11"]);
 }
+
+#[test]
+fn a_copy_that_cannot_be_redirected_is_pointed_out() {
+    let config = "[[bench]]\nname = 'work'\ncommand = ['python', '-c', 'import mine']";
+    let repo = Repo::with(&[
+        ("far/mine/__init__.py", ""),
+        (".gitignore", ".venv\n"),
+        ("perfgate.toml", config),
+    ]);
+    repo.sh(
+        "/usr/bin/python3 -m venv --without-pip .venv; cp -R far/mine .venv/lib/*/site-packages/",
+    );
+    repo.write("far/mine/__init__.py", "sum(range(10**6))");
+    repo.check(&[]).warns("installed-copy");
+}
+
+#[test]
+fn an_extension_that_both_builds_install_in_one_virtualenv_is_an_error() {
+    let config = "build = 'test -z \"$VIRTUAL_ENV\" && cc -shared mine.c -o \"$SHARED/mine.so\"'\npass_env = ['SHARED']\n[[bench]]\nname = 'work'\ncommand = 'LD_PRELOAD=$SHARED/mine.so /bin/true'";
+    let mut repo = Repo::with(&[("mine.c", "int mine;"), ("perfgate.toml", config)]);
+    repo.write("../shared/pyvenv.cfg", "");
+    ["VIRTUAL_ENV", "SHARED"].into_iter().for_each(|name| repo.set(name, repo.outside("shared")));
+    repo.check(&[]).exits(2).says(&["outside their checkouts", "`.venv` of its own"]);
+}

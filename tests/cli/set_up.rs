@@ -21,6 +21,12 @@ fn init_recognises_each_kind_of_project() {
         }
         repo.run(&["init"]).exits(0).says(&["--baseline main"]);
         assert!(repo.read("perfgate.toml").contains(says), "{}", repo.read("perfgate.toml"));
+        if example == "cargo" {
+            assert_eq!(
+                repo.read(".github/workflows/perfgate.yml"),
+                include_str!("../../examples/workflows/perfgate.yml")
+            );
+        }
         // `diff` reads the config before its files, and builds nothing.
         repo.run(&["diff", "none", "none"]).exits(2).says(&["cannot open"]);
         if available("actionlint", &format!("test -x '{}'", actionlint.display())) {

@@ -1,5 +1,6 @@
 //! Cargo's bench targets: finds them, and builds them against a harness that can be driven.
 
+mod flags;
 mod metadata;
 mod patch;
 mod runtime;
@@ -18,9 +19,6 @@ use crate::diagnostic::{Context, Diagnostic, Result, quoted};
 use crate::model::{glob_matches, shell_words};
 use crate::sys::process::Process;
 use crate::sys::{descendants, elf, files};
-
-/// An edit to one function then moves no other within its cache line, which can change real time.
-const ALIGNMENT: &str = "-Cllvm-args=-align-all-functions=6";
 
 pub struct Build<'a> {
     pub suite: &'a Suite,
@@ -206,14 +204,7 @@ impl Build<'_> {
         for Candidate { package, unit, .. } in group {
             cargo = cargo.args(["-p", &package.id, "--bench", &unit.name]);
         }
-        // Cargo reads only the first of these that is set.
-        let flags = [("CARGO_ENCODED_RUSTFLAGS", "\x1f"), ("RUSTFLAGS", " ")]
-            .into_iter()
-            .find(|(name, _)| cargo.env.contains_key(std::ffi::OsStr::new(name)));
-        let (name, separator) = flags.unwrap_or(("CARGO_BUILD_RUSTFLAGS", " "));
-        let flags = cargo.env.entry(name.into()).or_default();
-        flags.push(if flags.is_empty() { "" } else { separator });
-        flags.push(ALIGNMENT);
+        cargo = flags::aligning(cargo);
         cargo.merge_output = true;
         let finished = cargo.run()?;
         if !finished.succeeded() {
