@@ -7,6 +7,7 @@ import gc
 import os
 import sys
 import traceback
+from contextlib import suppress
 from itertools import repeat
 from typing import Any, Callable
 
@@ -18,6 +19,14 @@ Routine = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_uint64)
 start, stop = driver.perfgate_region_start, driver.perfgate_region_stop
 start.restype = stop.restype = None
 benchmark_ids: set[str] = set()
+
+# It starts eight programs to label results that it will not have. They are slow to simulate, and
+# what they read differs in every checkout, so no count could be kept.
+with suppress(ImportError):
+    from pytest_benchmark import utils
+
+    utils.get_commit_info = lambda *_args, **_options: {"id": "unversioned", "dirty": False}
+    utils.get_machine_id = lambda: "perfgate"
 
 
 def drive(name: str, batch: Callable[[int], None]) -> None:

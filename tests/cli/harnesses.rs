@@ -156,6 +156,7 @@ fn pytest_benchmarks_count_without_start_up() {
         listed.exits(0).stdout.replace("pytest/tests/test_count.py/", ""),
         "test_words[10]\ntest_words[100]\ntest_lines\n"
     );
+    assert_eq!(repo.check(&[]).exits(0).bench("test_lines")["measured"], false);
     repo.edit("src/wordy/__init__.py", "len(text.split())", "len([word for word in text.split()])");
     repo.edit("src/wordy/__init__.py", "* lines", "* lines + str(sum(range(9999)))[:0]");
     let outcome = repo.check(&[
