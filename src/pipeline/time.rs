@@ -90,13 +90,21 @@ fn assess(
     runs: &Sides<Vec<Measurement>>,
     metric: Metric,
 ) -> Option<MetricResult> {
+    // Once a count has failed, no time can raise an alarm, so it needs no share of that rate.
+    let risk = if has_failed_on_counts(case) { timing::PLAIN_RISK } else { lab.risk };
     timing::assess(
         runs.map(Vec::as_slice),
         metric,
         &case.benchmark,
         case.iterations(Task::Time),
-        lab.risk,
+        risk,
     )
+}
+
+fn has_failed_on_counts(case: &Case) -> bool {
+    case.result.gated().any(|(metric, result)| {
+        !timing::GATED.contains(&metric) && result.status == Some(Status::Regressed)
+    })
 }
 
 fn has_enough(
@@ -126,7 +134,7 @@ fn has_enough(
         result.change.zip(result.limit).is_some_and(|(change, limit)| change < limit / 2.0)
     };
     let is_spared = pairs >= timing::ENOUGH_PAIRS && !lab.is_strict && budget.is_none();
-    (case.has_regressed() && look.may_fail) || open.all(|result| is_spared && is_far_under(result))
+    has_failed_on_counts(case) || open.all(|result| is_spared && is_far_under(result))
 }
 
 fn record(lab: &Lab<'_>, case: &mut Case, runs: &mut Sides<Vec<Measurement>>) {
