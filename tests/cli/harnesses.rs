@@ -133,9 +133,8 @@ fn google_benchmark_counts_only_while_its_timer_runs() {
     outcome
         .blames("instructions", "checksum")
         .has("google-benchmark/sums/Checksum/10000", "regressed")
-        .has("Largest", "unchanged")
-        .omits("Largest banner")
-        .omits("Largest script");
+        .has("Largest", "unchanged");
+    assert_eq!(outcome.report["benchmarks"].as_array().unwrap().len(), 2);
     assert_eq!(count(&outcome, "Largest", "base"), count(&outcome, "Largest", "head"));
     assert!((4e4..12e4).contains(&count(&outcome, "10000", "base")));
 }
