@@ -29,13 +29,7 @@ pub fn inspect_first_draws(lab: &Lab<'_>, case: &mut Case) -> Result<()> {
     }
     let spread =
         counts::spread(Counter::Callgrind.totals(case).map(Vec::as_slice), Metric::INSTRUCTIONS);
-    let cpu = case
-        .warm_up
-        .head
-        .as_ref()
-        .filter(|_| is_whole)
-        .and_then(|run| run.get(Metric::USER_TIME))
-        .unwrap_or(0.0);
+    let cpu = if is_whole { case.native(Metric::USER_TIME) } else { 0.0 };
     let unseen = Side::BOTH.iter().find_map(|&side| case.counts[side].first()?.doubt.clone());
     let doubts: Vec<Caveat> =
         [traps::bounded_by_clock(&draws, cpu, spread), unseen].into_iter().flatten().collect();
@@ -62,6 +56,23 @@ pub fn inspect_first_draws(lab: &Lab<'_>, case: &mut Case) -> Result<()> {
         case.heap_counts.head.first().and_then(|count| count.doubt.clone()),
     ];
     case.result.caveats.extend(doubts.into_iter().chain(others.into_iter().flatten()));
+    Ok(())
+}
+
+/// Two draws of a loop with a deadline can agree by chance, so later ones are looked at too.
+pub fn inspect_later_draws(case: &mut Case) -> Result<()> {
+    let spread =
+        counts::spread(Counter::Callgrind.totals(case).map(Vec::as_slice), Metric::INSTRUCTIONS);
+    if !case.counts_are_doubtful
+        && spread > 0.02
+        && (counts::SCREENING + 1..=counts::ALWAYS_AFFORDABLE).contains(&case.counts.head.len())
+    {
+        let draws =
+            case.counts.head.chunks(1).map(callgrind::profile).collect::<Result<Vec<Profile>>>()?;
+        let doubt = traps::bounded_by_clock(&draws, 0.0, spread);
+        case.counts_are_doubtful = doubt.is_some();
+        case.result.caveats.extend(doubt);
+    }
     Ok(())
 }
 

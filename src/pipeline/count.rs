@@ -108,6 +108,8 @@ pub fn run(lab: &Lab<'_>, cases: &mut [Case]) -> Result<()> {
                 case.give_up_screen();
             } else if !std::mem::replace(&mut case.is_inspected, true) && !case.is_identical {
                 conclude::inspect_first_draws(lab, case)?;
+            } else {
+                conclude::inspect_later_draws(case)?;
             }
         }
     }
@@ -134,7 +136,7 @@ fn can_trust_screen(case: &Case) -> Result<bool> {
             .map(|count| count.totals.get(Metric::INSTRUCTIONS).unwrap_or(0.0));
         stats::change(totals[0], totals[1]).abs() <= 0.001 + 3.0 * spread
     };
-    let is_clock_bound = !case.is_inspected
+    let is_clock_bound = (!case.is_inspected || spread > 0.02)
         && crate::compare::traps::may_be_bounded_by_clock(
             &callgrind::profile(&case.counts.head[..1])?,
             case.native(Metric::USER_TIME),
