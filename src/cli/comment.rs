@@ -13,6 +13,7 @@ use crate::forge::sticky::{self, Marker, Posted};
 use crate::forge::{Api, Failure, Thread, github, gitlab};
 use crate::model::Report;
 use crate::report::markdown::{self, Links};
+use crate::sys::secrets;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Forge {
@@ -244,9 +245,9 @@ impl Target {
             commits,
             started: started.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs(),
         };
-        let links = self.links(report);
-        let render =
-            |bytes: usize| crate::sys::secrets::redact(&markdown::comment(report, bytes, &links));
+        let (links, masked) = (self.links(report), secrets::redact_all(report));
+        let report = masked.as_ref().unwrap_or(report);
+        let render = |bytes: usize| secrets::redact(&markdown::comment(report, bytes, &links));
         match sticky::post(
             &*thread,
             &marker,

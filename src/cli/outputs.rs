@@ -88,7 +88,8 @@ impl Outputs {
 
     /// Tries every output, so that one bad path loses no other.
     fn write(&self, report: &Report, console: &Console) -> Result<()> {
-        let requested = self.requested();
+        let (requested, masked) = (self.requested(), secrets::redact_all(report));
+        let report = masked.as_ref().unwrap_or(report);
         let text =
             |style: Style| terminal::render(report, Style { verbose: self.verbose, ..style });
         let mut outcome = Ok(());

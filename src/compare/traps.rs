@@ -118,9 +118,12 @@ pub fn heavy_start_up(profile: &Profile) -> Option<Caveat> {
     })
 }
 
+/// Draws of a loop with a deadline usually differ by more than this.
+pub const ROUNDS_VARY: f64 = 0.02;
+
 /// Whether a profile without calls leaves [`bounded_by_clock`] open.
 pub fn may_be_bounded_by_clock(profile: &Profile, native_cpu_ns: f64, spread: f64) -> bool {
-    watches_clock(profile) > 0 && (spread > 0.02 || did_far_less(profile, native_cpu_ns))
+    watches_clock(profile) > 0 && (spread > ROUNDS_VARY || did_far_less(profile, native_cpu_ns))
 }
 
 fn watches_clock(profile: &Profile) -> u64 {
@@ -140,7 +143,8 @@ pub fn bounded_by_clock(draws: &[Profile], native_cpu_ns: f64, spread: f64) -> O
     // A busy machine shrinks the native time too. But fixed work reads the clock equally often in
     // every draw, however fast that draw is simulated.
     let reads: Vec<f64> = draws.iter().map(|draw| clock_reads(draw) as f64).collect();
-    let rounds_vary = clock_reads(profile) >= 50 && relative_range(&reads) > 0.02 && spread > 0.02;
+    let rounds_vary =
+        clock_reads(profile) >= 50 && relative_range(&reads) > ROUNDS_VARY && spread > ROUNDS_VARY;
     (rounds_vary || (watches_clock(profile) >= 2 && did_far_less(profile, native_cpu_ns) && (spread > 1e-4 || clock_reads(profile) >= 50))).then(|| {
         Caveat::new("clock-bound", "it seems to loop until a deadline, so slower code just does fewer rounds and no metric can show a regression")
             .remedy("make it do a fixed amount of work")

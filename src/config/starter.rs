@@ -1,5 +1,6 @@
 //! A first config and workflow, from what a project's files give away.
 
+use crate::model::text::string_literal;
 use std::path::{Path, PathBuf};
 
 const LIMITS: &str = "
@@ -19,18 +20,16 @@ pub struct Starter {
     set_up: &'static str,
 }
 
-/// JSON's strings are valid in TOML and in YAML.
-fn quoted(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
-}
-
 fn command(build: Option<&str>, words: &[&str]) -> String {
     let build = build
         .map(|build| {
-            format!("# Builds each side, in a checkout of its own.\nbuild = {}\n\n", quoted(build))
+            format!(
+                "# Builds each side, in a checkout of its own.\nbuild = {}\n\n",
+                string_literal(build)
+            )
         })
         .unwrap_or_default();
-    let words: Vec<String> = words.iter().map(|word| quoted(word)).collect();
+    let words: Vec<String> = words.iter().map(|word| string_literal(word)).collect();
     format!(
         "{build}# Edit this to do a fixed, typical piece of work: 10 ms to 1 s is best.\n[[bench]]\nname = \"main\"\ncommand = [{}]\n",
         words.join(", ")
@@ -102,17 +101,20 @@ pub fn for_project(folder: &Path, files: &[PathBuf]) -> Starter {
             .map(|name| if name.contains('$') { "*bench*" } else { name });
         let targets: Vec<String> = names
             .map(|name| {
-                quoted(&Path::new("build").join(list.with_file_name(name)).to_string_lossy())
+                string_literal(
+                    &Path::new("build").join(list.with_file_name(name)).to_string_lossy(),
+                )
             })
             .collect();
-        let targets = if targets.is_empty() { quoted("build/*bench*") } else { targets.join(", ") };
+        let targets =
+            if targets.is_empty() { string_literal("build/*bench*") } else { targets.join(", ") };
         starter(
             "a CMake project with Google Benchmark",
             true,
             "sudo apt-get install --yes libbenchmark-dev",
             suite(
                 "google-benchmark",
-                &format!("build = {}\ntargets = [{targets}]\n", quoted(CMAKE)),
+                &format!("build = {}\ntargets = [{targets}]\n", string_literal(CMAKE)),
             ),
         )
     } else if has("CMakeLists.txt") {
@@ -175,7 +177,7 @@ impl Starter {
             if folder.is_empty() {
                 String::new()
             } else {
-                format!("{indent}working-directory: {}\n", quoted(folder))
+                format!("{indent}working-directory: {}\n", string_literal(folder))
             }
         };
         let set_up = if self.set_up.is_empty() {
@@ -189,7 +191,7 @@ impl Starter {
             format!("        with:\n{}", inside("          "))
         };
         let is_plain = main_branch.chars().all(|c| c.is_ascii_alphabetic());
-        let branch = if is_plain { main_branch.to_owned() } else { quoted(main_branch) };
+        let branch = if is_plain { main_branch.to_owned() } else { string_literal(main_branch) };
         format!(
             "# Measures every pull request, comments where the token allows it, and records the history of main.
 name: perfgate

@@ -33,13 +33,5 @@ pub trait Thread {
 
 /// Percent-encodes one part of a URL.
 fn encoded(text: &str) -> String {
-    text.bytes()
-        .map(|byte| {
-            if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
-                char::from(byte).to_string()
-            } else {
-                format!("%{byte:02X}")
-            }
-        })
-        .collect()
+    crate::model::text::percent_encoded(text, b"-._~")
 }

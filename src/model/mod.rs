@@ -13,6 +13,7 @@ mod profile;
 mod report;
 mod result;
 mod side;
+pub mod text;
 pub mod units;
 mod view;
 

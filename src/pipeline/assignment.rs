@@ -1,27 +1,31 @@
 //! Decides this run's part of the work.
 
-use super::case::Case;
+use super::measure::Case;
 use super::plan::{Request, Selection};
 use super::policy::{self, Acceptance, Definitions};
 use super::stage::Stage;
 use crate::compare;
 use crate::diagnostic::Result;
-use crate::model::{Benchmark, BenchmarkResult, Caveat, Report, Sides, glob_matches};
+use crate::model::{Benchmark, BenchmarkResult, Caveat, Sides, glob_matches};
 
 /// The benchmarks of this shard, under the policy in force.
 pub struct Assignment {
-    cases: Vec<Case>,
-    removed: Vec<BenchmarkResult>,
+    pub cases: Vec<Case>,
+    pub removed: Vec<BenchmarkResult>,
     /// The number of results in all shards together.
-    total: usize,
+    pub total: usize,
     pub risk: f64,
     pub acceptances: Vec<Acceptance>,
-
-    caveats: Vec<Caveat>,
+    pub caveats: Vec<Caveat>,
 }
 
 impl Assignment {
-    pub fn make(stage: &Stage, listed: &Sides<Vec<Benchmark>>, request: &Request) -> Result<Self> {
+    pub fn make(
+        stage: &Stage,
+        listed: &Sides<Vec<Benchmark>>,
+        request: &Request,
+        may_be_empty: bool,
+    ) -> Result<Self> {
         let (mut cases, mut removed) =
             policy::cases(&listed.base, &listed.head, request.definitions);
         let results = cases.iter().map(|case| &case.result).chain(&removed);
@@ -30,7 +34,7 @@ impl Assignment {
             .cloned()
             .collect();
         let names: Vec<&str> = names.iter().map(String::as_str).collect();
-        let selection = Selection::new(&request.filters, &names, request.policy.allow_empty)?;
+        let selection = Selection::new(&request.filters, &names, may_be_empty)?;
         cases.retain(|case| selection.includes(&case.benchmark.name) && !case.benchmark.skip);
         removed.retain(|result| selection.includes(&result.name));
 
@@ -92,14 +96,5 @@ impl Assignment {
             policy::apply(result, request.definitions == Definitions::Base, false, &acceptances)
         });
         Ok(Self { cases, removed, total, risk, acceptances, caveats })
-    }
-
-    pub fn adopt(&mut self, report: &mut Report, cases: &mut Vec<Case>) {
-        if let Some(shard) = &mut report.shard {
-            shard.benchmarks = Some(self.total);
-        }
-        report.caveats.append(&mut self.caveats);
-        report.benchmarks.append(&mut self.removed);
-        cases.append(&mut self.cases);
     }
 }

@@ -3,20 +3,16 @@
 use std::time::Instant;
 
 use super::assignment::Assignment;
-use super::case::Case;
 use super::drift::Drift;
-use super::lab::Lab;
+use super::measure::{self, Case, Lab, conclude};
 use super::plan::{Project, Request};
-use super::policy::{self, Definitions};
+use super::policy::{self, Acceptance, Definitions};
 use super::stage::Stage;
-use super::{
-    Progress, blank_report, conclude, count, discover, explain, prebuilt, sameness, sample, time,
-    warm_up,
-};
+use super::{Progress, blank_report, discover, prebuilt};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::instrument::Toolbox;
 use crate::model::units::counted;
-use crate::model::{BenchmarkResult, Policy, Report, Status, shell_words};
+use crate::model::{Benchmark, BenchmarkResult, Report, Sides, Status, shell_words};
 use crate::sys::descendants;
 use crate::workspace::Slot;
 
@@ -28,9 +24,10 @@ const WAVE_UNDER_DEADLINE: usize = 8;
 /// Always gives a report, whatever goes wrong.
 pub fn run(request: &Request, progress: Progress<'_>) -> Report {
     let mut report = Report { policy: request.policy, shard: request.shard, ..blank_report() };
-    let (mut cases, mut drift) = (Vec::new(), None);
-    let started = request.started.unwrap_or_else(Instant::now);
-    let outcome = attempt(request, &mut report, &mut cases, &mut drift, progress);
+    let request = &Request { started: request.started.or(Some(Instant::now())), ..request.clone() };
+    let mut pending = Pending::default();
+    let outcome = attempt(request, &mut report, &mut pending, progress);
+    let Pending { cases, drift, .. } = pending;
     let problem =
         outcome.err().map(|problem| descendants::ensure_not_interrupted().err().unwrap_or(problem));
     let is_late = problem.is_some() && descendants::is_past_deadline();
@@ -51,25 +48,54 @@ pub fn run(request: &Request, progress: Progress<'_>) -> Report {
         ..case.result
     }));
     if let Some(drift) = drift {
-        drift.judge(&Request { started: Some(started), ..request.clone() }, &mut report, progress);
+        drift.judge(request, &mut report, progress);
     }
     report.conclude();
     report
 }
 
-/// Leaves in `cases` those that it did not get to.
+/// What a run has yet to judge.
+#[derive(Default)]
+struct Pending {
+    cases: Vec<Case>,
+    drift: Option<Drift>,
+    risk: f64,
+    acceptances: Vec<Acceptance>,
+}
+
+impl Pending {
+    /// Takes on this run's part of `listed`, and reports what needs no measuring.
+    fn assign(
+        &mut self,
+        stage: &Stage,
+        listed: &Sides<Vec<Benchmark>>,
+        request: &Request,
+        report: &mut Report,
+    ) -> Result<()> {
+        // A filter may be for a target whose failure has just been reported.
+        let may_be_empty = request.policy.allow_empty || !report.errors.is_empty();
+        let assignment = Assignment::make(stage, listed, request, may_be_empty)?;
+        if let Some(shard) = &mut report.shard {
+            shard.benchmarks = Some(assignment.total);
+        }
+        report.caveats.extend(assignment.caveats);
+        report.benchmarks.extend(assignment.removed);
+        (self.cases, self.risk, self.acceptances) =
+            (assignment.cases, assignment.risk, assignment.acceptances);
+        self.drift = Drift::plan(stage, request, &self.acceptances)?;
+        Ok(())
+    }
+}
+
 fn attempt(
     request: &Request,
     report: &mut Report,
-    cases: &mut Vec<Case>,
-    drift: &mut Option<Drift>,
+    pending: &mut Pending,
     progress: Progress<'_>,
 ) -> Result<()> {
     let project = Project::find(request)?;
     let deadline = request.deadline.or(project.config.deadline.as_ref().map(|span| span.0));
-    descendants::set_deadline(
-        deadline.map(|length| request.started.unwrap_or_else(Instant::now) + length),
-    );
+    descendants::set_deadline(request.started.zip(deadline).map(|(start, length)| start + length));
     let slot = Slot::take(&project.repository)?;
     let toolbox = Toolbox::open(&slot.keeping("tools"))?;
     report.tools = toolbox.versions();
@@ -78,13 +104,9 @@ fn attempt(
 
     let mut stage = Stage::check_out(&project, request, slot, report, progress)?;
     // Where the names are known, a bad filter or an empty shard costs no build.
-    let mut early = (!stage.lists_late())
-        .then(|| Assignment::make(&stage, &stage.benchmarks(&request.limits), request))
-        .transpose()?;
-    if let Some(assignment) = &mut early {
-        assignment.adopt(report, cases);
-        *drift = Drift::plan(&stage, request, &assignment.acceptances)?;
-        if cases.is_empty() {
+    if !stage.lists_late() {
+        pending.assign(&stage, &stage.benchmarks(&request.limits), request, report)?;
+        if pending.cases.is_empty() {
             return Ok(());
         }
     }
@@ -93,23 +115,11 @@ fn attempt(
         None => stage.build(request, report, progress)?,
     }
     let mut lab = Lab::open(&stage, &toolbox, request, progress)?;
-    let mut assignment = early.map_or_else(
-        || {
-            let listed = discover::benchmarks(&lab, request, report)?;
-            // A filter may be for a target whose failure has just been reported.
-            let policy = Policy {
-                allow_empty: request.policy.allow_empty || !report.errors.is_empty(),
-                ..request.policy
-            };
-            Assignment::make(&stage, &listed, &Request { policy, ..request.clone() })
-        },
-        Ok,
-    )?;
-    assignment.adopt(report, cases);
     if stage.lists_late() {
-        *drift = Drift::plan(&stage, request, &assignment.acceptances)?;
+        pending.assign(&stage, &discover::benchmarks(&lab, request, report)?, request, report)?;
     }
-    lab.risk = assignment.risk;
+    let Pending { cases, risk, acceptances, .. } = pending;
+    lab.risk = *risk;
     report.caveats.extend(policy::changed_sources(
         &stage,
         &cases.iter().map(|case| &case.benchmark).collect::<Vec<_>>(),
@@ -131,7 +141,7 @@ fn attempt(
 
     while !cases.is_empty() {
         let size = cases.len().min(if deadline.is_some() { WAVE_UNDER_DEADLINE } else { WAVE });
-        let outcome = measure(&lab, &mut cases[..size], request);
+        let outcome = measure::run(&lab, &mut cases[..size], request.profiles.as_deref());
         // A proven regression stands, however the run ends.
         let is_judged = |case: &mut Case| {
             outcome.is_ok()
@@ -143,54 +153,10 @@ fn attempt(
             let (is_dropped, is_excusable) =
                 (case.is_dropped, case.is_redefined && request.definitions == Definitions::Base);
             let mut result = conclude::result(case);
-            policy::apply(&mut result, is_dropped, is_excusable, &assignment.acceptances);
+            policy::apply(&mut result, is_dropped, is_excusable, acceptances);
             report.benchmarks.push(result);
         }
         outcome?;
-    }
-    Ok(())
-}
-
-fn measure(lab: &Lab<'_>, cases: &mut [Case], request: &Request) -> Result<()> {
-    let record_counts = |case: &mut Case| {
-        if case.is_identical { Ok(()) } else { conclude::record_counts(lab, case) }
-    };
-    warm_up::run(lab, cases)?;
-    sameness::weigh(lab, cases)?;
-    count::run(lab, cases)?;
-    each(cases, record_counts)?;
-    time::run(lab, cases)?;
-    // The screen's benchmarks that turn out to have moved now get their Callgrind run.
-    let late: Vec<String> = cases
-        .iter()
-        .filter(|case| case.is_screened && case.has_moved())
-        .map(|case| case.benchmark.name.clone())
-        .collect();
-    count::run(lab, cases)?;
-    each(
-        cases,
-        |case| if late.contains(&case.benchmark.name) { record_counts(case) } else { Ok(()) },
-    )?;
-    each(cases, |case| {
-        sample::run(lab, case)
-            .and_then(|()| if case.is_alive() { explain::run(lab, case) } else { Ok(()) })
-    })?;
-    for (folder, case) in request.profiles.iter().flat_map(|folder| {
-        cases.iter().filter(|case| case.is_alive()).map(move |case| (folder, case))
-    }) {
-        explain::keep_profiles(case, folder)?;
-    }
-    Ok(())
-}
-
-/// A step that fails for one benchmark does not stop the others.
-fn each(cases: &mut [Case], step: impl Fn(&mut Case) -> Result<()>) -> Result<()> {
-    for case in cases.iter_mut().filter(|case| case.is_alive()) {
-        if let Err(problem) = step(case) {
-            descendants::ensure_not_interrupted()?;
-            case.result.error =
-                Some(problem.during(format_args!("`{}` could not be judged", case.benchmark.name)));
-        }
     }
     Ok(())
 }

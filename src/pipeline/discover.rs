@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Event;
-use super::case::Case;
-use super::lab::Lab;
+use super::measure::{Case, Lab};
 use super::plan::Request;
 use crate::config::{BenchEntry, Config};
 use crate::diagnostic::{Diagnostic, Result};

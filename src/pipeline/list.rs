@@ -1,6 +1,6 @@
 //! `check --list`: the benchmarks that head has, without measuring them.
 
-use super::lab::Lab;
+use super::measure::Lab;
 use super::plan::{Project, Request, Selection};
 use super::stage::Stage;
 use super::{Progress, discover};

@@ -2,31 +2,18 @@
 
 mod assignment;
 pub mod bisect;
-mod building;
-mod case;
 pub mod check;
-mod conclude;
-mod count;
 mod discover;
 pub mod doctor;
-mod draw;
 mod drift;
-mod explain;
-mod lab;
 pub mod list;
-mod party;
+mod measure;
 mod plan;
 pub mod policy;
 pub mod prebuilt;
 pub mod profile;
 pub mod record;
-mod round;
-mod sameness;
-mod sample;
-mod schedule;
 mod stage;
-mod time;
-mod warm_up;
 
 pub use plan::Request;
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::case::Case;
+use super::measure::Case;
 use super::stage::{Stage, some_of};
 use crate::diagnostic::{Diagnostic, quoted};
 use crate::model::{Benchmark, BenchmarkResult, Caveat, Side, Status, glob_matches};

@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::case::Case;
-use super::draw::{self, Draw, Tool};
-use super::lab::Lab;
+use super::measure::draw::{self, Draw, Tool};
+use super::measure::{Case, Lab, party, warm_up};
 use super::plan::{Project, Request};
 use super::stage::Stage;
-use super::{Event, Progress, discover, list, party, warm_up};
+use super::{Event, Progress, discover, list};
 use crate::config::{BenchEntry, Command, Config};
 use crate::diagnostic::{Context, Diagnostic, Result, quoted};
 use crate::harness::{Protocol, Task, driver};

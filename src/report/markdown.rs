@@ -2,6 +2,7 @@
 
 use super::document::{self, Block, Line, Span, Table, Tone, text};
 use super::{bisection, detail, drift, summary, tables};
+use crate::model::text::percent_encoded;
 use crate::model::units::counted;
 use crate::model::{BenchmarkResult, Report, Status};
 
@@ -23,18 +24,11 @@ impl Links {
             .source
             .as_ref()
             .filter(|_| file.split('/').all(|part| !["", ".", ".."].contains(&part)))?;
-        let encode = |text: &str, kept: &[u8]| -> String {
-            text.bytes()
-                .map(|byte| {
-                    if byte.is_ascii_alphanumeric() || kept.contains(&byte) {
-                        char::from(byte).to_string()
-                    } else {
-                        format!("%{byte:02X}")
-                    }
-                })
-                .collect()
-        };
-        Some(format!("{}/{}#L{line}", encode(root, b"-._/:%[]"), encode(file, b"-._/")))
+        Some(format!(
+            "{}/{}#L{line}",
+            percent_encoded(root, b"-._/:%[]"),
+            percent_encoded(file, b"-._/")
+        ))
     }
 }
 

@@ -3,6 +3,10 @@
 use std::ffi::OsStr;
 use std::sync::LazyLock;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
 const SECRET_WORDS: [&str; 10] = [
     "TOKEN",
     "SECRET",
@@ -44,6 +48,24 @@ pub fn is_secret(name: &OsStr, value: &OsStr) -> bool {
 pub fn redact(text: &str) -> String {
     let masked = VALUES.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"));
     replace_url_credentials(&masked, "***@")
+}
+
+/// `data` with every string in it masked, or `None` if none needs that.
+///
+/// Rendering escapes text and cuts it short, after which a token would not be recognised.
+pub fn redact_all<T: Serialize + DeserializeOwned>(data: &T) -> Option<T> {
+    fn masked(value: &Value) -> Value {
+        match value {
+            Value::String(text) => redact(text).into(),
+            Value::Array(items) => items.iter().map(masked).collect(),
+            Value::Object(fields) => {
+                fields.iter().map(|(key, value)| (redact(key), masked(value))).collect()
+            }
+            other => other.clone(),
+        }
+    }
+    let plain = serde_json::to_value(data).ok()?;
+    serde_json::from_value(Some(masked(&plain)).filter(|masked| *masked != plain)?).ok()
 }
 
 pub fn without_url_credentials(url: &str) -> String {

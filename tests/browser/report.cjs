@@ -1,19 +1,12 @@
 // Drives a report's page in headless Chromium: node report.cjs BROWSER PAGE
 // @ts-check
 const assert = require("node:assert/strict");
-const { chromium } = require("playwright-core");
+const open = require("./open.cjs");
 
-(async () => {
-  const [executablePath, file] = process.argv.slice(2);
-  const browser = await chromium.launch({ executablePath });
-  const page = await browser.newPage({ offline: true });
-  const problems = [];
-  page.on("pageerror", (error) => problems.push(error.message));
-  page.on("dialog", (dialog) => problems.push(dialog.message()));
-  page.on("request", (request) => request.url().startsWith("file:") || problems.push(request.url()));
-  await page.goto(`file://${file}`);
+const [executablePath, file] = process.argv.slice(2);
+
+open(executablePath, file, async (page) => {
   assert.match(await page.innerText("h1"), /FAIL.*more instructions/s);
-  assert.equal(await page.locator("img").count(), 0);
 
   const names = () => page.locator(".sortable tbody td:first-child").allInnerTexts();
   await page.locator(".sortable th button").nth(1).press("Enter");
@@ -42,6 +35,4 @@ const { chromium } = require("playwright-core");
   const light = await background();
   await page.emulateMedia({ colorScheme: "dark" });
   assert.notEqual(await background(), light);
-  assert.deepEqual(problems, []);
-  await browser.close();
-})();
+});

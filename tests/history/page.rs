@@ -19,7 +19,7 @@ fn the_page_works_offline_links_commits_and_keeps_text_as_text() {
     assert!(!repo.read("../site/index.html").contains("hunter2"));
     repo.set("NODE_PATH", modules);
     repo.sh(&format!(
-        "node '{}/tests/history/page.cjs' \"$({BROWSER})\" '{}' {} {}",
+        "node '{}/tests/browser/history.cjs' \"$({BROWSER})\" '{}' {} {}",
         project_root().display(),
         repo.outside("site/index.html").display(),
         commits[30],

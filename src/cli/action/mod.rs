@@ -243,6 +243,8 @@ fn measure(folder: &Path, console: &Console) -> Result<()> {
 }
 
 fn save(report: &Report, folder: &Path) -> Result<()> {
+    let masked = secrets::redact_all(report);
+    let report = masked.as_ref().unwrap_or(report);
     let outputs = [
         ("report.json", json::render(report)?),
         ("report.md", markdown::render(report, markdown::COMMENT_BYTES, &Default::default())),

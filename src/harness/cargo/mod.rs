@@ -16,6 +16,7 @@ use metadata::{Metadata, Package, Unit};
 use super::Target;
 use crate::config::Suite;
 use crate::diagnostic::{Context, Diagnostic, Result, quoted};
+use crate::model::text::string_literal;
 use crate::model::{glob_matches, shell_words};
 use crate::sys::process::Process;
 use crate::sys::{descendants, elf, files};
@@ -194,7 +195,7 @@ impl Build<'_> {
         let paths = list(overrides.iter().map(|path| path.to_string_lossy().into_owned()));
         let settings = [
             format!("paths={paths}"),
-            format!("target.{}.runner={runner}", toml_text(&survey.host)),
+            format!("target.{}.runner={runner}", string_literal(&survey.host)),
             format!("target.'cfg(all())'.runner={runner}"),
         ];
         let mut cargo = self
@@ -250,11 +251,9 @@ fn no_known_harness() -> Diagnostic {
         .help("measure it as a command in a `[[bench]]`")
 }
 
-/// JSON's strings are valid in TOML.
-fn toml_text(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
-}
-
 fn list(words: impl IntoIterator<Item = String>) -> String {
-    format!("[{}]", words.into_iter().map(|word| toml_text(&word)).collect::<Vec<_>>().join(","))
+    format!(
+        "[{}]",
+        words.into_iter().map(|word| string_literal(&word)).collect::<Vec<_>>().join(",")
+    )
 }

@@ -146,16 +146,8 @@ impl Ledger {
         let mut refs = listing.lines().filter_map(|line| line.split_once('\t'));
         let tip = refs.find(|(_, name)| *name == self.reference).map(|(tip, _)| tip.to_owned());
         if tip.is_some() && tip != self.tip() {
-            let fetch = [
-                "fetch",
-                "--quiet",
-                "--no-tags",
-                "--no-write-fetch-head",
-                "--no-recurse-submodules",
-                "--refmap=",
-                // A partial clone would otherwise fetch the files one at a time.
-                "--no-filter",
-            ];
+            // A partial clone would otherwise fetch the files one at a time.
+            let fetch = [&super::FETCH[..], &["--no-filter"]].concat();
             self.contact(remote, &fetch).args([&self.reference]).read().map_err(failed)?;
         }
         Ok(tip)

@@ -16,6 +16,16 @@ use std::time::Duration;
 use super::process::Process;
 use crate::diagnostic::{Context, Diagnostic, Result};
 
+/// Downloads objects. No branch, tag or `FETCH_HEAD` changes.
+const FETCH: [&str; 6] = [
+    "fetch",
+    "--quiet",
+    "--no-tags",
+    "--no-write-fetch-head",
+    "--no-recurse-submodules",
+    "--refmap=",
+];
+
 /// Set by git for its hooks. They would point every command of ours at the user's index.
 pub const LOCATION_VARIABLES: [&str; 7] = [
     "GIT_DIR",
@@ -183,17 +193,9 @@ impl Repository {
             .collect()
     }
 
-    /// Downloads objects. No branch, tag or `FETCH_HEAD` changes.
     fn fetch(&self, remote: &str, commits: &[String], depth: Option<u32>) -> Result<()> {
-        let fetch = self.git([
-            "fetch",
-            "--quiet",
-            "--no-tags",
-            "--no-write-fetch-head",
-            "--no-recurse-submodules",
-            "--refmap=",
-        ]);
-        let fetch = fetch
+        let fetch = self
+            .git(FETCH)
             .args(depth.map(|depth| format!("--depth={depth}")))
             .args(["--", remote])
             .args(commits);

@@ -4,14 +4,15 @@ use std::time::{Duration, Instant};
 
 use super::case::Case;
 use super::lab::Lab;
-use super::{Event, party};
+use super::party;
 use crate::compare::timing::{self, Look};
 use crate::diagnostic::Result;
-use crate::harness::Task;
+use crate::harness::{Protocol, Task};
 use crate::instrument::Run;
 use crate::instrument::perf::stat;
 use crate::model::units::percent;
 use crate::model::{Caveat, Measurement, Metric, MetricResult, Side, Sides, Status, WHOLE_PROCESS};
+use crate::pipeline::Event;
 use crate::sys::process::Process;
 use crate::sys::{files, host};
 
@@ -179,6 +180,14 @@ fn record(lab: &Lab<'_>, case: &mut Case, runs: &mut Sides<Vec<Measurement>>) {
     case.is_timed = true;
 }
 
+fn needs_one_processor(lab: &Lab<'_>, case: &Case) -> bool {
+    // The driver's forks run one at a time.
+    let is_driven = lab.protocol(case) == Some(Protocol::Driver);
+    case.benchmark.conditions.one_processor
+        && !case.counts_are_doubtful
+        && case.traces_show(|trace| !trace.has_threads && (is_driven || !trace.has_children))
+}
+
 fn time_pair(
     lab: &Lab<'_>,
     cases: &mut [Case],
@@ -187,12 +196,8 @@ fn time_pair(
 ) -> Result<()> {
     let seed = fastrand::u32(1..);
     // On a shared host, each processor has its own neighbours, and so its own speed at any moment.
-    let needs_one = |&index: &usize| {
-        cases[index].is_sequential
-            && !cases[index].counts_are_doubtful
-            && cases[index].benchmark.conditions.one_processor
-    };
-    let processor = host::current_processor().filter(|_| party.iter().all(needs_one));
+    let processor = host::current_processor()
+        .filter(|_| party.iter().all(|&index| needs_one_processor(lab, &cases[index])));
     for side in shuffled_sides() {
         let party: Vec<usize> =
             party.iter().copied().filter(|&index| cases[index].runs_on(side)).collect();

@@ -1,15 +1,17 @@
 //! Draws simulated counts, in rounds, until each benchmark is decided or out of budget.
 
-use super::case::Case;
+use std::collections::BTreeSet;
+
+use super::case::{self, Case};
 use super::draw::{Draw, Tool};
 use super::lab::Lab;
-use super::{Event, conclude, round};
+use super::{inspect, round, screen};
 use crate::compare::counts::{self, Assessment};
 use crate::diagnostic::Result;
 use crate::instrument::{Count, cachegrind, callgrind, dhat};
 use crate::model::units::counted;
-use crate::model::{Measurement, Metric, Profile, Region, Side, Sides, Status};
-use crate::stats;
+use crate::model::{Metric, Profile, Region, Sides, Status};
+use crate::pipeline::Event;
 
 /// A few cache misses, which the place of the code alone can cause, are no regression in a region.
 const CYCLES_FLOOR: f64 = 500.0;
@@ -45,10 +47,6 @@ impl Counter {
         }
     }
 
-    pub fn totals(self, case: &Case) -> Sides<Vec<Measurement>> {
-        self.draws(case).map(|counts| counts.iter().map(|count| count.totals.clone()).collect())
-    }
-
     pub fn profile(self, counts: &[Count]) -> Result<Profile> {
         match self {
             Self::Callgrind => callgrind::profile(counts),
@@ -58,7 +56,7 @@ impl Counter {
 
     /// How each gated metric stands, once both sides have had their screening draws.
     pub fn assess(self, case: &Case, risk: f64) -> Vec<(Metric, Assessment)> {
-        let totals = self.totals(case);
+        let totals = case::totals(self.draws(case));
         if totals.base.len() < counts::SCREENING || totals.base.len() != totals.head.len() {
             return Vec::new();
         }
@@ -89,7 +87,9 @@ impl Counter {
     }
 }
 
-pub fn run(lab: &Lab<'_>, cases: &mut [Case]) -> Result<()> {
+/// Gives the indices of the cases that it drew for.
+pub fn run(lab: &Lab<'_>, cases: &mut [Case]) -> Result<BTreeSet<usize>> {
+    let mut drawn = BTreeSet::new();
     loop {
         let alive = || cases.iter().enumerate().filter(|(_, case)| case.is_alive());
         let wanted: Vec<(usize, Draw)> = alive()
@@ -102,14 +102,10 @@ pub fn run(lab: &Lab<'_>, cases: &mut [Case]) -> Result<()> {
         }
         let again = wanted.iter().all(|&(index, _)| cases[index].is_inspected);
         round::run(lab, cases, &wanted, again)?;
-        for case in cases.iter_mut().filter(|case| case.is_alive() && !case.counts.head.is_empty())
-        {
-            if case.is_screened && !can_trust_screen(case)? {
-                case.give_up_screen();
-            } else if !std::mem::replace(&mut case.is_inspected, true) && !case.is_identical {
-                conclude::inspect_first_draws(lab, case)?;
-            } else {
-                conclude::inspect_later_draws(case)?;
+        for index in wanted.iter().map(|&(index, _)| index).collect::<BTreeSet<usize>>() {
+            drawn.insert(index);
+            if cases[index].is_alive() && !cases[index].is_identical {
+                inspect::after_round(lab, &mut cases[index])?;
             }
         }
     }
@@ -119,30 +115,7 @@ pub fn run(lab: &Lab<'_>, cases: &mut [Case]) -> Result<()> {
             subject: &format!("{} of base from the cache", counted(reused, "run")),
         });
     }
-    Ok(())
-}
-
-fn can_trust_screen(case: &Case) -> Result<bool> {
-    if !case.is_paired()
-        || Side::BOTH.iter().flat_map(|&side| &case.counts[side]).any(|count| count.doubt.is_some())
-    {
-        return Ok(false);
-    }
-    let spread =
-        counts::spread(Counter::Callgrind.totals(case).map(Vec::as_slice), Metric::INSTRUCTIONS);
-    let agrees = |&side: &Side| {
-        let Some((draw, own)) = &case.profiled[side] else { return true };
-        let totals = [own, &case.counts[side][*draw]]
-            .map(|count| count.totals.get(Metric::INSTRUCTIONS).unwrap_or(0.0));
-        stats::change(totals[0], totals[1]).abs() <= 0.001 + 3.0 * spread
-    };
-    let is_clock_bound = (!case.is_inspected || spread > 0.02)
-        && crate::compare::traps::may_be_bounded_by_clock(
-            &callgrind::profile(&case.counts.head[..1])?,
-            case.native(Metric::USER_TIME),
-            spread,
-        );
-    Ok(!is_clock_bound && Side::BOTH.iter().all(agrees))
+    Ok(drawn)
 }
 
 fn next_draws(lab: &Lab<'_>, case: &Case) -> Vec<Draw> {
@@ -155,43 +128,8 @@ fn next_draws(lab: &Lab<'_>, case: &Case) -> Vec<Draw> {
     }
     let mut draws: Vec<Draw> =
         Counter::ALL.into_iter().flat_map(|counter| more_of(lab, case, counter)).collect();
-    draws.extend(explaining_draw(lab, case, &draws));
+    draws.extend(screen::explaining_draw(lab, case, &draws));
     draws
-}
-
-/// Callgrind's run of a screened benchmark, once that has moved or is as good as sure to.
-fn explaining_draw(lab: &Lab<'_>, case: &Case, coming: &[Draw]) -> Option<Draw> {
-    let drawn = Some(case.counts.head.len()).filter(|&drawn| case.is_screened && drawn > 0)?;
-    if case.has_moved() {
-        let detailed =
-            case.result.leading().is_some_and(|(metric, _)| metric != Metric::INSTRUCTIONS);
-        let is_done = case.profiled.head.as_ref().is_some_and(|(_, count)| {
-            !detailed
-                || !case.benchmark.simulation.cache
-                || count.totals.get(Metric::CYCLES).is_some()
-        });
-        return (!is_done).then(|| Draw {
-            number: case.telling_draw(),
-            tool: Tool::Callgrind,
-            detailed,
-        });
-    }
-    // Beside the draws that confirm it, it fills a core that would be idle.
-    let totals = Counter::Callgrind.totals(case);
-    let limit = case.benchmark.limits.get(Metric::INSTRUCTIONS)?;
-    let is_over = |(base, head): (&Measurement, &Measurement)| {
-        base.get(Metric::INSTRUCTIONS)
-            .zip(head.get(Metric::INSTRUCTIONS))
-            .is_some_and(|(base, head)| stats::change(base, head) > limit)
-    };
-    let is_sure = drawn == counts::SCREENING
-        && counts::is_steady(
-            counts::spread(totals.map(Vec::as_slice), Metric::INSTRUCTIONS),
-            limit,
-        )
-        && totals.base.iter().zip(&totals.head).all(is_over);
-    (is_sure && lab.jobs > 1 && coming.iter().any(|draw| draw.tool == Tool::Cachegrind))
-        .then_some(Draw { number: drawn, tool: Tool::Callgrind, detailed: false })
 }
 
 fn more_of(lab: &Lab<'_>, case: &Case, counter: Counter) -> Vec<Draw> {

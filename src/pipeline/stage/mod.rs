@@ -1,18 +1,20 @@
-//! Gets both sides checked out and built, on equal terms.
+//! Checks both sides out, and settles whose rules apply.
 
-use std::collections::BTreeSet;
+mod build;
+mod compilers;
+mod side;
+
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use super::plan::{Project, Request};
 use super::policy::Definitions;
 use super::{Event, Progress};
-use crate::config::{self, BenchEntry, BrokenBase, Config, Suite, Toolchain};
+use crate::config::{self, BenchEntry, BrokenBase, Config, Suite};
 use crate::diagnostic::{Diagnostic, Result, quoted};
 use crate::harness::Target;
 use crate::model::{Benchmark, Caveat, Limits, Report, Revision, Side, Sides};
-use crate::sys::descendants;
 use crate::workspace::{Slot, Source, Workspace};
 
 pub struct Stage {
@@ -26,7 +28,7 @@ pub struct Stage {
     pub suites: Vec<Suite>,
     pub targets: Sides<Vec<Target>>,
     /// What a benchmark's name can start with.
-    pub(super) roots: std::sync::OnceLock<Vec<String>>,
+    roots: std::sync::OnceLock<Vec<String>>,
     /// A base that does not build or run is a warning.
     pub forgives_base: bool,
     /// False when base did not build and that was forgiven.
@@ -180,144 +182,6 @@ impl Stage {
             )
         })
     }
-
-    pub fn build(
-        &mut self,
-        request: &Request,
-        report: &mut Report,
-        progress: Progress<'_>,
-    ) -> Result<()> {
-        if request.head_only {
-            self.share_inputs(&[], progress)?;
-            self.targets.head =
-                self.build_side(Side::Head, &self.head_config, request, progress)?;
-            return self.note_compilers(report);
-        }
-        let copied = self.share_sources()?;
-        if !copied.is_empty() {
-            report.caveats.push(Caveat::new(
-                "bench-files",
-                format!(
-                    "the benchmark changed ({}), so both sides ran head's version",
-                    some_of(&copied)
-                ),
-            ));
-        }
-        self.share_inputs(&[Side::Base], progress)?;
-        let base_config = self
-            .base_config
-            .as_ref()
-            .filter(|_| self.rules().toolchain == Toolchain::Own && request.build.is_none());
-        let started = SystemTime::now();
-        // Head first: it is the likelier to be broken, and it resolves ignored lock files for both.
-        self.targets.head = self.build_side(Side::Head, &self.head_config, request, progress)?;
-        self.workspace.share_lock_files(&self.workspace.root_of(Side::Head), Side::Base)?;
-        let base = self
-            .build_side(Side::Base, base_config.unwrap_or(&self.head_config), request, progress)
-            .map_err(|problem| blame_copies(problem, &copied));
-        descendants::ensure_not_interrupted()?;
-        self.builds = started..SystemTime::now();
-        match base {
-            Ok(targets) => (self.base_is_built, self.targets.base) = (true, targets),
-            Err(problem) if self.forgives_base => report.caveats.push(broken_base(&problem)),
-            Err(problem) => {
-                let remedy = if self.definitions == Definitions::Base {
-                    "add the label `perfgate-accept`"
-                } else {
-                    "set `broken_base = \"warn\"`"
-                };
-                let help = format!(
-                    "{}. To let this merge without a comparison, {remedy}",
-                    problem.help.as_deref().unwrap_or("mend base")
-                );
-                return Err(problem.help(help));
-            }
-        }
-        self.note_compilers(report)
-    }
-
-    /// Gives base the sources that it takes from head, and returns those that define benchmarks.
-    pub fn share_sources(&mut self) -> Result<Vec<PathBuf>> {
-        let patterns: Vec<&Path> =
-            self.rules().bench_files.iter().map(|path| path.0.as_path()).collect();
-        let copied = self.workspace.changed_bench_files(&patterns)?;
-        self.workspace.copy_onto_base(&copied)?;
-        if self.rules().toolchain == Toolchain::Head {
-            self.workspace.copy_onto_base(&self.workspace.changed_toolchain_files())?;
-        }
-        Ok(copied)
-    }
-
-    /// `others` are the sides beside head.
-    fn share_inputs(&self, others: &[Side], progress: Progress<'_>) -> Result<()> {
-        let workspace = &self.workspace;
-        // Head's new benchmarks may need new inputs. The rules come last, so that theirs win.
-        let configs = [&self.head_config, self.rules()];
-        for path in configs
-            .iter()
-            .flat_map(|config| &config.link)
-            .map(|path| &path.0)
-            .collect::<BTreeSet<_>>()
-        {
-            others.iter().chain(&[Side::Head]).try_for_each(|&side| workspace.link(side, path))?;
-        }
-        workspace.share_lock_files(&workspace.repository.root, Side::Head)?;
-        let mut commands: Vec<_> =
-            configs.iter().filter_map(|config| config.prepare.as_ref()).collect();
-        commands.dedup();
-        for (index, command) in commands.into_iter().enumerate() {
-            progress(Event::Preparing);
-            // Head may have replaced a script that base's `prepare` runs. What then lacks its input fails by itself.
-            workspace
-                .prepare(&command.0, self.head_config.build_timeout(), others)
-                .or_else(|problem| if index == 0 { Err(problem) } else { Ok(()) })?;
-        }
-        Ok(())
-    }
-
-    fn note_compilers(&self, report: &mut Report) -> Result<()> {
-        let (workspace, benchmarks) =
-            (&self.workspace, self.head_config.benchmarks(&Default::default()));
-        let mut programs: Vec<PathBuf> = Vec::new();
-        for side in Side::BOTH.into_iter().filter(|&side| side == Side::Head || self.base_is_built)
-        {
-            workspace.slot.show(side)?;
-            // A program that only head has says nothing about a difference between the sides.
-            if side == Side::Base || !self.base_is_built {
-                programs = benchmarks
-                    .iter()
-                    .filter_map(|benchmark| workspace.program_of(benchmark))
-                    .chain(
-                        self.targets[side]
-                            .iter()
-                            .filter_map(|target| target.command.first().map(PathBuf::from)),
-                    )
-                    .collect::<BTreeSet<_>>()
-                    .into_iter()
-                    .collect();
-            }
-            report.compilers[side] = workspace.compilers(side, &programs);
-        }
-        let Sides { base, head } = &report.compilers;
-        if !base.is_empty() && !head.is_empty() && base != head {
-            let only = |own: &[String], other: &[String]| {
-                Some(quoted(own.iter().filter(|each| !other.contains(each))))
-                    .filter(|list| !list.is_empty())
-                    .unwrap_or("nothing else".into())
-            };
-            let message = format!(
-                "the two sides use different compilers: {} on base, {} on head",
-                only(base, head),
-                only(head, base)
-            );
-            report.caveats.insert(
-                0,
-                Caveat::new("different-compilers", message)
-                    .remedy("to compare the code alone, set `toolchain = \"head\"`"),
-            );
-        }
-        Ok(())
-    }
 }
 
 fn config_of(
@@ -355,15 +219,6 @@ pub fn some_of(paths: &[PathBuf]) -> String {
         .map(|more| format!(" and {more} more"))
         .unwrap_or_default();
     format!("{}{more}", quoted(paths.iter().take(3).map(|path| path.display())))
-}
-
-fn blame_copies(problem: Diagnostic, copied: &[PathBuf]) -> Diagnostic {
-    if copied.is_empty() {
-        return problem;
-    }
-    problem
-        .during(format_args!("the benchmark changed ({}), and with head's version", some_of(copied)))
-        .help("change the benchmark so that it builds on both sides, or land the code that it needs first")
 }
 
 pub fn broken_base(problem: &Diagnostic) -> Caveat {

@@ -1,11 +1,11 @@
 //! Samples self time where a benchmark moved or has a budget, and judges the budgets.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::case::Case;
 use super::lab::Lab;
+use super::party;
 use super::time::shuffled_sides;
-use super::{Event, party};
 use crate::compare::functions::Aliases;
 use crate::compare::{budget, diagnosis, self_time, traps};
 use crate::diagnostic::{Diagnostic, Result, nearest, quoted};
@@ -16,6 +16,7 @@ use crate::instrument::{callgrind, gprof};
 use crate::model::{
     BudgetResult, Caveat, Metric, Profile, Recording, Region, Sampler, Side, Sides, Status,
 };
+use crate::pipeline::Event;
 use crate::sys::{descendants, elf};
 
 /// Enough to see the error between runs.
@@ -44,14 +45,8 @@ pub fn run(lab: &Lab<'_>, case: &mut Case) -> Result<()> {
     {
         return judge_by_counts(case);
     }
-    let programs: Vec<PathBuf> = simulated
-        .objects
-        .iter()
-        .filter(|path| lab.is_own(path))
-        .map(|path| PathBuf::from(&**path))
-        .collect();
     let recordings = match (by_gprof || lab.toolbox.perf.can_count())
-        .then(|| record_enough(lab, case, &programs))
+        .then(|| record_enough(lab, case))
     {
         Some(Ok(recordings))
             if recordings.head.iter().any(|recording| !recording.profile.functions.is_empty()) =>
@@ -95,11 +90,7 @@ pub fn run(lab: &Lab<'_>, case: &mut Case) -> Result<()> {
 }
 
 /// Takes more recordings while a budget's interval straddles it.
-fn record_enough(
-    lab: &Lab<'_>,
-    case: &Case,
-    programs: &[PathBuf],
-) -> Result<Sides<Vec<Recording>>> {
+fn record_enough(lab: &Lab<'_>, case: &Case) -> Result<Sides<Vec<Recording>>> {
     (lab.progress)(Event::Sampling { benchmark: &case.benchmark.name });
     // gprof samples forty times less often.
     let wanted_ns =
@@ -117,9 +108,8 @@ fn record_enough(
             (lab.progress)(Event::Advanced { done: recordings.head.len(), of: look });
             let seed = fastrand::u32(1..);
             for side in shuffled_sides().into_iter().filter(|&side| case.runs_on(side)) {
-                recordings[side].push(
-                    lab.alone(&[case], side, || record_once(lab, case, seed, repeats, programs))??,
-                );
+                recordings[side]
+                    .push(lab.alone(&[case], side, || record_once(lab, case, seed, repeats))??);
             }
         }
         // The next look would double the time spent.
@@ -134,19 +124,13 @@ fn record_enough(
     Ok(recordings)
 }
 
-fn record_once(
-    lab: &Lab<'_>,
-    case: &Case,
-    seed: u32,
-    repeats: u32,
-    programs: &[PathBuf],
-) -> Result<Recording> {
+fn record_once(lab: &Lab<'_>, case: &Case, seed: u32, repeats: u32) -> Result<Recording> {
     let is_driven = lab.protocol(case) == Some(Protocol::Driver);
     let share = party::run(lab, &[case], Task::Time, seed, |run| match case.benchmark.sampler {
         Sampler::Perf => {
             record::sample(lab.toolbox, run, repeats, None, is_driven.then_some(driver::TIMED))
         }
-        Sampler::Gprof => gprof::sample(lab.toolbox, run, repeats, programs),
+        Sampler::Gprof => gprof::sample(lab.toolbox, run, repeats, &case.programs),
     })
     .remove(0)?;
     let mut recording = Recording::clone(&share.whole);
@@ -179,13 +163,7 @@ fn judge(lab: &Lab<'_>, case: &Case, recordings: &Sides<Vec<Recording>>) -> Vec<
 
 fn judge_by_counts(case: &mut Case) -> Result<()> {
     if !case.benchmark.budgets.is_empty() {
-        let draws = Sides::try_from_fn(|side| {
-            case.counts[side]
-                .chunks(1)
-                .take(5)
-                .map(callgrind::profile)
-                .collect::<Result<Vec<Profile>>>()
-        })?;
+        let draws = Sides::try_from_fn(|side| case.profiles(side, 5))?;
         let judge = |(pattern, &share): (&String, &f64)| {
             budget::counted(pattern, share, draws.map(Vec::as_slice), callgrind::NAME)
         };

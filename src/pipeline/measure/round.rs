@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 use super::case::Case;
 use super::draw::{self, Draw, Tool};
 use super::lab::Lab;
-use super::{Event, party, schedule, warm_up};
+use super::{party, schedule, warm_up};
 use crate::diagnostic::Result;
 use crate::instrument::Count;
 use crate::model::{Metric, Side, Status};
+use crate::pipeline::Event;
 use crate::sys::host;
 
 #[derive(Clone)]

@@ -4,15 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use super::Progress;
 use super::case::Case;
-use super::plan::Request;
-use super::stage::Stage;
 use crate::config::Harness;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::harness::{Item, Protocol, Target, Task, driver, google, pytest};
 use crate::instrument::{Run, Toolbox};
 use crate::model::{Benchmark, Change, CommandLine, Side, Sides};
+use crate::pipeline::stage::Stage;
+use crate::pipeline::{Progress, Request};
 use crate::sys::process::{Leftovers, Process};
 use crate::sys::{descendants, files, host};
 use crate::workspace::{Pristine, Workspace};

@@ -5,15 +5,16 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::draw::{Draw, Tool};
-use super::stage;
+use crate::compare::counts;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::harness::{Batch, Task};
-use crate::instrument::Count;
 use crate::instrument::callgrind::function::Entries;
 use crate::instrument::trace::Trace;
+use crate::instrument::{Count, callgrind};
 use crate::model::{
-    Benchmark, BenchmarkResult, Caveat, Measurement, Metric, Region, Side, Sides, Status,
+    Benchmark, BenchmarkResult, Caveat, Measurement, Metric, Profile, Region, Side, Sides, Status,
 };
+use crate::pipeline::stage;
 
 /// A harness's routine is timed for this long at a time.
 pub const BATCH_NS: f64 = 55e6;
@@ -51,8 +52,7 @@ pub struct Case {
     pub is_identical: bool,
     /// Its `counts` are Cachegrind's.
     pub is_screened: bool,
-    /// Neither side has any use for a second processor.
-    pub is_sequential: bool,
+
     pub is_inspected: bool,
     pub is_timed: bool,
     pub entries: Sides<OnceLock<Result<Entries>>>,
@@ -98,7 +98,6 @@ impl Case {
             programs: Vec::new(),
             is_identical: false,
             is_screened: false,
-            is_sequential: false,
             is_inspected: false,
             is_timed: false,
             entries: Sides::default(),
@@ -141,9 +140,24 @@ impl Case {
         self.profiled[side].as_ref().map_or(&self.counts[side][draw], |(_, count)| count)
     }
 
+    /// How far the instruction counts of one side's draws are apart.
+    pub fn spread(&self) -> f64 {
+        counts::spread(totals(&self.counts).map(Vec::as_slice), Metric::INSTRUCTIONS)
+    }
+
+    /// One profile for each of the first `most` draws.
+    pub fn profiles(&self, side: Side, most: usize) -> Result<Vec<Profile>> {
+        self.counts[side].chunks(1).take(most).map(callgrind::profile).collect()
+    }
+
+    /// Whether both sides were traced, and both traces are like this.
+    pub fn traces_show(&self, holds: impl Fn(&Trace) -> bool) -> bool {
+        Side::BOTH.iter().all(|&side| self.traces[side].as_deref().is_some_and(&holds))
+    }
+
     /// Starts the counting again, with Callgrind alone.
     pub fn give_up_screen(&mut self) {
-        (self.is_screened, self.counts, self.profiled) = Default::default();
+        (self.is_screened, self.is_inspected, self.counts, self.profiled) = Default::default();
     }
 
     /// How many of a harness's iterations make one batch. It is the same for both sides.
@@ -223,4 +237,8 @@ impl Case {
             .gated()
             .any(|(_, result)| matches!(result.status, Some(Status::Regressed | Status::Improved)))
     }
+}
+
+pub fn totals(draws: &Sides<Vec<Count>>) -> Sides<Vec<Measurement>> {
+    draws.map(|counts| counts.iter().map(|count| count.totals.clone()).collect())
 }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::Event;
 use super::case::Case;
 use super::lab::Lab;
 use super::party::{self, Share};
@@ -11,6 +10,7 @@ use crate::harness::Task;
 use crate::instrument::Run;
 use crate::instrument::native::{self, NativeRun};
 use crate::model::{Side, Status};
+use crate::pipeline::Event;
 use crate::sys::process::{self, Output, Process};
 
 /// Enough to quote the first difference in most outputs. The digest covers all of it.

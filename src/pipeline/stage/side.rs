@@ -2,13 +2,12 @@
 
 use std::path::Path;
 
-use super::plan::Request;
-use super::stage::Stage;
-use super::{Event, Progress};
+use super::Stage;
 use crate::config::{Config, Harness, Suite};
 use crate::diagnostic::{Diagnostic, Result, nearest, quoted};
 use crate::harness::{Target, cargo, google, pytest};
 use crate::model::{Side, glob_matches};
+use crate::pipeline::{Event, Progress, Request};
 use crate::sys::files;
 
 impl Stage {
@@ -31,8 +30,11 @@ impl Stage {
             return Ok(Vec::new());
         }
         let filters = if suites.is_empty() { &[] } else { self.anchored_filters(request) };
-        let mut sources = workspace.sources(side)?;
-        let key = (workspace.store.is_some() && !workspace.checkouts[side].dirty).then(|| {
+        let is_kept = workspace.store.is_some() && !workspace.checkouts[side].dirty;
+        // Reading every file is only worth it for something that outlives this build.
+        let has_use = is_kept || !workspace.cargo_packages(side).is_empty();
+        let mut sources = if has_use { workspace.sources(side)? } else { Default::default() };
+        let key = is_kept.then(|| {
             workspace.build_key(side, &sources, &format!("{:?}", (&config.build, &suites, filters)))
         });
         // The working tree is always built, so that what is under review is never taken on trust.

@@ -1,11 +1,18 @@
 //! The first five lines: did it fail, by how much, where, how sure is that, and what now.
 
+mod evidence;
+mod place;
+
 use super::document::{Line, Tone, code, prose, text};
+pub use evidence::{budget_basis, evidence};
+use evidence::{budget_evidence, budget_values};
+pub use place::{growth, place};
+
 use super::{bisection, drift};
-use crate::model::units::{self, amount, counted, percent, signed};
+use crate::model::units::{self, amount, counted, percent};
 use crate::model::{
-    BenchmarkResult, BudgetResult, DriftResult, DriftStatus, Explanation, FunctionChange, Growth,
-    Metric, MetricResult, Report, Status, Unit, Verdict, shell_words,
+    BenchmarkResult, BudgetResult, DriftResult, DriftStatus, Metric, MetricResult, Report, Status,
+    Verdict, shell_words,
 };
 
 pub struct Summary {
@@ -250,175 +257,4 @@ pub fn headline(benchmark: &BenchmarkResult) -> Line {
 fn values(result: &MetricResult) -> String {
     let show = |value: Option<f64>| value.map_or("?".into(), |value| amount(value, result.unit));
     format!("{} → {}", show(result.base), show(result.head))
-}
-
-/// Where the extra cost is, and which line put it there.
-pub fn place(benchmark: &BenchmarkResult) -> Line {
-    let lead = match cause(benchmark) {
-        Cause::Metric(metric, result) => top_function(benchmark, metric, result),
-        Cause::Budget(budget) => {
-            text("in the functions that match ").code(&budget.pattern).text(".")
-        }
-        Cause::Drift(drift) => match benchmark.metric(drift::metric(drift)) {
-            Some(own) => {
-                text("in this change, ").then(top_function(benchmark, drift::metric(drift), own))
-            }
-            None => text("unknown."),
-        },
-        Cause::Unknown => text("unknown."),
-    };
-    lead.then(benchmark.explanation.as_ref().map(culprit).unwrap_or_default())
-}
-
-fn top_function(benchmark: &BenchmarkResult, metric: Metric, result: &MetricResult) -> Line {
-    let Some(top) = result.real_increase(metric) else {
-        return benchmark
-            .diagnosis
-            .as_deref()
-            .map_or_else(|| text("no function stands out."), prose);
-    };
-    let opening = match top.delta / result.delta() {
-        share if share >= 0.995 => text("all of the increase is in "),
-        share if share >= 0.3 => text(format!("{:.0}% of the increase is in ", share * 100.0)),
-        _ => text("the increase is spread out; its largest part is in "),
-    };
-    let growth = growth(top, result.unit).map(|growth| format!("; {growth}")).unwrap_or_default();
-    let explanation =
-        benchmark.explanation.as_ref().filter(|explanation| explanation.function == top.name);
-    let aside = |words: &str, name: Option<&String>| {
-        name.map(|name| text(words).code(name)).unwrap_or_default()
-    };
-    let inlined = aside(
-        ", mostly in the inlined ",
-        explanation.and_then(|explanation| explanation.inlined.as_ref()),
-    );
-    let caller =
-        aside(", reached from ", explanation.and_then(|explanation| explanation.caller.as_ref()));
-    opening
-        .code(&top.name)
-        .text(format!(" ({}{growth})", signed(top.delta, result.unit)))
-        .then(inlined)
-        .then(caller)
-        .text(".")
-}
-
-/// "called more often, 1,200 → 9,600"
-pub fn growth(row: &FunctionChange, unit: Unit) -> Option<String> {
-    let calls = row.calls?.map(|&calls| calls as f64);
-    let count = |calls: f64| amount(calls, Unit::Count);
-    Some(match row.growth? {
-        Growth::NewlyCalled => format!("newly called, {}×", count(calls.head)),
-        Growth::MoreCalls => {
-            format!("called more often, {} → {}", count(calls.base), count(calls.head))
-        }
-        Growth::MorePerCall => format!(
-            "costs more per call, {} → {}",
-            amount(row.base / calls.base.max(1.0), unit),
-            amount(row.head / calls.head.max(1.0), unit)
-        ),
-    })
-}
-
-fn culprit(explanation: &Explanation) -> Line {
-    let outside = explanation
-        .outside_diff
-        .as_deref()
-        .map(|why| text(" The cost arose outside the diff: ").prose(why).text("."))
-        .unwrap_or_default();
-    let Some(line) = &explanation.line else { return outside };
-    let opening = match (line.changed, line.on_path) {
-        (true, true) => " Changed line: ",
-        (true, false) => " Likeliest changed line: ",
-        (false, _) => " It shows at ",
-    };
-    let is_named = |name: &&str| {
-        *name == explanation.function
-            || [&explanation.caller, &explanation.inlined]
-                .iter()
-                .any(|known| known.as_deref() == Some(*name))
-    };
-    let function = line
-        .function
-        .as_deref()
-        .filter(|name| !is_named(name))
-        .map(|name| text(" in ").code(name))
-        .unwrap_or_default();
-    outside.text(opening).source(&line.file, line.line).then(function).text(".")
-}
-
-fn tool_name(instrument: &str) -> &str {
-    match instrument {
-        "callgrind" => "Callgrind",
-        "cachegrind" => "Cachegrind",
-        "dhat" => "DHAT",
-        other => other,
-    }
-}
-
-pub fn evidence(metric: Metric, result: &MetricResult) -> String {
-    let tools: Vec<&str> = [&result.instrument]
-        .into_iter()
-        .chain(&result.confirmed_by)
-        .map(|name| tool_name(name))
-        .collect();
-    let tool = tools.join(" and ");
-    let is_native = metric.events.is_empty();
-    match result.interval {
-        Some(interval) if result.runs < 2 && interval.high > interval.low => format!(
-            "{tool}, sampling error puts the change between {} and {}",
-            units::change(interval.low),
-            units::change(interval.high)
-        ),
-        _ if result.runs < 2 => format!("{tool}, one run of each side"),
-        Some(interval) if !is_native && result.runs <= 3 => {
-            match result.spread.unwrap_or(0.0).max(interval.high - interval.low) {
-                0.0 => format!(
-                    "{tool}, {} runs a side under different seeds agreed exactly",
-                    result.runs
-                ),
-                spread => format!(
-                    "{tool}, {} runs a side under different seeds agreed within {}",
-                    result.runs,
-                    percent(spread.max(1e-5))
-                ),
-            }
-        }
-        Some(interval) => {
-            let runs =
-                counted(result.runs, if is_native { "interleaved pair" } else { "seeded pair" });
-            format!(
-                "{tool}, {runs} put the change between {} and {}",
-                units::change(interval.low),
-                units::change(interval.high)
-            )
-        }
-        None => format!("{tool}, {} a side, too few for an interval", counted(result.runs, "run")),
-    }
-}
-
-pub fn budget_basis(budget: &BudgetResult) -> &'static str {
-    if budget.samples.head.is_some() { "self time" } else { "instructions" }
-}
-
-fn budget_values(budget: &BudgetResult) -> String {
-    format!(
-        "{} → {} of {}",
-        budget.base.map_or("new".into(), percent),
-        percent(budget.head),
-        budget_basis(budget)
-    )
-}
-
-fn budget_evidence(budget: &BudgetResult) -> String {
-    match budget.samples.head {
-        Some(share) => format!(
-            "{}, {} of {} samples, q = {} ± {} (2σ)",
-            budget.instrument,
-            share.n,
-            share.total,
-            percent(share.q),
-            percent(2.0 * share.error)
-        ),
-        None => "Callgrind's self cost, standing in for self time".into(),
-    }
 }

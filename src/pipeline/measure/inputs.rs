@@ -1,104 +1,28 @@
-//! What a trace proves: that both sides would do the same, or that a count still holds.
+//! Looks at the files that a benchmark's traces name. Head must be the shown side.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use super::case::Case;
 use super::lab::Lab;
 use crate::diagnostic::Result;
-use crate::harness::Protocol;
-use crate::instrument::cachegrind;
-use crate::instrument::trace::{Trace, Use};
-
-use crate::model::{Caveat, Metric, Region, Side, Sides};
+use crate::instrument::trace::Use;
+use crate::model::{Caveat, Side, Sides};
 use crate::sys::{elf, files};
 use crate::workspace::Fingerprints;
 
-/// Under this much CPU time, Valgrind's start is most of a run, and the screen saves nothing.
-const WORTH_SCREENING_NS: f64 = 20e6;
-
-/// Weighs the warm-up's traces. Both sides must be as they were built.
-pub fn weigh(lab: &Lab<'_>, cases: &mut [Case]) -> Result<()> {
-    lab.show(Side::Head)?;
-    let mut prints = Sides::from_fn(|side| lab.workspace.fingerprints(side));
-    let (mut last, mut making_requests): (Option<(Arc<Trace>, Inputs)>, _) =
-        (None, BTreeMap::new());
-    for case in cases.iter_mut().filter(|case| case.is_alive()) {
-        let traces = std::mem::take(&mut case.traces);
-        let Some(trace) = &traces.head else { continue };
-        // A party has one trace.
-        let inputs = match last.take() {
-            Some((known, inputs)) if Arc::ptr_eq(&known, trace) => inputs,
-            _ => Inputs::of(lab, case, &traces, &mut prints),
-        };
-        if let Err(problem) = &inputs.are_own {
-            case.fail(Side::Head, problem.clone());
-        }
-        case.result.caveats.extend(inputs.other_copy.clone());
-        // `setup` is not traced, and may hand the benchmark anything.
-        if case.benchmark.setup.is_none() {
-            case.inputs = inputs.digests.clone();
-            let launches = Sides::try_from_fn(|side| {
-                lab.show(side)
-                    .and_then(|()| lab.launch_of(case))
-                    .map(|process| (process.program, process.args, process.env))
-            });
-            lab.show(Side::Head)?;
-            case.is_identical = lab.skips
-                && case.is_paired()
-                && inputs.are_equal
-                && launches.is_ok_and(|launches| launches.base == launches.head);
-        }
-        if case.is_identical {
-            case.result.reason =
-                Some("everything that is run, read or looked for is the same on both sides".into());
-        }
-        let on_both = |holds: &dyn Fn(&Trace) -> bool| {
-            Side::BOTH.iter().all(|&side| traces[side].as_deref().is_some_and(holds))
-        };
-        // The driver's forks run one at a time.
-        let is_driven = lab.protocol(case) == Some(Protocol::Driver);
-        case.is_sequential =
-            on_both(&|trace| !trace.has_threads && (is_driven || !trace.has_children));
-        let benchmark = &case.benchmark;
-        case.is_screened = benchmark.simulation.screen
-            && case.is_paired()
-            && benchmark.region == Region::Whole
-            && benchmark.budgets.is_empty()
-            && benchmark.sampler == Default::default()
-            && case.native(Metric::USER_TIME) >= WORTH_SCREENING_NS
-            && on_both(&|trace| !trace.has_more_programs && !trace.has_children)
-            && !inputs.programs.iter().any(|program| {
-                *making_requests.entry(program.clone()).or_insert_with(|| {
-                    Side::BOTH
-                        .iter()
-                        .any(|&side| cachegrind::would_miss_requests(&lab.on_side(side, program)))
-                })
-            });
-        case.programs = inputs.programs.clone();
-        last = Some((trace.clone(), inputs));
-    }
-    Ok(())
-}
-
-struct Inputs {
+pub struct Inputs {
     /// For each side whose trace is whole, a digest of all that it used.
-    digests: Sides<Option<String>>,
-    are_equal: bool,
+    pub digests: Sides<Option<String>>,
+    pub are_equal: bool,
     /// The project's executables and libraries that head used.
-    programs: Vec<PathBuf>,
-    are_own: Result<()>,
-    other_copy: Option<Caveat>,
+    pub programs: Vec<PathBuf>,
+    pub are_own: Result<()>,
+    pub other_copy: Option<Caveat>,
 }
 
 impl Inputs {
-    fn of(
-        lab: &Lab<'_>,
-        case: &Case,
-        traces: &Sides<Option<Arc<Trace>>>,
-        prints: &mut Sides<Fingerprints>,
-    ) -> Self {
+    pub fn of(lab: &Lab<'_>, case: &Case, prints: &mut Sides<Fingerprints>) -> Self {
+        let traces = &case.traces;
         // Opened for it, before the trace began.
         let given = lab
             .launch_of(case)

@@ -1,0 +1,81 @@
+//! How sure a result is.
+
+use crate::model::units::{self, counted, percent};
+use crate::model::{BudgetResult, Metric, MetricResult};
+
+fn tool_name(instrument: &str) -> &str {
+    match instrument {
+        "callgrind" => "Callgrind",
+        "cachegrind" => "Cachegrind",
+        "dhat" => "DHAT",
+        other => other,
+    }
+}
+
+pub fn evidence(metric: Metric, result: &MetricResult) -> String {
+    let tools: Vec<&str> = [&result.instrument]
+        .into_iter()
+        .chain(&result.confirmed_by)
+        .map(|name| tool_name(name))
+        .collect();
+    let tool = tools.join(" and ");
+    let is_native = metric.events.is_empty();
+    match result.interval {
+        Some(interval) if result.runs < 2 && interval.high > interval.low => format!(
+            "{tool}, sampling error puts the change between {} and {}",
+            units::change(interval.low),
+            units::change(interval.high)
+        ),
+        _ if result.runs < 2 => format!("{tool}, one run of each side"),
+        Some(interval) if !is_native && result.runs <= 3 => {
+            match result.spread.unwrap_or(0.0).max(interval.high - interval.low) {
+                0.0 => format!(
+                    "{tool}, {} runs a side under different seeds agreed exactly",
+                    result.runs
+                ),
+                spread => format!(
+                    "{tool}, {} runs a side under different seeds agreed within {}",
+                    result.runs,
+                    percent(spread.max(1e-5))
+                ),
+            }
+        }
+        Some(interval) => {
+            let runs =
+                counted(result.runs, if is_native { "interleaved pair" } else { "seeded pair" });
+            format!(
+                "{tool}, {runs} put the change between {} and {}",
+                units::change(interval.low),
+                units::change(interval.high)
+            )
+        }
+        None => format!("{tool}, {} a side, too few for an interval", counted(result.runs, "run")),
+    }
+}
+
+pub fn budget_basis(budget: &BudgetResult) -> &'static str {
+    if budget.samples.head.is_some() { "self time" } else { "instructions" }
+}
+
+pub fn budget_values(budget: &BudgetResult) -> String {
+    format!(
+        "{} → {} of {}",
+        budget.base.map_or("new".into(), percent),
+        percent(budget.head),
+        budget_basis(budget)
+    )
+}
+
+pub fn budget_evidence(budget: &BudgetResult) -> String {
+    match budget.samples.head {
+        Some(share) => format!(
+            "{}, {} of {} samples, q = {} ± {} (2σ)",
+            budget.instrument,
+            share.n,
+            share.total,
+            percent(share.q),
+            percent(2.0 * share.error)
+        ),
+        None => "Callgrind's self cost, standing in for self time".into(),
+    }
+}
