@@ -18,6 +18,7 @@ pub struct ProfileBuilder {
     naming_costs: FxHashMap<Position, i64>,
     last_line: usize,
     last_call: usize,
+    skips_lines: bool,
 }
 
 #[inline]
@@ -34,6 +35,15 @@ impl ProfileBuilder {
             builder.event(event);
         }
         builder
+    }
+
+    /// Lines are most of the work, and only an explanation reads them.
+    pub fn without_lines() -> Self {
+        Self { skips_lines: true, ..Self::default() }
+    }
+
+    pub fn keeps_lines(&self) -> bool {
+        !self.skips_lines
     }
 
     pub fn event_count(&self) -> usize {

@@ -60,3 +60,12 @@ pub fn current_processor() -> Option<usize> {
         .ok()
         .filter(|&number| number < libc::CPU_SETSIZE as usize)
 }
+
+/// Gives freed memory back. Starting a process takes longer for every page that we hold.
+pub fn release_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it touches only memory that has been freed.
+    unsafe {
+        libc::malloc_trim(0)
+    };
+}

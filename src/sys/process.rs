@@ -154,13 +154,16 @@ impl Finished {
 impl Process {
     /// A tool of ours, run in the caller's environment less its tokens.
     pub fn new(program: impl Into<PathBuf>) -> Self {
+        let env = std::env::vars_os().filter(|(name, value)| !secrets::is_secret(name, value));
+        Self::in_environment(program, env.collect())
+    }
+
+    pub fn in_environment(program: impl Into<PathBuf>, env: Environment) -> Self {
         Self {
             program: program.into(),
             args: Vec::new(),
             cwd: "/".into(),
-            env: std::env::vars_os()
-                .filter(|(name, value)| !secrets::is_secret(name, value))
-                .collect(),
+            env,
             stdin: None,
             timeout: Duration::from_secs(600),
             keep_bytes: 0,

@@ -35,7 +35,7 @@ impl Workspace {
             return Err(Diagnostic::new(format!("`{}` is not executable", words[0]))
                 .help("run `chmod +x` on it, and commit the mode"));
         }
-        Ok(Process { cwd, env, timeout, ..Process::new(program).args(&words[1..]) })
+        Ok(Process { cwd, timeout, ..Process::in_environment(program, env).args(&words[1..]) })
     }
 
     pub fn stdin_of(&self, benchmark: &Benchmark) -> Result<Option<PathBuf>> {

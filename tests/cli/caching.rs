@@ -1,6 +1,6 @@
 //! Base's build and counts are kept, and never stand in for anything else.
 
-use crate::support::{Outcome, Repo, available};
+use crate::support::{Outcome, Repo, available, tools};
 
 const BUILD: &str = "Reusing the build of base";
 const COUNTS: &str = "of base from the cache";
@@ -140,4 +140,33 @@ fn ccache_serves_both_sides() {
         repo.sh("ccache --print-stats | awk '/_cache_hit/ { hits += $2 } END { print hits }'"),
         "2"
     );
+}
+
+#[test]
+fn sccache_serves_both_sides_and_no_server_outlives_its_side() {
+    let sccache = tools().join("sccache/bin/sccache");
+    if !available("sccache", &format!("'{}' --version", sccache.display())) {
+        return;
+    }
+    let config = "build = 'cargo build --release && $RUSTC_WRAPPER --show-stats >> $LOG'\n[[bench]]\nname = 'work'\ncommand = ['target/release/app']";
+    let mut repo = Repo::with(&[
+        ("perfgate.toml", config),
+        (".gitignore", "target\nCargo.lock\n"),
+        ("Cargo.toml", "[package]\nname = 'app'\nedition = '2021'"),
+        ("src/main.rs", "fn main() { app::spin() }"),
+        (
+            "src/lib.rs",
+            "#[inline(never)]\npub fn spin() { for i in 0..100_000 { std::hint::black_box(i); } }",
+        ),
+    ]);
+    repo.set("RUSTC_WRAPPER", &sccache);
+    for name in ["SCCACHE_DIR", "SCCACHE_SERVER_UDS", "LOG"] {
+        repo.set(name, repo.outside(&name.to_lowercase()));
+    }
+    repo.edit("src/lib.rs", "100_000", "200_000");
+    for _ in 0..2 {
+        check(&repo, &["--no-cache"]).blames("instructions", "spin");
+    }
+    // Each side starts its own server, which counts from zero.
+    assert_eq!(repo.sh("awk '/^Cache hits +[0-9]/ { printf $3 }' $LOG"), "0011");
 }

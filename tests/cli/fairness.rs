@@ -28,6 +28,19 @@ fn different_compilers_are_headlined() {
 }
 
 #[test]
+fn a_token_is_masked_before_a_format_escapes_it() {
+    let (mut repo, token) = (Repo::c("", ""), "hunter2_<\"&>_hunter2");
+    repo.set("DEPLOY_TOKEN", token);
+    let paths = ["md", "html", "xml"].map(|kind| repo.outside(kind).display().to_string());
+    let outputs = ["--markdown", &paths[0], "--html", &paths[1], "--junit", &paths[2]];
+    let outcome = repo.check(&[&outputs[..], &["--", "false", token]].concat());
+    outcome.exits(2).omits("hunter2");
+    for text in paths.iter().map(|path| repo.read(path)).chain([outcome.report.to_string()]) {
+        assert!(text.contains("false") && !text.contains("hunter2"), "{text}");
+    }
+}
+
+#[test]
 fn tokens_and_redirections_reach_nothing() {
     let mut repo = Repo::with(&[(
         "perfgate.toml",

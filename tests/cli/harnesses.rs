@@ -203,3 +203,46 @@ fn a_first_config_does_not_switch_off_a_gate_that_needed_none() {
         "{address}"
     );
 }
+
+#[test]
+fn a_suites_cargo_settings_reach_both_sides_and_prebuilt_shards() {
+    let package = |name: &str| {
+        format!(
+            "[package]\nname = '{name}'\n[features]\ndefault = ['usual']\nusual = []\nextra = []\n[dev-dependencies]\nbencher = '0.1'\n[[bench]]\nname = 'b'\nharness = false"
+        )
+    };
+    let bench = r#"#[macro_use] extern crate bencher;
+        fn spin(b: &mut bencher::Bencher) { b.iter(|| for i in 0..100 { std::hint::black_box(i); }) }
+        fn rest(b: &mut bencher::Bencher) { b.iter(|| for i in 0..50 { std::hint::black_box(i); }) }
+        benchmark_group!(all, spin, rest);
+        benchmark_main!(all);
+        #[cfg(any(feature = "usual", not(feature = "extra"), not(debug_assertions)))] compile_error!("a setting was lost");"#;
+    let suite = "[[suite]]\nmanifest = 'rust/Cargo.toml'\nprofile = 'checked'\npackages = ['wan*']\nfeatures = ['extra']\ndefault_features = false";
+    let repo = Repo::with(&[
+        ("perfgate.toml", suite),
+        (
+            "rust/Cargo.toml",
+            "[workspace]\nmembers = ['wanted', 'other']\n[profile.checked]\ninherits = 'release'\ndebug-assertions = true",
+        ),
+        ("rust/wanted/Cargo.toml", &package("wanted")),
+        ("rust/wanted/benches/b.rs", bench),
+        ("rust/other/Cargo.toml", &package("other")),
+        ("rust/other/benches/b.rs", "compile_error!(\"it was built\");"),
+    ]);
+    repo.edit("rust/wanted/benches/b.rs", "0..100", "0..200");
+    repo.commit("slower");
+    repo.check(&UNTIMED)
+        .exits(1)
+        .has("wanted/b/spin", "regressed")
+        .has("wanted/b/rest", "unchanged")
+        .omits("other/b");
+
+    let built = repo.outside("built").display().to_string();
+    repo.run(&["build", "--baseline", "main", "--out", &built]).exits(0);
+    repo.sh("rm -rf ../cache/work/*/*");
+    let shard = |number: &str| {
+        repo.check(&["--prebuilt", &built, "--shard", number, UNTIMED[0], UNTIMED[1]])
+    };
+    shard("1/2").exits(0).has("rest", "unchanged").omits("Building");
+    shard("2/2").exits(1).has("spin", "regressed");
+}

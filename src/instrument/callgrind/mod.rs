@@ -90,7 +90,7 @@ const EMPTY: &str = "Callgrind's profile is empty";
 
 /// Everything that a run's processes counted.
 fn count_all(folder: &Path) -> Result<Count> {
-    let (images, mut builder) = (valgrind::images(folder)?, ProfileBuilder::default());
+    let (images, mut builder) = (valgrind::images(folder)?, ProfileBuilder::without_lines());
     let mut all = Vec::new();
     for image in &images {
         let triggers = read_into(&image.path, &mut builder, None)?;
@@ -116,12 +116,12 @@ pub(super) fn counted(profile: &Profile, files: Vec<PathBuf>, iterations: u64) -
 }
 
 pub(super) fn read(files: &[PathBuf]) -> Result<Profile> {
-    let mut builder = ProfileBuilder::default();
+    let mut builder = ProfileBuilder::without_lines();
     files.iter().try_for_each(|path| read_into(path, &mut builder, None).map(drop))?;
     Ok(builder.finish())
 }
 
-/// The sum of the profiles of `counts`, which may be Cachegrind's too.
+/// The sum of the profiles of `counts`, which may be Cachegrind's too. It has no lines.
 pub fn profile(counts: &[Count]) -> Result<Profile> {
     let files: Vec<PathBuf> = counts.iter().flat_map(|count| count.files.clone()).collect();
     let iterations =

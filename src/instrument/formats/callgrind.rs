@@ -99,6 +99,7 @@ struct Reader<'a, 'b> {
 impl<'a, 'b> Reader<'a, 'b> {
     fn new(builder: &'a mut ProfileBuilder, locate: Option<Locator<'b>>) -> Self {
         Self {
+            line_column: builder.keeps_lines().then_some(0),
             builder,
             locate,
             has_addresses: false,
@@ -107,7 +108,7 @@ impl<'a, 'b> Reader<'a, 'b> {
             objects: FxHashMap::default(),
             columns: Vec::new(),
             positions: vec![0],
-            line_column: Some(0),
+
             object: None,
             function_file: None,
             file: None,
@@ -164,8 +165,11 @@ impl<'a, 'b> Reader<'a, 'b> {
                     return Err("positions must be `instr`, `bb` or `line`".into());
                 }
                 self.has_addresses = kinds[0] == "instr";
-                (self.positions, self.line_column) =
-                    (vec![0; kinds.len()], kinds.iter().position(|kind| *kind == "line"));
+                self.positions = vec![0; kinds.len()];
+                self.line_column = kinds
+                    .iter()
+                    .position(|kind| *kind == "line")
+                    .filter(|_| self.builder.keeps_lines());
             }
             b"version" if !matches!(value, b"0" | b"1" | b"0.9.6") => {
                 return Err(format!("format version {text} is not supported"));

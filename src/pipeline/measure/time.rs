@@ -29,6 +29,7 @@ pub fn shuffled_sides() -> [Side; 2] {
 }
 
 pub fn run(lab: &Lab<'_>, cases: &mut [Case]) -> Result<()> {
+    host::release_memory();
     // The smaller a party, the closer in time are the two halves of each pair. So it is only as
     // large as it must be for set-up not to take most of the time.
     let size = |kind: &[usize]| {
