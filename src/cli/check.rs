@@ -52,9 +52,6 @@ pub struct LimitFlags {
     /// A limit for every benchmark: `2%` for instructions, `time=15%`, `cycles=off`
     #[arg(long, value_name = "LIMIT", value_parser = config::parse_threshold_flag)]
     threshold: Vec<(Metric, Option<f64>)>,
-    /// Exit 2 when a result is inconclusive
-    #[arg(long)]
-    pub strict: bool,
 }
 
 impl LimitFlags {
@@ -78,6 +75,9 @@ pub struct Comparison {
     project: ProjectFlags,
     #[command(flatten)]
     limits: LimitFlags,
+    /// Exit 2 when a result is inconclusive
+    #[arg(long)]
+    strict: bool,
     /// Pass when there is nothing to compare
     #[arg(long)]
     allow_empty: bool,
@@ -115,7 +115,7 @@ impl Comparison {
             filters: self.filters,
             limits: self.limits.limits(),
             policy: Policy {
-                strict: self.limits.strict,
+                strict: self.strict,
                 allow_empty: self.allow_empty,
                 report_only: self.report_only,
             },

@@ -42,7 +42,9 @@ impl Console {
     /// A reader that has gone away, as after `| head`, does not change the verdict.
     pub fn print(&self, text: &str) -> Result<()> {
         self.write_error_stream("", false);
-        match std::io::stdout().write_all(terminal::disarm(&secrets::redact(text)).as_bytes()) {
+        match std::io::stdout()
+            .write_all(terminal::disarm(&secrets::redact_output(text)).as_bytes())
+        {
             Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
                 Err(error).context("cannot write to standard output")
             }

@@ -27,6 +27,9 @@ pub struct Arguments {
     config: Option<PathBuf>,
     #[command(flatten)]
     limits: LimitFlags,
+    /// Exit 2 when a result is inconclusive
+    #[arg(long)]
+    strict: bool,
     #[command(flatten)]
     outputs: Outputs,
 }
@@ -36,7 +39,7 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<Finish> {
     let revision = |path: &Path| {
         Some(Revision { name: Some(path.display().to_string()), commit: String::new() })
     };
-    let policy = Policy { strict: arguments.limits.strict, ..Policy::default() };
+    let policy = Policy { strict: arguments.strict, ..Policy::default() };
     let mut report = Report {
         base: revision(&arguments.old),
         head: revision(&arguments.new),

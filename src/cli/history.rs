@@ -221,7 +221,7 @@ fn deliver(history: &History, arguments: &Arguments, console: &Console) -> Resul
         if is_stdout(path) {
             console.print(&text)
         } else {
-            files::write(path, secrets::redact(&text))
+            files::write(path, secrets::redact_output(&text))
         }
     };
     let json = arguments.json.iter().try_for_each(|path| write(path, json::history(history)?));

@@ -103,7 +103,7 @@ impl Outputs {
                 if is_stdout(path) {
                     console.print(&text)
                 } else {
-                    files::write(path, secrets::redact(&text))
+                    files::write(path, secrets::redact_output(&text))
                 }
             };
             outcome = outcome.and(render(report).and_then(write));

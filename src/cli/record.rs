@@ -28,6 +28,9 @@ pub struct Arguments {
     /// Let this benchmark's rise in these commits raise its allowance since the anchor
     #[arg(long, value_name = "BENCH")]
     accept: Vec<String>,
+    /// Take back what was accepted for this benchmark in these commits, as it was written then
+    #[arg(long, value_name = "BENCH", conflicts_with = "accept")]
+    withdraw: Vec<String>,
     /// Send the history to the remote
     #[arg(long)]
     push: bool,
@@ -59,7 +62,10 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
     let mut skipped = record::already_recorded(&store, &commits)?;
     let request = Request { filters: arguments.bench, ..arguments.project.request() };
     skipped.retain(|_| !arguments.force && request.program.is_empty());
-    accept(&repository, &commits, arguments.accept, console)?;
+    for pattern in &arguments.withdraw {
+        record::withdraw(&repository, &commits, pattern)?;
+        console.step("Withdrew", pattern);
+    }
 
     let tally = record::run(
         &request,
@@ -77,12 +83,15 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
     let notes: String = notes.map(|(count, note)| format!("; {count} {note}")).collect();
     let recorded = counted(tally.recorded, "commit");
     console.print(&format!("Recorded {recorded} in {}{notes}\n", store.reference()))?;
+    let accepted = accept(&repository, &store, &commits, arguments.accept, console);
     remote.iter().try_for_each(|remote| push(&repository, &store, remote, console))?;
+    accepted?;
     Ok(if tally.failed > 0 { Finish::CouldNotJudge } else { Finish::Passed })
 }
 
 fn accept(
     repository: &Repository,
+    store: &Store,
     commits: &[Commit],
     patterns: Vec<String>,
     console: &Console,
@@ -94,6 +103,9 @@ fn accept(
     let since = repository.parents(&first.commit).into_iter().next().ok_or_else(|| {
         Diagnostic::new("the first commit has no rise to accept").help("leave `--accept` out")
     })?;
+    patterns
+        .iter()
+        .try_for_each(|pattern| record::ensure_recorded(store, &last.commit, pattern))?;
     let subject = format!("{} in {}", patterns.join(", "), short_commit(&last.commit));
     let acceptance = |pattern| Acceptance { pattern, source: "by `--accept`".into() };
     let acceptances: Vec<Acceptance> = patterns.into_iter().map(acceptance).collect();

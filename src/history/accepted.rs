@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::store::{Store, commit_of, file_stem};
-use crate::diagnostic::{Context, Result};
+use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::model::short_commit;
 use crate::sys::git::{Remote, Repository};
 
@@ -17,6 +17,12 @@ pub struct Accepted {
     /// A name or a glob.
     pub pattern: String,
     pub source: String,
+    /// When it was given, in RFC 3339 form to the millisecond.
+    #[serde(default)]
+    pub given: String,
+    /// It takes back what was given earlier for this commit and pattern.
+    #[serde(default)]
+    pub withdraws: bool,
 }
 
 #[derive(Default)]
@@ -24,6 +30,8 @@ pub struct Known {
     pub accepted: Vec<Accepted>,
     /// The commits whose acceptances cannot be read.
     pub damaged: Vec<String>,
+    /// Why the remote could not be asked.
+    pub unreached: Option<Diagnostic>,
 }
 
 pub fn save(repository: &Repository, accepted: &[Accepted]) -> Result<()> {
@@ -47,11 +55,17 @@ pub fn fetch(repository: &Repository, remote: &Remote) -> Result<()> {
 pub fn load(repository: &Repository) -> Result<Known> {
     let store = Store::of_acceptances(repository);
     let local = store.tip()?;
-    let remote = match repository.default_remote().map(|remote| store.remote_tip(&remote)) {
-        Some(Err(problem)) if local.is_none() => return Err(problem),
-        outcome => outcome.and_then(Result::ok).flatten(),
-    };
     let mut known = Known::default();
+    let remote =
+        match repository.default_remote().map(|remote| (store.ledger.download(&remote), remote)) {
+            Some((Ok(Some(tip)), remote)) => Some(store.readable_on(&remote, tip)?),
+            Some((Err(problem), _)) if local.is_none() => return Err(problem),
+            Some((Err(problem), _)) => {
+                known.unreached = Some(problem);
+                None
+            }
+            _ => None,
+        };
     for tip in local.iter().chain(&remote) {
         let entries = store.ledger.list(tip, FOLDER)?;
         let objects: Vec<String> = entries.iter().map(|entry| entry.object.clone()).collect();
@@ -65,5 +79,12 @@ pub fn load(repository: &Repository) -> Result<Known> {
     }
     // Accepting a commit again mends it.
     known.damaged.retain(|commit| !known.accepted.iter().any(|each| each.commit == *commit));
+    let withdrawals: Vec<Accepted> = known.accepted.extract_if(.., |each| each.withdraws).collect();
+    known.accepted.retain(|each| {
+        !withdrawals.iter().any(|later| {
+            (&later.commit, &later.pattern) == (&each.commit, &each.pattern)
+                && later.given >= each.given
+        })
+    });
     Ok(known)
 }

@@ -39,6 +39,9 @@ pub struct Totals {
 #[derive(Serialize, Deserialize)]
 pub struct Details {
     pub command: Option<String>,
+    /// A digest of the rest of its definition.
+    #[serde(default)]
+    pub definition: Option<String>,
     /// The costliest, with their own instructions.
     pub functions: Vec<(String, f64)>,
     /// How many more functions ran.
@@ -52,6 +55,7 @@ impl Details {
         Self {
             // It may hold a token, and records are pushed.
             command: benchmark.command.as_deref().map(secrets::redact),
+            definition: benchmark.definition.clone(),
             functions: functions.map(|row| (row.name.clone(), row.head)).collect(),
             others: counts.and_then(|counts| counts.remainder).map_or(0, |rest| rest.functions),
         }

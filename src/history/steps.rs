@@ -146,6 +146,7 @@ mod tests {
     #[test]
     fn an_unrecorded_function_is_not_taken_to_cost_nothing() {
         let details = |functions: &[(&str, f64)]| Details {
+            definition: None,
             command: None,
             functions: functions.iter().map(|&(name, cost)| (name.into(), cost)).collect(),
             others: 9,

@@ -39,8 +39,11 @@ impl Store {
 
     /// The remote's copy, if it has one. No ref changes.
     pub(super) fn remote_tip(&self, remote: &Remote) -> Result<Option<String>> {
-        let place = format!("on `{}`", remote.name);
-        self.ledger.download(remote)?.map(|tip| self.readable(tip, &place)).transpose()
+        self.ledger.download(remote)?.map(|tip| self.readable_on(remote, tip)).transpose()
+    }
+
+    pub(super) fn readable_on(&self, remote: &Remote, tip: String) -> Result<String> {
+        self.readable(tip, &format!("on `{}`", remote.name))
     }
 
     fn readable(&self, tip: String, place: &str) -> Result<String> {

@@ -202,7 +202,9 @@ fn name_functions(
     let series = benchmarks.iter_mut().flat_map(|benchmark| benchmark.metrics.values_mut());
     for (step, [from, to]) in series.flat_map(|series| &mut series.steps).zip(ends) {
         if let (Some(before), Some(after)) = (&details[from], &details[to]) {
-            step.redefined = before.command != after.command;
+            let definitions = before.definition.as_ref().zip(after.definition.as_ref());
+            step.redefined =
+                before.command != after.command || definitions.is_some_and(|(old, new)| old != new);
             step.functions = steps::functions(before, after, step.change);
         }
     }

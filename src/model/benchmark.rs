@@ -75,6 +75,15 @@ pub struct Benchmark {
 }
 
 impl Benchmark {
+    /// What it is given beside its command. Digests of this are stored, so its form must not change.
+    pub fn work(&self) -> String {
+        let paths = [Some(&self.cwd), self.stdin.as_ref()]
+            .map(|path| path.map(|path| path.to_string_lossy()));
+        let setup = self.setup.as_ref().map(CommandLine::display);
+        serde_json::json!([self.region.function(), paths, setup, self.env, self.pass_env])
+            .to_string()
+    }
+
     /// The config keys by which two definitions differ.
     pub fn differences(&self, other: &Self) -> Vec<&'static str> {
         let keys = [

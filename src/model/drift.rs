@@ -52,6 +52,8 @@ pub struct DriftResult {
     pub allowance: f64,
     pub accepted: Vec<AcceptedRise>,
     pub reason: Option<String>,
+    /// A command that looks for the commits behind it.
+    pub search: Option<String>,
 }
 
 /// A regression that was accepted between the anchor and base.

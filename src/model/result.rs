@@ -83,6 +83,9 @@ pub struct BenchmarkResult {
     pub measured: bool,
     #[serde(default)]
     pub command: Option<String>,
+    /// Stands for the work that it was given, for the history.
+    #[serde(skip)]
+    pub definition: Option<String>,
     /// A command that repeats this comparison.
     #[serde(default)]
     pub reproduce: Option<String>,

@@ -26,8 +26,15 @@ impl Assignment {
         request: &Request,
         may_be_empty: bool,
     ) -> Result<Self> {
-        let (mut cases, mut removed) =
-            policy::cases(&listed.base, &listed.head, request.definitions);
+        let settled = request
+            .terms
+            .as_ref()
+            .map(|terms| terms.benchmarks_among(&listed.head, &request.limits));
+        let (mut cases, mut removed) = policy::cases(
+            &listed.base,
+            settled.as_ref().unwrap_or(&listed.head),
+            request.definitions,
+        );
         let results = cases.iter().map(|case| &case.result).chain(&removed);
         let names: Vec<String> = results
             .flat_map(|result| [&result.name].into_iter().chain(&result.renamed_from))

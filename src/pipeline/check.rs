@@ -7,12 +7,12 @@ use super::drift::Drift;
 use super::measure::{self, Case, Lab, conclude};
 use super::plan::{Project, Request};
 use super::policy::{self, Acceptance, Definitions};
-use super::stage::Stage;
-use super::{Progress, blank_report, discover, prebuilt};
+use super::stage::{STALE_BUILD, Stage};
+use super::{Event, Progress, blank_report, discover, prebuilt};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::instrument::Toolbox;
 use crate::model::units::counted;
-use crate::model::{Benchmark, BenchmarkResult, Report, Sides, Status, shell_words};
+use crate::model::{Benchmark, BenchmarkResult, Report, Side, Sides, Status};
 use crate::sys::descendants;
 use crate::workspace::Slot;
 
@@ -25,13 +25,17 @@ const WAVE_UNDER_DEADLINE: usize = 8;
 pub fn run(request: &Request, progress: Progress<'_>) -> Report {
     let mut report = Report { policy: request.policy, shard: request.shard, ..blank_report() };
     let request = &Request { started: request.started.or(Some(Instant::now())), ..request.clone() };
-    let mut pending = Pending::default();
+    let (mut pending, outer_deadline) = (Pending::default(), descendants::deadline());
     let outcome = attempt(request, &mut report, &mut pending, progress);
+    if outcome.as_ref().is_err_and(|problem| problem.message == STALE_BUILD) {
+        progress(Event::Step { verb: "Restarting", subject: &format!("because {STALE_BUILD}") });
+        descendants::set_deadline(outer_deadline);
+        return run(&Request { builds_afresh: true, ..request.clone() }, progress);
+    }
     let Pending { cases, drift, .. } = pending;
     let problem =
         outcome.err().map(|problem| descendants::ensure_not_interrupted().err().unwrap_or(problem));
     let is_late = problem.is_some() && descendants::is_past_deadline();
-    descendants::set_deadline(None);
     descendants::end_strays();
     report.errors.extend(problem.map(|problem| match cases.len() {
         left @ 1.. if is_late => Diagnostic {
@@ -50,6 +54,7 @@ pub fn run(request: &Request, progress: Progress<'_>) -> Report {
     if let Some(drift) = drift {
         drift.judge(request, &mut report, progress);
     }
+    descendants::set_deadline(outer_deadline);
     report.conclude();
     report
 }
@@ -82,7 +87,7 @@ impl Pending {
         report.benchmarks.extend(assignment.removed);
         (self.cases, self.risk, self.acceptances) =
             (assignment.cases, assignment.risk, assignment.acceptances);
-        self.drift = Drift::plan(stage, request, &self.acceptances)?;
+        self.drift = Drift::plan(stage, request, &self.cases, &self.acceptances)?;
         Ok(())
     }
 }
@@ -114,6 +119,9 @@ fn attempt(
         Some(folder) => prebuilt::load(&mut stage, folder, report)?,
         None => stage.build(request, report, progress)?,
     }
+    if report.caveats.iter().any(|caveat| caveat.kind == "different-compilers") {
+        Side::BOTH.into_iter().try_for_each(|side| stage.doubt_build(side))?;
+    }
     let mut lab = Lab::open(&stage, &toolbox, request, progress)?;
     if stage.lists_late() {
         pending.assign(&stage, &discover::benchmarks(&lab, request, report)?, request, report)?;
@@ -125,12 +133,11 @@ fn attempt(
         &cases.iter().map(|case| &case.benchmark).collect::<Vec<_>>(),
     ));
     for case in cases.iter_mut() {
-        case.result.reproduce = Some(reproduction(
-            &project,
-            request,
-            &stage.revisions.base.commit,
-            &case.benchmark.name,
-        ));
+        let (name, base) = (&case.benchmark.name, &stage.revisions.base.commit);
+        case.result.reproduce = Some(match &request.head {
+            Some(head) => stage.commands.bisect(name, base, Some(head), &request.limits),
+            None => stage.commands.check(name, base, &request.limits),
+        });
         case.forgives_base = stage.forgives_base;
         if request.head_only {
             case.go_on_without_base(Status::New, "it was measured by itself");
@@ -159,27 +166,4 @@ fn attempt(
         outcome?;
     }
     Ok(())
-}
-
-/// A command, for the repository's root, that repeats one benchmark's comparison.
-fn reproduction(project: &Project, request: &Request, base: &str, name: &str) -> String {
-    let mut words: Vec<String> =
-        ["perfgate", "check", "--baseline", base.get(..12).unwrap_or(base)]
-            .map(String::from)
-            .into();
-    if request.config.is_some() {
-        words.extend(["--config".into(), project.file_name.display().to_string()]);
-    }
-    words.extend(request.limits.as_flags());
-    words.extend(request.build.iter().flat_map(|build| ["--build".into(), build.clone()]));
-    if request.program.is_empty() {
-        // As a glob, so that it is not taken for a flag.
-        words.push(name.strip_prefix('-').map_or(name.into(), |rest| format!("?{rest}")));
-    } else {
-        words.extend(["--".into()].into_iter().chain(request.program.iter().cloned()));
-    }
-    match project.folder.to_string_lossy() {
-        root if root.is_empty() => shell_words(words),
-        folder => format!("cd {} && {}", shell_words([folder]), shell_words(words)),
-    }
 }

@@ -33,7 +33,11 @@ pub fn benchmarks(
         lab.show(side)?;
         let config = stage.config_of(side);
         for entry in config.entries().filter(BenchEntry::is_listed_late) {
-            match of_entry(lab, config, &entry, &request.limits) {
+            let listing = of_entry(lab, config, &entry, &request.limits);
+            if listing.is_err() {
+                stage.doubt_build(side)?;
+            }
+            match listing {
                 Ok(found) => listed[side]
                     .extend(found.into_iter().map(|each| Benchmark { is_found: true, ..each })),
                 // Head's entry stands in for a config that base lacks, and may well be new.
@@ -53,7 +57,15 @@ pub fn benchmarks(
                 .map_or_else(|| of_target(lab, config, target, &request.limits, report), Err)
             {
                 Ok(found) => listed[side].extend(found),
-                Err(problem) => troubles[side].push((&target.name, problem)),
+                Err(problem) => {
+                    // One that fails on head too is no fault of the cache.
+                    if target.trouble.is_none()
+                        && !troubles.head.iter().any(|(name, _)| *name == target.name)
+                    {
+                        stage.doubt_build(side)?;
+                    }
+                    troubles[side].push((&target.name, problem));
+                }
             }
         }
         descendants::ensure_not_interrupted()?;

@@ -3,6 +3,7 @@
 mod assignment;
 pub mod bisect;
 pub mod check;
+mod commands;
 mod discover;
 pub mod doctor;
 mod drift;

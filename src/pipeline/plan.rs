@@ -1,11 +1,12 @@
 //! What is asked for, and which benchmarks that means. All of it is settled before slow work.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::policy::{Acceptance, Definitions};
 use crate::config::{self, BenchEntry, Command, Config};
 use crate::diagnostic::{Context, Diagnostic, Result, nearest, quoted};
-use crate::model::{CommandLine, Limits, Policy, Shard, glob_matches};
+use crate::model::{Benchmark, CommandLine, Limits, Policy, Shard, glob_matches};
 use crate::sys::git::Repository;
 
 #[derive(Clone, Debug, Default)]
@@ -30,6 +31,8 @@ pub struct Request {
     pub limits: Limits,
     pub policy: Policy,
     pub definitions: Definitions,
+    /// For a comparison that is part of a longer run.
+    pub terms: Option<Arc<Terms>>,
     pub acceptances: Vec<Acceptance>,
     pub shard: Option<Shard>,
     pub prebuilt: Option<PathBuf>,
@@ -41,6 +44,8 @@ pub struct Request {
     /// When the deadline began, for a comparison that is part of a longer run.
     pub started: Option<std::time::Instant>,
     pub without_cache: bool,
+    /// Replace the cache's builds, and do not use them.
+    pub builds_afresh: bool,
     /// Measure even what is provably the same.
     pub measure_all: bool,
 }
@@ -54,6 +59,23 @@ impl Request {
             .chain(&self.profiles)
             .filter_map(|path| path.canonicalize().ok())
             .collect()
+    }
+}
+
+/// What a run settled on. Its further comparisons keep to that, whatever head's config says.
+#[derive(Debug)]
+pub struct Terms {
+    pub rules: Config,
+    pub benchmarks: Vec<Benchmark>,
+}
+
+impl Terms {
+    /// Those that a side can have, given that it `listed` these.
+    pub fn benchmarks_among(&self, listed: &[Benchmark], flags: &Limits) -> Vec<Benchmark> {
+        let mut benchmarks = self.benchmarks.clone();
+        benchmarks.retain(|own| !own.is_found || listed.iter().any(|each| each.name == own.name));
+        benchmarks.iter_mut().for_each(|benchmark| benchmark.limits.overlay(flags));
+        benchmarks
     }
 }
 

@@ -68,8 +68,13 @@ fn paired(head: &Benchmark, base: Option<&Benchmark>, definitions: Definitions) 
     };
     let (used, other) = if definitions == Definitions::Base { (base, head) } else { (head, base) };
     // A renamed benchmark's program may have been renamed with it.
-    let other_command = (base.name != head.name).then(|| other.command.clone());
-    let mut case = Case::new(Benchmark { name: head.name.clone(), other_command, ..used.clone() });
+    let other_command = used
+        .other_command
+        .clone()
+        .or_else(|| (base.name != head.name).then(|| other.command.clone()));
+    let (name, renamed_from) =
+        (head.name.clone(), head.renamed_from.clone().or(used.renamed_from.clone()));
+    let mut case = Case::new(Benchmark { name, renamed_from, other_command, ..used.clone() });
     let changes = base.differences(head);
     case.is_redefined = !changes.is_empty();
     if case.is_redefined {

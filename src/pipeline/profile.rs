@@ -111,7 +111,7 @@ fn benchmark(
     case.result.error.take().map_or(Ok(()), Err)?;
     progress(Event::Sampling { benchmark: &case.benchmark.name });
     if sampler.is_none() {
-        let draw = Draw { number: 0, tool: Tool::Callgrind, detailed: true };
+        let draw = Draw::new(0, Tool::Callgrind, true);
         return of_count(draw::take(&lab, &[&case], Side::Head, draw).remove(0)?, keep);
     }
     let (repeats, only) = (

@@ -1,15 +1,16 @@
 //! `record`: measure commits one by one, and store each result as soon as it is known.
 
 use std::collections::BTreeSet;
+use std::time::SystemTime;
 
 use super::policy::{Acceptance, Definitions};
 use super::{Event, Progress, Request, check};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, nearest, quoted};
 use crate::history::Store;
 use crate::history::accepted::{self, Accepted};
 use crate::history::records::{self, Records};
 use crate::model::units::counted;
-use crate::model::{Commit, Policy, short_commit};
+use crate::model::{Commit, Policy, glob_matches, short_commit};
 use crate::sys::git::Repository;
 use crate::sys::{descendants, host};
 
@@ -63,8 +64,54 @@ pub fn accept(
         commit: commit.into(),
         pattern: acceptance.pattern.clone(),
         source: acceptance.source.clone(),
+        given: now(),
+        withdraws: false,
     };
     accepted::save(repository, &acceptances.iter().map(accepted).collect::<Vec<_>>())
+}
+
+/// Takes back what was accepted under `pattern` in any of `commits`.
+pub fn withdraw(repository: &Repository, commits: &[Commit], pattern: &str) -> Result<()> {
+    let mut given = accepted::load(repository)?.accepted;
+    given.retain(|each| commits.iter().any(|known| known.commit == each.commit));
+    let others = quoted(given.iter().map(|each| &each.pattern).collect::<BTreeSet<_>>());
+    given.retain(|each| each.pattern == pattern);
+    if given.is_empty() {
+        let help = if others.is_empty() {
+            "name the commit that was accepted".into()
+        } else {
+            format!("what was accepted there is {others}")
+        };
+        return Err(
+            Diagnostic::new(format!("`{pattern}` was not accepted in these commits")).help(help)
+        );
+    }
+    let withdrawal = |each| Accepted { given: now(), withdraws: true, ..each };
+    accepted::save(repository, &given.into_iter().map(withdrawal).collect::<Vec<_>>())
+}
+
+fn now() -> String {
+    humantime::format_rfc3339_millis(SystemTime::now()).to_string()
+}
+
+/// A misspelt name would be stored, and raise no allowance.
+pub fn ensure_recorded(store: &Store, commit: &str, pattern: &str) -> Result<()> {
+    let records = Records::open(store)?.read(|each| each == commit)?;
+    let sound = records.iter().filter_map(|(_, record)| record.as_ref().ok());
+    let names: BTreeSet<&str> =
+        sound.flat_map(|record| &record.benchmarks).map(|each| &*each.name).collect();
+    if names.iter().any(|name| glob_matches(pattern, name)) {
+        return Ok(());
+    }
+    let help = match quoted(nearest(pattern, names, 3)) {
+        near if near.is_empty() => "name a commit that can be measured".into(),
+        near => format!("the nearest names are {near}"),
+    };
+    Err(Diagnostic::new(format!(
+        "`{pattern}` was not accepted, because `{}` has no record of such a benchmark",
+        short_commit(commit)
+    ))
+    .help(help))
 }
 
 /// Those of `commits` whose every benchmark was recorded on a host like this one.

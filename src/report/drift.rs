@@ -3,9 +3,7 @@
 use super::document::{Block, Line, Table, Tone, code, prose, text};
 use super::{summary, tables};
 use crate::model::units::{self, counted};
-use crate::model::{
-    BenchmarkResult, DriftResult, DriftStatus, Limits, Metric, Report, shell_words, short_commit,
-};
+use crate::model::{BenchmarkResult, DriftResult, DriftStatus, Metric, Report, short_commit};
 
 const MOST_ROWS: usize = 15;
 const MOST_NOTES: usize = 5;
@@ -102,28 +100,23 @@ pub fn section(report: &Report) -> Vec<Block> {
         let others = counted(all.len() - MOST_ROWS, "more benchmark");
         blocks.push(Block::Paragraph(text(format!("The JSON report has {others}."))));
     }
-    let notes = all.iter().map(|(benchmark, drift)| notes(&benchmark.name, drift, &anchor.commit));
+    let notes = all.iter().map(|(benchmark, drift)| notes(&benchmark.name, drift));
     blocks.extend(notes.filter(|notes| !notes.is_empty()).take(MOST_NOTES).flatten());
     blocks
 }
 
-fn notes(name: &str, drift: &DriftResult, anchor: &str) -> Vec<Block> {
+fn notes(name: &str, drift: &DriftResult) -> Vec<Block> {
     let warning = |line: Line| Block::Labelled("warning", Tone::Warning, code(name).then(line));
     let search = || {
-        let threshold =
-            Limits(drift.total.limit.iter().map(|&it| (metric(drift), Some(it))).collect());
-        // As a glob, so that it is not taken for a flag.
-        let name = name.strip_prefix('-').map_or(name.into(), |rest| format!("?{rest}"));
-        let words = ["perfgate", "bisect", &name, "--good", anchor.get(..12).unwrap_or(anchor)];
-        text("To find the commits behind it, run ")
-            .command(&shell_words(words.map(String::from).into_iter().chain(threshold.as_flags())))
-            .text(".")
+        let advice =
+            |command| text(" To find the commits behind it, run ").command(command).text(".");
+        drift.search.as_deref().map(advice).unwrap_or_default()
     };
     let mut blocks = Vec::new();
     match drift.status {
         DriftStatus::Inherited => blocks.push(warning(
             text(format!(
-                " is over its allowance, but this change adds nothing that counts ({}), so it passes. One that adds to it will fail. ",
+                " is over its allowance, but this change adds nothing that counts ({}), so it passes. One that adds to it will fail.",
                 figure(drift.own)
             ))
             .then(search()),
@@ -134,7 +127,7 @@ fn notes(name: &str, drift: &DriftResult, anchor: &str) -> Vec<Block> {
             blocks.push(warning(text(" could be on either side of its allowance: ").then(why).text(".")));
         }
         DriftStatus::Regressed => {
-            let opening = code(name).text(" is over its allowance, and this change adds to it. ");
+            let opening = code(name).text(" is over its allowance, and this change adds to it.");
             blocks.push(Block::Paragraph(opening.then(search())));
             blocks.extend(tables::functions(metric(drift), &drift.total).map(|mut table| {
                 table.columns[1] = ">anchor".into();

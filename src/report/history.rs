@@ -142,7 +142,7 @@ pub fn functions(step: &Step, metric: Metric) -> Line {
         let unit = if metric == Metric::INSTRUCTIONS { "" } else { " instructions" };
         code(&tidy(&row.name, 60)).text(format!(" {}{unit}{more}", signed(row.delta, Unit::Count)))
     });
-    let redefined = step.redefined.then(|| text("its command changed"));
+    let redefined = step.redefined.then(|| text("its definition changed"));
     redefined
         .into_iter()
         .chain(rows)

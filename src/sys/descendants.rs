@@ -19,11 +19,12 @@ pub fn set_deadline(deadline: Option<Instant>) {
     *DEADLINE.lock().unwrap_or_else(PoisonError::into_inner) = deadline;
 }
 
+pub fn deadline() -> Option<Instant> {
+    *DEADLINE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 pub fn is_past_deadline() -> bool {
-    DEADLINE
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .is_some_and(|deadline| Instant::now() >= deadline)
+    deadline().is_some_and(|deadline| Instant::now() >= deadline)
 }
 
 /// Adopts orphans, and ends every descendant on Ctrl-C. Call once, before starting anything.

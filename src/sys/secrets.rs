@@ -4,8 +4,9 @@ use std::ffi::OsStr;
 use std::sync::LazyLock;
 
 use serde::Serialize;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use crate::model::text::string_literal;
 
 const SECRET_WORDS: [&str; 10] = [
     "TOKEN",
@@ -54,18 +55,32 @@ pub fn redact(text: &str) -> String {
 ///
 /// Rendering escapes text and cuts it short, after which a token would not be recognised.
 pub fn redact_all<T: Serialize + DeserializeOwned>(data: &T) -> Option<T> {
-    fn masked(value: &Value) -> Value {
-        match value {
-            Value::String(text) => redact(text).into(),
-            Value::Array(items) => items.iter().map(masked).collect(),
-            Value::Object(fields) => {
-                fields.iter().map(|(key, value)| (redact(key), masked(value))).collect()
-            }
-            other => other.clone(),
-        }
+    let plain = serde_json::to_string(data).ok()?;
+    serde_json::from_str(&Some(redact_values(&plain)).filter(|masked| *masked != plain)?).ok()
+}
+
+/// For a whole output of ours. JSON keeps its field names, even if a password is one of them.
+pub fn redact_output(text: &str) -> String {
+    let masked = redact(text);
+    if masked != text && serde_json::from_str::<IgnoredAny>(text).is_ok() {
+        redact_values(text)
+    } else {
+        masked
     }
-    let plain = serde_json::to_value(data).ok()?;
-    serde_json::from_value(Some(masked(&plain)).filter(|masked| *masked != plain)?).ok()
+}
+
+fn redact_values(json: &str) -> String {
+    let (mut rest, mut masked) = (json, String::new());
+    while let Some(start) = rest.find('"') {
+        let mut strings = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<String>();
+        let Some(Ok(text)) = strings.next() else { break };
+        let end = start + strings.byte_offset();
+        let is_name = rest[end..].trim_start().starts_with(':');
+        masked += &rest[..start];
+        masked += &string_literal(&if is_name { text } else { redact(&text) });
+        rest = &rest[end..];
+    }
+    masked + &redact(rest)
 }
 
 pub fn without_url_credentials(url: &str) -> String {

@@ -41,8 +41,10 @@ impl Fingerprints {
     /// `None` for what is not a lasting input: the kernel's own files, and perfgate's.
     pub fn of(&mut self, path: &Path, is_listed: bool) -> Option<String> {
         let (end, mut route) = self.follow(path);
-        let is_passing = ["/proc", "/sys", "/dev"].iter().any(|folder| end.starts_with(folder))
-            || (end.starts_with(&self.slot) && !end.starts_with(&self.live));
+        let is_kernels = ["/proc", "/sys", "/dev"].iter().any(|folder| end.starts_with(folder))
+            && !end.starts_with("/dev/shm");
+        let is_passing =
+            (is_kernels || end.starts_with(&self.slot)) && !end.starts_with(&self.live);
         if (is_passing && route.is_empty()) || end.iter().any(|part| part == BYTECODE) {
             return None;
         }

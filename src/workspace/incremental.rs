@@ -14,7 +14,7 @@ use super::Workspace;
 use super::products::Sources;
 use crate::diagnostic::Result;
 use crate::model::Side;
-use crate::sys::files;
+use crate::sys::{files, host};
 
 const FINGERPRINTS: &str = ".fingerprint";
 
@@ -33,7 +33,9 @@ impl Workspace {
         {
             return build();
         }
-        let key = format!("cargo {}", root.display());
+        // Cargo does not notice another C library, or what `target-cpu=native` now means.
+        let system = std::fs::read_to_string("/etc/os-release").ok();
+        let key = format!("cargo {:?}", (&root, self.toolchains(side), host::processor(), system));
         let restored = [&self.passing_store]
             .into_iter()
             .chain(&self.store)
@@ -45,6 +47,8 @@ impl Workspace {
         let built = build()?;
         let libraries = reusable(&root)?;
         if !self.store.as_ref().is_some_and(|store| store.save(&key, sources, &root, &libraries)) {
+            // It has outgrown the cache, with libraries of older lock files. The next run starts anew.
+            self.store.iter().for_each(|store| store.forget(&key));
             self.passing_store.save(&key, sources, &root, &libraries);
         }
         Ok(built)

@@ -52,6 +52,10 @@ impl Store {
         self.try_save(key, note, root, paths).is_ok()
     }
 
+    pub fn forget(&self, key: &str) {
+        files::remove(&self.folder(key)).ok();
+    }
+
     fn try_save(
         &self,
         key: &str,

@@ -1,6 +1,6 @@
 //! Base's build and counts are kept, and never stand in for anything else.
 
-use crate::support::{Outcome, Repo, available, tools};
+use crate::support::{Outcome, Repo, available, binary, tools};
 
 const BUILD: &str = "Reusing the build of base";
 const COUNTS: &str = "of base from the cache";
@@ -116,6 +116,48 @@ fn cargo_rebuilds_what_changed_and_nothing_else() {
             .says(&["base, line 1: same old made", &format!("head, line 1: same {word} made")]);
     }
     assert_eq!(repo.read("../log").matches("Compiling steady").count(), 1);
+}
+
+#[test]
+fn a_cached_count_that_no_longer_holds_neither_raises_nor_hides_an_alarm() {
+    // Its work follows something that no trace shows, as it might follow the date.
+    let source = "#include <sys/resource.h>\nint main(void) { struct rlimit it; getrlimit(RLIMIT_MSGQUEUE, &it); for (volatile long i = 0; i < it.rlim_cur * 1000 * 10; i++); return 0; }\n";
+    let repo = Repo::program(source, "", "");
+    let check = |limit: u32| {
+        let script = format!(
+            "prlimit --msgqueue={limit} '{}' check --baseline main --threshold time=off || true",
+            binary().display()
+        );
+        repo.sh(&script).lines().next().unwrap().to_owned()
+    };
+    repo.edit("main.c", "* 10;", "* 20;");
+    assert!(check(20).starts_with("FAILED"));
+    repo.edit("main.c", "* 20; i++); return 0;", "* 10; i++); return it.rlim_cur == 7;");
+    assert!(check(40).contains("1 of 1 benchmark unchanged"));
+    repo.edit("main.c", "* 10;", "* 15;");
+    assert!(check(20).starts_with("FAILED"));
+}
+
+#[test]
+fn a_cached_build_that_lacks_what_it_fetched_is_built_again() {
+    let config = "build = 'touch $FETCHED/$(cat version); echo $FETCHED/$(cat version) > uses'\n[[bench]]\nname = 'work'\ncommand = 'read path < uses; test -e $path'";
+    let mut repo = Repo::with(&[("perfgate.toml", config), ("version", "1")]);
+    repo.set("FETCHED", repo.outside("fetched"));
+    repo.write("version", "2");
+    repo.sh("mkdir $FETCHED");
+    check(&repo, &[]).exits(0);
+    repo.sh("rm $FETCHED/*");
+    check(&repo, &[]).exits(0).says(&[BUILD, "Restarting", "Building base"]);
+}
+
+#[test]
+fn a_cache_in_shared_memory_hides_no_change() {
+    let (mut repo, folder) = (Repo::c("", ""), tempfile::tempdir_in("/dev/shm").unwrap());
+    repo.set("PERFGATE_CACHE_DIR", folder.path());
+    repo.slow_down();
+    let outcome = check(&repo, &[]);
+    // Some containers run no program from there, which is an error and no pass.
+    assert_ne!(outcome.code, 0, "{}", outcome.stdout);
 }
 
 #[test]

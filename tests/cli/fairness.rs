@@ -31,10 +31,11 @@ fn different_compilers_are_headlined() {
 fn a_token_is_masked_before_a_format_escapes_it() {
     let (mut repo, token) = (Repo::c("", ""), "hunter2_<\"&>_hunter2");
     repo.set("DEPLOY_TOKEN", token);
+    repo.set("DB_PASSWORD", "benchmark");
     let paths = ["md", "html", "xml"].map(|kind| repo.outside(kind).display().to_string());
     let outputs = ["--markdown", &paths[0], "--html", &paths[1], "--junit", &paths[2]];
     let outcome = repo.check(&[&outputs[..], &["--", "false", token]].concat());
-    outcome.exits(2).omits("hunter2");
+    outcome.exits(2).omits("hunter2").has("false", "failed");
     for text in paths.iter().map(|path| repo.read(path)).chain([outcome.report.to_string()]) {
         assert!(text.contains("false") && !text.contains("hunter2"), "{text}");
     }

@@ -91,3 +91,10 @@ fn budgets_are_still_checked() {
     repo.edit("perfgate.toml", "fold", "flod");
     repo.check(&[]).exits(2).says(&["matches no function"]);
 }
+
+#[test]
+fn a_benchmark_for_gprof_is_skipped_too() {
+    let repo = Repo::c("", "sampler = 'gprof'");
+    repo.write("README.md", "Words.");
+    assert_eq!(repo.check(&[]).exits(0).bench("work")["measured"], false);
+}

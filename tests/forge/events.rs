@@ -86,6 +86,7 @@ fn a_label_that_lands_raises_the_allowance_of_later_pull_requests() {
     slow_down(&origin, "a");
     origin.commit("slower");
     let landed = origin.commit("and a second commit");
+    github.state().unlabelled.push(origin.commit("another pull request, in the same push"));
     github.state().pull["labels"][0]["name"] = "perfgate-accept:a".into();
     github.job.set("PERFGATE_INPUT_RECORD", "true");
     check_out_shallow(&origin, "main", &github.job);

@@ -21,6 +21,8 @@ struct Fault {
 
 pub struct State {
     pub pull: Value,
+    /// Commits that came from another pull request, which has no label.
+    pub unlabelled: Vec<String>,
     pub comments: Vec<Value>,
     /// One that ends in `[bot]` is an app's.
     pub login: &'static str,
@@ -53,6 +55,7 @@ impl GitHub {
             (7.into(), BASE.into(), HEAD.into());
         let state = Arc::new(Mutex::new(State {
             pull: pull.clone(),
+            unlabelled: Vec::new(),
             comments: Vec::new(),
             login: "github-actions[bot]",
             most_bytes: 65_536,
@@ -225,6 +228,9 @@ impl State {
                 let mut list = example(spec, "pull-request-simple-items");
                 for field in ["number", "head", "base", "labels"] {
                     list[0][field] = self.pull[field].clone();
+                }
+                if self.unlabelled.iter().any(|commit| request.path().contains(commit)) {
+                    list[0]["labels"] = serde_json::json!([]);
                 }
                 Reply::ok(list)
             }

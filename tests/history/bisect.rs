@@ -44,6 +44,8 @@ fn one_planted_commit_is_found_among_64_with_broken_ones_between() {
     ]);
     let found = &outcome.report["bisection"];
     assert_eq!(suspects(&outcome, 0), [planted.as_str()]);
+    let reproduce = outcome.bench("work")["reproduce"].as_str().unwrap();
+    assert!(reproduce.contains(&format!("--bad {}", &planted[..12])), "{reproduce}");
     assert_eq!(outcome.report["head"]["commit"], planted);
     assert_eq!((&found["commits"], &found["is_spread"]), (&64.into(), &false.into()));
     assert!(found["tried"].as_u64().unwrap() <= 14, "{found}");

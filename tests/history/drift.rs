@@ -100,6 +100,69 @@ fn accepted_regressions_move_the_allowance_by_their_own_size() {
 }
 
 #[test]
+fn a_change_cannot_weaken_its_drift_gate_or_pass_by_failing_to_be_confirmed() {
+    let repo = tagged(ANCHOR);
+    slow_down(&repo, 6, "earlier");
+    slow_down(&repo, 1, "now");
+    let config = repo.read("perfgate.toml");
+    for weaker in [
+        format!("{config}[[override]]\nname = 'work'\nskip = true"),
+        config.replace("./app", "true"),
+    ] {
+        repo.write("perfgate.toml", &weaker);
+        drift(last_commit(&repo, &["--definitions", "base"]).exits(1), "regressed");
+    }
+    repo.write("perfgate.toml", &config);
+
+    // The fifth build is the first of the comparison that confirms.
+    let log = repo.outside("builds").display().to_string();
+    for (fifth, deadline, cause) in
+        [("false", "1h", "could not be confirmed"), ("sleep 999", "25s", "hit its deadline")]
+    {
+        repo.write("../builds", "");
+        let build =
+            format!("echo >> {log}; [ $(wc -l < {log}) != 5 ] || {fifth} && cc -O2 main.c -o app");
+        last_commit(&repo, &["--no-cache", "--deadline", deadline, "--build", &build])
+            .exits(2)
+            .says(&[cause]);
+    }
+}
+
+#[test]
+fn a_fix_to_an_old_release_does_not_move_the_anchor_back() {
+    let repo = tagged(ANCHOR);
+    slow_down(&repo, 10, "a feature");
+    touch(&repo, "release");
+    repo.sh("git tag v2 && git checkout -qb fixes v1 && GIT_COMMITTER_DATE=2090-01-01T00:00:00 git commit -q --allow-empty -m fix
+        git tag v1.1 && git checkout -q main && git merge -q --no-ff -m merge fixes");
+    slow_down(&repo, 1, "now");
+    assert_eq!(last_commit(&repo, &[]).exits(0).report["anchor"]["name"], "v2");
+}
+
+#[test]
+fn an_acceptance_outlasts_a_broken_parent_and_a_rename_until_it_is_withdrawn() {
+    let repo = tagged(ANCHOR);
+    repo.edit("main.c", "int main", "nonsense int main");
+    repo.commit("broken");
+    repo.edit("main.c", "nonsense ", "");
+    let mended = slow_down(&repo, 10, "mend it");
+    repo.run(&["record", "--accept", "wrok"]).exits(2).says(&["not accepted", "`work`"]);
+    repo.run(&["record", "--accept", "work"]).exits(0);
+    repo.edit("perfgate.toml", "name = \"work\"", "name = 'job'\nrenamed_from = 'work'");
+    repo.commit("rename");
+    slow_down(&repo, 1, "now");
+    assert_near(
+        &last_commit(&repo, &["--strict"]).exits(0).bench("job")["drift"]["allowance"],
+        0.16,
+    );
+
+    repo.run(&["record", &mended, "--withdraw", "job"]).exits(2).says(&["`work`"]);
+    repo.run(&["record", &mended, "--withdraw", "work"]).exits(0);
+    repo.sh("git remote add origin ../gone.git");
+    last_commit(&repo, &[]).exits(1).has("job", "regressed").warns("local-acceptances");
+}
+
+#[test]
 fn shards_of_a_shallow_clone_find_the_tag_and_keep_base_s_anchor() {
     let repo = tagged(ANCHOR);
     repo.write(

@@ -58,6 +58,12 @@ fn a_backfill_skips_broken_commits_resumes_and_shows_each_step() {
     repo.run(&["record", "--force"]).exits(0).says(&["Recorded 1 commit"]);
     let again = history(&repo, &[]);
     assert_eq!(each(&again.metric("instructions")["steps"], "redefined"), [false, true]);
+    repo.edit("perfgate.toml", ", \"again\"]", "]\nenv.MODE = 'other'");
+    repo.run(&["record", "--force"]).exits(0);
+    assert_eq!(
+        each(&history(&repo, &[]).metric("instructions")["steps"], "redefined"),
+        [false, true]
+    );
 }
 
 #[test]
@@ -93,4 +99,18 @@ fn bad_requests_are_refused_before_any_build() {
         repo.run(&[&["record"], arguments].concat()).exits(2).says(&[words]).omits("Building");
     }
     assert_eq!(repo.sh("git for-each-ref refs/perfgate"), "");
+}
+
+#[test]
+fn an_old_commit_builds_its_suite_by_its_own_command() {
+    let repo = project("");
+    let suite = |word: &str| {
+        format!(
+            "[[suite]]\nharness = 'google-benchmark'\ntargets = ['none']\nbuild = 'echo built as {word}; false'"
+        )
+    };
+    repo.write("perfgate.toml", &suite("then"));
+    repo.commit("a suite");
+    repo.write("perfgate.toml", &suite("now"));
+    repo.run(&["record"]).exits(2).says(&["built as then"]).omits("built as now");
 }

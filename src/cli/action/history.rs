@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::labels::Grant;
 use super::{Plan, baseline, switch};
 use crate::cli::console::Console;
 use crate::cli::job;
@@ -41,18 +42,28 @@ pub(super) fn share_acceptances(
     repository: &Repository,
     event: &Event,
     plan: &Plan,
+    grants: &[Grant],
     console: &Console,
 ) {
     // Measuring says so if it needs them and lacks them.
     remote(repository).and_then(|remote| accepted::fetch(repository, &remote)).ok();
     let share = || {
-        let head = repository.head()?;
-        let since = repository.base_of(&baseline(event, repository)?.0, &head)?;
-        record::accept(repository, &since, &head, &plan.acceptances)?;
+        let mut since = repository.base_of(&baseline(event, repository)?.0, &repository.head()?)?;
+        for Grant { commit, acceptances } in grants {
+            let Some(commit) = commit else { continue };
+            record::accept(repository, &since, commit, acceptances)?;
+            since.clone_from(commit);
+        }
         Store::of_acceptances(repository).push(&remote(repository)?).map(drop)
     };
-    if plan.records && !plan.acceptances.is_empty() {
-        warn(console, "the accepted regression will not raise the anchor's allowance", share());
+    const LOST: &str = "the accepted regression will not raise an anchor's allowance";
+    if plan.acceptances.is_empty() || !event.is_push_to_default_branch() {
+        return;
+    }
+    if plan.records {
+        warn(console, LOST, share())
+    } else {
+        console.aside(&format!("note: this step does not record, so {LOST}\n"))
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod cache;
 mod history;
+mod labels;
 
 use std::path::{Path, PathBuf};
 
@@ -18,7 +19,6 @@ use super::{Finish, job};
 use crate::compare::merge::merge;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::forge::event::{Event, variable};
-use crate::forge::github;
 use crate::model::{Report, Status};
 use crate::pipeline::policy::{Acceptance, Definitions};
 use crate::pipeline::{Request, blank_report, check, prebuilt};
@@ -140,20 +140,15 @@ fn plan(event: &Event, target: &Target, folder: &Path, console: &Console) -> Res
         Some(given) => (given, None),
         None => baseline(event, &repository)?,
     };
-    let labels = labels(event, target, &repository).unwrap_or_else(|problem| {
-        console.aside(&format!(
-            "note: labels could not be read from the server, so the event's are used ({problem})\n"
-        ));
-        event.pull_request.as_ref().map(github::PullRequest::labels).unwrap_or_default()
-    });
+    let grants = labels::read(event, target, &repository, console);
     let plan = Plan {
         baseline,
         baseline_name,
-        acceptances: labels.iter().filter_map(|label| Acceptance::from_label(label)).collect(),
+        acceptances: grants.iter().flat_map(|grant| grant.acceptances.clone()).collect(),
         records: mode == Mode::Check && switch("record")? && event.is_push_to_default_branch(),
     };
     job::set_output("records", plan.records)?;
-    history::share_acceptances(&repository, event, &plan, console);
+    history::share_acceptances(&repository, event, &plan, &grants, console);
     files::write(
         &folder.join("plan.json"),
         serde_json::to_vec(&plan).context("cannot save the plan")?,
@@ -189,23 +184,6 @@ fn baseline(event: &Event, repository: &Repository) -> Result<(String, Option<St
             .help("set the `baseline` input")
     };
     Ok((default.or(parents.into_iter().next()).ok_or_else(nothing)?, None))
-}
-
-/// Asked of the server, since a job that is run again gets its old event. An accepted change stays
-/// accepted in the merge queue and on the branch that it lands on.
-fn labels(event: &Event, target: &Target, repository: &Repository) -> Result<Vec<String>> {
-    let api = target.api()?;
-    let home = github::Repository::new(&api, &target.repository()?);
-    let requests = match event
-        .pull_request
-        .as_ref()
-        .map(|request| request.number)
-        .or_else(|| event.merge_group.as_ref()?.pull_request())
-    {
-        Some(number) => vec![home.pull_request(number)?],
-        None => home.pull_requests_with(&repository.head()?)?,
-    };
-    Ok(requests.iter().flat_map(github::PullRequest::labels).collect())
 }
 
 fn request(folder: &Path) -> Result<Request> {
@@ -252,7 +230,7 @@ fn save(report: &Report, folder: &Path) -> Result<()> {
         ("junit.xml", junit::render(report)),
     ];
     outputs.iter().try_for_each(|(name, text)| {
-        files::write(&folder.join("reports").join(name), secrets::redact(text))
+        files::write(&folder.join("reports").join(name), secrets::redact_output(text))
     })
 }
 

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::draw::{Draw, Tool};
+use super::recall::{self, Recall};
 use crate::compare::counts;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::harness::{Batch, Task};
@@ -15,6 +16,7 @@ use crate::model::{
     Benchmark, BenchmarkResult, Caveat, Measurement, Metric, Profile, Region, Side, Sides, Status,
 };
 use crate::pipeline::stage;
+use crate::sys::files;
 
 /// A harness's routine is timed for this long at a time.
 pub const BATCH_NS: f64 = 55e6;
@@ -54,6 +56,9 @@ pub struct Case {
     pub is_screened: bool,
 
     pub is_inspected: bool,
+    pub recall: Recall,
+    /// Its draws so far include stale ones from the cache.
+    pub must_recount: bool,
     pub is_timed: bool,
     pub entries: Sides<OnceLock<Result<Entries>>>,
     pub counting_time: Duration,
@@ -77,6 +82,7 @@ impl Case {
             caveats,
             name: benchmark.name.clone(),
             command: Some(benchmark.command.display()),
+            definition: Some(files::digest(benchmark.work())[..16].into()),
             ..BenchmarkResult::default()
         };
         Self {
@@ -99,6 +105,8 @@ impl Case {
             is_identical: false,
             is_screened: false,
             is_inspected: false,
+            recall: Recall::default(),
+            must_recount: false,
             is_timed: false,
             entries: Sides::default(),
             counting_time: Duration::ZERO,
@@ -120,12 +128,13 @@ impl Case {
     }
 
     /// Of two identical sides, one is counted for both.
-    pub fn is_counted_on(&self, side: Side) -> bool {
+    fn is_counted_on(&self, side: Side) -> bool {
         self.runs_on(side) && (side == Side::Head || !self.is_identical)
     }
 
     pub fn add(&mut self, side: Side, draw: Draw, count: Count) {
         match draw.tool {
+            _ if draw.is_recheck => recall::weigh(self, &count),
             Tool::Dhat => self.heap_counts[side].push(count),
             Tool::Callgrind if self.is_screened => self.profiled[side] = Some((draw.number, count)),
             _ if self.is_identical => {
@@ -155,9 +164,19 @@ impl Case {
         Side::BOTH.iter().all(|&side| self.traces[side].as_deref().is_some_and(&holds))
     }
 
+    pub fn forget_draws(&mut self) {
+        self.recall.restart();
+        (self.is_inspected, self.counts, self.profiled, self.heap_counts) = Default::default();
+    }
+
     /// Starts the counting again, with Callgrind alone.
     pub fn give_up_screen(&mut self) {
-        (self.is_screened, self.is_inspected, self.counts, self.profiled) = Default::default();
+        self.is_screened = false;
+        self.forget_draws();
+    }
+
+    pub fn takes(&self, draw: Draw, side: Side) -> bool {
+        self.is_counted_on(side) && (side == Side::Base || !draw.is_recheck)
     }
 
     /// How many of a harness's iterations make one batch. It is the same for both sides.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::case::{self, Case};
 use super::draw::{Draw, Tool};
 use super::lab::Lab;
-use super::{inspect, round, screen};
+use super::{inspect, recall, round, screen};
 use crate::compare::counts::{self, Assessment};
 use crate::diagnostic::Result;
 use crate::instrument::{Count, cachegrind, callgrind, dhat};
@@ -121,14 +121,12 @@ pub fn run(lab: &Lab<'_>, cases: &mut [Case]) -> Result<BTreeSet<usize>> {
 fn next_draws(lab: &Lab<'_>, case: &Case) -> Vec<Draw> {
     if case.is_identical {
         let has_use = !case.benchmark.budgets.is_empty() && case.counts.head.is_empty();
-        return has_use
-            .then_some(Draw { number: 0, tool: Tool::Callgrind, detailed: false })
-            .into_iter()
-            .collect();
+        return has_use.then_some(Draw::new(0, Tool::Callgrind, false)).into_iter().collect();
     }
     let mut draws: Vec<Draw> =
         Counter::ALL.into_iter().flat_map(|counter| more_of(lab, case, counter)).collect();
     draws.extend(screen::explaining_draw(lab, case, &draws));
+    draws.extend(recall::test(case));
     draws
 }
 
@@ -149,7 +147,7 @@ fn more_of(lab: &Lab<'_>, case: &Case, counter: Counter) -> Vec<Draw> {
     let taken = counter.draws(case).head.len();
     if taken == 0 {
         return (0..if case.is_paired() { counts::SCREENING } else { 1 })
-            .map(|number| Draw { number, tool, detailed: number == 0 })
+            .map(|number| Draw::new(number, tool, number == 0))
             .collect();
     }
     let assessments = counter.assess(case, lab.risk);
@@ -173,5 +171,5 @@ fn more_of(lab: &Lab<'_>, case: &Case, counter: Counter) -> Vec<Draw> {
     let detailed = assessments
         .iter()
         .any(|(metric, assessment)| *metric != Metric::INSTRUCTIONS && assessment.wanted.is_some());
-    (taken..wanted).map(|number| Draw { number, tool, detailed }).collect()
+    (taken..wanted).map(|number| Draw::new(number, tool, detailed)).collect()
 }

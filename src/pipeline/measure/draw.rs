@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::case::Case;
 use super::lab::Lab;
 use super::party::{self, Share};
+use super::recall;
 use crate::compare::budget;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::harness::{Protocol, Task, driver};
@@ -28,19 +29,28 @@ pub struct Draw {
     pub tool: Tool,
     /// With cache and branch simulation, which takes about three times as long.
     pub detailed: bool,
+    /// Base alone takes it again, to test what the cache gave.
+    pub is_recheck: bool,
+}
+
+impl Draw {
+    pub fn new(number: usize, tool: Tool, detailed: bool) -> Self {
+        Self { number, tool, detailed, is_recheck: false }
+    }
 }
 
 /// One count for each member.
 pub fn take(lab: &Lab<'_>, party: &[&Case], side: Side, draw: Draw) -> Vec<Result<Count>> {
-    let key = key(lab, party, side, draw);
+    let key = key(lab, party, side, draw).filter(|_| !draw.is_recheck);
     // Head is always measured, so that a run which is repeated is also a second opinion.
     if let Some(counts) = key
         .as_ref()
-        .filter(|_| side == Side::Base)
+        .filter(|_| side == Side::Base && party.iter().all(|case| case.recall.is_allowed()))
         .and_then(|key| recall(lab, key))
         .filter(|counts| counts.len() == party.len())
     {
         lab.note_reused_draw();
+        party.iter().for_each(|case| case.recall.note_use());
         return counts.into_iter().map(Ok).collect();
     }
     let counts = simulate(lab, party, side, draw);
@@ -56,7 +66,7 @@ fn simulate(
     lab: &Lab<'_>,
     party: &[&Case],
     side: Side,
-    Draw { number, tool, detailed }: Draw,
+    Draw { number, tool, detailed, .. }: Draw,
 ) -> Vec<Result<Count>> {
     let (case, seed, toolbox) = (party[0], number as u32 + 1, lab.toolbox);
     let marks = match (&case.benchmark.region, lab.protocol(case)) {
@@ -121,6 +131,8 @@ fn key(lab: &Lab<'_>, party: &[&Case], side: Side, draw: Draw) -> Option<String>
                 case.inputs[side].as_ref()?,
                 &case.benchmark.region,
                 case.iterations(Task::Count),
+                // Later draws only go with the first ones that they were taken beside.
+                recall::witness(case, side).map(f64::to_bits),
             ))
         })
         .collect();

@@ -12,7 +12,10 @@ use crate::sys::elf;
 
 /// Head must be the shown side.
 pub fn after_round(lab: &Lab<'_>, case: &mut Case) -> Result<()> {
-    if case.is_screened && !screen::holds(case) {
+    if std::mem::take(&mut case.must_recount) {
+        case.forget_draws();
+        return Ok(());
+    } else if case.is_screened && !screen::holds(case) {
         case.give_up_screen();
         return Ok(());
     }
@@ -42,11 +45,10 @@ pub fn after_round(lab: &Lab<'_>, case: &mut Case) -> Result<()> {
     Ok(())
 }
 
-/// A benchmark that gives up the screen is looked at twice.
+/// A benchmark whose counting starts again is looked at twice.
 fn note(case: &mut Case, caveat: Caveat) {
-    if !case.result.caveats.contains(&caveat) {
-        case.result.caveats.push(caveat);
-    }
+    case.result.caveats.retain(|earlier| earlier.kind != caveat.kind);
+    case.result.caveats.push(caveat);
 }
 
 fn first_draw(lab: &Lab<'_>, case: &mut Case, profile: &Profile) {

@@ -202,6 +202,7 @@ impl<'a> Lab<'a> {
     /// Records a failure, with a next step if it has none. An interruption ends the whole run.
     pub fn blame(&self, case: &mut Case, side: Side, problem: Diagnostic) -> Result<()> {
         descendants::ensure_not_interrupted()?;
+        self.stage.doubt_build(side)?;
         let advice = format!(
             "{}. Benchmarks get a fixed environment, which `env` and `pass_env` add to",
             self.workspace.retry_advice(

@@ -9,6 +9,7 @@ mod inputs;
 mod inspect;
 mod lab;
 pub mod party;
+mod recall;
 mod round;
 mod sameness;
 mod sample;

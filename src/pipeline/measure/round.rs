@@ -26,8 +26,8 @@ type Outcome = (usize, Draw, Result<Count>, Duration);
 pub fn run(lab: &Lab<'_>, cases: &mut [Case], wanted: &[(usize, Draw)], again: bool) -> Result<()> {
     let runs = wanted
         .iter()
-        .map(|&(index, _)| {
-            Side::BOTH.iter().filter(|&&side| cases[index].is_counted_on(side)).count()
+        .map(|&(index, draw)| {
+            Side::BOTH.iter().filter(|&&side| cases[index].takes(draw, side)).count()
         })
         .sum();
     let benchmarks =
@@ -67,7 +67,7 @@ pub fn run(lab: &Lab<'_>, cases: &mut [Case], wanted: &[(usize, Draw)], again: b
 /// The longest first, so that no core is left with a long one at the end.
 fn jobs(lab: &Lab<'_>, cases: &[Case], wanted: &[(usize, Draw)], side: Side) -> Vec<Job> {
     let mut by_draw: BTreeMap<Draw, Vec<usize>> = BTreeMap::new();
-    for &(index, draw) in wanted.iter().filter(|(index, _)| cases[*index].is_counted_on(side)) {
+    for &(index, draw) in wanted.iter().filter(|(index, draw)| cases[*index].takes(*draw, side)) {
         by_draw.entry(draw).or_default().push(index);
     }
     // Labels come all at once, however they are split.

@@ -26,7 +26,7 @@ const RECORDING_NS: f64 = 60e6;
 
 pub fn run(lab: &Lab<'_>, case: &mut Case) -> Result<()> {
     let by_gprof = case.benchmark.sampler == Sampler::Gprof;
-    if case.benchmark.budgets.is_empty() && !case.has_moved() && !by_gprof {
+    if case.benchmark.budgets.is_empty() && !case.has_moved() && (!by_gprof || case.is_identical) {
         return Ok(());
     }
     lab.show(Side::Head)?;

@@ -59,11 +59,7 @@ pub fn explaining_draw(lab: &Lab<'_>, case: &Case, coming: &[Draw]) -> Option<Dr
                 || !case.benchmark.simulation.cache
                 || count.totals.get(Metric::CYCLES).is_some()
         });
-        return (!is_done).then(|| Draw {
-            number: case.telling_draw(),
-            tool: Tool::Callgrind,
-            detailed,
-        });
+        return (!is_done).then(|| Draw::new(case.telling_draw(), Tool::Callgrind, detailed));
     }
     // Beside the draws that confirm it, it fills a core that would be idle.
     let totals = case::totals(&case.counts);
@@ -77,7 +73,7 @@ pub fn explaining_draw(lab: &Lab<'_>, case: &Case, coming: &[Draw]) -> Option<Dr
         && counts::is_steady(case.spread(), limit)
         && totals.base.iter().zip(&totals.head).all(is_over);
     (is_sure && lab.jobs > 1 && coming.iter().any(|draw| draw.tool == Tool::Cachegrind))
-        .then_some(Draw { number: drawn, tool: Tool::Callgrind, detailed: false })
+        .then_some(Draw::new(drawn, Tool::Callgrind, false))
 }
 
 /// Callgrind's figures for a screened benchmark, unless its counts vary too much for one run to tell.

@@ -4,11 +4,16 @@ mod build;
 mod compilers;
 mod side;
 
+pub use side::STALE_BUILD;
+
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::SystemTime;
 
-use super::plan::{Project, Request};
+use super::commands::Commands;
+use super::plan::{Project, Request, Terms};
 use super::policy::Definitions;
 use super::{Event, Progress};
 use crate::config::{self, BenchEntry, BrokenBase, Config, Suite};
@@ -19,11 +24,13 @@ use crate::workspace::{Slot, Source, Workspace};
 
 pub struct Stage {
     pub workspace: Workspace,
+    pub commands: Commands,
     pub revisions: Sides<Revision>,
     pub head_config: Config,
     /// Base's own config, if it has one that can be read.
     pub base_config: Option<Config>,
     definitions: Definitions,
+    terms: Option<Arc<Terms>>,
     /// What both sides build.
     pub suites: Vec<Suite>,
     pub targets: Sides<Vec<Target>>,
@@ -34,6 +41,8 @@ pub struct Stage {
     /// False when base did not build and that was forgiven.
     pub base_is_built: bool,
     pub is_head_only: bool,
+    /// Its build came from the cache.
+    is_restored: Sides<AtomicBool>,
     pub builds: Range<SystemTime>,
 }
 
@@ -96,10 +105,17 @@ impl Stage {
         }
         let mut head_config = project.config.clone();
         // An old commit runs today's benchmarks, but knows best how it is built.
-        if let (Some(_), None, Ok(Some(own))) =
-            (&request.head, &request.build, config_of(Side::Head, &workspace, project, request))
+        if request.head.is_some()
+            && let Ok(Some(own)) = config_of(Side::Head, &workspace, project, request)
         {
-            head_config.build = own.build;
+            for suite in &mut head_config.suite {
+                if let Some(then) = own.suite.iter().find(|then| then.is_same_as(suite)) {
+                    suite.build.clone_from(&then.build);
+                }
+            }
+            if request.build.is_none() {
+                head_config.build = own.build;
+            }
         }
         let base_config =
             config_of(Side::Base, &workspace, project, request).unwrap_or_else(|problem| {
@@ -114,15 +130,18 @@ impl Stage {
         let now = SystemTime::now();
         let mut stage = Self {
             workspace,
+            commands: Commands::new(project, request),
             revisions: Sides { base, head },
             head_config,
             base_config,
             definitions: request.definitions,
+            terms: request.terms.clone(),
             forgives_base: false,
             suites: Vec::new(),
             targets: Sides::default(),
             roots: Default::default(),
             base_is_built: false,
+            is_restored: Sides::default(),
             is_head_only: request.head_only,
             builds: now..now,
         };
@@ -144,10 +163,8 @@ impl Stage {
 
     /// The config that decides how the two sides are compared.
     pub fn rules(&self) -> &Config {
-        self.base_config
-            .as_ref()
-            .filter(|_| self.definitions == Definitions::Base)
-            .unwrap_or(&self.head_config)
+        let of_base = self.base_config.as_ref().filter(|_| self.definitions == Definitions::Base);
+        self.terms.as_ref().map(|terms| &terms.rules).or(of_base).unwrap_or(&self.head_config)
     }
 
     /// Head's stands in where base has none.

@@ -1,6 +1,7 @@
 //! Builds one side: the project's own command, then its suites. A commit's build is kept.
 
 use std::path::Path;
+use std::sync::atomic::Ordering;
 
 use super::Stage;
 use crate::config::{Config, Harness, Suite};
@@ -10,7 +11,19 @@ use crate::model::{Side, glob_matches};
 use crate::pipeline::{Event, Progress, Request};
 use crate::sys::files;
 
+/// Ends a run that should start again without the cache's builds.
+pub const STALE_BUILD: &str = "a build from the cache may be out of date";
+
 impl Stage {
+    /// A build may have fetched something, or met a compiler, that its key does not show.
+    pub fn doubt_build(&self, side: Side) -> Result<()> {
+        if self.is_restored[side].load(Ordering::Relaxed) {
+            Err(Diagnostic::new(STALE_BUILD).help("pass `--no-cache`"))
+        } else {
+            Ok(())
+        }
+    }
+
     pub(super) fn build_side(
         &self,
         side: Side,
@@ -39,8 +52,10 @@ impl Stage {
         });
         // The working tree is always built, so that what is under review is never taken on trust.
         if let Some(key) = key.as_ref().filter(|_| side == Side::Base || request.head.is_some())
+            && !request.builds_afresh
             && let Some(targets) = workspace.restore_build(key)?
         {
+            self.is_restored[side].store(true, Ordering::Relaxed);
             progress(Event::Step {
                 verb: "Reusing",
                 subject: &format!("the build of {side} ({})", revision.label()),

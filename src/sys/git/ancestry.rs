@@ -8,6 +8,9 @@ use super::baseline::DEPTHS;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::{Commit, Revision, glob_matches};
 
+/// So many of the latest tags are weighed for the nearest.
+const MOST_TAGS: usize = 30;
+
 /// A first-parent commit, with everything that it brought to its branch.
 pub struct Landing {
     pub commit: String,
@@ -60,11 +63,22 @@ impl Repository {
         Ok(())
     }
 
-    /// Of the tags that fit `pattern`, the one on the latest commit that `tip` contains.
+    /// Of the tags that fit `pattern`, the one that `tip` contains and adds the fewest commits to.
     pub fn nearest_tag(&self, pattern: &str, tip: &str) -> Result<Option<Revision>> {
         let nearest = |tags: &HashMap<String, String>| {
             let commits = self.git(["rev-list", "--date-order", tip, "--"]).read().ok()?;
-            let (commit, name) = commits.lines().find_map(|commit| tags.get_key_value(commit))?;
+            let latest =
+                commits.lines().filter_map(|commit| tags.get_key_value(commit)).take(MOST_TAGS);
+            // The very latest may be a fix to an old release that was merged forward.
+            let distance = |commit: &str| {
+                self.git(["rev-list", "--count", tip, "--not", commit, "--"])
+                    .read()
+                    .ok()?
+                    .parse()
+                    .ok()
+            };
+            let (commit, name) =
+                latest.min_by_key(|(commit, _)| distance(commit).unwrap_or(usize::MAX))?;
             Some(Revision { name: Some(name.clone()), commit: commit.clone() })
         };
         // It fails when there is no tag at all.
