@@ -249,16 +249,18 @@ fn a_suites_cargo_settings_reach_both_sides_and_prebuilt_shards() {
 
 #[test]
 fn a_target_that_the_anchor_cannot_build_is_not_passed_as_new() {
-    let manifest = "[package]\nname = 'a'\n[dev-dependencies]\nbencher = '0.1'\n[[bench]]\nname = 'b'\nharness = false";
+    let manifest = "[package]\nname = 'a'\n[dev-dependencies]\nbencher = '0.1'\n[[bench]]\nname = 'b'\nharness = false\n[[bench]]\nname = 'c'\nharness = false";
     let bench = "#[macro_use] extern crate bencher;\nfn spin(b: &mut bencher::Bencher) { b.iter(|| 1) }\nbenchmark_group!(all, spin);\nbenchmark_main!(all);\n";
     let repo = Repo::with(&[
         ("Cargo.toml", manifest),
         ("benches/b.rs", "nonsense"),
+        ("benches/c.rs", bench),
         ("perfgate.toml", "anchor.ref = 'main'"),
     ]);
     repo.write("benches/b.rs", bench);
     repo.commit("mend it");
     let outcome = repo.check(&["--baseline", "HEAD", UNTIMED[0], UNTIMED[1]]);
     outcome.exits(0).warns("undriven-target");
-    assert_eq!(outcome.bench("spin")["drift"]["status"], "inconclusive");
+    let statuses = ["b/spin", "c/spin"].map(|name| &outcome.bench(name)["drift"]["status"]);
+    assert_eq!(statuses, ["inconclusive", "within"]);
 }
