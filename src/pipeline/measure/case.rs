@@ -1,6 +1,7 @@
 //! One benchmark on its way through a run.
 
 use std::path::PathBuf;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -62,6 +63,8 @@ pub struct Case {
     pub is_timed: bool,
     pub entries: Sides<OnceLock<Result<Entries>>>,
     pub counting_time: Duration,
+    /// For ordering draws: its native CPU time, and then what its last draw suggests in place of that.
+    pub length_ns: AtomicU64,
     pub counts: Sides<Vec<Count>>,
     /// Callgrind's own run of a screened benchmark that moved, and the draw that it repeats.
     pub profiled: Sides<Option<(usize, Count)>>,
@@ -110,6 +113,7 @@ impl Case {
             is_timed: false,
             entries: Sides::default(),
             counting_time: Duration::ZERO,
+            length_ns: AtomicU64::new(0),
             profiled: Sides::default(),
             heap_counts: Sides::default(),
         }

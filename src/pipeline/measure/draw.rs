@@ -1,6 +1,8 @@
 //! Takes one simulated draw of a party on the shown side, or finds that an earlier run took it.
 
 use std::path::PathBuf;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
@@ -27,7 +29,7 @@ pub enum Tool {
 pub struct Draw {
     pub number: usize,
     pub tool: Tool,
-    /// With cache and branch simulation, which takes about three times as long.
+    /// With cache and branch simulation, which takes two or three times as long.
     pub detailed: bool,
     /// Base alone takes it again, to test what the cache gave.
     pub is_recheck: bool,
@@ -36,6 +38,11 @@ pub struct Draw {
 impl Draw {
     pub fn new(number: usize, tool: Tool, detailed: bool) -> Self {
         Self { number, tool, detailed, is_recheck: false }
+    }
+
+    /// Roughly how many times as long as a native run it takes.
+    pub fn slowness(self) -> u64 {
+        (if self.tool == Tool::Cachegrind { 8 } else { 24 }) * if self.detailed { 2 } else { 1 }
     }
 }
 
@@ -53,7 +60,10 @@ pub fn take(lab: &Lab<'_>, party: &[&Case], side: Side, draw: Draw) -> Vec<Resul
         party.iter().for_each(|case| case.recall.note_use());
         return counts.into_iter().map(Ok).collect();
     }
+    let start = Instant::now();
     let counts = simulate(lab, party, side, draw);
+    let each = start.elapsed().as_nanos() as u64 / party.len() as u64 / draw.slowness();
+    party.iter().for_each(|case| case.length_ns.store(each, Ordering::Relaxed));
     if let Some((key, counts)) =
         key.zip(counts.iter().cloned().collect::<Result<Vec<Count>>>().ok())
     {

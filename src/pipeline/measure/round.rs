@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use super::case::Case;
-use super::draw::{self, Draw, Tool};
+use super::draw::{self, Draw};
 use super::lab::Lab;
 use super::{party, schedule, warm_up};
 use crate::diagnostic::Result;
@@ -64,7 +64,6 @@ pub fn run(lab: &Lab<'_>, cases: &mut [Case], wanted: &[(usize, Draw)], again: b
     Ok(())
 }
 
-/// The longest first, so that no core is left with a long one at the end.
 fn jobs(lab: &Lab<'_>, cases: &[Case], wanted: &[(usize, Draw)], side: Side) -> Vec<Job> {
     let mut by_draw: BTreeMap<Draw, Vec<usize>> = BTreeMap::new();
     for &(index, draw) in wanted.iter().filter(|(index, draw)| cases[*index].takes(*draw, side)) {
@@ -78,19 +77,12 @@ fn jobs(lab: &Lab<'_>, cases: &[Case], wanted: &[(usize, Draw)], side: Side) -> 
             kind.len()
         }
     };
-    let mut jobs: Vec<Job> = by_draw
+    by_draw
         .into_iter()
         .flat_map(|(draw, members)| {
             party::form(lab, cases, members, size).into_iter().map(move |party| Job { party, draw })
         })
-        .collect();
-    let length = |Job { party, draw }: &Job| {
-        let slowness = if draw.detailed { 3.0 } else { 1.0 }
-            * if draw.tool == Tool::Cachegrind { 1.0 } else { 3.5 };
-        cases[party[0]].native(Metric::USER_TIME) * party.len() as f64 * slowness
-    };
-    jobs.sort_by(|a, b| length(b).total_cmp(&length(a)));
-    jobs
+        .collect()
 }
 
 fn run_side(
@@ -110,8 +102,11 @@ fn run_side(
     let (mut alone, together): (Vec<Job>, Vec<Job>) =
         jobs.into_iter().partition(|job| job.party.iter().any(|&index| cases[index].exclusive));
     let workers = workers(lab, together.iter().map(|job| &cases[job.party[0]]));
+    let length = |Job { party, draw }: &Job| {
+        cases[party[0]].length_ns.load(Ordering::Relaxed) * party.len() as u64 * draw.slowness()
+    };
     let mut outcomes =
-        schedule::in_parallel(&together, workers, |job| attempt(cases, job)).concat();
+        schedule::in_parallel(&together, workers, length, |job| attempt(cases, job)).concat();
     lab.reset(side)?;
     // It may have failed for sharing a port or a file with another run, so it gets a try alone.
     let may_have_collided = |(index, _, outcome, took): &mut Outcome| {

@@ -1,19 +1,25 @@
 //! Spreads independent runs over the cores.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
 
-/// Does `jobs` in their order on up to `workers` threads, and returns the results in that order.
+/// Does `jobs` on up to `workers` threads, and returns the results in their order.
+///
+/// The longest that is left goes next, so that no core has a long one at the end. `length` is asked
+/// each time, since it may have learnt from the jobs that are done.
 pub fn in_parallel<J: Sync, R: Send>(
     jobs: &[J],
     workers: usize,
+    length: impl Fn(&J) -> u64 + Sync,
     work: impl Fn(&J) -> R + Sync,
 ) -> Vec<R> {
-    let next = AtomicUsize::new(0);
-    let worker = || {
-        let claim =
-            || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < jobs.len());
-        std::iter::from_fn(claim).map(|index| (index, work(&jobs[index]))).collect::<Vec<_>>()
+    let left: Mutex<Vec<usize>> = Mutex::new((0..jobs.len()).rev().collect());
+    let claim = || {
+        let mut left = left.lock().unwrap_or_else(PoisonError::into_inner);
+        let place = (0..left.len()).max_by_key(|&place| length(&jobs[left[place]]))?;
+        Some(left.remove(place))
     };
+    let worker =
+        || std::iter::from_fn(claim).map(|index| (index, work(&jobs[index]))).collect::<Vec<_>>();
     let mut results: Vec<(usize, R)> = std::thread::scope(|scope| {
         let threads: Vec<_> =
             (0..workers.max(1).min(jobs.len())).map(|_| scope.spawn(worker)).collect();
@@ -26,4 +32,22 @@ pub fn in_parallel<J: Sync, R: Send>(
     });
     results.sort_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicU64, Ordering};
+
+    use super::*;
+
+    #[test]
+    fn the_order_follows_what_is_learnt() {
+        let (lengths, turn) = ([3, 2, 1, 2].map(AtomicU64::new), AtomicU64::new(0));
+        let length = |&job: &usize| lengths[job].load(Ordering::Relaxed);
+        let turns = in_parallel(&[0, 1, 2, 3], 1, length, |_| {
+            lengths[2].store(9, Ordering::Relaxed);
+            turn.fetch_add(1, Ordering::Relaxed)
+        });
+        assert_eq!(turns, [0, 2, 1, 3]);
+    }
 }

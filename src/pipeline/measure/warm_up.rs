@@ -9,7 +9,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::harness::Task;
 use crate::instrument::Run;
 use crate::instrument::native::{self, NativeRun};
-use crate::model::{Side, Status};
+use crate::model::{Metric, Side, Status};
 use crate::pipeline::Event;
 use crate::sys::process::{self, Output, Process};
 
@@ -61,6 +61,7 @@ pub fn run(lab: &Lab<'_>, cases: &mut [Case]) -> Result<()> {
                 case.exclusive |= writes;
                 (case.warm_up[side], case.pace[side], case.traces[side]) =
                     (Some(whole.measurement.clone()), batch, trace.clone());
+                case.length_ns = (case.native(Metric::USER_TIME) as u64).into();
                 if let Some(base) = on_base[index].take() {
                     case.result.error = difference(
                         &case.benchmark.name,
