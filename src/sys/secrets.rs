@@ -24,6 +24,8 @@ const SECRET_PHRASES: [&str; 5] =
     ["API_KEY", "ACCESS_KEY", "PRIVATE_KEY", "AUTHTOKEN", "AUTH_CONFIG"];
 /// Shorter values, such as `true`, would match innocent text.
 const SHORTEST_SECRET: usize = 8;
+/// A longer run of letters is no ordinary word.
+const LONGEST_WORD: usize = 14;
 
 static VALUES: LazyLock<Vec<String>> = LazyLock::new(|| {
     let secrets = std::env::vars_os().filter(|(name, _)| is_secret_name(&name.to_string_lossy()));
@@ -42,7 +44,27 @@ pub fn is_secret_name(name: &str) -> bool {
 /// A token by its name, or a variable that carries one inside its value.
 pub fn is_secret(name: &OsStr, value: &OsStr) -> bool {
     let value = value.to_string_lossy();
-    is_secret_name(&name.to_string_lossy()) || VALUES.iter().any(|secret| value.contains(secret))
+    is_secret_name(&name.to_string_lossy()) || VALUES.iter().any(|secret| carries(&value, secret))
+}
+
+/// A password such as `postgres` also turns up by chance, in a search path or among flags.
+fn carries(value: &str, secret: &str) -> bool {
+    let is_word = secret.len() <= LONGEST_WORD && secret.chars().all(|c| c.is_ascii_lowercase());
+    value.match_indices(secret).any(|(start, _)| {
+        let (before, after) = (&value[..start], &value[start + secret.len()..]);
+        let name = before.strip_suffix('=').and_then(|key| key.rsplit([' ', ';', '&', '?']).next());
+        let is_credential =
+            value == secret || after.starts_with('@') || name.is_some_and(is_secret_name);
+        is_credential || !(is_word || is_in_path(before, secret, after))
+    })
+}
+
+/// Whether the text between `before` and `after` is part of the name of a file or folder that exists.
+fn is_in_path(before: &str, text: &str, after: &str) -> bool {
+    let lead = before.rsplit([':', ' ']).next().unwrap_or_default();
+    let rest = after.split([':', ' ', '/']).next().unwrap_or_default();
+    let word = format!("{lead}{text}{rest}");
+    word.find('/').is_some_and(|start| std::path::Path::new(&word[start..]).exists())
 }
 
 /// Masks the environment's tokens, and any credentials inside a URL.
@@ -122,6 +144,19 @@ mod tests {
                 == [true; 4]
         );
         assert!(["TOKENIZERS_PARALLELISM", "PATH", "CFLAGS"].map(is_secret_name) == [false; 3]);
+    }
+
+    #[test]
+    fn an_ordinary_word_is_carried_only_where_a_password_goes() {
+        for value in ["postgres", "pg://app:postgres@db/x", "host=db password=postgres"] {
+            assert!(carries(value, "postgres"), "{value}");
+        }
+        for value in ["/opt/postgres/bin:/bin", "-I/usr/include/postgresql", "tls,postgres"] {
+            assert!(!carries(value, "postgres"), "{value}");
+        }
+        assert!(carries("Bearer s3cr3t-t0ken", "s3cr3t-t0ken"));
+        assert!(carries("https://host/s3cr3t-t0ken/simple", "s3cr3t-t0ken"));
+        assert!(!carries("/bin:/proc/self/status", "self/status"));
     }
 
     #[test]
