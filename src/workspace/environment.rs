@@ -1,7 +1,6 @@
 //! The variables that builds and benchmarks see.
 
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
 
 use super::{Workspace, slot};
 use crate::diagnostic::{Diagnostic, Result};
@@ -9,6 +8,9 @@ use crate::model::Benchmark;
 use crate::sys::process::Environment;
 use crate::sys::{git, secrets};
 
+const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
+/// What stands between the paths in a list or among flags.
+const SEPARATORS: [char; 9] = [':', ' ', '\n', '\x1f', ';', ',', '=', '"', '\''];
 /// These would send both sides' output to one place.
 const REDIRECTIONS: [&str; 14] = [
     "CARGO_TARGET_DIR",
@@ -74,6 +76,10 @@ impl Workspace {
         ];
         let mut env: Environment =
             fixed.into_iter().map(|(name, value)| (name.into(), value)).collect();
+        // Like `PATH`, it says where the job's programs are, and some do not start without it.
+        let libraries = std::env::var_os(LIBRARY_PATH);
+        let libraries = libraries.filter(|folders| !is_withheld(LIBRARY_PATH.as_ref(), folders));
+        env.extend(libraries.map(|folders| (LIBRARY_PATH.into(), self.redirected(&folders))));
         for name in &benchmark.pass_env {
             let value = std::env::var_os(name);
             if secrets::is_secret(name.as_ref(), value.as_deref().unwrap_or_default()) {
@@ -92,20 +98,33 @@ impl Workspace {
         Ok(env)
     }
 
-    /// Points paths into the user's checkout, alone or in a list, at the side's own copy.
+    /// Points paths into the user's checkout at the side's own copy: alone, in a list, or in flags.
     ///
     /// Ignored folders that the side lacks, such as a tool installed under the project, stay.
     fn redirected(&self, value: &OsStr) -> OsString {
-        let (users, live) = (&self.repository.root, self.live_root());
-        let redirect = |path: PathBuf| match path.strip_prefix(users) {
-            Ok(inner) if inner.as_os_str().is_empty() => live.clone(),
-            Ok(inner) if live.join(inner).exists() || !self.is_tool_folder(&path) => {
-                live.join(inner)
-            }
-            _ => path,
+        let live = self.live_root();
+        let (Some(text), Some(users)) = (value.to_str(), self.repository.root.to_str()) else {
+            return value.to_owned();
         };
-        std::env::join_paths(std::env::split_paths(value).map(redirect))
-            .unwrap_or_else(|_| value.to_owned())
+        let (mut result, mut copied) = (OsString::new(), 0);
+        for (start, _) in text.match_indices(users) {
+            let lead = text[..start].rsplit(SEPARATORS).next().unwrap_or_default();
+            let tail = text[start + users.len()..].split(SEPARATORS).next().unwrap_or_default();
+            let is_whole_path = (tail.is_empty() || tail.starts_with('/'))
+                && (lead.is_empty()
+                    || lead == "//"
+                    || (lead.starts_with('-') && !lead.contains('/')));
+            let inner = tail.trim_start_matches('/');
+            let is_shared_tool = || {
+                !live.join(inner).exists() && self.is_tool_folder(&self.repository.root.join(inner))
+            };
+            if is_whole_path && !is_shared_tool() {
+                result.extend([text[copied..start].as_ref(), live.as_os_str()]);
+                copied = start + users.len();
+            }
+        }
+        result.push(&text[copied..]);
+        result
     }
 
     /// A virtualenv or a package manager's home, as CI set-ups often keep inside the project.
