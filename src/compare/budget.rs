@@ -1,24 +1,13 @@
 //! Budgets: the largest share of self time that some functions may take.
 
 use super::self_time::{self, SelfTime};
-use crate::model::{BudgetResult, Metric, Profile, Recording, Sides, Status, glob_matches};
+use crate::model::{BudgetResult, Metric, Profile, Recording, Sides, Status, function_matches};
 use crate::stats::{self, Interval};
 
 /// The only numbers of recordings at which a budget is judged.
 pub const LOOKS: [usize; 4] = [6, 12, 24, 48];
 /// Counts have no sampling error, so a rise in them is real once it is larger than this.
 const REAL_COUNTED_RISE: f64 = 0.02;
-
-/// A C++ name also matches without its parameters, and any path by its last segments.
-pub fn matches(pattern: &str, name: &str) -> bool {
-    let bare = name
-        .split_once('(')
-        .map(|(bare, _)| bare)
-        .filter(|bare| !bare.is_empty() && !bare.ends_with(['.', ':']))
-        .unwrap_or(name);
-    let tails = bare.match_indices("::").map(|(at, _)| &bare[at + 2..]);
-    [name, bare].into_iter().chain(tails).any(|candidate| glob_matches(pattern, candidate))
-}
 
 fn against(interval: Interval, budget: f64) -> Status {
     match interval {
@@ -37,8 +26,8 @@ pub fn sampled(
     instrument: &str,
 ) -> BudgetResult {
     let risk = risk / LOOKS.len() as f64;
-    let times =
-        recordings.map(|recordings| SelfTime::of(recordings, |name| matches(pattern, name)));
+    let times = recordings
+        .map(|recordings| SelfTime::of(recordings, |name| function_matches(pattern, name)));
     let has_base = !recordings.base.is_empty();
     let (Sides { base, head }, shares) =
         (times.map(|time| time.share.interval(risk)), times.map(|time| time.share.total.q()));
@@ -88,7 +77,8 @@ pub fn counted(
 ) -> BudgetResult {
     let measure = |profile: &Profile| {
         let weights = profile.weights(Metric::INSTRUCTIONS)?;
-        let cost = profile.self_cost(&weights, |function| matches(pattern, &function.name)) as f64;
+        let cost = profile.self_cost(&weights, |function| function_matches(pattern, &function.name))
+            as f64;
         Some((cost, cost / (profile.total(&weights) as f64).max(1.0)))
     };
     let measured: Sides<(Vec<f64>, Vec<f64>)> =

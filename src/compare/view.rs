@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::budget::matches;
 use super::graph::{self, Direction, Graph};
 use crate::diagnostic::{Diagnostic, Result, nearest, quoted};
+use crate::model::function_matches;
 use crate::model::{
     FunctionId, FunctionRow, Metric, Neighbours, Profile, ProfileView, Sides, Unit, Weights, WhatIf,
 };
@@ -54,8 +54,9 @@ fn basis(profile: &Profile, wanted: Option<&str>) -> Result<(String, Unit, Weigh
 }
 
 fn matching(graph: &Graph<'_>, pattern: &str) -> Result<Vec<FunctionId>> {
-    let found: Vec<FunctionId> =
-        (0..graph.own.len()).filter(|&function| matches(pattern, graph.name(function))).collect();
+    let found: Vec<FunctionId> = (0..graph.own.len())
+        .filter(|&function| function_matches(pattern, graph.name(function)))
+        .collect();
     if found.is_empty() {
         let names = (0..graph.own.len()).map(|function| graph.name(function));
         return Err(Diagnostic::new(format!("no function matches `{pattern}`"))

@@ -6,6 +6,7 @@ mod builder;
 mod change;
 mod drift;
 mod explanation;
+mod glob;
 mod history;
 mod measurement;
 mod metric;
@@ -23,6 +24,7 @@ pub use builder::*;
 pub use change::*;
 pub use drift::*;
 pub use explanation::*;
+pub use glob::*;
 pub use history::*;
 pub use measurement::*;
 pub use metric::*;
@@ -31,8 +33,3 @@ pub use report::*;
 pub use result::*;
 pub use side::*;
 pub use view::*;
-
-/// Whether `text` fits `pattern`, where `*` is any run of characters and `?` is any one.
-pub fn glob_matches(pattern: &str, text: &str) -> bool {
-    pattern == text || wildmatch::WildMatch::new(pattern).matches(text)
-}

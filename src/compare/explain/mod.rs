@@ -5,7 +5,6 @@ mod lines;
 
 use std::collections::BTreeMap;
 
-use super::budget;
 use super::functions::Aliases;
 use super::graph::{self, Direction, Graph};
 use crate::model::{
@@ -92,7 +91,7 @@ fn suspect(result: &BenchmarkResult, metric: Metric) -> Option<&FunctionChange> 
                 .metric(metric)?
                 .functions
                 .iter()
-                .find(|row| budget::matches(&broken.pattern, &row.name))
+                .find(|row| crate::model::function_matches(&broken.pattern, &row.name))
         }),
         None => result.metric(metric)?.real_increase(metric),
     }

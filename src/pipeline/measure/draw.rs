@@ -10,7 +10,6 @@ use super::case::Case;
 use super::lab::Lab;
 use super::party::{self, Share};
 use super::recall;
-use crate::compare::budget;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::harness::{Protocol, Task, driver};
 use crate::instrument::callgrind::regions::{self, Marks, Regions};
@@ -85,7 +84,9 @@ fn simulate(
         (Region::Requests(_, Some(_)), _) => Marks::Requests,
         (Region::Function(pattern), _) => {
             let entries = case.entries[side].get_or_init(|| {
-                lab.run(case, 1, true, |run| function::find(toolbox, run, pattern, budget::matches))
+                lab.run(case, 1, true, |run| {
+                    function::find(toolbox, run, pattern, crate::model::function_matches)
+                })
             });
             // The first run may have left files that the next would find.
             let entries =

@@ -177,7 +177,8 @@ fn unmatched(lab: &Lab<'_>, pattern: &str, simulated: &Profile) -> Option<Diagno
     let mut names: Vec<String> =
         simulated.functions.iter().map(|function| function.name.to_string()).collect();
     let is_matched = |names: &[String]| {
-        pattern == symbol::KERNEL || names.iter().any(|name| budget::matches(pattern, name))
+        pattern == symbol::KERNEL
+            || names.iter().any(|name| crate::model::function_matches(pattern, name))
     };
     if !is_matched(&names) {
         let objects = simulated.objects.iter().filter(|path| lab.is_own(path));
