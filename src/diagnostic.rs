@@ -7,10 +7,33 @@ use serde::{Deserialize, Serialize};
 
 pub type Result<T> = std::result::Result<T, Diagnostic>;
 
+/// The errors that something is decided by. Nothing is decided by a message.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ErrorKind {
+    Interrupted,
+    Deadline,
+    TimedOut,
+    /// A process ended with another exit code than it should have.
+    ExitCode,
+    MissingProgram,
+    EmptyProfile,
+    /// One side may have run what the other built.
+    SharedCode,
+    /// A build from the cache may lack something that its key does not show.
+    StaleBuild,
+    /// A build needs what a traced process cannot have.
+    UnwatchableBuild,
+    #[default]
+    #[serde(other)]
+    Other,
+}
+
 /// Something that could not be done.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Diagnostic {
+    pub kind: ErrorKind,
     pub message: String,
     /// Lines quoted from a tool's output or from a file.
     pub evidence: Vec<String>,
@@ -21,6 +44,15 @@ pub struct Diagnostic {
 impl Diagnostic {
     pub fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), ..Self::default() }
+    }
+
+    pub fn kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    /// It is no fault of whatever was running, and nothing more may start.
+    pub fn ends_run(&self) -> bool {
+        matches!(self.kind, ErrorKind::Interrupted | ErrorKind::Deadline)
     }
 
     pub fn evidence(mut self, lines: impl IntoIterator<Item = String>) -> Self {
@@ -97,4 +129,13 @@ pub fn nearest<'a>(
 /// "`a`, `b`, `c`", for messages.
 pub fn quoted<T: fmt::Display>(names: impl IntoIterator<Item = T>) -> String {
     names.into_iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
+}
+
+/// As [`quoted`], but only the first few.
+pub fn some_of<T: fmt::Display>(names: impl IntoIterator<Item = T>) -> String {
+    let mut names = names.into_iter();
+    match (quoted(names.by_ref().take(3)), names.count()) {
+        (first, 0) => first,
+        (first, more) => format!("{first} and {more} more"),
+    }
 }

@@ -12,15 +12,21 @@ mod diagnostic;
 #[cfg(target_os = "linux")]
 mod forge;
 #[cfg(target_os = "linux")]
+mod gather;
+#[cfg(target_os = "linux")]
 mod harness;
 #[cfg(target_os = "linux")]
 mod history;
 #[cfg(target_os = "linux")]
 mod instrument;
 #[cfg(target_os = "linux")]
+mod judge;
+#[cfg(target_os = "linux")]
 mod model;
 #[cfg(target_os = "linux")]
 mod pipeline;
+#[cfg(target_os = "linux")]
+mod plan;
 #[cfg(target_os = "linux")]
 mod report;
 #[cfg(target_os = "linux")]
@@ -35,7 +41,15 @@ use std::process::ExitCode;
 /// Runs the command line of this process.
 #[cfg(target_os = "linux")]
 pub fn main() -> ExitCode {
+    install_catalogue();
     instrument::run_if_helper().unwrap_or_else(|| ExitCode::from(cli::run() as u8))
+}
+
+/// Tells the lower layers which instruments and harnesses there are.
+#[cfg(target_os = "linux")]
+fn install_catalogue() {
+    let instruments: Vec<_> = instrument::ALL.iter().map(|each| each.tool().facts()).collect();
+    model::Catalogue::install(&instruments, harness::ALL.iter().map(|each| each.facts()).collect());
 }
 
 /// Says that nothing can be measured on this system.

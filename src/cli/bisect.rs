@@ -5,8 +5,8 @@ use super::check::{LimitFlags, ProjectFlags};
 use super::console::Console;
 use super::outputs::Outputs;
 use crate::diagnostic::Result;
-use crate::pipeline::Request;
 use crate::pipeline::bisect::{self, Question};
+use crate::plan::Options;
 use crate::sys::descendants;
 
 #[derive(clap::Args)]
@@ -40,7 +40,7 @@ Examples:
 Exit codes: 0 there is no regression, 1 it was found, 2 could not judge.";
 
 pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
-    arguments.outputs.check()?;
+    arguments.outputs.begin()?;
     descendants::supervise()?;
     let question = Question {
         benchmark: arguments.benchmark,
@@ -48,8 +48,8 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
         bad: arguments.bad.trim().into(),
         most_tries: arguments.max_tries,
     };
-    let request = Request { limits: arguments.limits.limits(), ..arguments.project.request() };
-    let report = bisect::run(&request, &question, &|event| console.progress(event));
+    let options = Options { limits: arguments.limits.limits(), ..arguments.project.options() };
+    let report = bisect::run(&options, &question, &|event| console.progress(event));
     console.aside("\n");
     arguments.outputs.deliver(&report, console)
 }

@@ -9,8 +9,9 @@ use super::outputs::Outputs;
 use crate::config;
 use crate::diagnostic::Result;
 use crate::model::{Limits, Metric, Policy, Shard};
-use crate::pipeline::policy::{Acceptance, Definitions};
-use crate::pipeline::{Request, check, list, prebuilt};
+use crate::pipeline::{check, list, prebuild};
+use crate::plan::Options;
+use crate::plan::{Acceptance, Definitions};
 use crate::report::document::tidy;
 use crate::sys::descendants;
 
@@ -35,14 +36,14 @@ pub struct ProjectFlags {
 }
 
 impl ProjectFlags {
-    pub fn request(self) -> Request {
-        Request {
+    pub fn options(self) -> Options {
+        Options {
             config: self.config,
             build: self.build,
             program: self.program,
             without_cache: self.no_cache,
             jobs: self.jobs.map(usize::from),
-            ..Request::default()
+            ..Options::default()
         }
     }
 }
@@ -64,6 +65,15 @@ impl LimitFlags {
 enum Whose {
     Head,
     Base,
+}
+
+impl From<Whose> for Definitions {
+    fn from(whose: Whose) -> Self {
+        match whose {
+            Whose::Head => Self::Head,
+            Whose::Base => Self::Base,
+        }
+    }
 }
 
 #[derive(clap::Args)]
@@ -108,9 +118,9 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    pub fn request(self, baseline: &str, default: Definitions) -> Request {
+    pub fn options(self, baseline: &str) -> Options {
         let acceptance = |pattern: String| Acceptance { pattern, source: "by `--accept`".into() };
-        Request {
+        Options {
             baseline: baseline.trim().to_owned(),
             filters: self.filters,
             limits: self.limits.limits(),
@@ -119,16 +129,14 @@ impl Comparison {
                 allow_empty: self.allow_empty,
                 report_only: self.report_only,
             },
-            definitions: self.definitions.map_or(default, |whose| {
-                if matches!(whose, Whose::Base) { Definitions::Base } else { Definitions::Head }
-            }),
+            definitions: self.definitions.map(Definitions::from),
             acceptances: self.accept.into_iter().map(acceptance).collect(),
             shard: self.shard,
             deadline: self.deadline,
             measure_all: self.measure_all,
             prebuilt: self.prebuilt,
             profiles: self.profiles,
-            ..self.project.request()
+            ..self.project.options()
         }
     }
 }
@@ -152,6 +160,9 @@ pub struct Arguments {
     /// Print the names of head's benchmarks, and measure nothing
     #[arg(long, conflicts_with_all = ["json", "markdown", "html", "junit", "shard", "prebuilt"])]
     list: bool,
+    /// Show what would be checked and against which limits, and measure nothing
+    #[arg(long, conflicts_with_all = ["list", "markdown", "html", "junit"])]
+    plan: bool,
     #[command(flatten)]
     comparison: Comparison,
     #[command(flatten)]
@@ -162,18 +173,19 @@ const EXAMPLES: &str = "\
 Examples:
   perfgate check --baseline main
   perfgate check --list
+  perfgate check --baseline main --plan
   perfgate check --baseline v1.2 'parse*' --threshold 1% --threshold time=15%
   perfgate check --baseline main --build make -- ./app input.txt";
 
 pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
-    arguments.outputs.check()?;
+    arguments.outputs.begin()?;
     descendants::supervise()?;
-    let request = Request {
+    let options = Options {
         outputs: arguments.outputs.paths(),
-        ..arguments.comparison.request(&arguments.baseline.unwrap_or_default(), Definitions::Head)
+        ..arguments.comparison.options(&arguments.baseline.unwrap_or_default())
     };
     if arguments.list {
-        let (names, caveats) = list::run(&request, &|event| console.progress(event))?;
+        let (names, caveats) = list::run(&options, &|event| console.progress(event))?;
         caveats.iter().for_each(|caveat| {
             console.aside(&format!("warning: {}\n", tidy(&caveat.message, 1000)))
         });
@@ -181,7 +193,12 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
             .print(&names.iter().map(|name| format!("{name}\n")).collect::<String>())
             .map(|()| Finish::Passed);
     }
-    let report = check::run(&request, &|event| console.progress(event));
+    if arguments.plan {
+        let plan = check::plan(&options, &|event| console.progress(event))?;
+        arguments.outputs.deliver_plan(&plan, console)?;
+        return Ok(if plan.errors.is_empty() { Finish::Passed } else { Finish::CouldNotJudge });
+    }
+    let report = check::run(&options, &|event| console.progress(event));
     console.aside("\n");
     arguments.outputs.deliver(&report, console)
 }
@@ -206,14 +223,10 @@ pub struct BuildArguments {
 
 pub fn build(arguments: BuildArguments, console: &Console) -> Result<Finish> {
     descendants::supervise()?;
-    let definitions = if matches!(arguments.definitions, Some(Whose::Base)) {
-        Definitions::Base
-    } else {
-        Definitions::Head
-    };
-    let request =
-        Request { baseline: arguments.baseline, definitions, ..arguments.project.request() };
-    prebuilt::build(&request, &arguments.out, &|event| console.progress(event))?;
+    let definitions = arguments.definitions.map(Definitions::from);
+    let options =
+        Options { baseline: arguments.baseline, definitions, ..arguments.project.options() };
+    prebuild::run(&options, &arguments.out, &|event| console.progress(event))?;
     console.step("Finished", &format!("both sides are in {}", arguments.out.display()));
     Ok(Finish::Passed)
 }

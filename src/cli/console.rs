@@ -4,8 +4,8 @@ use std::io::{IsTerminal, Write};
 use std::sync::{Mutex, PoisonError};
 
 use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::gather::Event;
 use crate::model::units::counted;
-use crate::pipeline::Event;
 use crate::report::document::{self, Tone, tidy};
 use crate::report::terminal::{self, Style};
 use crate::sys::secrets;

@@ -10,6 +10,7 @@ use crate::compare;
 use crate::config;
 use crate::diagnostic::{Context, Result};
 use crate::instrument::saved;
+use crate::judge;
 use crate::model::{BenchmarkResult, Limits, Policy, Report, Revision, Sides, shell_words};
 use crate::pipeline::blank_report;
 
@@ -35,7 +36,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, console: &Console) -> Result<Finish> {
-    arguments.outputs.check()?;
+    arguments.outputs.begin()?;
     let revision = |path: &Path| {
         Some(Revision { name: Some(path.display().to_string()), commit: String::new() })
     };
@@ -50,8 +51,7 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<Finish> {
         Ok(result) => report.benchmarks.push(result),
         Err(problem) => report.errors.push(problem),
     }
-    report.conclude();
-    arguments.outputs.deliver(&report, console)
+    arguments.outputs.deliver(&judge::conclude(report), console)
 }
 
 fn compare(arguments: &Arguments) -> Result<BenchmarkResult> {

@@ -13,7 +13,7 @@ use crate::forge::commit_url;
 use crate::history::Store;
 use crate::history::records::Records;
 use crate::history::timeline::{self, View};
-use crate::model::{Caveat, Commit, History, Metric, glob_matches};
+use crate::model::{Caveat, CaveatKind, Commit, History, Metric, glob_matches};
 use crate::report::terminal::Style;
 use crate::report::{history, html, json};
 use crate::sys::git::{Remote, Repository};
@@ -120,7 +120,8 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
             return Err(problem);
         }
         let message = format!("only the local copy is shown: {problem}");
-        caveats.push(Caveat { remedy: problem.help, ..Caveat::new("not-fetched", message) });
+        caveats
+            .push(Caveat { remedy: problem.help, ..Caveat::new(CaveatKind::NotFetched, message) });
     }
     let records = Records::open(&store)?;
     let tip = if arguments.tip == "HEAD" {
@@ -161,7 +162,10 @@ pub fn line(
         records.commits().all(|commit| here.contains(commit))
     };
     if let Some(problem) = (!offline).then(|| repository.deepen_until(has_all).err()).flatten() {
-        caveats.push(Caveat { remedy: problem.help, ..Caveat::new("shallow", problem.message) });
+        caveats.push(Caveat {
+            remedy: problem.help,
+            ..Caveat::new(CaveatKind::Shallow, problem.message)
+        });
     }
     repository.first_parents(None, tip)
 }
@@ -173,7 +177,11 @@ fn select(records: &Records<'_>, line: Vec<Commit>, arguments: &Arguments) -> Re
         names.borrow_mut().push(name.to_owned());
         filters.is_empty() || filters.iter().any(|filter| matches(filter, name))
     };
-    let metrics = if arguments.metric.is_empty() { &Metric::GATED[..] } else { &arguments.metric };
+    let metrics = &if arguments.metric.is_empty() {
+        Metric::gated().collect()
+    } else {
+        arguments.metric.clone()
+    };
     let view = View { includes: &includes, metrics, smallest_step: arguments.min_step };
     let mut history = timeline::assemble(records, line, &view)?;
     let names = names.into_inner();

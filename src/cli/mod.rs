@@ -102,7 +102,13 @@ impl Finish {
 }
 
 pub fn run() -> Finish {
-    let (arguments, console) = (Arguments::parse(), Console::new());
+    let (words, console) = (Vec::from_iter(std::env::args_os()), Console::new());
+    let arguments = Arguments::try_parse_from(&words).unwrap_or_else(|error| {
+        if error.use_stderr() && words.get(1).is_some_and(|command| command == "check") {
+            outputs::Outputs::named_in(&words).withdraw_all_but(&[]);
+        }
+        error.exit()
+    });
     let outcome: Result<Finish> = match arguments.command {
         Command::Check(arguments) => check::run(arguments, &console),
         Command::Record(arguments) => record::run(arguments, &console),

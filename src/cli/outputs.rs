@@ -1,13 +1,16 @@
 //! The flags that say where a report goes.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::Finish;
 use super::console::{Console, style_for};
 use crate::diagnostic::{Context, Diagnostic, Result};
-use crate::model::{Report, Verdict};
+use crate::judge;
+use crate::model::{PlanView, Report, Verdict};
+use crate::pipeline::blank_report;
 use crate::report::terminal::{self, Style};
-use crate::report::{html, json, junit, markdown};
+use crate::report::{self, html, json, junit, markdown};
 use crate::sys::{files, secrets};
 
 #[derive(clap::Args)]
@@ -51,6 +54,61 @@ impl Outputs {
 
     pub fn paths(&self) -> Vec<PathBuf> {
         self.requested().into_iter().map(|(path, _)| path.to_owned()).collect()
+    }
+
+    /// For the start of a command, after which no earlier verdict is left in an output.
+    pub fn begin(&self) -> Result<()> {
+        self.withdraw_all_but(&[]);
+        self.check()
+    }
+
+    /// Puts an error in place of earlier reports, so that a run which is killed leaves no pass behind.
+    pub fn withdraw_all_but(&self, kept: &[PathBuf]) {
+        let problem = Diagnostic::new("the run has not finished")
+            .help("see its log, and run it again if it was killed");
+        let unfinished = judge::conclude(Report { errors: vec![problem], ..blank_report() });
+        let is_kept = |path: &Path| {
+            kept.iter().any(|other| other.canonicalize().ok() == path.canonicalize().ok())
+        };
+        // A link such as /dev/stdout may lead to a log.
+        let is_report =
+            |path: &Path| path.is_file() && !is_stdout(path) && !files::is_kernels(path);
+        for (path, render) in
+            self.requested().into_iter().filter(|(path, _)| is_report(path) && !is_kept(path))
+        {
+            // One that cannot be written is reported by `check`.
+            render(&unfinished).and_then(|text| files::write(path, text)).ok();
+        }
+    }
+
+    /// Those that a command line names, however wrong the rest of it is.
+    pub fn named_in(words: &[OsString]) -> Self {
+        let words: Vec<&str> = words
+            .iter()
+            .filter_map(|word| word.to_str())
+            .take_while(|word| *word != "--")
+            .collect();
+        let value = |flag: &str| {
+            let apart = words.windows(2).find(|pair| pair[0] == flag).map(|pair| pair[1]);
+            apart
+                .or_else(|| {
+                    words.iter().find_map(|word| word.strip_prefix(flag)?.strip_prefix('='))
+                })
+                .map(PathBuf::from)
+        };
+        let [json, markdown, html, junit] =
+            ["--json", "--markdown", "--html", "--junit"].map(value);
+        Self { json, markdown, html, junit, verbose: false }
+    }
+
+    pub fn deliver_plan(&self, plan: &PlanView, console: &Console) -> Result<()> {
+        let text = |style| terminal::blocks(&report::plan::blocks(plan), style);
+        match &self.json {
+            Some(path) if is_stdout(path) => return console.print(&json::plan(plan)?),
+            Some(path) => files::write(path, secrets::redact_output(&json::plan(plan)?))?,
+            None => {}
+        }
+        console.print(&text(style_for(&std::io::stdout())))
     }
 
     /// Finds a bad path before the slow work, and without leaving a file in the checkout.

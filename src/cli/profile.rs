@@ -10,8 +10,8 @@ use crate::compare::view::{self, Query};
 use crate::diagnostic::Result;
 use crate::instrument::saved;
 use crate::model::Sampler;
-use crate::pipeline::Request;
 use crate::pipeline::profile::{self, Profiled};
+use crate::plan::Options;
 use crate::report::{self, terminal};
 use crate::sys::{descendants, files};
 
@@ -102,13 +102,13 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
                 Instrument::Gprof => Some(Sampler::Gprof),
             };
             descendants::supervise()?;
-            let request = Request {
+            let options = Options {
                 filters: arguments.subject.iter().cloned().collect(),
                 head_only: true,
-                ..arguments.project.request()
+                ..arguments.project.options()
             };
             let profiled =
-                profile::run(&request, sampler, arguments.profiles.as_deref(), &|event| {
+                profile::run(&options, sampler, arguments.profiles.as_deref(), &|event| {
                     console.progress(event)
                 });
             profiled.map_err(|problem| match &arguments.subject {

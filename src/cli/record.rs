@@ -8,8 +8,9 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::history::Store;
 use crate::model::units::counted;
 use crate::model::{Commit, short_commit};
-use crate::pipeline::policy::Acceptance;
-use crate::pipeline::{Request, record};
+use crate::pipeline::record;
+use crate::plan::Acceptance;
+use crate::plan::Options;
 use crate::sys::descendants;
 use crate::sys::git::{Remote, Repository};
 
@@ -60,15 +61,15 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
     // Before the slow part, and so that what other jobs recorded is not measured again.
     remote.iter().try_for_each(|remote| store.pull(remote).map(drop))?;
     let mut skipped = record::already_recorded(&store, &commits)?;
-    let request = Request { filters: arguments.bench, ..arguments.project.request() };
-    skipped.retain(|_| !arguments.force && request.program.is_empty());
+    let options = Options { filters: arguments.bench, ..arguments.project.options() };
+    skipped.retain(|_| !arguments.force && options.program.is_empty());
     for pattern in &arguments.withdraw {
         record::withdraw(&repository, &commits, pattern)?;
         console.step("Withdrew", pattern);
     }
 
     let tally = record::run(
-        &request,
+        &options,
         &store,
         &commits,
         &skipped,

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use super::Finish;
 use super::console::Console;
 use super::outputs::Outputs;
-use crate::compare::merge::merge;
 use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::judge::merge;
 use crate::model::Report;
 use crate::report::json;
 
@@ -24,8 +24,11 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, console: &Console) -> Result<Finish> {
+    let merged = load_merged(&arguments.reports);
+    // An output may be one of the reports, which must not be lost with it.
+    arguments.outputs.withdraw_all_but(&arguments.reports);
     arguments.outputs.check()?;
-    arguments.outputs.deliver(&load_merged(&arguments.reports)?, console)
+    arguments.outputs.deliver(&merged?, console)
 }
 
 /// The verdict is worked out again from the statuses, so a report cannot contradict itself.

@@ -1,7 +1,7 @@
 //! Budgets: the largest share of self time that some functions may take.
 
 use super::self_time::{self, SelfTime};
-use crate::model::{BudgetResult, Metric, Profile, Recording, Sides, Status, function_matches};
+use crate::model::{BudgetResult, Draw, Metric, Recording, Sides, Status, function_matches};
 use crate::stats::{self, Interval};
 
 /// The only numbers of recordings at which a budget is judged.
@@ -72,14 +72,12 @@ pub fn sampled(
 pub fn counted(
     pattern: &str,
     budget: f64,
-    draws: Sides<&[Profile]>,
+    draws: Sides<&[&Draw]>,
     instrument: &str,
 ) -> BudgetResult {
-    let measure = |profile: &Profile| {
-        let weights = profile.weights(Metric::INSTRUCTIONS)?;
-        let cost = profile.self_cost(&weights, |function| function_matches(pattern, &function.name))
-            as f64;
-        Some((cost, cost / (profile.total(&weights) as f64).max(1.0)))
+    let measure = |draw: &&Draw| {
+        let cost: f64 = draw.budgets.get(pattern)?.functions.iter().map(|(_, cost)| cost).sum();
+        Some((cost, cost / draw.totals.get(Metric::INSTRUCTIONS)?.max(1.0)))
     };
     let measured: Sides<(Vec<f64>, Vec<f64>)> =
         draws.map(|draws| draws.iter().filter_map(measure).unzip());

@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use super::judge;
-use crate::model::{Measurement, Metric, MetricResult, Sides, Status, series};
+use crate::model::{
+    Measurement, Metric, MetricResult, SCREENING_DRAWS as SCREENING, Sides, Status, series,
+};
 use crate::stats::{self, Interval};
 
-/// Every benchmark gets these draws. They can clear it, but never fail it.
-pub const SCREENING: usize = 2;
 /// Fresh draws that confirm a benchmark whose counts hold still.
 const CONFIRMING: usize = 3;
 /// The only numbers of fresh draws at which a noisy benchmark is judged. Looking after every
@@ -124,7 +124,7 @@ pub fn summarise(
         runs: values.head.len(),
         spread: (series(runs.head, metric).len() > 1).then(|| spread(runs, metric)),
         instrument: instrument.into(),
-        unit: metric.unit(),
+        unit: metric.unit,
         ..MetricResult::default()
     })
 }

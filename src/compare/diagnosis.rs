@@ -82,8 +82,8 @@ impl View<'_> {
             Some(format!(
                 "{} {} → {}",
                 metric.label,
-                amount(values.base, metric.unit()),
-                amount(values.head, metric.unit())
+                amount(values.base, metric.unit),
+                amount(values.head, metric.unit)
             ))
         };
         metrics.iter().filter_map(describe).collect::<Vec<_>>().join(", ")

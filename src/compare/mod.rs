@@ -6,27 +6,14 @@ pub mod diagnosis;
 pub mod explain;
 pub mod functions;
 pub mod graph;
-pub mod merge;
 pub mod saved;
 pub mod self_time;
 pub mod timing;
 pub mod traps;
 pub mod view;
 
-use crate::model::{Benchmark, Status};
+use crate::model::Status;
 use crate::stats::Interval;
-
-/// The chance that a whole run fails although nothing is over its limit.
-const FALSE_ALARM_RATE: f64 = 0.01;
-
-/// Each gated metric's and budget's part of the false-alarm rate. Its looks share it again.
-pub fn risk_for<'a>(benchmarks: impl IntoIterator<Item = &'a Benchmark>) -> f64 {
-    let tests: usize = benchmarks
-        .into_iter()
-        .map(|benchmark| benchmark.limits.gated_count() + benchmark.budgets.len())
-        .sum();
-    FALSE_ALARM_RATE / tests.max(1) as f64
-}
 
 /// To a whole number, unless that would hide a change.
 fn rounded(value: f64) -> f64 {

@@ -3,8 +3,8 @@
 use super::{counts, diagnosis, explain, functions, judge, self_time};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::{
-    BenchmarkResult, Caveat, Limits, Measurement, Metric, MetricResult, Profile, Recording, Side,
-    Sides, Status, Unit,
+    BenchmarkResult, Caveat, CaveatKind, Limits, Measurement, Metric, MetricResult, Profile,
+    Recording, Side, Sides, Status, Unit,
 };
 use crate::stats::{self, Interval};
 
@@ -51,7 +51,7 @@ pub fn compare(
             .limit
             .zip(counted.change)
             .map(|(limit, change)| judge(Interval::around(change, 0.0), limit));
-        if Metric::GATED.contains(&metric) {
+        if Metric::gated().any(|gated| gated == metric) {
             (counted.functions, counted.remainder) =
                 functions::shortlist(functions::changes(profiles, metric, 1), counted.delta());
         }
@@ -59,7 +59,7 @@ pub fn compare(
     }
     result.status = result.worst_gated().unwrap_or(Status::Unchanged);
     if result.status == Status::Regressed {
-        result.caveats.push(Caveat::new("single-run", "each profile is one run, so a program that varies between runs can fail here by chance").remedy("use `perfgate check`, which confirms before it fails"));
+        result.caveats.push(Caveat::new(CaveatKind::SingleRun, "each profile is one run, so a program that varies between runs can fail here by chance").remedy("use `perfgate check`, which confirms before it fails"));
     }
     result.diagnosis = diagnosis::diagnose(&result).filter(|_| basis == Metric::INSTRUCTIONS);
     result.explanation = explain::explain(&result, profiles, None);

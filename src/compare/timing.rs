@@ -1,15 +1,12 @@
 //! Judges what native runs measure, from pairs that ran back to back in random order.
 
 use super::{judge, rounded};
-use crate::model::{Benchmark, Measurement, Metric, MetricResult, Sides, Status, series};
+use crate::model::{Measurement, Metric, MetricResult, Sides, Status, series};
 use crate::stats::{self, Interval};
 
-pub const GATED: [Metric; 2] = [Metric::TIME, Metric::PEAK_MEMORY];
 /// An unclear result gets this many pairs, unless `time_budget` says otherwise.
 pub const ENOUGH_PAIRS: usize = 40;
 const LATER_LOOKS: [usize; 4] = [20, ENOUGH_PAIRS, 80, 160];
-/// The kernel updates a process's resident size in batches.
-const MEMORY_FLOOR: f64 = 1024.0 * 1024.0;
 
 /// One look comes before the fixed ones, and one more when the budget runs out.
 fn risk_per_look(risk: f64) -> f64 {
@@ -40,12 +37,12 @@ pub fn looks(risk: f64) -> Vec<Look> {
 }
 
 /// The medians, and a verdict if the metric has a limit. A side that was not run has no runs.
-/// Each run is one of so many `iterations` that were timed together.
+/// Only a metric with a `floor` is judged by its pairs.
 pub fn assess(
     runs: Sides<&[Measurement]>,
     metric: Metric,
-    benchmark: &Benchmark,
-    iterations: u64,
+    limit: Option<f64>,
+    floor: Option<f64>,
     risk: f64,
 ) -> Option<MetricResult> {
     let values = runs.map(|runs| series(runs, metric));
@@ -55,21 +52,15 @@ pub fn assess(
         base: medians.base,
         head: medians.head,
         runs: values.head.len(),
-        unit: metric.unit(),
+        unit: metric.unit,
         ..MetricResult::default()
     };
     let Some(Sides { base, head }) = medians.both() else { return Some(result) };
-    if !GATED.contains(&metric) || values.base.len() != values.head.len() {
+    let Some(floor) = floor.filter(|_| values.base.len() == values.head.len()) else {
         result.change = (base > 0.0 || head == 0.0).then(|| stats::change(base, head));
         return Some(result);
-    }
-    let (change, interval) = stats::median_ratio(&values.base, &values.head, risk_per_look(risk));
-    let floor = if metric == Metric::TIME {
-        benchmark.effort.time_floor.as_nanos() as f64 / iterations as f64
-    } else {
-        MEMORY_FLOOR
     };
-    let limit = benchmark.limits.get(metric);
+    let (change, interval) = stats::median_ratio(&values.base, &values.head, risk_per_look(risk));
     let clears = |interval: &Interval| {
         limit.is_some_and(|limit| judge(*interval, limit.max(floor / base)) > Status::Inconclusive)
     };

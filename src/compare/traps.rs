@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::functions::{last_segment, self_costs};
 use crate::diagnostic::quoted;
 use crate::model::units::percent;
-use crate::model::{Caveat, Function, FunctionChange, Metric, Profile, UNNAMED};
+use crate::model::{
+    Caveat, CaveatKind, ClockUse, Draw, Function, FunctionChange, Gap, Metric, Profile, Region,
+    UNNAMED,
+};
 use crate::stats::{Interval, relative_range};
 
 fn share(profile: &Profile, include: impl Fn(&Function) -> bool) -> f64 {
@@ -23,20 +26,21 @@ fn calls(profile: &Profile, names: &[&str]) -> u64 {
     profile.calls_to(is_named).map(|call| call.count).sum()
 }
 
-fn clock_reads(profile: &Profile) -> u64 {
-    calls(
-        profile,
-        &[
-            "clock_gettime",
-            "clock_gettime64",
-            "gettimeofday",
-            "gettimeofday_syscall",
-            "time",
-            "time_syscall",
-            "clock",
-            "runtime.nanotime1.abi0",
-        ],
-    )
+pub fn clock_use(profile: &Profile) -> ClockUse {
+    const READS: [&str; 8] = [
+        "clock_gettime",
+        "clock_gettime64",
+        "gettimeofday",
+        "gettimeofday_syscall",
+        "time",
+        "time_syscall",
+        "clock",
+        "runtime.nanotime1.abi0",
+    ];
+    ClockUse {
+        reads: calls(profile, &READS),
+        timers: calls(profile, &["alarm", "setitimer", "timer_settime"]),
+    }
 }
 
 /// `is_own` tells the project's executables and libraries from the system's.
@@ -45,16 +49,46 @@ pub fn no_symbols(profile: &Profile, is_own: impl Fn(Option<&str>) -> bool) -> O
         function.name.starts_with(UNNAMED) && is_own(function.object.as_deref())
     });
     (unnamed > 0.25).then(|| {
-        Caveat::new("no-symbols", format!("{} of its instructions are in code without symbols, so the report cannot name those functions", percent(unnamed)))
+        Caveat::new(CaveatKind::NoSymbols, format!("{} of its instructions are in code without symbols, so the report cannot name those functions", percent(unnamed)))
             .remedy("build with `-g`, and without `-s` or `strip`")
     })
 }
 
-/// For the profile of a `function`.
-pub fn threads_outside(profile: &Profile) -> Option<Caveat> {
-    (calls(profile, &["pthread_create"]) > 0).then(|| {
-        Caveat::new("threads-outside", "its `function` starts threads, whose work counts only while they are in a matching function themselves").remedy("use a glob that matches their functions too")
-    })
+/// Work that a region hands to others, where its count does not follow.
+pub fn gaps_in_region(profile: &Profile, region: &Region) -> Vec<Gap> {
+    const SPAWNS: [&str; 2] = ["posix_spawn", "posix_spawnp"];
+    let ran = |names: &[&str]| {
+        let is_named = |name: &str| names.contains(&name.trim_start_matches("__libc_"));
+        profile.functions.iter().any(|function| is_named(&function.name))
+    };
+    let process = || {
+        Caveat::new(
+            CaveatKind::ProcessTree,
+            "it starts another process, whose work is not counted as part of a region",
+        )
+        .remedy("measure that program as a command in a `[[bench]]`")
+    };
+    let threads = || {
+        Caveat::new(CaveatKind::ThreadsOutside, "its region starts threads, whose work counts only while they are in a region themselves").remedy("use a glob that matches their functions too")
+    };
+    let (is_labelled, is_toggled) = match region {
+        Region::Whole => (false, false),
+        Region::Function(_) => (false, true),
+        Region::Requests(requests, label) => {
+            (label.is_some(), !requests.collect_at_start || !requests.instrument_at_start)
+        }
+        Region::Harness { .. } => (true, false),
+    };
+    // A toggle lasts through a fork, but not into another program.
+    let others = if is_labelled {
+        (ran(&SPAWNS) || ran(&["fork", "_Fork", "vfork"])).then(|| process().blinding())
+    } else {
+        (is_toggled && (ran(&SPAWNS) || ran(&["execve"]))).then(|| process().partial())
+    };
+    let has_own_toggles = region.requests().is_none_or(|requests| !requests.collect_at_start);
+    let threads =
+        (is_toggled && has_own_toggles && calls(profile, &["pthread_create"]) > 0).then(threads);
+    others.into_iter().chain(threads.map(Caveat::partial)).collect()
 }
 
 /// These exist as functions only where the optimiser did not run.
@@ -75,7 +109,7 @@ pub fn looks_unoptimised(profile: &Profile) -> bool {
 
 pub fn debug_build() -> Caveat {
     Caveat::new(
-        "debug-build",
+        CaveatKind::DebugBuild,
         "this looks like a debug build, whose costs say little about the optimised one",
     )
     .remedy("build with `--release` or `-O2`")
@@ -108,7 +142,7 @@ pub fn heavy_start_up(profile: &Profile) -> Option<Caveat> {
         (runtime as f64 / profile.total(&weights) as f64 + share(profile, is_loader)).min(1.0);
     (share > 0.5).then(|| {
         Caveat::new(
-            "start-up",
+            CaveatKind::StartUp,
             format!(
                 "{} of its instructions are start-up, which dilutes any change in the work itself",
                 percent(share)
@@ -119,34 +153,33 @@ pub fn heavy_start_up(profile: &Profile) -> Option<Caveat> {
 }
 
 /// Draws of a loop with a deadline usually differ by more than this.
-pub const ROUNDS_VARY: f64 = 0.02;
+const ROUNDS_VARY: f64 = 0.02;
 
-/// Whether a profile without calls leaves [`bounded_by_clock`] open.
-pub fn may_be_bounded_by_clock(profile: &Profile, native_cpu_ns: f64, spread: f64) -> bool {
-    watches_clock(profile) > 0 && (spread > ROUNDS_VARY || did_far_less(profile, native_cpu_ns))
+/// Whether a draw without calls leaves [`bounded_by_clock`] open.
+pub fn may_be_bounded_by_clock(draw: &Draw, native_cpu_ns: f64, spread: f64) -> bool {
+    watches_clock(draw) > 0 && (spread > ROUNDS_VARY || did_far_less(draw, native_cpu_ns))
 }
 
-fn watches_clock(profile: &Profile) -> u64 {
-    clock_reads(profile) + 2 * calls(profile, &["alarm", "setitimer", "timer_settime"])
+pub fn watches_clock(draw: &Draw) -> u64 {
+    draw.clock.reads + 2 * draw.clock.timers
 }
 
-fn did_far_less(profile: &Profile, native_cpu_ns: f64) -> bool {
-    let weights = profile.weights(Metric::CYCLES).or_else(|| profile.weights(Metric::INSTRUCTIONS));
-    native_cpu_ns > 1e7
-        && weights.is_some_and(|weights| (profile.total(&weights) as f64) < 0.25 * native_cpu_ns)
+fn did_far_less(draw: &Draw, native_cpu_ns: f64) -> bool {
+    let cost = draw.totals.get(Metric::CYCLES).or(draw.totals.get(Metric::INSTRUCTIONS));
+    native_cpu_ns > 1e7 && cost.is_some_and(|cost| cost < 0.25 * native_cpu_ns)
 }
 
 /// A loop that runs until a deadline does far fewer rounds under simulation, and a different
 /// number each time.
-pub fn bounded_by_clock(draws: &[Profile], native_cpu_ns: f64, spread: f64) -> Option<Caveat> {
-    let profile = draws.first()?;
+pub fn bounded_by_clock(draws: &[&Draw], native_cpu_ns: f64, spread: f64) -> Option<Caveat> {
+    let first = draws.first()?;
     // A busy machine shrinks the native time too. But fixed work reads the clock equally often in
     // every draw, however fast that draw is simulated.
-    let reads: Vec<f64> = draws.iter().map(|draw| clock_reads(draw) as f64).collect();
+    let reads: Vec<f64> = draws.iter().map(|draw| draw.clock.reads as f64).collect();
     let rounds_vary =
-        clock_reads(profile) >= 50 && relative_range(&reads) > ROUNDS_VARY && spread > ROUNDS_VARY;
-    (rounds_vary || (watches_clock(profile) >= 2 && did_far_less(profile, native_cpu_ns) && (spread > 1e-4 || clock_reads(profile) >= 50))).then(|| {
-        Caveat::new("clock-bound", "it seems to loop until a deadline, so slower code just does fewer rounds and no metric can show a regression")
+        first.clock.reads >= 50 && relative_range(&reads) > ROUNDS_VARY && spread > ROUNDS_VARY;
+    (rounds_vary || (watches_clock(first) >= 2 && did_far_less(first, native_cpu_ns) && (spread > 1e-4 || first.clock.reads >= 50))).then(|| {
+        Caveat::new(CaveatKind::ClockBound, "it seems to loop until a deadline, so slower code just does fewer rounds and no metric can show a regression")
             .remedy("make it do a fixed amount of work")
     })
 }
@@ -168,7 +201,7 @@ pub fn never_simulated(
     });
     let names: Vec<&str> = missing.map(|row| row.name.as_str()).collect();
     (!names.is_empty()).then(|| {
-        Caveat::new("cpu-dispatch", format!("{} is hot natively but never ran under simulation, so the counts describe another code path and only time covers it", quoted(names)))
+        Caveat::new(CaveatKind::CpuDispatch, format!("{} is hot natively but never ran under simulation, so the counts describe another code path and only time covers it", quoted(names)))
             .remedy("keep the limit on time, or make the program take one path on every CPU")
     })
 }
@@ -213,7 +246,7 @@ pub fn noise(draws: &[Profile], spread: f64) -> Caveat {
             )
         } else if used(&["perfgate_seeded_bytes"]) && !by_address {
             hashing
-        } else if draws.iter().any(|profile| clock_reads(profile) > 0) && !by_address {
+        } else if draws.iter().any(|profile| clock_use(profile).reads > 0) && !by_address {
             ("the clock, which it reads", "make its work independent of the time")
         } else if named(&["hash"]) {
             hashing
@@ -226,7 +259,7 @@ pub fn noise(draws: &[Profile], spread: f64) -> Caveat {
     let place =
         if varying.is_empty() { String::new() } else { format!(", mostly in {}", quoted(varying)) };
     Caveat::new(
-        "noisy",
+        CaveatKind::Noisy,
         format!(
             "its instruction count varies by {} between runs{place}; the likely cause is {cause}",
             percent(spread)
@@ -242,13 +275,18 @@ mod tests {
 
     #[test]
     fn a_deadline_loop_is_seen_however_little_cpu_it_got_natively() {
-        let draws = |reads: [u64; 2]| {
-            reads.map(|reads| {
-                profile(&[("main", 9_000_000, "", 0, 0), ("clock_gettime", 5, "main", reads, 5)])
-            })
+        let is_bounded = |reads: [u64; 2]| {
+            let draws = reads.map(|reads| {
+                let profile = profile(&[
+                    ("main", 9_000_000, "", 0, 0),
+                    ("clock_gettime", 5, "main", reads, 5),
+                ]);
+                let totals = crate::model::Measurement::of_profile(&profile);
+                Draw { totals, clock: clock_use(&profile), ..Draw::default() }
+            });
+            bounded_by_clock(&draws.each_ref(), 2e7, 0.4).is_some()
         };
-        assert!(bounded_by_clock(&draws([300, 450]), 2e7, 0.4).is_some());
-        assert!(bounded_by_clock(&draws([300, 300]), 2e7, 0.4).is_none());
+        assert!(is_bounded([300, 450]) && !is_bounded([300, 300]));
     }
 
     #[test]

@@ -29,7 +29,7 @@ const TREE_DETAIL: f64 = 0.01;
 
 fn basis(profile: &Profile, wanted: Option<&str>) -> Result<(String, Unit, Weights)> {
     let of_metric =
-        |metric: Metric| Some((metric.label.to_owned(), metric.unit(), profile.weights(metric)?));
+        |metric: Metric| Some((metric.label.to_owned(), metric.unit, profile.weights(metric)?));
     let of_event = |(name, unit): (&str, Unit)| {
         Some((
             if unit == Unit::Nanoseconds { "CPU time" } else { name }.to_owned(),

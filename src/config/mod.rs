@@ -14,7 +14,9 @@ use std::path::{Path, PathBuf};
 
 pub use file::{BenchEntry, BrokenBase, Config, Toolchain};
 pub use parse::load;
-pub use suite::{Harness, Suite};
+#[cfg(test)]
+pub use parse::parse;
+pub use suite::Suite;
 pub use values::{Command, parse_duration, parse_threshold_flag};
 
 pub const FILE_NAME: &str = "perfgate.toml";

@@ -1,9 +1,10 @@
 //! From the file's entries to complete benchmarks.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::file::{BenchEntry, Config};
-use super::values::Span;
+use super::values::{Span, Thresholds};
 use crate::model::{Benchmark, Effort, Limits, Metric, Region, glob_matches};
 
 impl Config {
@@ -22,13 +23,13 @@ impl Config {
 
     /// A config that names no benchmark means those of the Cargo project in its folder.
     pub fn adopt_cargo_in(&mut self, folder: &std::path::Path) {
-        if self.bench.is_empty() && self.suite.is_empty() && folder.join("Cargo.toml").is_file() {
+        if self.is_empty() && folder.join("Cargo.toml").is_file() {
             self.suite.push(super::Suite::default());
         }
     }
 
-    pub fn lists_late(&self) -> bool {
-        !self.suite.is_empty() || self.bench.iter().any(BenchEntry::is_listed_late)
+    pub fn is_empty(&self) -> bool {
+        self.bench.is_empty() && self.suite.is_empty()
     }
 
     pub fn benchmark(&self, entry: &BenchEntry, flags: &Limits) -> Benchmark {
@@ -50,15 +51,12 @@ impl Config {
             (_, Some(requests)) => Region::Requests(requests, None),
             _ => Region::Whole,
         };
-        if !region.can_be_timed() {
-            limits.0.insert(Metric::TIME, None);
-        }
+        // An override that names no single benchmark is the project's rule.
+        let own = overrides().filter(|each| each.name.0 == entry.name.0);
+        let own = own.map(|each| &each.thresholds).chain([&entry.thresholds]);
+        let nearer = overrides().map(|each| &each.thresholds).chain([&entry.thresholds]);
         let timeout =
             overrides().rev().find_map(|each| each.timeout.clone()).or(entry.timeout.clone());
-        // A limit asks for its metric, whatever `[simulation]` says.
-        let mut simulation = self.simulation;
-        simulation.cache |= limits.get(Metric::CYCLES).is_some();
-        simulation.branches |= limits.mentions(Metric::BRANCH_MISSES);
         let span = |own: &Option<Span>, shared: &Option<Span>| {
             own.as_ref().or(shared.as_ref()).map(|span| span.0)
         };
@@ -85,7 +83,9 @@ impl Config {
             exit_code: entry.exit_code.map_or(0, i32::from),
             same_output: entry.same_output.unwrap_or(false),
             timeout: span(&timeout, &self.timeout),
-            limits,
+            limits: Limits::default(),
+            own_limits: metrics_with(own, Option::is_some),
+            exemptions: metrics_with(nearer, Option::is_none),
             budgets: entry
                 .budgets
                 .iter()
@@ -100,8 +100,9 @@ impl Config {
                     .unwrap_or(Duration::from_secs(300)),
             },
             conditions: self.conditions,
-            simulation,
+            simulation: self.simulation,
         }
+        .with_limits(limits)
     }
 
     /// The keys that differ, of those that are no part of any benchmark's definition.
@@ -123,4 +124,12 @@ impl Config {
     pub fn build_timeout(&self) -> Duration {
         self.build_timeout.as_ref().map_or(Duration::from_secs(3600), |span| span.0)
     }
+}
+
+fn metrics_with<'a>(
+    tables: impl Iterator<Item = &'a Thresholds>,
+    holds: fn(&Option<f64>) -> bool,
+) -> BTreeSet<Metric> {
+    let given = tables.flat_map(|table| table.limits().0);
+    given.filter(|(_, limit)| holds(limit)).map(|(metric, _)| metric).collect()
 }

@@ -1,41 +1,57 @@
 //! `[[suite]]`: benchmarks that a project has already written for some harness.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use schemars::JsonSchema;
-use serde::Deserialize;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer};
 
 use super::file::BenchEntry;
 use super::values::{Command, Name, RelativePath, Span, Thresholds};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::model::CommandLine;
+use crate::diagnostic::{Diagnostic, Result, quoted};
+use crate::model::{Catalogue, CommandLine, HarnessFacts};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Harness {
-    /// Cargo's bench targets: criterion, divan and bencher.
-    #[default]
-    #[serde(
-        alias = "Cargo",
-        alias = "criterion",
-        alias = "Criterion",
-        alias = "divan",
-        alias = "Divan",
-        alias = "bencher"
-    )]
-    Cargo,
-    #[serde(alias = "Google-Benchmark", alias = "Google Benchmark")]
-    GoogleBenchmark,
-    #[serde(alias = "Pytest", alias = "pytest-benchmark")]
-    Pytest,
+/// One of the catalogue's harnesses. The default is its first.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct HarnessName(pub HarnessFacts);
+
+impl Default for HarnessName {
+    fn default() -> Self {
+        Self(Catalogue::get().harnesses.first().copied().unwrap_or_default())
+    }
+}
+
+impl<'de> Deserialize<'de> for HarnessName {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        let (text, known) = (String::deserialize(deserializer)?, &Catalogue::get().harnesses);
+        let is_meant = |facts: &&HarnessFacts| {
+            let mut names = [&facts.name].into_iter().chain(facts.aliases);
+            names.any(|name| name.eq_ignore_ascii_case(text.trim()))
+        };
+        known.iter().find(is_meant).copied().map(Self).ok_or_else(|| {
+            let names = quoted(known.iter().map(|facts| facts.name));
+            serde::de::Error::custom(format!("unknown variant `{text}`, expected one of {names}"))
+        })
+    }
+}
+
+impl JsonSchema for HarnessName {
+    fn schema_name() -> Cow<'static, str> {
+        "Harness".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let names: Vec<&str> = Catalogue::get().harnesses.iter().map(|facts| facts.name).collect();
+        json_schema!({ "type": "string", "enum": names })
+    }
 }
 
 /// The benchmarks of one harness in one folder.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Suite {
-    pub harness: Harness,
+    pub harness: HarnessName,
     /// Starts the name of each of its benchmarks.
     pub name: Option<Name>,
     /// Where it is built and run.
@@ -75,11 +91,9 @@ impl Suite {
     /// The first part of its benchmarks' names. Cargo's packages need none.
     pub fn prefix(&self) -> Option<String> {
         let folder = || Some(self.folder().file_name()?.to_string_lossy().into_owned());
-        self.name.clone().map(|name| name.0).or_else(|| match self.harness {
-            Harness::Cargo => None,
-            Harness::GoogleBenchmark => folder().or(Some("google-benchmark".into())),
-            Harness::Pytest => folder().or(Some("pytest".into())),
-        })
+        let default = || folder().or(Some(self.harness.0.name.into()));
+        let own = self.name.clone().map(|name| name.0);
+        own.or_else(|| default().filter(|_| !self.harness.0.has_packages))
     }
 
     /// Whether two configs mean one suite by them, whatever their settings.
@@ -107,7 +121,7 @@ impl Suite {
             ("packages", !self.packages.is_empty()),
         ];
         let (cause, help) = match cargo_only.into_iter().find(|(_, is_set)| *is_set) {
-            Some((key, _)) if self.harness != Harness::Cargo => {
+            Some((key, _)) if !self.harness.0.has_packages => {
                 (format!("`{key}` is only for Cargo suites"), "remove it")
             }
             _ if self.folder.is_some() && self.manifest.is_some() => {
@@ -116,10 +130,10 @@ impl Suite {
             _ if self.manifest.as_ref().is_some_and(|path| !path.0.ends_with("Cargo.toml")) => {
                 ("`manifest` must name a Cargo.toml".into(), "for a folder, use `folder`")
             }
-            _ if self.harness == Harness::GoogleBenchmark && self.targets.is_empty() => (
-                "a Google Benchmark suite has no `targets`".into(),
-                "name its executables, as in `targets = [\"build/bench\"]`",
-            ),
+            _ if self.targets.is_empty() => match self.harness.0.targets_help {
+                Some(help) => (format!("a `{}` suite has no `targets`", self.harness.0.name), help),
+                None => return Ok(()),
+            },
             _ => return Ok(()),
         };
         Err(Diagnostic::new(cause).help(help))

@@ -1,6 +1,7 @@
 //! The small values in a config. Each checks itself, so that an error carries its position.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Component, PathBuf};
 use std::time::Duration;
@@ -9,7 +10,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, Deserialize, Deserializer};
 
 use crate::diagnostic::{nearest, quoted};
-use crate::model::{CommandLine, Limits, Metric};
+use crate::model::{CommandLine, Limits, Metric, units};
 
 /// A type that is written as a string and checked by `$parse`.
 macro_rules! written_as_text {
@@ -124,8 +125,12 @@ fn parse_path(text: &str) -> Result<PathBuf, String> {
     Ok(path.components().filter(|part| *part != Component::CurDir).collect())
 }
 
+fn limited_metrics() -> impl Iterator<Item = Metric> + Clone {
+    Metric::gated().filter(|&metric| metric != Metric::SAMPLES)
+}
+
 fn gated_metric(key: &str) -> Result<Metric, String> {
-    let metrics = Metric::GATED.into_iter().filter(|&metric| metric != Metric::SAMPLES);
+    let metrics = limited_metrics();
     let keys: Vec<&str> = metrics.clone().map(|metric| metric.key).collect();
     metrics.clone().find(|metric| metric.key.eq_ignore_ascii_case(key.trim())).ok_or_else(|| {
         format!(
@@ -145,42 +150,43 @@ pub fn parse_threshold_flag(text: &str) -> Result<(Metric, Option<f64>), String>
 }
 
 /// The largest rise that passes, for each metric.
-#[derive(Clone, Debug, Default, PartialEq, serde::Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Thresholds {
-    /// Instructions executed. Default: 2%.
-    instructions: Option<Limit>,
-    /// Cycles, estimated from simulated cache behaviour. Default: 10%.
-    cycles: Option<Limit>,
-    /// Real elapsed time. Default: 10%.
-    time: Option<Limit>,
-    /// The largest resident set of any one process.
-    peak_memory: Option<Limit>,
-    /// Heap blocks allocated.
-    allocations: Option<Limit>,
-    /// Heap bytes allocated.
-    allocated_bytes: Option<Limit>,
-    /// Simulated branch mispredictions.
-    branch_misses: Option<Limit>,
+#[derive(Clone, Debug, Default, PartialEq, serde::Deserialize)]
+pub struct Thresholds(BTreeMap<MetricKey, Limit>);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct MetricKey(Metric);
+
+impl<'de> Deserialize<'de> for MetricKey {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let parse = |key: &str| {
+            let known = quoted(limited_metrics().map(|metric| metric.key));
+            gated_metric(key).map_err(|_| format!("unknown field `{key}`, expected one of {known}"))
+        };
+        deserializer.deserialize_identifier(Text { example: "a metric", parse }).map(Self)
+    }
+}
+
+impl JsonSchema for Thresholds {
+    fn schema_name() -> Cow<'static, str> {
+        "Thresholds".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let property = |metric: Metric| {
+            let mut schema = generator.subschema_for::<Limit>();
+            let default = Limits::defaults().get(metric).map_or("none".into(), units::limit);
+            let description = format!("The largest rise in {}. Default: {default}.", metric.label);
+            schema.insert("description".into(), description.into());
+            (metric.key, schema)
+        };
+        let properties: BTreeMap<&str, Schema> = limited_metrics().map(property).collect();
+        json_schema!({ "type": "object", "properties": properties, "additionalProperties": false })
+    }
 }
 
 impl Thresholds {
     pub fn limits(&self) -> Limits {
-        let given = [
-            (Metric::INSTRUCTIONS, &self.instructions),
-            (Metric::CYCLES, &self.cycles),
-            (Metric::TIME, &self.time),
-            (Metric::PEAK_MEMORY, &self.peak_memory),
-            (Metric::ALLOCATIONS, &self.allocations),
-            (Metric::ALLOCATED_BYTES, &self.allocated_bytes),
-            (Metric::BRANCH_MISSES, &self.branch_misses),
-        ];
-        Limits(
-            given
-                .into_iter()
-                .filter_map(|(metric, limit)| Some((metric, limit.as_ref()?.0)))
-                .collect(),
-        )
+        Limits(self.0.iter().map(|(metric, limit)| (metric.0, limit.0)).collect())
     }
 }
 

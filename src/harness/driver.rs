@@ -4,68 +4,61 @@ use std::fmt::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
-use super::{Batch, Item, Task};
+use super::{Item, Lister, Order, Outcome, Protocol, ProtocolFacts};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::model::{Batch, Marks};
 use crate::sys::files;
 use crate::sys::process::{Exit, Process};
 
-/// As many as fit in the driver's buffer, whatever their ids.
-pub const MOST_ITEMS: usize = 64;
-/// The name of a process while it runs a timed batch.
-pub const TIMED: &str = "perfgate-timed";
+pub struct Driver;
 
-/// The label of the dumps of the item at `index`.
-pub fn label(index: usize) -> String {
-    format!("perfgate {index}")
-}
-
-pub fn instruct(
-    process: &mut Process,
-    task: Task,
-    items: &[Item<'_>],
-    folder: &Path,
-    library: &Path,
-) -> Result<()> {
-    let mut order = format!("{task:?}\n").to_lowercase();
-    for Item { id, iterations, timeout } in items {
-        writeln!(order, "{iterations} {} {id}", timeout.as_secs_f64().ceil()).ok();
+impl Protocol for Driver {
+    fn facts(&self) -> ProtocolFacts {
+        ProtocolFacts {
+            // As many as fit in the driver's buffer, whatever their ids.
+            most_items: 64,
+            marks: Marks::Driver,
+            timed_name: Some("perfgate-timed"),
+            if_uncounted: ("Callgrind wrote nothing for it", "check that the disk has space"),
+        }
     }
-    process.env.insert("PERFGATE_ORDER".into(), folder.into());
-    process.env.insert("PERFGATE_DRIVER".into(), library.into());
-    files::write(&folder.join("order"), order)
-}
 
-fn results(folder: &Path) -> String {
-    String::from_utf8_lossy(&std::fs::read(folder.join("results")).unwrap_or_default()).into_owned()
-}
+    fn instruct(
+        &self,
+        process: &mut Process,
+        order: Order,
+        items: &[Item<'_>],
+        folder: &Path,
+        library: &Path,
+    ) -> Result<()> {
+        let mut text = format!("{order:?}\n").to_lowercase();
+        for Item { id, iterations, timeout } in items {
+            writeln!(text, "{iterations} {} {id}", timeout.as_secs_f64().ceil()).ok();
+        }
+        // The driver holds each to its own timeout, which leaves the process's for set-up.
+        process.timeout += items.iter().map(|item| item.timeout).sum();
+        process.env.insert("PERFGATE_ORDER".into(), folder.into());
+        process.env.insert("PERFGATE_DRIVER".into(), library.into());
+        files::write(&folder.join("order"), text)
+    }
 
-pub fn names(folder: &Path) -> Vec<String> {
-    results(folder)
-        .lines()
-        .filter_map(|line| line.strip_prefix("name "))
-        .map(str::to_owned)
-        .collect()
-}
+    fn ids(&self, list: Lister<'_>) -> Result<Vec<String>> {
+        let text = results(&list(&[])?.0);
+        Ok(text.lines().filter_map(|line| line.strip_prefix("name ")).map(str::to_owned).collect())
+    }
 
-pub enum Outcome {
-    NotReached,
-    /// The whole process ended while it ran.
-    Unfinished,
-    Failed(Diagnostic),
-    Done(Batch),
-}
-
-pub fn outcomes(items: &[Item<'_>], folder: &Path) -> Vec<Outcome> {
-    let mut outcomes: Vec<Outcome> = items.iter().map(|_| Outcome::NotReached).collect();
-    for line in results(folder).lines() {
-        let (word, rest) = line.split_once(' ').unwrap_or_default();
-        let numbers: Vec<u64> = rest.split(' ').map_while(|number| number.parse().ok()).collect();
-        let Some(index) =
-            numbers.first().map(|&index| index as usize).filter(|&index| index < items.len())
-        else {
-            continue;
-        };
-        outcomes[index] = match (word, &numbers[1..]) {
+    fn outcomes(&self, items: &[Item<'_>], folder: &Path) -> Vec<Outcome> {
+        let mut outcomes: Vec<Outcome> = items.iter().map(|_| Outcome::NotReached).collect();
+        for line in results(folder).lines() {
+            let (word, rest) = line.split_once(' ').unwrap_or_default();
+            let numbers: Vec<u64> =
+                rest.split(' ').map_while(|number| number.parse().ok()).collect();
+            let Some(index) =
+                numbers.first().map(|&index| index as usize).filter(|&index| index < items.len())
+            else {
+                continue;
+            };
+            outcomes[index] = match (word, &numbers[1..]) {
             ("began", _) => Outcome::Unfinished,
             ("done", &[iterations, inside, whole]) => Outcome::Done(Batch {
                 iterations,
@@ -82,10 +75,19 @@ pub fn outcomes(items: &[Item<'_>], folder: &Path) -> Vec<Outcome> {
                     Exit::Signal(libc::SIGALRM) => Exit::TimedOut(items[index].timeout),
                     exit => exit,
                 };
-                Outcome::Failed(Diagnostic::new(format!("it {exit}")))
+                Outcome::Failed(Diagnostic::new(format!("it {exit}")).kind(exit.error_kind()))
             }
             _ => continue,
         };
+        }
+        outcomes
     }
-    outcomes
+
+    fn label(&self, index: usize) -> String {
+        format!("perfgate {index}")
+    }
+}
+
+fn results(folder: &Path) -> String {
+    String::from_utf8_lossy(&std::fs::read(folder.join("results")).unwrap_or_default()).into_owned()
 }

@@ -1,16 +1,100 @@
 //! Benchmarks that were written for another harness: finding them, and running one at a time.
 
-pub mod cargo;
+mod cargo;
 pub mod driver;
-pub mod google;
-pub mod pytest;
+mod google;
+mod pytest;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::diagnostic::Diagnostic;
+use crate::config::Suite;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::model::{Batch, HarnessFacts, Marks};
+use crate::sys::process::Process;
+
+/// The first is the default.
+pub const ALL: &[&dyn Harness] = &[&cargo::Cargo, &google::Google, &pytest::Pytest];
+
+pub fn of(suite: &Suite) -> &'static dyn Harness {
+    ALL.iter().copied().find(|each| each.facts() == suite.harness.0).unwrap_or(ALL[0])
+}
+
+pub trait Harness: Sync {
+    fn facts(&self) -> HarnessFacts;
+
+    /// Finds and builds one side's targets, after the suite's own `build`.
+    fn targets(&self, build: &Build<'_>) -> Result<Vec<Target>>;
+
+    /// Writes what its runs need to a folder that is on every benchmark's `PYTHONPATH`.
+    fn install(&self, _modules: &Path) -> Result<()> {
+        Ok(())
+    }
+
+    /// How its targets are told what to run. By default they call perfgate's driver.
+    fn protocol(&self) -> &'static dyn Protocol {
+        &driver::Driver
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Build<'a> {
+    pub suite: &'a Suite,
+    /// Makes a process in the suite's folder, with the build's environment and timeout.
+    pub process: &'a dyn Fn(&str) -> Process,
+    /// A folder that lasts between runs.
+    pub home: &'a Path,
+    /// Whether the filters may select a benchmark of the target with this name.
+    pub is_wanted: &'a dyn Fn(&str) -> bool,
+    /// The suite was written for this side, so a name in it that matches nothing is a mistake.
+    pub is_own_suite: bool,
+}
+
+/// Runs a target with [`Order::List`], and gives the run's folder and standard output.
+pub type Lister<'a> = &'a dyn Fn(&[Item<'_>]) -> Result<(PathBuf, Vec<u8>)>;
+
+pub trait Protocol: Sync {
+    fn facts(&self) -> ProtocolFacts;
+
+    /// `folder` is the run's own, and `library` holds the driver.
+    fn instruct(
+        &self,
+        process: &mut Process,
+        order: Order,
+        items: &[Item<'_>],
+        folder: &Path,
+        library: &Path,
+    ) -> Result<()>;
+
+    fn ids(&self, list: Lister<'_>) -> Result<Vec<String>>;
+
+    /// One for each item, from what the run left in its folder.
+    fn outcomes(&self, items: &[Item<'_>], folder: &Path) -> Vec<Outcome>;
+
+    /// The label of the region that was counted for the item at `index`.
+    fn label(&self, index: usize) -> String;
+}
+
+#[derive(Clone, Copy)]
+pub struct ProtocolFacts {
+    /// The most benchmarks that one process runs. With more than one, it forks for each in turn.
+    pub most_items: usize,
+    pub marks: Marks,
+    /// The name that a process takes for its timed batch, if it takes one.
+    pub timed_name: Option<&'static str>,
+    /// What it means when no region was counted, and the remedy.
+    pub if_uncounted: (&'static str, &'static str),
+}
+
+pub enum Outcome {
+    NotReached,
+    /// The whole process ended while it ran.
+    Unfinished,
+    Failed(Diagnostic),
+    Done(Batch),
+}
 
 /// A program that holds benchmarks, as one side built it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -19,7 +103,6 @@ pub struct Target {
     pub name: String,
     /// Its place among the suites.
     pub suite: usize,
-    pub protocol: Protocol,
     pub command: Vec<String>,
     /// Relative to the project's folder, or absolute.
     pub cwd: PathBuf,
@@ -27,20 +110,12 @@ pub struct Target {
     /// The command with which a person would run it.
     pub by_hand: String,
     /// Why it cannot be driven.
-    pub trouble: Option<Diagnostic>,
+    pub obstacle: Option<Diagnostic>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub enum Protocol {
-    /// It calls perfgate's driver.
-    #[default]
-    Driver,
-    /// It takes Google Benchmark's flags.
-    Google,
-}
-
+/// What a target is told to do.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Task {
+pub enum Order {
     List,
     /// Find out how long an iteration takes.
     Pace,
@@ -54,22 +129,6 @@ pub struct Item<'a> {
     pub id: &'a str,
     pub iterations: u64,
     pub timeout: std::time::Duration,
-}
-
-/// The iterations that were measured together.
-#[derive(Clone, Copy, Debug)]
-pub struct Batch {
-    pub iterations: u64,
-    /// Inside the measured routine.
-    pub nanoseconds: f64,
-    /// With the set-up that each iteration has.
-    pub whole_nanoseconds: f64,
-}
-
-impl Batch {
-    pub fn per_iteration(&self) -> f64 {
-        self.nanoseconds / self.iterations as f64
-    }
 }
 
 impl Target {

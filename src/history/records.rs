@@ -11,7 +11,7 @@ use super::store::{Store, commit_of, file_stem};
 use crate::diagnostic::{Context, Result};
 use crate::model::{BenchmarkResult, Environment, Metric, Report, short_commit};
 use crate::sys::git::Entry;
-use crate::sys::secrets;
+use crate::sys::{files, secrets};
 
 const RECORDS: &str = "records";
 const DETAILS: &str = "functions";
@@ -55,7 +55,7 @@ impl Details {
         Self {
             // It may hold a token, and records are pushed.
             command: benchmark.command.as_deref().map(secrets::redact),
-            definition: benchmark.definition.clone(),
+            definition: benchmark.definition.as_ref().map(|work| files::digest(work)[..16].into()),
             functions: functions.map(|row| (row.name.clone(), row.head)).collect(),
             others: counts.and_then(|counts| counts.remainder).map_or(0, |rest| rest.functions),
         }
@@ -72,7 +72,7 @@ pub fn save(store: &Store, commit: &str, report: &Report, is_whole: bool) -> Res
     }
     measured.sort_by_key(|benchmark| &benchmark.name);
     let is_measured = |&metric: &Metric| measured.iter().any(|each| value(each, metric).is_some());
-    let metrics: Vec<Metric> = Metric::GATED.into_iter().filter(is_measured).collect();
+    let metrics: Vec<Metric> = Metric::gated().filter(is_measured).collect();
     let totals = measured.iter().map(|benchmark| Totals {
         name: benchmark.name.clone(),
         values: metrics.iter().map(|&metric| value(benchmark, metric)).collect(),

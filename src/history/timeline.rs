@@ -8,11 +8,9 @@ use super::records::{Record, Records};
 use super::steps::{self, Jump};
 use crate::diagnostic::Result;
 use crate::model::{
-    BenchmarkHistory, Caveat, Commit, Environment, HISTORY_SCHEMA, History, Metric, Series, Step,
-    Stretch, short_commit,
+    BenchmarkHistory, Caveat, CaveatKind, Commit, Environment, HISTORY_SCHEMA, History, Metric,
+    Series, Step, Stretch, short_commit,
 };
-
-const METRICS: usize = Metric::GATED.len();
 
 /// Which part of the history is wanted.
 pub struct View<'a> {
@@ -35,7 +33,7 @@ struct Source {
 struct Track {
     sources: Vec<Option<Source>>,
     /// For each gated metric; empty for one that was never measured.
-    values: [Vec<Option<f64>>; METRICS],
+    values: Vec<Vec<Option<f64>>>,
 }
 
 struct Gathered<'a> {
@@ -82,7 +80,7 @@ pub fn assemble(records: &Records<'_>, line: Vec<Commit>, view: &View<'_>) -> Re
         .collect();
 
     let Gathered { environments, tracks, .. } = gathered;
-    let kinds = Metric::GATED.map(|metric| kinds(&environments, metric));
+    let kinds: Vec<_> = Metric::gated().map(|metric| kinds(&environments, metric)).collect();
     let tracks: BTreeMap<String, Track> =
         tracks.into_iter().filter_map(|(name, track)| Some((name, track?))).collect();
     let mut benchmarks = Vec::new();
@@ -91,8 +89,8 @@ pub fn assemble(records: &Records<'_>, line: Vec<Commit>, view: &View<'_>) -> Re
     for (name, Track { sources, values }) in tracks {
         let mut metrics = BTreeMap::new();
         let mut found: BTreeMap<&str, Vec<Jump>> = BTreeMap::new();
-        for ((metric, values), kinds) in Metric::GATED.into_iter().zip(values).zip(&kinds) {
-            let mut series = Series { unit: metric.unit(), values, ..Series::default() };
+        for ((metric, values), kinds) in Metric::gated().zip(values).zip(&kinds) {
+            let mut series = Series { unit: metric.unit, values, ..Series::default() };
             series.stretches = stretches(&series, &sources, kinds);
             if !series.stretches.is_empty() {
                 let (jumps, noisy) = steps::find(&series, metric, view.smallest_step);
@@ -130,17 +128,19 @@ impl Gathered<'_> {
         let known = self.environments.iter().position(|known| *known == record.environment);
         let environment = known.unwrap_or(self.environments.len());
         self.environments.extend(known.is_none().then_some(record.environment));
-        let columns = Metric::GATED.map(|metric| {
+        let columns = Metric::gated().map(|metric| {
             let column = record.metrics.iter().position(|key| key == metric.key);
             column.filter(|_| self.view.metrics.contains(&metric))
         });
+        let columns: Vec<Option<usize>> = columns.collect();
         for (index, totals) in record.benchmarks.iter().enumerate() {
             let track = match self.tracks.get_mut(&*totals.name) {
                 Some(track) => track,
                 None => self.tracks.entry(totals.name.to_string()).or_insert_with(|| {
                     let sources =
                         (self.view.includes)(&totals.name).then(|| vec![None; self.commits]);
-                    sources.map(|sources| Track { sources, values: Default::default() })
+                    sources
+                        .map(|sources| Track { sources, values: vec![Vec::new(); columns.len()] })
                 }),
             };
             let Some(Track { sources, values }) = track else { continue };
@@ -149,7 +149,7 @@ impl Gathered<'_> {
                 continue;
             }
             sources[place] = Some(Source { record: number, index, environment });
-            for (values, column) in values.iter_mut().zip(columns) {
+            for (values, column) in values.iter_mut().zip(columns.iter().copied()) {
                 if column.is_some() || !values.is_empty() {
                     values.resize(self.commits, None);
                     values[place] = column.and_then(|column| totals.values[column]);
@@ -214,6 +214,9 @@ fn name_functions(
 
 fn damaged(commit: &Commit, path: &str, why: &str) -> Caveat {
     let short = short_commit(&commit.commit);
-    Caveat::new("damaged-record", format!("the record of `{short}` is damaged: {why} (`{path}`)"))
-        .remedy(format!("measure it again with `perfgate record --force {short}`"))
+    Caveat::new(
+        CaveatKind::DamagedRecord,
+        format!("the record of `{short}` is damaged: {why} (`{path}`)"),
+    )
+    .remedy(format!("measure it again with `perfgate record --force {short}`"))
 }

@@ -1,35 +1,48 @@
 //! The screen: Callgrind's counts about three times sooner, without calls.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::{Count, Run, Toolbox, callgrind, valgrind};
+use super::{Count, Counter, Counting, Run, Tool, Toolbox, callgrind, valgrind};
 use crate::diagnostic::Result;
-use crate::model::Caveat;
+use crate::model::{Caveat, CaveatKind, InstrumentFacts, Method, Profile};
 use crate::sys::elf;
 
-pub const NAME: &str = "cachegrind";
+const NAME: &str = "cachegrind";
 
-/// A count with a doubt says only that Callgrind is needed.
-pub fn count(toolbox: &Toolbox, run: &Run<'_>, detailed: bool) -> Result<Count> {
-    let mut options = callgrind::simulation_options(run, detailed);
-    // Otherwise it counts instructions past branches that it translated but did not take.
-    options.push("--vex-guest-chase=no".into());
-    valgrind::simulate(toolbox, run, NAME, options)?;
-    match &valgrind::images(run.folder)?[..] {
-        // The launcher's own `exec` is the first.
-        [only] if only.depth == 1 => {
-            let files = vec![only.path.clone()];
-            callgrind::counted(&callgrind::read(&files)?, files, 1)
+pub struct Cachegrind;
+
+impl Tool for Cachegrind {
+    fn facts(&self) -> InstrumentFacts {
+        let method = Method::Screen(callgrind::NAME);
+        InstrumentFacts { name: NAME, label: NAME, method, ..callgrind::Callgrind.facts() }
+    }
+}
+
+impl Counter for Cachegrind {
+    /// A count with a gap says only that Callgrind is needed.
+    fn count(&self, toolbox: &Toolbox, run: &Run<'_>, settings: Counting<'_>) -> Result<Count> {
+        let mut options = callgrind::simulation_options(run, settings.detailed);
+        // Otherwise it counts instructions past branches that it translated but did not take.
+        options.push("--vex-guest-chase=no".into());
+        let gaps = valgrind::simulate(toolbox, run, NAME, options)?;
+        match &valgrind::images(run.folder)?[..] {
+            // The launcher's own `exec` is the first.
+            [only] if only.depth == 1 && gaps.is_empty() => {
+                let files = vec![only.path.clone()];
+                callgrind::counted(self.read(&files)?, files)
+            }
+            _ => {
+                let gap = Caveat::new(
+                    CaveatKind::ProcessTree,
+                    "Cachegrind cannot follow a fork or an exec",
+                );
+                Ok(Count { gaps: vec![gap.blinding()], ..Count::default() })
+            }
         }
-        _ => {
-            let doubt = Caveat::new("process-tree", "Cachegrind cannot follow a fork or an exec");
-            Ok(Count {
-                totals: Default::default(),
-                files: Vec::new(),
-                iterations: 1,
-                doubt: Some(doubt),
-            })
-        }
+    }
+
+    fn read(&self, files: &[PathBuf]) -> Result<Profile> {
+        callgrind::read(files)
     }
 }
 

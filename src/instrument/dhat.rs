@@ -2,17 +2,28 @@
 
 use std::fs::File;
 use std::io::BufReader;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
 use super::formats::symbol;
-use super::{Count, Run, Toolbox, valgrind};
+use super::{Count, Counter, Counting, Run, Tool, Toolbox, valgrind};
 use crate::diagnostic::{Context, Diagnostic, Result};
-use crate::model::{Caveat, Measurement, Profile, ProfileBuilder};
+use crate::model::{
+    Caveat, CaveatKind, InstrumentFacts, Measurement, Method, Metric, Profile, ProfileBuilder,
+};
 use crate::sys::elf;
 
-pub const NAME: &str = "dhat";
+const NAME: &str = "dhat";
+/// These get their memory from the kernel, under names that DHAT does not replace.
+const OWN_ALLOCATORS: [&str; 6] = [
+    "_rjem_malloc",
+    "_rjem_mallocx",
+    "je_malloc",
+    "mi_malloc_aligned",
+    "mi_malloc",
+    "runtime.mallocgc",
+];
 
 #[derive(Deserialize)]
 struct Output {
@@ -33,45 +44,66 @@ struct Site {
     frames: Vec<usize>,
 }
 
-pub fn count(toolbox: &Toolbox, run: &Run<'_>) -> Result<Count> {
-    if elf::is_static(&run.process.program) {
-        return Err(Diagnostic::new(
-            "DHAT cannot see the allocations of a statically linked program",
-        )
-        .help("link it dynamically, or remove the limits on `allocations` and `allocated_bytes`"));
+pub struct Dhat;
+
+impl Tool for Dhat {
+    fn facts(&self) -> InstrumentFacts {
+        InstrumentFacts {
+            name: NAME,
+            label: NAME,
+            method: Method::Draws,
+            gates: &[Metric::ALLOCATIONS, Metric::ALLOCATED_BYTES],
+            details: &[],
+            is_routine: false,
+        }
     }
-    valgrind::simulate(
-        toolbox,
-        run,
-        NAME,
-        vec!["--num-callers=30".into(), "--read-inline-info=yes".into()],
-    )?;
-    let images = valgrind::images(run.folder)?;
-    if images.is_empty() {
-        return Err(Diagnostic::new("DHAT wrote no profile")
-            .help("check that the benchmark runs under `valgrind --tool=dhat`"));
-    }
-    let doubt = images.iter().any(|image| image.process != image.started_by).then(|| {
-        Caveat::new("heap-after-fork", "a forked child's allocations were not counted, because DHAT mixes them with its parent's").remedy("measure the child's work as its own benchmark")
-    });
-    let files = images
-        .into_iter()
-        .filter(|image| image.process == image.started_by)
-        .map(|image| image.path)
-        .collect();
-    let mut count = Count { totals: Measurement::default(), files, iterations: 1, doubt };
-    count.totals = Measurement::of_profile(&profile(std::slice::from_ref(&count))?);
-    Ok(count)
 }
 
-/// The sum of the profiles of `counts`.
-pub fn profile(counts: &[Count]) -> Result<Profile> {
-    let mut builder = ProfileBuilder::with_events(&["blocks", "bytes"]);
-    counts
-        .iter()
-        .flat_map(|count| &count.files)
-        .try_for_each(|path| read_into(path, &mut builder))?;
-    Ok(builder.finish())
+impl Counter for Dhat {
+    fn count(&self, toolbox: &Toolbox, run: &Run<'_>, settings: Counting<'_>) -> Result<Count> {
+        let mut programs = [&run.process.program].into_iter().chain(settings.programs);
+        if let Some(caveat) = programs.find_map(|program| unseen(program)) {
+            return Ok(Count { gaps: vec![caveat.blinding()], ..Count::default() });
+        }
+        let options = vec!["--num-callers=30".into(), "--read-inline-info=yes".into()];
+        let mut gaps = valgrind::simulate(toolbox, run, NAME, options)?;
+        let (own, forked): (Vec<_>, Vec<_>) = valgrind::images(run.folder)?
+            .into_iter()
+            .partition(|image| image.process == image.started_by);
+        if own.is_empty() {
+            return Err(Diagnostic::new("DHAT wrote no profile")
+                .help("check that the benchmark runs under `valgrind --tool=dhat`"));
+        }
+        gaps.extend(forked.first().map(|_| {
+            Caveat::new(CaveatKind::HeapAfterFork, "a forked child's allocations were not counted, because DHAT mixes them with its parent's").remedy("measure the child's work as its own benchmark").partial()
+        }));
+        let files: Vec<PathBuf> = own.into_iter().map(|image| image.path).collect();
+        let profile = self.read(&files)?;
+        Ok(Count { totals: Measurement::of_profile(&profile), profile, files, gaps })
+    }
+
+    fn read(&self, files: &[PathBuf]) -> Result<Profile> {
+        let mut builder = ProfileBuilder::with_events(&["blocks", "bytes"]);
+        files.iter().try_for_each(|path| read_into(path, &mut builder))?;
+        Ok(builder.finish())
+    }
+}
+
+/// DHAT would report no allocation for such a program, however many it makes.
+fn unseen(program: &Path) -> Option<Caveat> {
+    let is_library = program.file_name()?.to_string_lossy().contains(".so");
+    let why = if !is_library && elf::is_static(program) {
+        "is statically linked"
+    } else if elf::functions(program).iter().any(|name| OWN_ALLOCATORS.contains(&name.as_str())) {
+        "has an allocator of its own"
+    } else {
+        return None;
+    };
+    let message = format!(
+        "DHAT cannot see the allocations of `{}`, which {why}",
+        program.file_name()?.display()
+    );
+    Some(Caveat::new(CaveatKind::UnseenAllocations, message).remedy("link it dynamically to the system's `malloc`, or remove the limits on `allocations` and `allocated_bytes`"))
 }
 
 fn read_into(path: &Path, builder: &mut ProfileBuilder) -> Result<()> {

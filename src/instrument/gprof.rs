@@ -3,15 +3,47 @@
 use std::path::{Path, PathBuf};
 
 use super::formats::gprof;
-use super::{Run, Toolbox, native};
+use super::{Run, Sampler, Sampling, Tool, Toolbox, native};
 use crate::diagnostic::{Context, Diagnostic, Result};
-use crate::model::{Metric, Recording};
+use crate::model::{self, InstrumentFacts, Method, Metric, Recording};
 use crate::sys::process::Process;
 use crate::sys::{elf, files};
 
 pub const NAME: &str = "gprof";
 /// Every run of such a benchmark is told to write here, by an absolute path that survives `chdir`.
 pub const OUTPUT_PREFIX: &str = "gmon.out";
+
+pub struct Gprof;
+
+impl Tool for Gprof {
+    fn facts(&self) -> InstrumentFacts {
+        let method = Method::Samples(model::Sampler::Gprof);
+        InstrumentFacts {
+            name: NAME,
+            label: NAME,
+            method,
+            gates: &[],
+            details: &[],
+            is_routine: true,
+        }
+    }
+}
+
+impl Sampler for Gprof {
+    /// It samples forty times less often than perf.
+    fn recording_ns(&self) -> f64 {
+        600e6
+    }
+
+    fn sample(
+        &self,
+        toolbox: &Toolbox,
+        run: &Run<'_>,
+        settings: Sampling<'_>,
+    ) -> Result<Recording> {
+        sample(toolbox, run, settings.repeats, settings.programs)
+    }
+}
 
 /// `candidates` are the executables that ran; the one built with `-pg` is profiled.
 pub fn sample(

@@ -11,16 +11,129 @@ pub mod perf;
 mod read_ahead;
 pub mod saved;
 mod toolbox;
-pub mod trace;
 mod valgrind;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub use toolbox::{Toolbox, run_if_helper};
 
-use crate::diagnostic::Diagnostic;
-use crate::model::{Benchmark, Caveat, Measurement};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::model::{
+    Benchmark, Gap, InstrumentFacts, Marks, Measurement, Profile, Recording, RegionShape,
+};
 use crate::sys::process::{Exit, Process};
+
+pub const ALL: &[Instrument] = &[
+    Instrument::Counter(&callgrind::Callgrind),
+    Instrument::Counter(&cachegrind::Cachegrind),
+    Instrument::Counter(&dhat::Dhat),
+    Instrument::Timer(&perf::stat::Stat),
+    Instrument::Sampler(&perf::record::Record),
+    Instrument::Sampler(&gprof::Gprof),
+];
+
+#[derive(Clone, Copy)]
+pub enum Instrument {
+    Counter(&'static dyn Counter),
+    Timer(&'static dyn Timer),
+    Sampler(&'static dyn Sampler),
+}
+
+pub trait Tool: Sync {
+    fn facts(&self) -> InstrumentFacts;
+
+    /// `None` if this host cannot run it.
+    fn facts_here(&self, _toolbox: &Toolbox) -> Option<InstrumentFacts> {
+        Some(self.facts())
+    }
+}
+
+/// Its readings repeat for one seed. The last two methods are for one that can count in a region.
+pub trait Counter: Tool {
+    fn count(&self, toolbox: &Toolbox, run: &Run<'_>, settings: Counting<'_>) -> Result<Count>;
+
+    /// The sum of some of its own files.
+    fn read(&self, files: &[PathBuf]) -> Result<Profile>;
+
+    /// Counts the whole run, and finds the ways into the functions that `pattern` matches.
+    fn survey(&self, _: &Toolbox, _: &Run<'_>, _pattern: &str) -> Result<(Count, RegionShape)> {
+        Err(whole_processes_only(self.facts()))
+    }
+
+    /// Leaves one file for each labelled region.
+    fn regions(&self, _: &Toolbox, _: &Run<'_>, _detailed: bool, _: Marks) -> Result<Regions> {
+        Err(whole_processes_only(self.facts()))
+    }
+}
+
+fn whole_processes_only(facts: InstrumentFacts) -> Diagnostic {
+    Diagnostic::new(format!("{} counts whole processes only", facts.label))
+}
+
+/// Its readings vary by chance.
+pub trait Timer: Tool {
+    fn time(&self, toolbox: &Toolbox, run: &Run<'_>) -> Result<Measurement>;
+}
+
+pub trait Sampler: Tool {
+    /// The CPU time that makes one recording worth having.
+    fn recording_ns(&self) -> f64;
+
+    fn sample(&self, toolbox: &Toolbox, run: &Run<'_>, settings: Sampling<'_>)
+    -> Result<Recording>;
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Counting<'a> {
+    /// With the cache and branch simulation that the benchmark asks for.
+    pub detailed: bool,
+    /// Count only inside these functions.
+    pub inside: Option<&'a RegionShape>,
+    /// The project's executables and libraries that the run uses.
+    pub programs: &'a [PathBuf],
+}
+
+#[derive(Clone, Copy)]
+pub struct Sampling<'a> {
+    pub repeats: u32,
+    /// Keep only the samples of processes with this name.
+    pub only_command: Option<&'static str>,
+    pub programs: &'a [PathBuf],
+}
+
+/// Each label's file.
+pub type Regions = BTreeMap<String, PathBuf>;
+
+impl Instrument {
+    pub fn tool(self) -> &'static dyn Tool {
+        match self {
+            Self::Counter(tool) => tool,
+            Self::Timer(tool) => tool,
+            Self::Sampler(tool) => tool,
+        }
+    }
+}
+
+fn named<T>(name: &str, of_kind: fn(Instrument) -> Option<T>) -> Result<T> {
+    let found = ALL.iter().find(|each| each.tool().facts().name == name);
+    found
+        .copied()
+        .and_then(of_kind)
+        .ok_or_else(|| Diagnostic::new(format!("`{name}` cannot do that")))
+}
+
+pub fn counter(name: &str) -> Result<&'static dyn Counter> {
+    named(name, |each| if let Instrument::Counter(it) = each { Some(it) } else { None })
+}
+
+pub fn timer(name: &str) -> Result<&'static dyn Timer> {
+    named(name, |each| if let Instrument::Timer(it) = each { Some(it) } else { None })
+}
+
+pub fn sampler(name: &str) -> Result<&'static dyn Sampler> {
+    named(name, |each| if let Instrument::Sampler(it) = each { Some(it) } else { None })
+}
 
 /// One run of a benchmark, ready for any instrument.
 pub struct Run<'a> {
@@ -33,15 +146,15 @@ pub struct Run<'a> {
 }
 
 /// What one simulated run counted.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Count {
+    /// A metric that could not be seen is absent, and a gap says why.
     pub totals: Measurement,
-    /// The profile. It is read again when needed, so that memory stays flat.
+    /// Without lines.
+    pub profile: Profile,
+    /// Where the profile can be read again.
     pub files: Vec<PathBuf>,
-    /// The totals are for one of the iterations that the files add up.
-    pub iterations: u64,
-    /// Why these counts may miss or repeat part of the run.
-    pub doubt: Option<Caveat>,
+    pub gaps: Vec<Gap>,
 }
 
 impl Run<'_> {
@@ -50,7 +163,9 @@ impl Run<'_> {
         let expected = self.benchmark.exit_code;
         let wanted =
             if expected == 0 { String::new() } else { format!(", but `exit_code` is {expected}") };
-        let problem = Diagnostic::new(format!("it {exit}{wanted}")).evidence(evidence);
+        let problem = Diagnostic::new(format!("it {exit}{wanted}"))
+            .kind(exit.error_kind())
+            .evidence(evidence);
         match exit {
             Exit::Code(code) if code == expected => None,
             Exit::TimedOut(_) => Some(problem.help("if it is not stuck, raise its `timeout`; simulated runs take 20 to 100 times as long as native ones")),

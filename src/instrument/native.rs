@@ -11,11 +11,11 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use super::trace::Trace;
 use super::{Run, Toolbox};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::model::{Measurement, Metric};
 use crate::sys::process::{Exit, Finished, Process};
+use crate::sys::trace::{self, Trace};
 use crate::sys::{files, host};
 
 /// At most 15 bytes, so that perf's samples carry all of it.
@@ -37,7 +37,7 @@ struct Order {
 #[derive(Serialize, Deserialize)]
 struct Account {
     exit: Exit,
-    values: Vec<(String, f64)>,
+    values: Measurement,
     trace: Option<Trace>,
 }
 
@@ -103,9 +103,11 @@ fn order(
     });
     let evidence = finished.last_words(12);
     let account = match (account, finished.exit) {
-        (_, Exit::TimedOut(_)) => {
-            Account { exit: Exit::TimedOut(run.process.timeout), values: Vec::new(), trace: None }
-        }
+        (_, Exit::TimedOut(_)) => Account {
+            exit: Exit::TimedOut(run.process.timeout),
+            values: Measurement::default(),
+            trace: None,
+        },
         (Some(Ok(account)), _) => account,
         (Some(Err(cause)), _) => {
             return Err(Diagnostic::new(format!("it could not be started: {cause}"))
@@ -119,13 +121,7 @@ fn order(
     if let Some(failure) = run.failure(account.exit, evidence) {
         return Err(failure);
     }
-    let mut measurement = Measurement::default();
-    for (metric, value) in
-        account.values.iter().filter_map(|(key, value)| Some((Metric::named(key)?, *value)))
-    {
-        measurement.set(metric, value);
-    }
-    Ok(NativeRun { measurement, finished, trace: account.trace })
+    Ok(NativeRun { measurement: account.values, finished, trace: account.trace })
 }
 
 fn account_path(order: &Path) -> PathBuf {
@@ -170,7 +166,7 @@ fn run_once(order: &Order) -> std::io::Result<Account> {
     };
     let start = Instant::now();
     if order.is_traced {
-        let (status, usage, trace) = super::trace::run(command)?;
+        let (status, usage, trace) = trace::run(&mut command, Default::default())?;
         return Ok(account(status, &usage, start.elapsed(), Vec::new(), Some(trace)));
     }
     let id = command.spawn()?.id();
@@ -211,6 +207,6 @@ fn account(
         (Metric::PAGE_FAULTS, (usage.ru_minflt + usage.ru_majflt) as f64),
         (Metric::CONTEXT_SWITCHES, (usage.ru_nvcsw + usage.ru_nivcsw) as f64),
     ];
-    let values = values.into_iter().chain(io).map(|(metric, value)| (metric.key.to_owned(), value));
+    let values = values.into_iter().chain(io);
     Account { exit: ExitStatus::from_raw(status).into(), values: values.collect(), trace }
 }

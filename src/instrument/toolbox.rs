@@ -9,8 +9,9 @@ use super::perf::Perf;
 use super::valgrind::{self, Valgrind};
 use super::{Run, conditions, native};
 use crate::diagnostic::{Context, Result};
-use crate::model::{Caveat, Conditions};
+use crate::model::{Caveat, CaveatKind, Conditions, InstrumentFacts};
 use crate::sys::process::Process;
+use crate::sys::trace::watcher;
 use crate::sys::{files, git, host};
 
 const PRELOAD: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
@@ -25,6 +26,7 @@ pub fn run_if_helper() -> Option<ExitCode> {
     };
     match path.file_name()?.to_str()? {
         native::RUNNER => Some(native::serve()),
+        watcher::WATCHER => Some(watcher::serve(&path)),
         valgrind::LAUNCHER => Some(valgrind::relaunch(&path)),
         _ => None,
     }
@@ -101,6 +103,11 @@ impl Toolbox {
         )
     }
 
+    /// Those that this host can run.
+    pub fn instruments(&self) -> Vec<InstrumentFacts> {
+        super::ALL.iter().filter_map(|each| each.tool().facts_here(self)).collect()
+    }
+
     pub fn versions(&self) -> BTreeMap<String, Option<String>> {
         let versions = [
             ("perfgate", Some(env!("CARGO_PKG_VERSION").to_owned())),
@@ -113,11 +120,11 @@ impl Toolbox {
     /// What this host refuses, of the measures that were asked for.
     pub fn caveats(&self, conditions: Conditions) -> Vec<Caveat> {
         let addresses = (conditions.fixed_addresses && !self.can_fix_addresses).then(|| {
-            Caveat::new("aslr", "this host does not let address randomisation be turned off, so counts may vary a little")
+            Caveat::new(CaveatKind::Aslr, "this host does not let address randomisation be turned off, so counts may vary a little")
                 .remedy("in Docker, add `--security-opt seccomp=unconfined`")
         });
         let preload = ((conditions.seeded_random || conditions.varied_layout) && !self.can_preload).then(|| {
-            Caveat::new("no-preload", "this host does not load perfgate's library, so randomness is not seeded and noisy benchmarks take more draws")
+            Caveat::new(CaveatKind::NoPreload, "this host does not load perfgate's library, so randomness is not seeded and noisy benchmarks take more draws")
                 .remedy("set PERFGATE_CACHE_DIR to a folder that is not mounted `noexec`")
         });
         [self.perf.caveat(), addresses, preload].into_iter().flatten().collect()

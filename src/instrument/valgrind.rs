@@ -4,6 +4,7 @@
 //! what the old one counted. It starts each new program through `VALGRIND_LAUNCHER`, though:
 //! perfgate stands in there, and gives every program its own file names.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use std::process::ExitCode;
 
 use super::{Run, Toolbox, conditions};
 use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::model::{Caveat, CaveatKind, Gap};
 use crate::sys::files;
 use crate::sys::process::{self, Leftovers, Process};
 
@@ -57,11 +59,27 @@ pub struct Image {
 }
 
 pub fn images(folder: &Path) -> Result<Vec<Image>> {
+    files_of_images(folder, ".out.")
+}
+
+impl Image {
+    /// Whether its process went on as one of `others`.
+    pub fn is_replaced_by(&self, others: &[Image]) -> bool {
+        others.iter().any(|next| next.started_by == self.process && next.depth == self.depth + 1)
+    }
+
+    fn place(&self) -> (u32, u32, u32) {
+        (self.depth, self.started_by, self.process)
+    }
+}
+
+/// `mark` comes before the numbers in their names.
+fn files_of_images(folder: &Path, mark: &str) -> Result<Vec<Image>> {
     let parse = |path: PathBuf| {
         let mut numbers = path
             .file_name()?
             .to_str()?
-            .split_once(".out.")?
+            .split_once(mark)?
             .1
             .split('.')
             .map(|part| part.parse().ok());
@@ -78,7 +96,7 @@ pub fn images(folder: &Path) -> Result<Vec<Image>> {
         .flatten()
         .filter_map(|entry| parse(entry.path()))
         .collect();
-    images.sort_by_key(|image| (image.depth, image.started_by, image.process));
+    images.sort_by_key(Image::place);
     Ok(images)
 }
 
@@ -114,7 +132,12 @@ fn for_next_image(option: &str) -> Option<String> {
 }
 
 /// Runs `run` under `tool`, leaving one file for each [`Image`] in its folder.
-pub fn simulate(toolbox: &Toolbox, run: &Run<'_>, tool: &str, options: Vec<String>) -> Result<()> {
+pub fn simulate(
+    toolbox: &Toolbox,
+    run: &Run<'_>,
+    tool: &str,
+    options: Vec<String>,
+) -> Result<Vec<Gap>> {
     toolbox.valgrind()?;
     let (benchmark, mut process) = (run.benchmark, toolbox.seeded(run));
     conditions::pin_for_simulation(run, &mut process);
@@ -155,8 +178,33 @@ pub fn simulate(toolbox: &Toolbox, run: &Run<'_>, tool: &str, options: Vec<Strin
             Err(trap)
         }
         (_, Some(failure)) => Err(failure.during("under Valgrind")),
-        _ => Ok(()),
+        _ => Ok(lost_process(run.folder, &log)?.into_iter().collect()),
     }
+}
+
+/// Every process starts a log, but only one that Valgrind sees to its end leaves counts.
+fn lost_process(folder: &Path, log: &str) -> Result<Option<Gap>> {
+    let started = files_of_images(folder, "log.")?;
+    let finished: BTreeSet<_> = images(folder)?.iter().map(Image::place).collect();
+    let is_lost =
+        |each: &Image| !finished.contains(&each.place()) && !each.is_replaced_by(&started);
+    let has_crashed = ["SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE"].iter().any(|signal| {
+        log.lines().any(|line| line.contains("Process terminating") && line.contains(signal))
+    });
+    let (message, remedy) = if started.iter().any(is_lost) {
+        (
+            "one of its processes was killed or left running, so that process's work was not counted",
+            "wait for helper processes, and stop them with SIGTERM, not SIGKILL",
+        )
+    } else if has_crashed {
+        (
+            "one of its processes crashed under simulation, so the rest of that one's work was not counted",
+            "run it under `valgrind --trace-children=yes` to see why",
+        )
+    } else {
+        return Ok(None);
+    };
+    Ok(Some(Caveat::new(CaveatKind::KilledProcess, message).remedy(remedy).blinding()))
 }
 
 fn logs(folder: &Path) -> String {

@@ -1,13 +1,13 @@
 //! A benchmark's whole definition, with every default filled in.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Limits;
+use super::{Limits, Metric, Scope};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum CommandLine {
@@ -61,6 +61,10 @@ pub struct Benchmark {
     /// `None` scales from a native run.
     pub timeout: Option<Duration>,
     pub limits: Limits,
+    /// The metrics whose limits were written for it, and not for the whole project.
+    pub own_limits: BTreeSet<Metric>,
+    /// Likewise, those that were turned off.
+    pub exemptions: BTreeSet<Metric>,
     /// The largest share of self time for the functions that each glob matches.
     pub budgets: BTreeMap<String, f64>,
     /// A regression is shown, but fails nothing.
@@ -82,6 +86,14 @@ impl Benchmark {
         let setup = self.setup.as_ref().map(CommandLine::display);
         serde_json::json!([self.region.function(), paths, setup, self.env, self.pass_env])
             .to_string()
+    }
+
+    /// A limit asks for its metric, whatever `[simulation]` says.
+    pub fn with_limits(self, limits: Limits) -> Self {
+        let mut simulation = self.simulation;
+        simulation.cache |= limits.get(Metric::CYCLES).is_some();
+        simulation.branches |= limits.mentions(Metric::BRANCH_MISSES);
+        Self { limits, simulation, ..self }
     }
 
     /// The config keys by which two definitions differ.
@@ -140,10 +152,35 @@ impl Region {
         if let Self::Harness { target, id } = self { Some((target, id)) } else { None }
     }
 
-    /// Only a harness can time its own region.
-    pub fn can_be_timed(&self) -> bool {
-        matches!(self, Self::Whole | Self::Harness { .. })
+    pub fn can_have(&self, metric: Metric) -> bool {
+        match (metric.scope, self) {
+            (Scope::AnyRegion, _) | (_, Self::Whole) => true,
+            (Scope::TimedRegion, region) => matches!(region, Self::Harness { .. }),
+            (Scope::WholeProcess, _) => false,
+        }
     }
+}
+
+/// What tells a counter where the labelled regions of a process are.
+#[derive(Clone, Copy, Debug)]
+pub enum Marks {
+    /// The program's own requests.
+    Requests,
+    /// perfgate's driver, which starts instrumentation itself.
+    Driver,
+    /// Calls of a harness's timer. Its last round is labelled [`LAST_ROUND`].
+    Timer(TimerFunctions),
+}
+
+pub const LAST_ROUND: &str = "last round";
+
+/// By their whole names.
+#[derive(Clone, Copy, Debug)]
+pub struct TimerFunctions {
+    pub start: &'static str,
+    pub finish: &'static str,
+    pub resume: &'static str,
+    pub pause: &'static str,
 }
 
 /// How a program that makes Callgrind's client requests is run.

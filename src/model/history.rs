@@ -109,7 +109,7 @@ pub struct StepFunction {
 impl BenchmarkHistory {
     /// In the order in which reports list metrics.
     pub fn series(&self) -> impl Iterator<Item = (Metric, &Series)> {
-        Metric::GATED.into_iter().filter_map(|metric| Some((metric, self.metrics.get(metric.key)?)))
+        Metric::gated().filter_map(|metric| Some((metric, self.metrics.get(metric.key)?)))
     }
 }
 

@@ -2,16 +2,37 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Metric, Profile};
 
 /// The totals of one run. A metric that was not measured is absent, never zero.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Measurement(BTreeMap<Metric, f64>);
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Vec<(String, f64)>", into = "Vec<(String, f64)>")]
+pub struct Measurement(BTreeMap<&'static str, f64>);
+
+impl From<Vec<(String, f64)>> for Measurement {
+    fn from(values: Vec<(String, f64)>) -> Self {
+        values.iter().filter_map(|(key, value)| Some((Metric::named(key)?, *value))).collect()
+    }
+}
+
+impl From<Measurement> for Vec<(String, f64)> {
+    fn from(measurement: Measurement) -> Self {
+        measurement.0.into_iter().map(|(key, value)| (key.into(), value)).collect()
+    }
+}
+
+impl FromIterator<(Metric, f64)> for Measurement {
+    fn from_iter<I: IntoIterator<Item = (Metric, f64)>>(values: I) -> Self {
+        Self(values.into_iter().map(|(metric, value)| (metric.key, value)).collect())
+    }
+}
 
 impl Measurement {
     pub fn of_profile(profile: &Profile) -> Self {
         let total = |metric| Some((metric, profile.total(&profile.weights(metric)?) as f64));
-        Self(Metric::all().filter_map(total).collect())
+        Metric::all().filter_map(total).collect()
     }
 
     pub fn divided(self, count: u64) -> Self {
@@ -19,12 +40,12 @@ impl Measurement {
     }
 
     pub fn get(&self, metric: Metric) -> Option<f64> {
-        self.0.get(&metric).copied()
+        self.0.get(metric.key).copied()
     }
 
     pub fn set(&mut self, metric: Metric, value: impl Into<Option<f64>>) {
         if let Some(value) = value.into() {
-            self.0.insert(metric, value);
+            self.0.insert(metric.key, value);
         }
     }
 }
@@ -32,6 +53,22 @@ impl Measurement {
 /// The values of `metric` in those `runs` that have it.
 pub fn series(runs: &[Measurement], metric: Metric) -> Vec<f64> {
     runs.iter().filter_map(|run| run.get(metric)).collect()
+}
+
+/// The iterations of a harness's routine that were measured together.
+#[derive(Clone, Copy, Debug)]
+pub struct Batch {
+    pub iterations: u64,
+    /// Inside the measured routine.
+    pub nanoseconds: f64,
+    /// With the set-up that each iteration has.
+    pub whole_nanoseconds: f64,
+}
+
+impl Batch {
+    pub fn per_iteration(&self) -> f64 {
+        self.nanoseconds / self.iterations as f64
+    }
 }
 
 /// The samples taken over `repeats` runs of a benchmark.

@@ -5,7 +5,11 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+use super::Catalogue;
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Unit {
     Nanoseconds,
@@ -19,6 +23,26 @@ pub enum Unit {
     Count,
 }
 
+/// A difference that never fails, however large a part of base it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Floor {
+    None,
+    Absolute(u64),
+    /// In all of a region's iterations together. A whole process has none.
+    InRegion(u64),
+    /// The benchmark's `time_floor`.
+    Configured,
+}
+
+/// The smallest part of a run for which a metric can be had.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    AnyRegion,
+    /// A whole process, or a routine that a harness times.
+    TimedRegion,
+    WholeProcess,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Metric {
     /// The key in the JSON report and in `[thresholds]`.
@@ -26,66 +50,89 @@ pub struct Metric {
     pub label: &'static str,
     /// The profile events that add up to it, with their weights. Empty for native metrics.
     pub events: &'static [(&'static str, i64)],
+    pub unit: Unit,
+    pub floor: Floor,
+    pub scope: Scope,
 }
 
-const fn simulated(
+pub const fn simulated(
     key: &'static str,
     label: &'static str,
     events: &'static [(&'static str, i64)],
 ) -> Metric {
-    Metric { key, label, events }
+    Metric { key, label, events, unit: Unit::Count, floor: Floor::None, scope: Scope::AnyRegion }
 }
 
-const fn native(key: &'static str, label: &'static str) -> Metric {
-    Metric { key, label, events: &[] }
+pub const fn native(key: &'static str, label: &'static str, unit: Unit) -> Metric {
+    Metric { key, label, events: &[], unit, floor: Floor::None, scope: Scope::WholeProcess }
 }
 
 impl Metric {
     pub const INSTRUCTIONS: Metric = simulated("instructions", "instructions", &[("Ir", 1)]);
-    /// L1 hits + 5 × last-level hits + 35 × memory accesses, rearranged by event.
-    pub const CYCLES: Metric = simulated(
-        "cycles",
-        "estimated cycles",
-        &[
-            ("Ir", 1),
-            ("Dr", 1),
-            ("Dw", 1),
-            ("I1mr", 4),
-            ("D1mr", 4),
-            ("D1mw", 4),
-            ("ILmr", 30),
-            ("DLmr", 30),
-            ("DLmw", 30),
-        ],
-    );
+    /// L1 hits + 5 × last-level hits + 35 × memory accesses, rearranged by event. The place of the
+    /// code alone can cause a few cache misses, hence the floor.
+    pub const CYCLES: Metric = Metric {
+        floor: Floor::InRegion(500),
+        ..simulated(
+            "cycles",
+            "estimated cycles",
+            &[
+                ("Ir", 1),
+                ("Dr", 1),
+                ("Dw", 1),
+                ("I1mr", 4),
+                ("D1mr", 4),
+                ("D1mw", 4),
+                ("ILmr", 30),
+                ("DLmr", 30),
+                ("DLmw", 30),
+            ],
+        )
+    };
     pub const BRANCH_MISSES: Metric =
         simulated("branch_misses", "mispredicted branches", &[("Bcm", 1), ("Bim", 1)]);
     pub const SYSTEM_CALLS: Metric = simulated("system_calls", "system calls", &[("sysCount", 1)]);
-    pub const ALLOCATIONS: Metric = simulated("allocations", "allocations", &[("blocks", 1)]);
-    pub const ALLOCATED_BYTES: Metric =
-        simulated("allocated_bytes", "allocated bytes", &[("bytes", 1)]);
+    pub const ALLOCATIONS: Metric = Metric {
+        scope: Scope::WholeProcess,
+        ..simulated("allocations", "allocations", &[("blocks", 1)])
+    };
+    pub const ALLOCATED_BYTES: Metric = Metric {
+        unit: Unit::Bytes,
+        scope: Scope::WholeProcess,
+        ..simulated("allocated_bytes", "allocated bytes", &[("bytes", 1)])
+    };
     pub const SAMPLES: Metric = simulated("samples", "samples", &[("samples", 1)]);
 
-    pub const TIME: Metric = native("time", "time");
-    pub const PEAK_MEMORY: Metric = native("peak_memory", "peak memory");
-    pub const USER_TIME: Metric = native("user_time", "user time");
-    pub const SYSTEM_TIME: Metric = native("system_time", "system time");
-    pub const TASK_CLOCK: Metric = native("task_clock", "task clock");
-    pub const PAGE_FAULTS: Metric = native("page_faults", "page faults");
-    pub const CONTEXT_SWITCHES: Metric = native("context_switches", "context switches");
-    pub const READ_CALLS: Metric = native("read_calls", "read calls");
-    pub const WRITE_CALLS: Metric = native("write_calls", "write calls");
-    pub const BYTES_READ: Metric = native("bytes_read", "bytes read");
-    pub const BYTES_WRITTEN: Metric = native("bytes_written", "bytes written");
-    pub const CPU_CYCLES: Metric = native("cpu_cycles", "CPU cycles");
-    pub const CACHE_MISSES: Metric = native("cache_misses", "cache misses");
-    pub const IPC: Metric = native("ipc", "instructions per cycle");
-    pub const CACHE_MISS_RATE: Metric = native("cache_miss_rate", "cache miss rate");
-    pub const BRANCH_MISS_RATE: Metric = native("branch_miss_rate", "branch miss rate");
+    pub const TIME: Metric = Metric {
+        floor: Floor::Configured,
+        scope: Scope::TimedRegion,
+        ..native("time", "time", Unit::Nanoseconds)
+    };
+    /// The kernel updates a process's resident size in batches, hence the floor.
+    pub const PEAK_MEMORY: Metric = Metric {
+        floor: Floor::Absolute(1 << 20),
+        ..native("peak_memory", "peak memory", Unit::Bytes)
+    };
+    pub const USER_TIME: Metric = native("user_time", "user time", Unit::Nanoseconds);
+    pub const SYSTEM_TIME: Metric = native("system_time", "system time", Unit::Nanoseconds);
+    pub const TASK_CLOCK: Metric = native("task_clock", "task clock", Unit::Nanoseconds);
+    pub const PAGE_FAULTS: Metric = native("page_faults", "page faults", Unit::Count);
+    pub const CONTEXT_SWITCHES: Metric =
+        native("context_switches", "context switches", Unit::Count);
+    pub const READ_CALLS: Metric = native("read_calls", "read calls", Unit::Count);
+    pub const WRITE_CALLS: Metric = native("write_calls", "write calls", Unit::Count);
+    pub const BYTES_READ: Metric = native("bytes_read", "bytes read", Unit::Bytes);
+    pub const BYTES_WRITTEN: Metric = native("bytes_written", "bytes written", Unit::Bytes);
+    pub const CPU_CYCLES: Metric = native("cpu_cycles", "CPU cycles", Unit::Count);
+    pub const CACHE_MISSES: Metric = native("cache_misses", "cache misses", Unit::Count);
+    pub const IPC: Metric = native("ipc", "instructions per cycle", Unit::Ratio);
+    pub const CACHE_MISS_RATE: Metric =
+        native("cache_miss_rate", "cache miss rate", Unit::Fraction);
+    pub const BRANCH_MISS_RATE: Metric =
+        native("branch_miss_rate", "branch miss rate", Unit::Fraction);
 
-    /// The metrics that take a limit, in the order in which a report prefers to blame them.
-    /// Samples come last, and only from saved profiles, where they take the limit on time.
-    pub const GATED: [Metric; 8] = [
+    /// Samples come only from saved profiles, where they take the limit on time.
+    const GATED: [Metric; 8] = [
         Self::INSTRUCTIONS,
         Self::CYCLES,
         Self::BRANCH_MISSES,
@@ -125,23 +172,19 @@ impl Metric {
         Self::BRANCH_MISS_RATE,
     ];
 
+    /// The metrics that take a limit, in the order in which a report prefers to blame them.
+    pub fn gated() -> impl Iterator<Item = Metric> + Clone {
+        Self::GATED.iter().chain(&Catalogue::get().more_gated).copied()
+    }
+
     /// Every metric, in the order in which reports list them.
     pub fn all() -> impl Iterator<Item = Metric> {
-        Self::GATED.into_iter().chain(Self::SIMULATED_DETAILS).chain(Self::NATIVE_DETAILS)
+        let details = Self::SIMULATED_DETAILS.iter().chain(&Self::NATIVE_DETAILS);
+        Self::gated().chain(details.chain(&Catalogue::get().more_details).copied())
     }
 
     pub fn named(key: &str) -> Option<Metric> {
         Self::all().find(|metric| metric.key == key)
-    }
-
-    pub fn unit(self) -> Unit {
-        match self.key {
-            "time" | "user_time" | "system_time" | "task_clock" => Unit::Nanoseconds,
-            "peak_memory" | "allocated_bytes" | "bytes_read" | "bytes_written" => Unit::Bytes,
-            "ipc" => Unit::Ratio,
-            "cache_miss_rate" | "branch_miss_rate" => Unit::Fraction,
-            _ => Unit::Count,
-        }
     }
 }
 
@@ -168,10 +211,6 @@ impl Limits {
 
     pub fn mentions(&self, metric: Metric) -> bool {
         self.0.contains_key(&metric)
-    }
-
-    pub fn gated_count(&self) -> usize {
-        self.0.values().flatten().count()
     }
 
     /// The flags that would set these limits.

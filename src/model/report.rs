@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BenchmarkResult, Bisection, Caveat, Sides, Status};
+use super::{BenchmarkResult, Bisection, Caveat, ObligationResult, PlanStamp, Sides, Status};
 use crate::diagnostic::Diagnostic;
 
 /// The version of the report's format. Adding a field does not change it.
@@ -71,6 +71,12 @@ pub struct Report {
     #[serde(default)]
     pub caveats: Vec<Caveat>,
     pub benchmarks: Vec<BenchmarkResult>,
+    /// Null if the run ended before it had one, and for a comparison of saved profiles.
+    #[serde(default)]
+    pub plan: Option<PlanStamp>,
+    /// All that the plan set out to show, and how each ended.
+    #[serde(default)]
+    pub obligations: Vec<ObligationResult>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -141,33 +147,20 @@ impl Report {
         self.benchmarks.iter().find(|benchmark| benchmark.name == name)
     }
 
-    pub fn compared_nothing(&self) -> bool {
-        !self.benchmarks.iter().any(BenchmarkResult::was_compared)
+    /// What kept one benchmark from being compared, if anything failed.
+    pub fn failure_of(&self, name: &str) -> Option<&Diagnostic> {
+        self.benchmark(name).and_then(|each| each.error.as_ref()).or(self.errors.first())
     }
 
-    /// Puts the worst benchmark first and sets the verdict.
-    pub fn conclude(&mut self) {
-        let size = |benchmark: &BenchmarkResult| match benchmark.status {
-            Status::Unchanged => 0.0,
-            _ => benchmark.leading().and_then(|(_, result)| result.change).unwrap_or(0.0).abs(),
-        };
-        // A regression decides the verdict even beside a failure, so it leads.
-        let rank =
-            |benchmark: &BenchmarkResult| (benchmark.status != Status::Regressed, benchmark.status);
-        self.benchmarks.sort_by(|a, b| {
-            rank(a).cmp(&rank(b)).then(size(b).total_cmp(&size(a))).then(a.name.cmp(&b.name))
-        });
-        self.verdict = if self.count(Status::Regressed) > 0 {
-            Verdict::Fail
-        } else if !self.errors.is_empty()
-            || self.benchmarks.iter().any(BenchmarkResult::is_an_error)
-            || (self.policy.strict && self.count(Status::Inconclusive) > 0)
-            || // One shard may well be empty; the merged report may not.
-(self.compared_nothing() && !self.policy.allow_empty && self.shard.is_none())
-        {
-            Verdict::Error
-        } else {
-            Verdict::Pass
-        };
+    pub fn compared_nothing(&self) -> bool {
+        match self.plan {
+            Some(_) => !self.obligations.iter().any(|each| each.end.is_settled()),
+            None => !self.benchmarks.iter().any(BenchmarkResult::was_compared),
+        }
+    }
+
+    /// The run's own, and then every benchmark's.
+    pub fn all_caveats(&self) -> impl Iterator<Item = &Caveat> {
+        self.caveats.iter().chain(self.benchmarks.iter().flat_map(|each| &each.caveats))
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{DriftResult, Explanation, Metric, Sides, Unit};
+use super::{Caveat, DriftResult, Explanation, Metric, Sides, Unit};
 use crate::diagnostic::Diagnostic;
 use crate::stats::Interval;
 
@@ -51,27 +51,6 @@ impl Status {
     }
 }
 
-/// A reason to read a result with care.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Caveat {
-    /// A stable name for scripts, such as `debug-build`.
-    pub kind: String,
-    pub message: String,
-    pub remedy: Option<String>,
-}
-
-impl Caveat {
-    pub fn new(kind: &str, message: impl Into<String>) -> Self {
-        Self { kind: kind.into(), message: message.into(), remedy: None }
-    }
-
-    pub fn remedy(mut self, remedy: impl Into<String>) -> Self {
-        self.remedy = Some(remedy.into());
-        self
-    }
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct BenchmarkResult {
     pub name: String,
@@ -83,7 +62,7 @@ pub struct BenchmarkResult {
     pub measured: bool,
     #[serde(default)]
     pub command: Option<String>,
-    /// Stands for the work that it was given, for the history.
+    /// The work that it was given, for the history.
     #[serde(skip)]
     pub definition: Option<String>,
     /// A command that repeats this comparison.
@@ -121,8 +100,7 @@ impl BenchmarkResult {
 
     /// The metrics that have a limit, in the order in which to blame them.
     pub fn gated(&self) -> impl Iterator<Item = (Metric, &MetricResult)> {
-        let present =
-            Metric::GATED.into_iter().filter_map(|metric| Some((metric, self.metric(metric)?)));
+        let present = Metric::gated().filter_map(|metric| Some((metric, self.metric(metric)?)));
         present.filter(|(_, result)| result.limit.is_some())
     }
 
@@ -141,18 +119,24 @@ impl BenchmarkResult {
         worst.or_else(|| Metric::all().find_map(|metric| Some((metric, self.metric(metric)?))))
     }
 
+    pub fn has_moved(&self) -> bool {
+        self.gated()
+            .any(|(_, result)| matches!(result.status, Some(Status::Regressed | Status::Improved)))
+    }
+
     /// From base to head. One that needed no measuring did not change at all.
     pub fn change_in(&self, metric: Metric) -> Option<f64> {
         let is_identical = !self.measured && self.status == Status::Unchanged;
         if is_identical { Some(0.0) } else { self.metric(metric)?.change }
     }
 
-    /// It failed, or was removed without leave.
+    /// It failed, even if only after a regression was proved, or was removed without leave.
     pub fn is_an_error(&self) -> bool {
-        self.status == Status::Failed || (self.status == Status::Removed && self.error.is_some())
+        self.status == Status::Failed
+            || (matches!(self.status, Status::Removed | Status::Regressed) && self.error.is_some())
     }
 
-    /// Whether it counts towards having compared something.
+    /// Whether it counts towards having compared something, in a report that has no plan.
     pub fn was_compared(&self) -> bool {
         // An inconclusive one was compared, or had its broken base excused by the config.
         !matches!(self.status, Status::Failed | Status::New | Status::Removed)
@@ -175,6 +159,8 @@ pub struct MetricResult {
     pub interval: Option<Interval>,
     /// The runs of each side that the figures rest on.
     pub runs: usize,
+    /// The seed of each of those runs.
+    pub seeds: Vec<u32>,
     /// How far runs of one side lay apart, as a fraction of their mean.
     pub spread: Option<f64>,
     pub instrument: String,

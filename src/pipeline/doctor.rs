@@ -2,9 +2,11 @@
 
 use crate::config::{BenchEntry, Command, Config};
 use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::instrument::cachegrind::Cachegrind;
+use crate::instrument::dhat::Dhat;
 use crate::instrument::perf::stat;
-use crate::instrument::{Run, Toolbox, cachegrind, callgrind, dhat, native};
-use crate::model::{CommandLine, Conditions, Metric};
+use crate::instrument::{Counter, Counting, Run, Toolbox, callgrind, native};
+use crate::model::{CaveatKind, CommandLine, Conditions, Metric};
 use crate::sys::files;
 use crate::sys::process::Process;
 use crate::workspace::cache;
@@ -52,7 +54,8 @@ pub fn run() -> Result<Vec<Finding>> {
     };
     let refusals = toolbox.caveats(Conditions::default());
     let unless =
-        |kind: &str, provider: &str| match refusals.iter().find(|caveat| caveat.kind == kind) {
+        |kind: CaveatKind, provider: &str| match refusals.iter().find(|caveat| caveat.kind == kind)
+        {
             Some(caveat) => {
                 Err(Diagnostic { help: caveat.remedy.clone(), ..Diagnostic::new(&caveat.message) })
             }
@@ -66,7 +69,7 @@ pub fn run() -> Result<Vec<Finding>> {
     };
     let untraced = |_| {
         Diagnostic::new(
-            "system calls cannot be traced, so every benchmark is measured and no count is cached",
+            "system calls cannot be traced, so every benchmark is measured, nothing is cached, and nothing shows that each side ran its own code",
         )
         .help("in Docker, add `--cap-add SYS_PTRACE`")
     };
@@ -82,13 +85,16 @@ pub fn run() -> Result<Vec<Finding>> {
         (
             "the fast screen",
             false,
-            probe(&|run| cachegrind::count(&toolbox, run, false).and(valgrind("Cachegrind")))
-                .map_err(reinstall),
+            probe(&|run| {
+                Cachegrind.count(&toolbox, run, Counting::default()).and(valgrind("Cachegrind"))
+            })
+            .map_err(reinstall),
         ),
         (
             "allocations",
             false,
-            probe(&|run| dhat::count(&toolbox, run).and(valgrind("DHAT"))).map_err(reinstall),
+            probe(&|run| Dhat.count(&toolbox, run, Counting::default()).and(valgrind("DHAT")))
+                .map_err(reinstall),
         ),
         (
             "time",
@@ -98,10 +104,14 @@ pub fn run() -> Result<Vec<Finding>> {
         ("sampled self time", false, perf(toolbox.perf.can_sample(), "record")),
         ("hardware counters", false, probe(&counters)),
         ("gprof profiles", false, version("gprof", "binutils")),
-        ("seeded randomness and harnesses", false, unless("no-preload", "a preloaded library")),
-        ("fixed addresses", false, unless("aslr", "the kernel")),
         (
-            "skipping what is the same",
+            "seeded randomness and harnesses",
+            false,
+            unless(CaveatKind::NoPreload, "a preloaded library"),
+        ),
+        ("fixed addresses", false, unless(CaveatKind::Aslr, "the kernel")),
+        (
+            "tracing builds and runs",
             false,
             probe(&|run| native::trace(&toolbox, run).map(|_| "ptrace and seccomp".to_owned()))
                 .map_err(untraced),

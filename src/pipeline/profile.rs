@@ -2,20 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use super::measure::draw::{self, Draw, Tool};
-use super::measure::{Case, Lab, party, warm_up};
-use super::plan::{Project, Request};
-use super::stage::Stage;
-use super::{Event, Progress, discover, list};
+use super::sides;
 use crate::config::{BenchEntry, Command, Config};
 use crate::diagnostic::{Context, Diagnostic, Result, quoted};
-use crate::harness::{Protocol, Task, driver};
+use crate::gather::launcher::Launcher;
+use crate::gather::setup::Setup;
+use crate::gather::{Event, HostRunner, Progress, groups};
+use crate::harness::Order;
 use crate::instrument::perf::record;
-use crate::instrument::{Count, Run, Toolbox, callgrind, gprof};
-use crate::model::{Benchmark, CommandLine, Profile, Report, Sampler, Side, Status};
+use crate::instrument::{Run, Toolbox, callgrind, gprof};
+use crate::model::{Benchmark, CommandLine, Log, Plan, Profile, Sampler, Side, Task};
+use crate::plan::Options;
 use crate::sys::process::Process;
-use crate::sys::{descendants, elf, files};
-use crate::workspace::Slot;
+use crate::sys::{elf, files};
 
 #[derive(Clone)]
 pub struct Profiled {
@@ -27,18 +26,26 @@ pub struct Profiled {
 
 /// `sampler` is `None` for Callgrind. The tool's own files are left in `keep`.
 pub fn run(
-    request: &Request,
+    options: &Options,
     sampler: Option<Sampler>,
     keep: Option<&Path>,
     progress: Progress<'_>,
 ) -> Result<Profiled> {
-    let profiled = if request.program.is_empty() || request.build.is_some() {
-        benchmark(request, sampler, keep, progress)
-    } else {
-        command(&request.program, sampler, keep)
-    };
-    descendants::end_strays();
-    profiled
+    sides::with_restarts(options, progress, |options| {
+        if !options.program.is_empty() && options.build.is_none() {
+            return command(&options.program, sampler, keep);
+        }
+        let setup = Setup::open(options, None)?;
+        sides::alone(
+            &setup,
+            &setup.start.project,
+            options,
+            progress,
+            |checkouts, launcher, listing| {
+                benchmark(launcher, checkouts.plan(&setup, options, &listing)?, sampler, keep)
+            },
+        )
+    })
 }
 
 /// A bare command runs where it is, as the user would run it.
@@ -79,47 +86,41 @@ fn command(words: &[String], sampler: Option<Sampler>, keep: Option<&Path>) -> R
 }
 
 fn benchmark(
-    request: &Request,
+    launcher: &Launcher<'_>,
+    mut plan: Plan,
     sampler: Option<Sampler>,
     keep: Option<&Path>,
-    progress: Progress<'_>,
 ) -> Result<Profiled> {
-    let (project, mut report) = (Project::find(request)?, Report::default());
-    let slot = Slot::take(&project.repository)?;
-    let toolbox = Toolbox::open(&slot.keeping("tools"))?;
-    let mut stage = Stage::check_out(&project, request, slot, &mut report, progress)?;
-    stage.build(request, &mut report, progress)?;
-    let lab = Lab::open(&stage, &toolbox, request, progress)?;
-    let listed = if stage.lists_late() {
-        discover::benchmarks(&lab, request, &mut report)?
-    } else {
-        stage.benchmarks(&request.limits)
+    let [chosen] = &mut plan.benchmarks[..] else {
+        let names = quoted(plan.benchmarks.iter().take(30).map(|each| &each.benchmark.name));
+        return Err(
+            Diagnostic::new("one benchmark must be named").help(format!("choose from {names}"))
+        );
     };
-    let benchmarks = list::selected(listed.head, request)?;
-    let [chosen] = &benchmarks[..] else {
-        return Err(Diagnostic::new("one benchmark must be named").help(format!(
-            "choose from {}",
-            quoted(benchmarks.iter().take(30).map(|benchmark| &benchmark.name))
-        )));
-    };
-    let mut cases =
-        [Case::new(Benchmark { sampler: sampler.unwrap_or_default(), ..chosen.clone() })];
-    cases[0].go_on_without_base(Status::New, "");
-
-    warm_up::run(&lab, &mut cases)?;
-    let [mut case] = cases;
-    case.result.error.take().map_or(Ok(()), Err)?;
-    progress(Event::Sampling { benchmark: &case.benchmark.name });
+    chosen.benchmark.sampler = sampler.unwrap_or_default();
+    let (benchmark, mut runner) =
+        (&plan.benchmarks[0].benchmark, HostRunner::new(launcher, &plan, None));
+    let failed = |problem: Diagnostic| problem.during(format_args!("`{}` failed", benchmark.name));
+    let mut log = Log::EMPTY;
+    runner.take(&mut log, Task::WarmUp).map_err(failed)?;
+    (launcher.progress)(Event::Sampling { benchmark: &benchmark.name });
     if sampler.is_none() {
-        let draw = Draw::new(0, Tool::Callgrind, true);
-        return of_count(draw::take(&lab, &[&case], Side::Head, draw).remove(0)?, keep);
+        if benchmark.region.function().is_some() {
+            runner.take(&mut log, Task::Survey(callgrind::NAME)).map_err(failed)?;
+        }
+        let finding = runner
+            .take(&mut log, Task::Count { instrument: callgrind::NAME, detailed: true })
+            .map_err(failed)?;
+        let draw = finding.draw().cloned().unwrap_or_default();
+        return of_files(&draw.files, draw.iterations, keep);
     }
+    let member = runner.member(std::slice::from_ref(&log), 0, Side::Head);
     let (repeats, only) = (
-        case.repeats_for(1e9),
-        (lab.protocol(&case) == Some(Protocol::Driver)).then_some(driver::TIMED),
+        member.repeats_for(1e9),
+        launcher.protocol(benchmark).and_then(|it| it.facts().timed_name),
     );
-    let share = party::run(&lab, &[&case], Task::Time, 1, |run| {
-        measure(&toolbox, run, sampler, repeats, only, keep)
+    let share = groups::run(launcher, &[member], Order::Time, 1, |run| {
+        measure(launcher.toolbox, run, sampler, repeats, only, keep)
     })
     .remove(0)?;
     Ok(Profiled {
@@ -128,9 +129,13 @@ fn benchmark(
     })
 }
 
-fn of_count(count: Count, keep: Option<&Path>) -> Result<Profiled> {
-    keep.map_or(Ok(()), |folder| callgrind::keep(&count, callgrind::NAME, folder))?;
-    Ok(Profiled { profile: callgrind::profile(&[count])?, instrument: callgrind::NAME, repeats: 1 })
+fn of_files(files: &[PathBuf], iterations: u64, keep: Option<&Path>) -> Result<Profiled> {
+    keep.map_or(Ok(()), |folder| callgrind::keep(files, callgrind::NAME, folder))?;
+    Ok(Profiled {
+        profile: callgrind::read(files)?.divided(iterations),
+        instrument: callgrind::NAME,
+        repeats: 1,
+    })
 }
 
 fn measure(
@@ -142,7 +147,7 @@ fn measure(
     keep: Option<&Path>,
 ) -> Result<Profiled> {
     let (recording, instrument) = match sampler {
-        None => return of_count(callgrind::count(toolbox, run, true)?, keep),
+        None => return of_files(&callgrind::count(toolbox, run, true)?.files, 1, keep),
         Some(Sampler::Gprof) => (gprof::sample(toolbox, run, repeats, &[])?, gprof::NAME),
         Some(Sampler::Perf) if !toolbox.perf.can_sample() => {
             return Err(Diagnostic::new("perf cannot sample here").help(toolbox.perf.remedy()));

@@ -1,16 +1,17 @@
 //! `record`: measure commits one by one, and store each result as soon as it is known.
 
 use std::collections::BTreeSet;
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
-use super::policy::{Acceptance, Definitions};
-use super::{Event, Progress, Request, check};
+use super::comparison::{self, Comparison, Goal};
 use crate::diagnostic::{Diagnostic, Result, nearest, quoted};
+use crate::gather::{Event, Progress};
 use crate::history::Store;
 use crate::history::accepted::{self, Accepted};
 use crate::history::records::{self, Records};
 use crate::model::units::counted;
-use crate::model::{Commit, Policy, glob_matches, short_commit};
+use crate::model::{Commit, glob_matches, short_commit};
+use crate::plan::{Acceptance, Options};
 use crate::sys::git::Repository;
 use crate::sys::{descendants, host};
 
@@ -126,7 +127,7 @@ pub fn already_recorded(store: &Store, commits: &[Commit]) -> Result<BTreeSet<St
 
 /// A commit that cannot be measured is given to `complain`, and the rest go on.
 pub fn run(
-    request: &Request,
+    options: &Options,
     store: &Store,
     commits: &[Commit],
     skipped: &BTreeSet<String>,
@@ -135,7 +136,7 @@ pub fn run(
 ) -> Result<Tally> {
     let mut tally = Tally::default();
     let is_whole =
-        request.filters.is_empty() && request.shard.is_none() && request.program.is_empty();
+        options.filters.is_empty() && options.shard.is_none() && options.program.is_empty();
     for (number, Commit { commit, subject, .. }) in (1..).zip(commits) {
         let short = short_commit(commit);
         if skipped.contains(commit) {
@@ -144,24 +145,14 @@ pub fn run(
         }
         let subject = &format!("{short} {subject} ({number}/{})", commits.len());
         progress(Event::Step { verb: "Recording", subject });
-        let alone = Request {
-            head: Some(commit.clone()),
-            head_only: true,
-            without_anchor: true,
-            policy: Policy::default(),
-            definitions: Definitions::Head,
-            acceptances: Vec::new(),
-            prebuilt: None,
-            profiles: None,
-            outputs: request.own_paths(),
-            ..request.clone()
-        };
-        let report = check::run(&alone, &|event| {
-            // It would speak of a base, and there is none.
-            if !matches!(event, Event::CheckingOut) {
-                progress(event)
-            }
-        });
+        let alone = Options { head: Some(commit.clone()), head_only: true, ..options.nested() };
+        let Comparison { report, .. } =
+            comparison::compare(&alone, Goal::Verdict, Instant::now(), &|event| {
+                // It would speak of a base, and there is none.
+                if !matches!(event, Event::CheckingOut) {
+                    progress(event)
+                }
+            });
         descendants::ensure_not_interrupted()?;
         // What stops a run before it gets to the commit would stop it for every commit.
         if let Some(problem) = report.errors.first().filter(|_| report.head.is_none()) {

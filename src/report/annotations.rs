@@ -19,10 +19,10 @@ pub fn render(report: &Report) -> String {
         let is_inherited = benchmark.drift.iter().any(|it| it.status == DriftStatus::Inherited);
         let (level, message) = match (benchmark.status, &benchmark.error) {
             (Status::Accepted, _) => ("notice", format!("accepted: {headline}")),
-            (_, Some(problem)) => (blocking, problem.message.clone()),
             (Status::Regressed, _) => {
                 (blocking, format!("{headline}: {}", terminal::line(&summary::place(benchmark))))
             }
+            (_, Some(problem)) => (blocking, problem.message.clone()),
             (Status::Inconclusive, _) => {
                 ("warning", format!("`{}` is inconclusive", benchmark.name))
             }

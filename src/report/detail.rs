@@ -2,8 +2,12 @@
 
 use super::document::{self, Block, Line, Tone, code, prose, text};
 use super::{drift, summary, tables};
+use crate::diagnostic::some_of;
 use crate::model::units::{amount, counted, factor, percent};
-use crate::model::{BenchmarkResult, Caveat, Explanation, Metric, Report, Status};
+use crate::model::{
+    BenchmarkResult, Caveat, CaveatKind, Excuse, Explanation, Metric, ObligationResult, Report,
+    Status,
+};
 
 /// Empty for a benchmark about which there is nothing more to say.
 pub fn section(benchmark: &BenchmarkResult) -> Vec<Block> {
@@ -21,7 +25,9 @@ pub fn section(benchmark: &BenchmarkResult) -> Vec<Block> {
         .filter(|_| benchmark.is_an_error())
         .flat_map(document::diagnostic)
         .collect();
-    if benchmark.is_an_error() || benchmark.status == Status::Unchanged {
+    if (benchmark.is_an_error() && benchmark.status != Status::Regressed)
+        || benchmark.status == Status::Unchanged
+    {
         return blocks;
     }
     blocks.extend(reason().map(Block::Paragraph));
@@ -152,9 +158,10 @@ pub fn caveats(report: &Report) -> Vec<Block> {
             None => kinds.push(vec![(name, caveat)]),
         }
     }
-    let mut blocks: Vec<Block> =
-        report.caveats.iter().map(|caveat| document::caveat(Line::default(), caveat)).collect();
-    blocks.splice(0..0, unmeasured(report));
+    // The opening has said all of that one.
+    let of_run = report.caveats.iter().filter(|caveat| caveat.kind != CaveatKind::UnreadChange);
+    let mut blocks: Vec<Block> = unmeasured(report).into_iter().chain(excused(report)).collect();
+    blocks.extend(of_run.map(|caveat| document::caveat(Line::default(), caveat)));
     for kind in kinds {
         let (shown, others) = if kind.len() > 3 {
             (&kind[..1], format!(" (likewise {})", counted(kind.len() - 1, "other")))
@@ -197,4 +204,28 @@ fn unmeasured(report: &Report) -> Vec<Block> {
         )
     };
     reasons.into_iter().take(10).map(explain).collect()
+}
+
+/// Names the checks that were excused, where no row and no caveat does.
+fn excused(report: &Report) -> Vec<Block> {
+    let note = |excuse: Excuse| {
+        let own = report.obligations.iter().filter(|each| each.end.excuse() == Some(excuse));
+        let describe = |each: &ObligationResult| match each
+            .metric
+            .as_ref()
+            .filter(|_| excuse == Excuse::NotMeasurable)
+        {
+            Some(metric) => format!("{} ({metric})", each.benchmark),
+            None => each.benchmark.clone(),
+        };
+        let names: std::collections::BTreeSet<String> = own.map(describe).collect();
+        let line = text(format!("{}: ", summary::coverage::excuse_in_words(excuse)))
+            .prose(&some_of(&names))
+            .text(".");
+        (!names.is_empty()).then_some(Block::Labelled("note", Tone::Plain, line))
+    };
+    [Excuse::NotGated, Excuse::Skipped, Excuse::NotMeasurable]
+        .into_iter()
+        .filter_map(note)
+        .collect()
 }

@@ -3,13 +3,17 @@
 use serde::Deserialize;
 
 use crate::diagnostic::{Context, Diagnostic, Result};
-use crate::model::{History, Report, SCHEMA};
+use crate::model::{History, PlanView, Report, SCHEMA};
 
 pub const MAX_BYTES: u64 = 64 << 20;
 
 pub fn render(report: &Report) -> Result<String> {
     let json = serde_json::to_string_pretty(report).context("cannot write the report as JSON")?;
     Ok(disarmed(&json))
+}
+
+pub fn plan(plan: &PlanView) -> Result<String> {
+    Ok(disarmed(&serde_json::to_string_pretty(plan).context("cannot write the plan as JSON")?))
 }
 
 /// On one line, since a long history has millions of values.

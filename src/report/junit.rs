@@ -30,11 +30,13 @@ struct TestCase {
 }
 
 pub fn render(report: &Report) -> String {
-    let mut cases: Vec<TestCase> = report
-        .benchmarks
-        .iter()
-        .map(|benchmark| test_case(benchmark, report.policy.strict))
-        .collect();
+    let ungated = summary::coverage::ungated(report);
+    let describe = |benchmark: &BenchmarkResult| {
+        let case = test_case(benchmark, report.policy.strict);
+        let skipped = ungated.contains(&*benchmark.name).then(|| ("skipped", "not gated".into()));
+        TestCase { outcome: case.outcome.or(skipped), ..case }
+    };
+    let mut cases: Vec<TestCase> = report.benchmarks.iter().map(describe).collect();
     let has_error = cases.iter().any(|case| matches!(case.outcome, Some(("error", _))));
     if !report.errors.is_empty() || (report.verdict == Verdict::Error && !has_error) {
         let message = report.errors.first().map_or_else(

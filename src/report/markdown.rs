@@ -4,7 +4,7 @@ use super::document::{self, Block, Line, Span, Table, Tone, text};
 use super::{bisection, detail, drift, summary, tables};
 use crate::model::text::percent_encoded;
 use crate::model::units::counted;
-use crate::model::{BenchmarkResult, Report, Status};
+use crate::model::{BenchmarkResult, CaveatKind, Report, Status};
 
 /// Under GitHub's limit for a comment, with room for a marker.
 pub const COMMENT_BYTES: usize = 64_000;
@@ -35,28 +35,30 @@ impl Links {
 /// As [`render`], but a pass with nothing for a reviewer to weigh is one line.
 pub fn comment(report: &Report, most_bytes: usize, links: &Links) -> String {
     // About the host or the benchmark's design, so the same on every pull request.
-    const ROUTINE: [&str; 8] = [
-        "no-perf",
-        "aslr",
-        "no-preload",
-        "start-up",
-        "noisy",
-        "no-sampling",
-        "no-symbols",
-        "debug-build",
+    const ROUTINE: [CaveatKind; 8] = [
+        CaveatKind::NoPerf,
+        CaveatKind::Aslr,
+        CaveatKind::NoPreload,
+        CaveatKind::StartUp,
+        CaveatKind::Noisy,
+        CaveatKind::NoSampling,
+        CaveatKind::NoSymbols,
+        CaveatKind::DebugBuild,
     ];
-    let mut caveats = report
-        .caveats
-        .iter()
-        .chain(report.benchmarks.iter().flat_map(|benchmark| &benchmark.caveats));
+    // The opening says all that there is to say of these.
+    const TOLD: [CaveatKind; 2] = [CaveatKind::UnreadChange, CaveatKind::Unwatched];
     let summary = summary::summarise(report);
-    if summary.tone == Tone::Good && caveats.all(|caveat| ROUTINE.contains(&caveat.kind.as_str())) {
+    if summary.tone == Tone::Good
+        && report.all_caveats().all(|it| ROUTINE.contains(&it.kind) || TOLD.contains(&it.kind))
+    {
+        let facts = summary.facts.iter().map(|(label, fact)| format!(". {label}: {}", line(fact)));
         return format!(
-            "{} **perfgate:** {}; {}{}\n",
+            "{} **perfgate:** {}; {}{}{}\n",
             icon(summary.tone),
             line(&summary.headline),
             line(&summary::revisions(report)),
-            drift::in_brief(report).map(|drift| format!("; {}", line(&drift))).unwrap_or_default()
+            drift::in_brief(report).map(|drift| format!("; {}", line(&drift))).unwrap_or_default(),
+            facts.collect::<String>()
         );
     }
     render(report, most_bytes, links)
@@ -89,8 +91,10 @@ pub fn render(report: &Report, most_bytes: usize, links: &Links) -> String {
     page.add(&drift::section(report), 0.9);
     detail::caveats(report).chunks(1).for_each(|caveat| page.add(caveat, 0.9));
     if !quiet.is_empty() && page.fits(1000, 1.0) {
+        let or_ungated =
+            if summary::coverage::ungated(report).is_empty() { "" } else { " or not gated" };
         page.text += &format!(
-            "\n<details><summary>{} within limits</summary>\n",
+            "\n<details><summary>{} within limits{or_ungated}</summary>\n",
             counted(quiet.len(), "benchmark")
         );
         page.add_overview(&quiet, 1.0);

@@ -18,14 +18,13 @@ pub fn overview<'a>(benchmarks: impl IntoIterator<Item = &'a BenchmarkResult>) -
         let is_shown = |(metric, result): &(Metric, &MetricResult)| {
             result.limit.is_some() || [Metric::INSTRUCTIONS, Metric::TIME].contains(metric)
         };
-        let metrics = Metric::GATED
-            .into_iter()
+        let metrics = Metric::gated()
             .filter_map(|metric| Some((metric, benchmark.metric(metric)?)))
             .filter(is_shown);
         let mut rows: Vec<(Tone, Vec<Line>)> =
             metrics.map(|(metric, result)| metric_row(benchmark, metric, result)).collect();
         rows.extend(benchmark.budgets.iter().map(|budget| budget_row(benchmark, budget)));
-        if rows.is_empty() || benchmark.error.is_some() {
+        if rows.is_empty() || (benchmark.error.is_some() && benchmark.status != Status::Regressed) {
             let note = if !benchmark.measured
                 && benchmark.error.is_none()
                 && benchmark.status != Status::Removed

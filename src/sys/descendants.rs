@@ -1,30 +1,33 @@
 //! Makes sure that no process outlives the run, not even one that left its process group.
 
+use std::path::Path;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::diagnostic::{Context, Diagnostic, ErrorKind, Result};
 
 /// Children that the shell made before it became perfgate, as for `2> >(tee log)`.
 static INHERITED: OnceLock<Vec<i32>> = OnceLock::new();
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
-static DEADLINE: Mutex<Option<Instant>> = Mutex::new(None);
+/// The moment from which processes are ended and none starts, as after Ctrl-C.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Deadline(pub Option<Instant>);
 
-/// From this moment on, processes are ended and none starts, as after Ctrl-C.
-pub fn set_deadline(deadline: Option<Instant>) {
-    *DEADLINE.lock().unwrap_or_else(PoisonError::into_inner) = deadline;
-}
-
-pub fn deadline() -> Option<Instant> {
-    *DEADLINE.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub fn is_past_deadline() -> bool {
-    deadline().is_some_and(|deadline| Instant::now() >= deadline)
+impl Deadline {
+    /// An error once it has passed, or the run has been interrupted.
+    pub fn check(self) -> Result<()> {
+        ensure_not_interrupted()?;
+        if self.0.is_some_and(|moment| Instant::now() >= moment) {
+            return Err(Diagnostic::new("the run hit its deadline")
+                .kind(ErrorKind::Deadline)
+                .help("raise `deadline`, run fewer benchmarks, or split them with `--shard`"));
+        }
+        Ok(())
+    }
 }
 
 /// Adopts orphans, and ends every descendant on Ctrl-C. Call once, before starting anything.
@@ -59,10 +62,8 @@ pub fn supervise() -> Result<()> {
 pub fn ensure_not_interrupted() -> Result<()> {
     if INTERRUPTED.load(Ordering::SeqCst) {
         return Err(Diagnostic::new("the run was interrupted")
+            .kind(ErrorKind::Interrupted)
             .help("run it again; your checkout was not touched"));
-    } else if is_past_deadline() {
-        return Err(Diagnostic::new("the run hit its deadline")
-            .help("raise `deadline`, run fewer benchmarks, or split them with `--shard`"));
     }
     Ok(())
 }
@@ -92,6 +93,15 @@ pub fn signal_session(session: i32, signal: i32) -> bool {
 pub fn signal_group(group: i32, signal: i32) -> bool {
     // SAFETY: `kill` has no memory effects.
     unsafe { libc::kill(-group, signal) == 0 }
+}
+
+/// Whether any process works in `folder`, or was started with a variable that leads there.
+pub fn is_anyone_in(folder: &Path) -> bool {
+    processes().iter().any(|Process { id, .. }| {
+        let variables = std::fs::read(format!("/proc/{id}/environ")).unwrap_or_default();
+        std::fs::read_link(format!("/proc/{id}/cwd")).is_ok_and(|cwd| cwd.starts_with(folder))
+            || memchr::memmem::find(&variables, folder.as_os_str().as_encoded_bytes()).is_some()
+    })
 }
 
 /// False if there was nothing to kill.

@@ -170,3 +170,16 @@ pub fn stamp(path: &Path, metadata: &fs::Metadata, most_read: u64) -> String {
     let content = (metadata.len() <= most_read).then(|| digest_of(path).ok()).flatten();
     content.unwrap_or_else(|| format!("{:?}", (metadata.len(), metadata.modified().ok())))
 }
+
+/// Quicker than a digest, and enough to tell whether a file has changed.
+pub fn checksum(path: &Path) -> Result<u32> {
+    let mut sum = flate2::Crc::new();
+    each_piece(path, |piece| sum.update(piece)).cannot("read", path)?;
+    Ok(sum.sum())
+}
+
+/// The kernel's own files, which hold nothing that lasts.
+pub fn is_kernels(path: &Path) -> bool {
+    ["/proc", "/sys", "/dev"].iter().any(|folder| path.starts_with(folder))
+        && !path.starts_with("/dev/shm")
+}

@@ -7,3 +7,4 @@ pub mod git;
 pub mod host;
 pub mod process;
 pub mod secrets;
+pub mod trace;

@@ -1,4 +1,4 @@
-//! Runs one process in its own session, with a deadline and bounded memory for its output.
+//! Runs one process in its own session, with a timeout and bounded memory for its output.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -11,8 +11,9 @@ use std::time::{Duration, Instant};
 
 use sha2::{Digest, Sha256};
 
-use super::{descendants, secrets};
-use crate::diagnostic::{Context, Diagnostic, Result};
+use super::descendants::{self, Deadline};
+use super::secrets;
+use crate::diagnostic::{Context, Diagnostic, ErrorKind, Result};
 
 pub type Environment = BTreeMap<OsString, OsString>;
 
@@ -28,6 +29,9 @@ pub struct Process {
     pub env: Environment,
     pub stdin: Option<PathBuf>,
     pub timeout: Duration,
+    pub deadline: Deadline,
+    /// A program and its arguments, which runs this one and ends as it does.
+    pub wrapper: Vec<OsString>,
     /// How much of the start of standard output to keep, beside its tail.
     pub keep_bytes: usize,
     pub hash_output: bool,
@@ -58,6 +62,17 @@ pub enum Exit {
 impl From<std::process::ExitStatus> for Exit {
     fn from(status: std::process::ExitStatus) -> Self {
         status.signal().map_or_else(|| Exit::Code(status.code().unwrap_or(-1)), Exit::Signal)
+    }
+}
+
+impl Exit {
+    /// For a process that should not have ended so.
+    pub fn error_kind(self) -> ErrorKind {
+        match self {
+            Self::Code(_) => ErrorKind::ExitCode,
+            Self::Signal(_) => ErrorKind::Other,
+            Self::TimedOut(_) => ErrorKind::TimedOut,
+        }
     }
 }
 
@@ -166,6 +181,8 @@ impl Process {
             env,
             stdin: None,
             timeout: Duration::from_secs(600),
+            deadline: Deadline::default(),
+            wrapper: Vec::new(),
             keep_bytes: 0,
             hash_output: false,
             merge_output: false,
@@ -206,7 +223,7 @@ impl Process {
     }
 
     pub fn run(&self) -> Result<Finished> {
-        descendants::ensure_not_interrupted()?;
+        self.deadline.check()?;
         let (handle, pipes) =
             self.start().context(format_args!("cannot start `{}`", self.program.display()))?;
         let session = handle.pids()[0] as i32;
@@ -230,7 +247,7 @@ impl Process {
                 break;
             }
         }
-        descendants::ensure_not_interrupted()?;
+        self.deadline.check()?;
         let [stdout, stderr] = capture.outputs;
         Ok(Finished { exit: exit?, stdout, stderr })
     }
@@ -239,7 +256,11 @@ impl Process {
         let ((stdout, stdout_end), (stderr, stderr_end)) = (std::io::pipe()?, std::io::pipe()?);
         let stderr_end = if self.merge_output { stdout_end.try_clone()? } else { stderr_end };
         let (fixed_addresses, processor) = (self.fixed_addresses, self.processor);
-        let expression = duct::cmd(self.program.as_os_str(), &self.args)
+        // A program that is not there must fail to start, and not be the wrapper's failure.
+        let wrapper = self.wrapper.iter().filter(|_| super::files::is_executable(&self.program));
+        let mut words = wrapper.map(OsString::as_os_str).chain([self.program.as_os_str()]);
+        let program = words.next().unwrap_or_default();
+        let expression = duct::cmd(program, words.chain(self.args.iter().map(OsString::as_os_str)))
             .dir(&self.cwd)
             .full_env(&self.env)
             .stdin_path(self.stdin.clone().unwrap_or_else(|| "/dev/null".into()))
@@ -266,7 +287,7 @@ impl Process {
             if let Some(output) = ended.context("cannot wait for a process")? {
                 return Ok(output.status.into());
             }
-            descendants::ensure_not_interrupted()?;
+            self.deadline.check()?;
             if Instant::now() >= deadline {
                 return Ok(Exit::TimedOut(self.timeout));
             }

@@ -13,15 +13,17 @@ use crate::sys::process::{Exit, Leftovers, Process};
 
 /// Where a build runs, and with what beside the caller's environment.
 pub struct Site {
-    side: Side,
+    pub(super) side: Side,
     folder: PathBuf,
     pub cwd: PathBuf,
     pub(super) settings: Vec<(String, OsString)>,
     timeout: Duration,
+    /// Traces each of its commands.
+    pub wrapper: Vec<OsString>,
 }
 
 impl Workspace {
-    /// For a build in `folder` of the shown side, which is relative to the project's.
+    /// For a build in `folder` of the active side, which is relative to the project's.
     pub fn site(
         &self,
         side: Side,
@@ -32,12 +34,16 @@ impl Workspace {
         let cwd = files::normalize(&self.live_root().join(self.in_repository(folder, "folder")?));
         let given = env.iter().map(|(name, value)| (name.clone(), value.into()));
         let settings = self.cargo_settings(side, &cwd).into_iter().chain(given).collect();
-        Ok(Site { side, folder: folder.to_owned(), cwd, settings, timeout })
+        Ok(Site { side, folder: folder.to_owned(), cwd, settings, timeout, wrapper: Vec::new() })
     }
 
     pub fn process_at(&self, site: &Site, program: &str) -> Process {
-        let mut process =
-            Process { cwd: site.cwd.clone(), timeout: site.timeout, ..self.build_process(program) };
+        let mut process = Process {
+            cwd: site.cwd.clone(),
+            timeout: site.timeout,
+            wrapper: site.wrapper.clone(),
+            ..self.build_process(program)
+        };
         if program.contains('/') {
             process.program = site.cwd.join(program);
         }
@@ -46,7 +52,7 @@ impl Workspace {
         process
     }
 
-    /// A process in the shown side's project folder, with the build's environment.
+    /// A process in the active side's project folder, with the build's environment.
     pub fn build_process(&self, program: &str) -> Process {
         let (cwd, env) = (self.live_project(), self.build_environment());
         let on_path = || files::find_in(env.get(std::ffi::OsStr::new("PATH"))?, program);
@@ -56,7 +62,13 @@ impl Workspace {
             on_path().unwrap_or_else(|| program.into())
         };
         // Compiler caches and build daemons may serve the rest of this side's build.
-        Process { cwd, env, leftovers: Leftovers::Keep, ..Process::new(program) }
+        Process {
+            cwd,
+            env,
+            leftovers: Leftovers::Keep,
+            deadline: self.repository.deadline,
+            ..Process::new(program)
+        }
     }
 
     pub fn build(&self, site: &Site, command: &CommandLine) -> Result<()> {
@@ -88,7 +100,12 @@ impl Workspace {
 
     pub fn retry_advice(&self, side: Side, folder: &Path, command: &str) -> String {
         let folder = files::normalize(
-            &self.slot.parked(side).join(super::slot::CHECKOUT).join(&self.project).join(folder),
+            &self
+                .slot
+                .resting_folder(side)
+                .join(super::slot::CHECKOUT)
+                .join(&self.project)
+                .join(folder),
         );
         format!(
             "to try it by hand, run `cd {} && {command}`",

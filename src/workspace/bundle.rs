@@ -1,54 +1,89 @@
 //! Both built sides as one archive. CI artifacts would lose loose files' modes and links.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use super::Workspace;
+use super::{Workspace, slot};
 use crate::diagnostic::Result;
-use crate::model::Side;
+use crate::model::{Side, UntrackedFile};
 use crate::sys::files;
 use crate::sys::process::Process;
 
-/// Needed to build, and never to run.
-const LEFT_OUT: [&str; 5] = [".git", "*.rlib", "*.rmeta", "incremental", ".fingerprint"];
+/// Cargo needs these to build, and nothing needs them to run.
+fn is_intermediate(path: &Path) -> bool {
+    let is_rusts = path.extension().is_some_and(|it| it == "rlib" || it == "rmeta")
+        || path.ends_with("incremental")
+        || path.ends_with(".fingerprint");
+    is_rusts && path.ancestors().skip(1).take(2).any(|folder| folder.join(".cargo-lock").exists())
+}
 
 impl Workspace {
     fn tar(&self) -> Result<Process> {
-        self.slot.park()?;
+        self.slot.deactivate()?;
         Ok(Process {
             cwd: self.slot.keeping(""),
             timeout: Duration::from_secs(3600),
+            deadline: self.repository.deadline,
             ..Process::new("tar")
         })
     }
 
     pub fn pack(&self, archive: &Path) -> Result<()> {
-        let tar = self
-            .tar()?
-            .args(LEFT_OUT.map(|pattern| format!("--exclude={pattern}")))
-            .args(["--format=posix", "-cf"])
-            .args([archive]);
-        tar.args(Side::BOTH.map(Side::name)).read().map(drop).map_err(|problem| {
+        let (tar, mut list) = (self.tar()?, Vec::new());
+        for side in Side::BOTH {
+            let (root, inside) = (self.root_of(side), Path::new(side.name()).join(slot::CHECKOUT));
+            // The history that a side borrows is elsewhere on each runner.
+            let is_borrowed = |path: &Path| {
+                path.ends_with("objects/info/alternates")
+                    && path.ancestors().nth(3).is_some_and(|git| self.is_own_git_folder(side, git))
+            };
+            for (path, _) in
+                files::walk(&root, |it| !is_borrowed(it) && !is_intermediate(&root.join(it)))?
+            {
+                list.extend(inside.join(path).as_os_str().as_encoded_bytes().iter().chain(b"\0"));
+            }
+        }
+        let names = self.slot.scratch().join("packed");
+        files::write(&names, list)?;
+        let tar = tar.args(["--format=posix", "--no-recursion", "--null", "-T"]).args([&names]);
+        tar.args(["-cf"]).args([archive]).read().map(drop).map_err(|problem| {
             problem.during("cannot pack the builds").help("check the free space")
         })
     }
 
     pub fn unpack(&self, archive: &Path) -> Result<()> {
-        let tar = self
-            .tar()?
-            .args(["--no-same-owner", "-xf"])
-            .args([archive])
-            .args(Side::BOTH.map(Side::name));
+        // A source that a build removed must be gone here too.
+        for side in Side::BOTH {
+            let root = self.root_of(side);
+            self.checkouts[side]
+                .files
+                .keys()
+                .try_for_each(|path| files::remove(&root.join(path)))?;
+        }
+        let tar = self.tar()?.args(["--no-same-owner", "-xf"]).args([archive]);
         tar.read().map(drop).map_err(|problem| {
             problem.during("cannot unpack the prebuilt sides").help("run `perfgate build` again")
         })
     }
 
-    /// Stands for every source file of a side.
-    pub fn source_digest(&self, side: Side) -> String {
-        let entries = self.checkouts[side].files.iter().flat_map(|(path, blob)| {
+    /// Stands for a side's tracked files. A report that was saved in the checkout is none of them.
+    pub fn tree_digest(&self, side: Side) -> String {
+        let checkout = &self.checkouts[side];
+        let tracked = checkout.files.iter().filter(|(path, _)| !checkout.untracked.contains(*path));
+        let entries = tracked.flat_map(|(path, blob)| {
             [path.as_os_str().as_encoded_bytes(), b"\0", blob.as_bytes(), b"\0"]
         });
         files::digest(entries.collect::<Vec<_>>().concat())
+    }
+
+    /// Head's, with none marked as used yet.
+    pub fn untracked_files(&self) -> BTreeMap<String, UntrackedFile> {
+        let head = &self.checkouts.head;
+        let describe = |path: &std::path::PathBuf| {
+            let file = UntrackedFile { content: head.files.get(path)?.clone(), is_used: false };
+            Some((path.to_string_lossy().into_owned(), file))
+        };
+        head.untracked.iter().filter_map(describe).collect()
     }
 }

@@ -38,7 +38,7 @@ impl Workspace {
         self.tracked_named(side, "Cargo.toml").filter_map(package).collect()
     }
 
-    /// Variables for a build in `folder` on the shown side.
+    /// Variables for a build in `folder` on the active side.
     pub fn cargo_settings(&self, side: Side, folder: &Path) -> Vec<(String, OsString)> {
         if self.tracked_named(side, "Cargo.toml").next().is_none() {
             return Vec::new();

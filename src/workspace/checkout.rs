@@ -4,13 +4,13 @@
 //! partial clones work as they do for the user. The new `.git` gets none of that configuration,
 //! because builds can read it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::{Source, submodule};
 use crate::diagnostic::Result;
-use crate::model::Caveat;
+use crate::model::{Caveat, CaveatKind};
 use crate::sys::files;
 use crate::sys::git::{self, Repository};
 use crate::sys::process::Process;
@@ -21,6 +21,10 @@ pub struct Checkout {
     pub dirty: bool,
     /// The mode and blob id of every file, those in submodules too.
     pub files: BTreeMap<PathBuf, String>,
+    /// Those of the files that git has not been told about.
+    pub untracked: BTreeSet<PathBuf>,
+    /// The root, and each submodule's folder.
+    pub repositories: BTreeSet<PathBuf>,
     pub caveats: Vec<Caveat>,
 }
 
@@ -51,19 +55,34 @@ pub fn create(origin: &Repository, source: Source<'_>, target: &Path) -> Result<
         ])
         .read()?;
 
-    let mut checkout = Checkout { dirty: tree != committed, ..Checkout::default() };
+    let mut checkout = Checkout {
+        dirty: tree != committed,
+        repositories: [PathBuf::new()].into(),
+        ..Checkout::default()
+    };
     for (path, blob) in listing(target, &[])? {
         match blob.split_once(' ') {
             Some((SUBMODULE_MODE, pinned)) => {
                 let inner = submodule::create(origin, source, target, &path, pinned)?;
                 checkout.dirty |= inner.dirty;
                 checkout.caveats.extend(inner.caveats);
+                checkout.untracked.extend(inner.untracked.iter().map(|inner| path.join(inner)));
+                checkout.repositories.insert(path.clone());
+                checkout
+                    .repositories
+                    .extend(inner.repositories.iter().map(|inner| path.join(inner)));
                 checkout
                     .files
                     .extend(inner.files.into_iter().map(|(inner, blob)| (path.join(inner), blob)));
             }
             _ => drop(checkout.files.insert(path, blob)),
         }
+    }
+    if tree != committed {
+        let others =
+            origin.git(["ls-files", "--others", "--exclude-standard", "-z"]).read_bytes()?;
+        let others = git::records(&others).map(git::path_from);
+        checkout.untracked.extend(others.filter(|path| checkout.files.contains_key(path)));
     }
     checkout.caveats.extend(missing_lfs(&checkout, target));
     Ok(checkout)
@@ -121,7 +140,7 @@ fn missing_lfs(checkout: &Checkout, target: &Path) -> Option<Caveat> {
         .filter_map(|path| std::fs::read_to_string(target.join(path)).ok())
         .any(|text| text.contains("filter=lfs"));
     (used && files::find_program("git-lfs").is_none()).then(|| {
-        Caveat::new("lfs-missing", "this repository uses Git LFS, which is not installed, so benchmarks may read pointer files").remedy("run `sudo apt-get install git-lfs`")
+        Caveat::new(CaveatKind::LfsMissing, "this repository uses Git LFS, which is not installed, so benchmarks may read pointer files").remedy("run `sudo apt-get install git-lfs`")
     })
 }
 
@@ -167,6 +186,8 @@ impl Writer<'_> {
         let sparse =
             self.origin.setting("core.sparseCheckout").is_some_and(|value| value == "true");
         // git refuses to be told to leave out what it already ignores.
+        let without: Vec<PathBuf> =
+            without.iter().filter_map(|path| path.canonicalize().ok()).collect();
         let inside = without
             .iter()
             .filter_map(|path| path.strip_prefix(root).ok())

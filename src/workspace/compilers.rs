@@ -16,7 +16,7 @@ const PROBES: [(&[&str], &str, &str); 4] = [
 ];
 
 impl Workspace {
-    /// The version of each toolchain that any folder of the shown side may use.
+    /// The version of each toolchain that any folder of the active side may use.
     pub(super) fn toolchains(&self, side: Side) -> Vec<Option<String>> {
         let is_used = |markers: &[&str]| {
             markers.iter().any(|name| self.tracked_named(side, name).next().is_some())
@@ -28,7 +28,7 @@ impl Workspace {
             .collect()
     }
 
-    /// The versions in use on the shown side, with those that signed `programs`.
+    /// The versions in use on the active side, with those that signed `programs`.
     pub fn compilers(&self, side: Side, programs: &[PathBuf]) -> Vec<String> {
         let files = &self.checkouts[side].files;
         let present = |name: &&str| {

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Workspace;
 use super::inputs::is_lock_file;
 use crate::model::{Change, Hunk, MovedDependency, Side, Sides};
+use crate::sys::git;
+use crate::sys::process::Process;
 
 /// Larger files are data, not source.
 const MOST_BYTES: u64 = 4 << 20;
@@ -32,6 +34,33 @@ impl Workspace {
             change.hunks.insert(name(path), hunks(path, &texts).unwrap_or_default());
         }
         change
+    }
+
+    /// The files that git sees renamed, each with its path on both sides.
+    pub fn renamed_files(&self, base_commit: &str) -> Vec<Sides<PathBuf>> {
+        let has_own = |side: Side| {
+            let other = &self.checkouts[side.other()].files;
+            self.checkouts[side].files.keys().any(|path| !other.contains_key(path))
+        };
+        if !Side::BOTH.into_iter().all(has_own) {
+            return Vec::new();
+        }
+        // A partial clone's old files were fetched into base's checkout.
+        let objects = self.root_of(Side::Base).join(".git/objects");
+        let flags = ["--cached", "--find-renames", "-l0", "--diff-filter=R", "--name-status", "-z"];
+        let diff = Process {
+            deadline: self.repository.deadline,
+            ..git::command(&self.root_of(Side::Head))
+        }
+        .var("GIT_ALTERNATE_OBJECT_DIRECTORIES", objects)
+        .args(["diff-index"].into_iter().chain(flags).chain([base_commit]));
+        // Without an answer they count as removed and new, which the report says.
+        let output = diff.read_bytes().unwrap_or_default();
+        let fields: Vec<PathBuf> = git::records(&output).map(git::path_from).collect();
+        fields
+            .chunks_exact(3)
+            .map(|it| Sides { base: it[1].clone(), head: it[2].clone() })
+            .collect()
     }
 
     /// A link is not followed: its target would end up quoted in a report.

@@ -33,6 +33,12 @@ impl Workspace {
 }
 
 impl Fingerprints {
+    /// For when the side has been made active, or put aside.
+    pub fn at(&mut self, folder: PathBuf) -> &mut Self {
+        self.side = folder;
+        self
+    }
+
     fn on_side(&self, path: &Path) -> PathBuf {
         path.strip_prefix(&self.live)
             .map_or_else(|_| path.to_owned(), |inner| self.side.join(inner))
@@ -41,10 +47,8 @@ impl Fingerprints {
     /// `None` for what is not a lasting input: the kernel's own files, and perfgate's.
     pub fn of(&mut self, path: &Path, is_listed: bool) -> Option<String> {
         let (end, mut route) = self.follow(path);
-        let is_kernels = ["/proc", "/sys", "/dev"].iter().any(|folder| end.starts_with(folder))
-            && !end.starts_with("/dev/shm");
-        let is_passing =
-            (is_kernels || end.starts_with(&self.slot)) && !end.starts_with(&self.live);
+        let is_passing = (files::is_kernels(&end) || end.starts_with(&self.slot))
+            && !end.starts_with(&self.live);
         if (is_passing && route.is_empty()) || end.iter().any(|part| part == BYTECODE) {
             return None;
         }
@@ -58,7 +62,7 @@ impl Fingerprints {
                 format!("folder {:?}", is_listed.then(|| listing(&real)))
             }
             Ok(metadata) if metadata.is_file() && end.starts_with(&self.live) => {
-                let digest = self.digests.entry(real.clone()).or_insert_with(|| {
+                let digest = self.digests.entry(end.clone()).or_insert_with(|| {
                     files::digest_of(&real).unwrap_or_else(|problem| problem.message)
                 });
                 format!("{digest} {:o}", metadata.permissions().mode())
@@ -66,7 +70,7 @@ impl Fingerprints {
             // Both sides share it, so all that matters is whether it has changed since another run.
             Ok(metadata) if metadata.is_file() => self
                 .digests
-                .entry(real.clone())
+                .entry(end.clone())
                 .or_insert_with(|| files::stamp(&real, &metadata, 256 << 10))
                 .clone(),
             Ok(metadata) => format!("{:?}", metadata.file_type()),

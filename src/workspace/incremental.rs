@@ -19,7 +19,7 @@ use crate::sys::{files, host};
 const FINGERPRINTS: &str = ".fingerprint";
 
 impl Workspace {
-    /// Runs `build` on the shown side, whose files before the build are `sources`.
+    /// Runs `build` on the active side, whose files before the build are `sources`.
     pub fn build_incrementally<T>(
         &self,
         side: Side,

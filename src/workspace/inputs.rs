@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::Workspace;
+use super::{Site, Workspace};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::model::{CommandLine, Side, glob_matches};
 use crate::sys::files;
@@ -23,7 +23,7 @@ pub fn is_lock_file(path: &Path) -> bool {
     LOCK_FILES.iter().flat_map(|(_, locks)| *locks).any(|name| path.ends_with(name))
 }
 
-const TOOLCHAIN_FILES: [&str; 8] = [
+pub(super) const TOOLCHAIN_FILES: [&str; 8] = [
     "rust-toolchain",
     "rust-toolchain.toml",
     ".python-version",
@@ -90,14 +90,14 @@ impl Workspace {
         Ok(())
     }
 
-    /// Runs `prepare` on head, and gives `others` the files that it made.
-    pub fn prepare(&self, command: &CommandLine, timeout: Duration, others: &[Side]) -> Result<()> {
-        self.slot.show(Side::Head)?;
+    /// Runs `prepare` at `site`, on the active side, and gives `others` the files that it made.
+    pub fn prepare(&self, mut site: Site, command: &CommandLine, others: &[Side]) -> Result<()> {
+        let own = site.side;
         let root = self.live_root();
         // A folder tagged as a cache, such as Cargo's `target`, holds head's build and no input.
         let list = || -> Result<BTreeMap<PathBuf, (bool, Option<SystemTime>)>> {
             let entries = files::walk(&root, |path| {
-                !path.ends_with(".git")
+                !self.is_own_git_folder(own, path)
                     && !path.ends_with("__pycache__")
                     && !is_build_cache(&root.join(path))
             })?;
@@ -107,16 +107,16 @@ impl Workspace {
                 .collect())
         };
         let before = list()?;
-        let mut site = self.site(Side::Head, Path::new(""), &BTreeMap::new(), timeout)?;
         site.settings.clear();
-        self.build(&site, command).map_err(|problem| problem.during("`prepare` failed on head"))?;
+        self.build(&site, command)
+            .map_err(|problem| problem.during(format_args!("`prepare` failed on {own}")))?;
         let made = list()?.into_iter().filter(|(path, stamp)| before.get(path) != Some(stamp));
         for (path, (is_folder, _)) in made {
             let is_source = |side: Side| self.checkouts[side].files.contains_key(&path);
             if !is_folder
-                && is_source(Side::Head)
+                && is_source(own)
                 && others.iter().any(|&side| {
-                    self.checkouts[side].files.get(&path) != self.checkouts.head.files.get(&path)
+                    self.checkouts[side].files.get(&path) != self.checkouts[own].files.get(&path)
                 })
             {
                 return Err(Diagnostic::new(format!(
@@ -126,7 +126,7 @@ impl Workspace {
                 .help("move that step into `build`, which each side runs for itself"));
             }
             backdate(&root.join(&path))?;
-            for &side in others.iter().filter(|&&side| is_source(Side::Head) || !is_source(side)) {
+            for &side in others.iter().filter(|&&side| is_source(own) || !is_source(side)) {
                 let to = self.root_of(side).join(&path);
                 if is_folder {
                     files::create_folder(&to)?

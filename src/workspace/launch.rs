@@ -1,11 +1,11 @@
-//! From a benchmark to the process that runs it on the side that is shown.
+//! From a benchmark to the process that runs it on the active side.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use super::Workspace;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::model::{Benchmark, CommandLine, Sides};
+use crate::model::{Benchmark, CommandLine};
 use crate::sys::files;
 use crate::sys::process::Process;
 
@@ -35,7 +35,12 @@ impl Workspace {
             return Err(Diagnostic::new(format!("`{}` is not executable", words[0]))
                 .help("run `chmod +x` on it, and commit the mode"));
         }
-        Ok(Process { cwd, timeout, ..Process::in_environment(program, env).args(&words[1..]) })
+        Ok(Process {
+            cwd,
+            timeout,
+            deadline: self.repository.deadline,
+            ..Process::in_environment(program, env).args(&words[1..])
+        })
     }
 
     pub fn stdin_of(&self, benchmark: &Benchmark) -> Result<Option<PathBuf>> {
@@ -110,64 +115,17 @@ impl Workspace {
         self.lacks(benchmark, self.command_of(benchmark))
     }
 
-    /// Refuses code that both sides would share although it belongs to one of them: anything in
-    /// the user's checkout, and anything outside that was written while the builds ran.
-    pub fn ensure_own_code(&self, path: &Path, builds: &std::ops::Range<SystemTime>) -> Result<()> {
-        let Ok(real) = path.canonicalize() else { return Ok(()) };
-        if real.starts_with(&self.repository.root) && !self.is_tool_folder(&real) {
-            return Err(Diagnostic::new(format!(
-                "`{}` is in your checkout, so both sides would run the same file",
-                real.display()
-            ))
-            .help(
-                "name it by a path relative to the config file, so that each side runs its own",
-            ));
-        }
-        let rebuilt = real
-            .metadata()
-            .and_then(|metadata| metadata.modified())
-            .is_ok_and(|time| builds.contains(&time));
-        let is_toolchain = real.iter().any(|part| part == ".cargo" || part == ".rustup");
-        if rebuilt && !real.starts_with(self.slot.keeping("")) && !is_toolchain {
-            return Err(Diagnostic::new(format!("the builds wrote `{}` outside their checkouts, so one side's file would stand in for both", real.display()))
-                .help("build into the project's folder, and run the program from there; for Python, have `build` make a `.venv` of its own"));
-        }
-        Ok(())
-    }
-
-    /// Refuses a changed file that a run read from the user's checkout.
-    pub fn ensure_own_input(&self, path: &Path) -> Result<()> {
-        let Sides { base, head } = self.checkouts.map(|checkout| &checkout.files);
-        match path.strip_prefix(&self.repository.root) {
-            Ok(inner) if base.get(inner) != head.get(inner) && path.is_file() => Err(Diagnostic::new(format!("it reads `{}` in your checkout, so both sides would use head's version", path.display()))
-                .help("have it use a path relative to its own folder; for Python, drop `-I`, `-E` and `-S`")),
-            _ => Ok(()),
-        }
-    }
-
-    /// An absolute path among the arguments reaches the user's files from both sides.
-    pub fn ensure_own_arguments(&self, benchmark: &Benchmark) -> Result<()> {
+    /// The absolute paths among a benchmark's arguments, which reach one file from both sides.
+    pub fn absolute_arguments(&self, benchmark: &Benchmark) -> Vec<PathBuf> {
         let words = match &benchmark.command {
             CommandLine::Direct(words) => words.clone(),
             CommandLine::Shell(script) => shlex::split(script).unwrap_or_default(),
         };
-        let changed = self.changed_paths();
-        let users = |word: &&String| {
-            let real = (word.starts_with('/') && !word.starts_with("/proc/"))
-                .then(|| Path::new(word).canonicalize().ok())
-                .flatten();
-            real.is_some_and(|real| {
-                real.strip_prefix(&self.repository.root)
-                    .is_ok_and(|inner| changed.iter().any(|path| path.starts_with(inner)))
-            })
-        };
-        match words.iter().find(users) {
-            Some(word) => Err(Diagnostic::new(format!(
-                "`{word}` is in your checkout, so both sides would use head's version"
-            ))
-            .help("name it by a path relative to the config file")),
-            None => Ok(()),
-        }
+        let paths = words
+            .iter()
+            .map(Path::new)
+            .filter(|path| path.is_absolute() && !files::is_kernels(path));
+        paths.filter_map(|path| path.canonicalize().ok()).collect()
     }
 }
 

@@ -9,20 +9,26 @@ mod compilers;
 mod diff;
 mod environment;
 mod fingerprint;
+mod footprint;
 mod incremental;
 mod inputs;
 mod launch;
+mod pins;
 mod pristine;
 mod products;
 mod python;
 mod slot;
 mod store;
 mod submodule;
+mod surroundings;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+pub use build::Site;
 pub use checkout::Checkout;
 pub use fingerprint::Fingerprints;
+pub use footprint::{Outside, is_code};
 pub use pristine::Pristine;
 pub use slot::Slot;
 use store::Store;
@@ -36,14 +42,15 @@ use crate::sys::git::Repository;
 #[derive(Clone, Copy, Debug)]
 pub enum Source<'a> {
     Commit(&'a str),
-    /// With uncommitted and untracked files, except those at some absolute paths.
+    /// With uncommitted and untracked files, except those at some paths.
     WorkingTree {
         without: &'a [PathBuf],
     },
 }
 
 pub struct Workspace {
-    pub slot: Slot,
+    pub slot: Arc<Slot>,
+    /// Its deadline is that of every process.
     pub repository: Repository,
     /// The project's folder, relative to the repository's root.
     pub project: PathBuf,
@@ -56,18 +63,13 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    pub fn new(
-        slot: Slot,
-        repository: &Repository,
-        project: &Path,
-        uses_cache: bool,
-    ) -> Result<Self> {
+    pub fn new(slot: Arc<Slot>, repository: &Repository, uses_cache: bool) -> Result<Self> {
         Ok(Self {
             store: uses_cache.then(cache::store).transpose()?,
             passing_store: Store::new(slot.scratch().join("store"), u64::MAX),
             slot,
             repository: repository.clone(),
-            project: project.to_owned(),
+            project: PathBuf::new(),
             checkouts: Sides::default(),
             has_python: Default::default(),
         })
@@ -88,10 +90,6 @@ impl Workspace {
     /// Where a side's checkout is at this moment.
     pub fn root_of(&self, side: Side) -> PathBuf {
         self.slot.folder_of(side).join(slot::CHECKOUT)
-    }
-
-    pub fn project_of(&self, side: Side) -> PathBuf {
-        files::normalize(&self.root_of(side).join(&self.project))
     }
 
     /// The one path at which both sides are built and run.
@@ -115,6 +113,14 @@ impl Workspace {
             .keys()
             .filter(is_ci)
             .any(|path| self.source(side, path).is_some_and(|text| text.contains("perfgate")))
+    }
+
+    /// Whether `path`, from a side's root, is a `.git` that checking out made.
+    fn is_own_git_folder(&self, side: Side, path: &Path) -> bool {
+        path.ends_with(".git")
+            && path
+                .parent()
+                .is_some_and(|folder| self.checkouts[side].repositories.contains(folder))
     }
 
     /// The paths whose content differs between the two sides.

@@ -89,7 +89,7 @@ impl Pristine {
 fn survey(folder: &Path) -> Result<BTreeMap<PathBuf, Stamp>> {
     // Python's bytecode stays, as it does for users: compiling is not what is being measured.
     let is_watched = |path: &Path| match path.file_name().and_then(|name| name.to_str()) {
-        Some(".git" | "__pycache__") => false,
+        Some("__pycache__") => false,
         Some("deps" | "build" | "incremental" | ".fingerprint") => {
             !folder.join(path).with_file_name(".cargo-lock").exists()
         }

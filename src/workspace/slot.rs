@@ -13,17 +13,23 @@ use crate::sys::git::Repository;
 use crate::sys::{descendants, files, secrets};
 
 pub const CHECKOUT: &str = "checkout";
+const LIVE: &str = "live";
 pub const HOME: &str = "home";
 pub const TEMPORARY: &str = "tmp";
 
 pub struct Slot {
     root: PathBuf,
-    shown: Mutex<Option<Side>>,
+    active: Mutex<Option<Side>>,
     _lock: File,
 }
 
 fn lock_file(path: &Path) -> Result<File> {
     File::options().create(true).append(true).open(path).cannot("create", path)
+}
+
+/// A run that was killed leaves its side live, and may leave a build that is still writing there.
+fn has_survivor(slot: &Path) -> bool {
+    slot.join(LIVE).exists() && descendants::is_anyone_in(&slot.join(LIVE))
 }
 
 impl Slot {
@@ -55,6 +61,7 @@ impl Slot {
             let path = folder.join(format!("{number}.lock"));
             let lock = lock_file(&path)?;
             match lock.try_lock() {
+                Ok(()) if has_survivor(&folder.join(number.to_string())) => number += 1,
                 Ok(()) => return Self::open(folder.join(number.to_string()), lock),
                 Err(TryLockError::WouldBlock) => number += 1,
                 Err(TryLockError::Error(error)) => return Err(error).cannot("lock", &path),
@@ -63,7 +70,7 @@ impl Slot {
     }
 
     fn open(root: PathBuf, lock: File) -> Result<Self> {
-        let slot = Self { root, shown: Mutex::default(), _lock: lock };
+        let slot = Self { root, active: Mutex::default(), _lock: lock };
         // Left by a run that was killed, so there is no telling which side it is.
         files::remove(&slot.live())?;
         files::empty_folder(&slot.scratch())?;
@@ -78,6 +85,10 @@ impl Slot {
         Ok(lock)
     }
 
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
     /// A folder that outlives the run.
     pub fn keeping(&self, name: &str) -> PathBuf {
         self.root.join(name)
@@ -89,60 +100,60 @@ impl Slot {
     }
 
     pub fn live(&self) -> PathBuf {
-        self.root.join("live")
+        self.root.join(LIVE)
     }
 
     /// Where a side is when it is not in use, and after the run.
-    pub fn parked(&self, side: Side) -> PathBuf {
+    pub fn resting_folder(&self, side: Side) -> PathBuf {
         self.root.join(side.name())
     }
 
     pub fn folder_of(&self, side: Side) -> PathBuf {
-        if *self.shown() == Some(side) { self.live() } else { self.parked(side) }
+        if *self.active() == Some(side) { self.live() } else { self.resting_folder(side) }
     }
 
-    pub fn shown_side(&self) -> Option<Side> {
-        *self.shown()
+    pub fn active_side(&self) -> Option<Side> {
+        *self.active()
     }
 
-    fn shown(&self) -> MutexGuard<'_, Option<Side>> {
-        self.shown.lock().unwrap_or_else(PoisonError::into_inner)
+    fn active(&self) -> MutexGuard<'_, Option<Side>> {
+        self.active.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Brings `side` to the live path. Nothing may be running.
-    pub fn show(&self, side: Side) -> Result<()> {
-        if *self.shown() != Some(side) {
-            self.park()?;
-            files::rename(&self.parked(side), &self.live())?;
-            *self.shown() = Some(side);
+    pub fn activate(&self, side: Side) -> Result<()> {
+        if *self.active() != Some(side) {
+            self.deactivate()?;
+            files::rename(&self.resting_folder(side), &self.live())?;
+            *self.active() = Some(side);
         }
         Ok(())
     }
 
-    pub fn park(&self) -> Result<()> {
-        let mut shown = self.shown();
-        if let Some(side) = *shown {
+    pub fn deactivate(&self) -> Result<()> {
+        let mut active = self.active();
+        if let Some(side) = *active {
             // A daemon that one side left behind must not serve the other.
             descendants::end_strays();
-            files::rename(&self.live(), &self.parked(side))?;
-            *shown = None;
+            files::rename(&self.live(), &self.resting_folder(side))?;
+            *active = None;
         }
         Ok(())
     }
 
     pub fn clear(&self, side: Side) -> Result<()> {
-        self.park()?;
-        files::remove(&self.parked(side))?;
+        self.deactivate()?;
+        files::remove(&self.resting_folder(side))?;
         [CHECKOUT, HOME, TEMPORARY]
             .iter()
-            .try_for_each(|name| files::create_folder(&self.parked(side).join(name)))
+            .try_for_each(|name| files::create_folder(&self.resting_folder(side).join(name)))
     }
 }
 
 impl Drop for Slot {
     fn drop(&mut self) {
         // The next run clears up whatever is left.
-        self.park().ok();
+        self.deactivate().ok();
         files::remove(&self.scratch()).ok();
         files::write(&self.root.join(cache::SIZE), files::size_of_folder(&self.root).to_string())
             .ok();

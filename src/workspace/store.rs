@@ -83,7 +83,7 @@ impl Store {
             } else if metadata.is_file() {
                 transfer(&source, &draft.path().join(FILES).join(items.len().to_string()), path)?;
                 Kind::File {
-                    checksum: checksum(&source)?,
+                    checksum: files::checksum(&source)?,
                     mode: metadata.permissions().mode(),
                     modified: metadata.modified().cannot("read", &source)?,
                 }
@@ -107,6 +107,16 @@ impl Store {
 
     /// Puts an entry's files under `root`, and gives its note. `None` leaves `root` as it was.
     pub fn restore<T: DeserializeOwned>(&self, key: &str, root: &Path) -> Result<Option<T>> {
+        self.restore_if(key, root, |_| true)
+    }
+
+    /// As [`Self::restore`], for an entry whose note still `holds`.
+    pub fn restore_if<T: DeserializeOwned>(
+        &self,
+        key: &str,
+        root: &Path,
+        holds: impl FnOnce(&T) -> bool,
+    ) -> Result<Option<T>> {
         let folder = self.folder(key);
         let staging = root
             .ancestors()
@@ -115,7 +125,7 @@ impl Store {
             .and_then(|beside| tempfile::tempdir_in(beside).ok());
         let Some(staging) = staging.filter(|_| folder.exists()) else { return Ok(None) };
         // Copied out first, since another run may be pruning.
-        let Ok(manifest) = fetch::<T>(&folder, key, staging.path()) else {
+        let Ok(manifest) = fetch::<T>(&folder, key, staging.path(), holds) else {
             files::remove(&folder).ok();
             return Ok(None);
         };
@@ -135,7 +145,12 @@ impl Store {
     }
 }
 
-fn fetch<T: DeserializeOwned>(folder: &Path, key: &str, staging: &Path) -> Result<Manifest<T>> {
+fn fetch<T: DeserializeOwned>(
+    folder: &Path,
+    key: &str,
+    staging: &Path,
+    holds: impl FnOnce(&T) -> bool,
+) -> Result<Manifest<T>> {
     use std::os::unix::fs::PermissionsExt;
     let ensure =
         |is_sound: bool| if is_sound { Ok(()) } else { Err(Diagnostic::new("it is damaged")) };
@@ -143,13 +158,13 @@ fn fetch<T: DeserializeOwned>(folder: &Path, key: &str, staging: &Path) -> Resul
     let (digest, json) = text.split_once('\n').unwrap_or_default();
     ensure(digest == files::digest(json))?;
     let manifest: Manifest<T> = serde_json::from_str(json).cannot("read", folder)?;
-    ensure(manifest.key == files::digest(key))?;
+    ensure(manifest.key == files::digest(key) && holds(&manifest.note))?;
     for (index, item) in manifest.items.iter().enumerate() {
         ensure(item.path.components().all(|part| matches!(part, Component::Normal(_))))?;
         if let Kind::File { checksum: expected, mode, modified } = item.kind {
             let copy = staging.join(index.to_string());
             transfer(&folder.join(FILES).join(index.to_string()), &copy, &item.path)?;
-            ensure(!copy.is_symlink() && checksum(&copy)? == expected)?;
+            ensure(!copy.is_symlink() && files::checksum(&copy)? == expected)?;
             files::set_modified(&copy, modified)?;
             std::fs::set_permissions(&copy, PermissionsExt::from_mode(mode))
                 .cannot("write", &copy)?;
@@ -168,10 +183,4 @@ fn transfer(from: &Path, to: &Path, name: &Path) -> Result<()> {
     } else {
         files::copy_entry(from, to)
     }
-}
-
-fn checksum(path: &Path) -> Result<u32> {
-    let mut sum = flate2::Crc::new();
-    files::each_piece(path, |piece| sum.update(piece)).cannot("read", path)?;
-    Ok(sum.sum())
 }

@@ -5,9 +5,9 @@ use std::path::Path;
 use super::Source;
 use super::checkout::{self, Checkout};
 use crate::diagnostic::Result;
-use crate::model::Caveat;
+use crate::model::{Caveat, CaveatKind};
 use crate::sys::git::{self, Repository};
-use crate::sys::{descendants, secrets};
+use crate::sys::secrets;
 
 pub fn create(
     parent: &Repository,
@@ -21,7 +21,8 @@ pub fn create(
         .join(".git")
         .exists()
         .then(|| Repository::discover(&users_folder).ok())
-        .flatten();
+        .flatten()
+        .map(|origin| Repository { deadline: parent.deadline, ..origin });
     match (populated, source) {
         (Some(origin), Source::WorkingTree { .. }) => {
             return checkout::create(&origin, source, &target);
@@ -38,14 +39,15 @@ pub fn create(
         Ok(files) => checkout.files.extend(files),
         // Many projects have optional submodules. A build that needs this one fails by itself.
         Err(problem) => {
-            descendants::ensure_not_interrupted()?;
+            parent.deadline.check()?;
             let cause = problem.evidence.first().unwrap_or(&problem.message);
             let message = format!(
                 "the submodule `{}` could not be fetched and is empty: {cause}",
                 path.display()
             );
             checkout.caveats.push(
-                Caveat::new("submodule-missing", message)
+                Caveat::new(CaveatKind::SubmoduleMissing, message)
+                    .about([path.display()])
                     .remedy("run `git submodule update --init --recursive` first"),
             );
         }

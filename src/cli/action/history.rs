@@ -13,7 +13,8 @@ use crate::history::records::Records;
 use crate::history::timeline::{self, View};
 use crate::history::{Store, accepted};
 use crate::model::Metric;
-use crate::pipeline::{Request, record};
+use crate::pipeline::record;
+use crate::plan::Options;
 use crate::report::html;
 use crate::sys::git::{Remote, Repository};
 use crate::sys::{descendants, files, secrets};
@@ -67,15 +68,15 @@ pub(super) fn share_acceptances(
     }
 }
 
-pub(super) fn record(request: Request, key: &str, console: &Console) -> Result<()> {
+pub(super) fn record(options: Options, key: &str, console: &Console) -> Result<()> {
     descendants::supervise()?;
     let complain = |problem| warn(console, "not recorded", Err(problem));
     let attempt = || {
         let repository = Repository::current()?;
         let (store, commits) =
             (Store::of_results(&repository, key), record::commits(&repository, "HEAD")?);
-        let progress = |event: crate::pipeline::Event<'_>| console.progress(event);
-        record::run(&request, &store, &commits, &Default::default(), &progress, &complain)
+        let progress = |event: crate::gather::Event<'_>| console.progress(event);
+        record::run(&options, &store, &commits, &Default::default(), &progress, &complain)
     };
     attempt().map(drop).unwrap_or_else(complain);
     Ok(())
@@ -98,7 +99,8 @@ fn page(repository: &Repository, store: &Store, folder: &Path) -> Result<()> {
     let (records, mut caveats) = (Records::open(store)?, Vec::new());
     let line =
         crate::cli::history::line(repository, &records, &repository.head()?, false, &mut caveats)?;
-    let view = View { includes: &|_| true, metrics: &Metric::GATED, smallest_step: None };
+    let metrics: Vec<Metric> = Metric::gated().collect();
+    let view = View { includes: &|_| true, metrics: &metrics, smallest_step: None };
     let mut history = timeline::assemble(&records, line, &view)?;
     history.caveats.extend(caveats);
     let home = variable("GITHUB_SERVER_URL").zip(variable("GITHUB_REPOSITORY"));

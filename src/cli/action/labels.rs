@@ -6,7 +6,7 @@ use crate::cli::console::Console;
 use crate::diagnostic::Result;
 use crate::forge::event::Event;
 use crate::forge::github::{self, PullRequest};
-use crate::pipeline::policy::Acceptance;
+use crate::plan::Acceptance;
 use crate::sys::git::Repository;
 
 /// The server is asked about this many of one push's commits, the latest.

@@ -16,12 +16,13 @@ use super::check::Comparison;
 use super::comment::Target;
 use super::console::{Console, style_for};
 use super::{Finish, job};
-use crate::compare::merge::merge;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::forge::event::{Event, variable};
+use crate::judge::merge;
 use crate::model::{Report, Status};
-use crate::pipeline::policy::{Acceptance, Definitions};
-use crate::pipeline::{Request, blank_report, check, prebuilt};
+use crate::pipeline::{blank_report, check, prebuild};
+use crate::plan::Options;
+use crate::plan::{Acceptance, Definitions};
 use crate::report::{annotations, html, json, junit, markdown, terminal};
 use crate::sys::git::Repository;
 use crate::sys::{descendants, files, secrets};
@@ -107,7 +108,7 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<Finish> {
         Step::Measure => measure(&folder, console),
         Step::Publish => publish(&event, target, &folder, console),
         Step::Record | Step::Push if !Plan::load(&folder)?.records => Ok(()),
-        Step::Record => history::record(request(&folder)?, &target.key, console),
+        Step::Record => history::record(options(&folder)?, &target.key, console),
         Step::Push => history::push(&target.key, &folder, console),
     }
     .map(|()| Finish::Passed)
@@ -119,7 +120,7 @@ fn plan(event: &Event, target: &Target, folder: &Path, console: &Console) -> Res
     ["comment", "report-only", "prebuilt", "upload", "cache", "record", "history-page"]
         .into_iter()
         .try_for_each(|name| switch(name).map(drop))?;
-    let shard = request(folder)?.shard.map_or("all".into(), |shard| shard.index.to_string());
+    let shard = options(folder)?.shard.map_or("all".into(), |shard| shard.index.to_string());
     files::empty_folder(folder)?;
     job::set_output("folder", folder.display())?;
     job::set_output("artifact", format_args!("perfgate.{}.{shard}", target.key))?;
@@ -186,7 +187,7 @@ fn baseline(event: &Event, repository: &Repository) -> Result<(String, Option<St
     Ok((default.or(parents.into_iter().next()).ok_or_else(nothing)?, None))
 }
 
-fn request(folder: &Path) -> Result<Request> {
+fn options(folder: &Path) -> Result<Options> {
     let unquoted = || {
         Diagnostic::new("the input `args` has an unclosed quote").help("quote it as for a shell")
     };
@@ -200,24 +201,25 @@ fn request(folder: &Path) -> Result<Request> {
             .evidence(error.to_string().lines().take(3).map(String::from))
             .help("`args` takes the flags of `perfgate check`, less `--baseline` and the outputs")
     })?;
-    let mut request = parsed.comparison.request("", Definitions::Base);
-    request.policy.report_only |= switch("report-only")?;
-    request.prebuilt = request.prebuilt.or(switch("prebuilt")?.then(|| folder.join("built")));
-    Ok(request)
+    let mut options = parsed.comparison.options("");
+    options.definitions.get_or_insert(Definitions::Base);
+    options.policy.report_only |= switch("report-only")?;
+    options.prebuilt = options.prebuilt.or(switch("prebuilt")?.then(|| folder.join("built")));
+    Ok(options)
 }
 
 fn measure(folder: &Path, console: &Console) -> Result<()> {
     let plan = Plan::load(folder)?;
-    let mut request =
-        Request { baseline: plan.baseline, baseline_name: plan.baseline_name, ..request(folder)? };
-    request.acceptances.extend(plan.acceptances);
-    request.profiles.get_or_insert_with(|| folder.join("reports/profiles"));
+    let mut options =
+        Options { baseline: plan.baseline, baseline_name: plan.baseline_name, ..options(folder)? };
+    options.acceptances.extend(plan.acceptances);
+    options.profiles.get_or_insert_with(|| folder.join("reports/profiles"));
     descendants::supervise()?;
-    let progress = |event: crate::pipeline::Event<'_>| console.progress(event);
+    let progress = |event: crate::gather::Event<'_>| console.progress(event);
     if mode()? == Mode::Build {
-        return prebuilt::build(&request, &folder.join("built"), &progress);
+        return prebuild::run(&options, &folder.join("built"), &progress);
     }
-    save(&check::run(&request, &progress), folder)
+    save(&check::run(&options, &progress), folder)
 }
 
 fn save(report: &Report, folder: &Path) -> Result<()> {

@@ -75,7 +75,7 @@ pub fn explain(
     let tree = |direction| graph::tree(graphs.map(Some), direction, TREE_DETAIL, &renamed);
     explanation.graph = Some(CallTrees {
         metric: counted.label.into(),
-        unit: counted.unit(),
+        unit: counted.unit,
         inferred: graphs.head.is_inferred(),
         top_down: tree(Direction::TopDown),
         bottom_up: tree(Direction::BottomUp),

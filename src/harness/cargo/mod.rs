@@ -13,24 +13,40 @@ use std::path::{Path, PathBuf};
 
 use metadata::{Metadata, Package, Unit};
 
-use super::Target;
+use super::{Build, Harness, Target};
 use crate::config::Suite;
-use crate::diagnostic::{Context, Diagnostic, Result, quoted};
+use crate::diagnostic::{Context, Diagnostic, Result, nearest, quoted};
 use crate::model::text::string_literal;
-use crate::model::{glob_matches, shell_words};
+use crate::model::{HarnessFacts, glob_matches, shell_words};
 use crate::sys::process::Process;
-use crate::sys::{descendants, elf, files};
+use crate::sys::{elf, files};
 
-pub struct Build<'a> {
-    pub suite: &'a Suite,
-    /// Makes a process in the suite's folder, with the build's environment and timeout.
-    pub process: &'a dyn Fn(&str) -> Process,
-    /// Keeps the patched harnesses.
-    pub home: &'a Path,
+pub struct Cargo;
+
+impl Harness for Cargo {
+    fn facts(&self) -> HarnessFacts {
+        HarnessFacts {
+            name: "cargo",
+            aliases: &["criterion", "divan", "bencher"],
+            marker: Some("Cargo.toml"),
+            has_packages: true,
+            targets_help: None,
+        }
+    }
+
+    fn targets(&self, build: &Build<'_>) -> Result<Vec<Target>> {
+        let survey = build.survey()?;
+        if build.is_own_suite {
+            let unfiltered = Suite { targets: Vec::new(), ..build.suite.clone() };
+            let names = Build { suite: &unfiltered, ..*build }.target_names(&survey);
+            ensure_all_match(build.suite, &names)?;
+        }
+        build.run(&survey)
+    }
 }
 
 /// What a suite has, before anything is built.
-pub struct Survey {
+struct Survey {
     metadata: Metadata,
     host: String,
 }
@@ -53,7 +69,7 @@ impl Build<'_> {
             .args((suite.default_features == Some(false)).then_some("--no-default-features"))
     }
 
-    pub fn survey(&self) -> Result<Survey> {
+    fn survey(&self) -> Result<Survey> {
         let version = (self.process)("rustc")
             .args(["-vV"])
             .read()
@@ -115,21 +131,23 @@ impl Build<'_> {
         candidates
     }
 
-    pub fn target_names(&self, survey: &Survey) -> Vec<String> {
+    fn target_names(&self, survey: &Survey) -> Vec<String> {
         self.candidates(survey).into_iter().map(|candidate| candidate.target.name).collect()
     }
 
-    /// Builds the targets that `is_wanted` names. It fails only if none of them builds.
-    pub fn run(&self, survey: &Survey, is_wanted: &dyn Fn(&str) -> bool) -> Result<Vec<Target>> {
+    /// Builds the targets that are wanted. It fails only if none of them builds.
+    fn run(&self, survey: &Survey) -> Result<Vec<Target>> {
         let mut targets = Vec::new();
         // An override goes by a crate's name, so each version of a harness needs a build of its own.
         let mut groups: BTreeMap<Vec<PathBuf>, Vec<Candidate<'_>>> = BTreeMap::new();
         for candidate in
-            self.candidates(survey).into_iter().filter(|each| is_wanted(&each.target.name))
+            self.candidates(survey).into_iter().filter(|each| (self.is_wanted)(&each.target.name))
         {
             match self.overrides(&survey.metadata, &candidate) {
                 Ok(overrides) => groups.entry(overrides).or_default().push(candidate),
-                Err(problem) => targets.push(Target { trouble: Some(problem), ..candidate.target }),
+                Err(problem) => {
+                    targets.push(Target { obstacle: Some(problem), ..candidate.target })
+                }
             }
         }
         let mut built: Vec<Result<Target>> = Vec::new();
@@ -145,7 +163,7 @@ impl Build<'_> {
                     self.build(survey, overrides, one).map(|mut built| built.remove(0))
                 })),
             }
-            descendants::ensure_not_interrupted()?;
+            self.cargo("bench").deadline.check()?;
         }
         if let Some(Err(problem)) = built.first().filter(|_| built.iter().all(Result::is_err)) {
             return Err(problem.clone());
@@ -153,7 +171,7 @@ impl Build<'_> {
         let outcomes = groups.into_values().flatten().zip(built);
         targets.extend(outcomes.map(|(candidate, built)| {
             built.unwrap_or_else(|problem| Target {
-                trouble: Some(problem.during("it does not build")),
+                obstacle: Some(problem.during("it does not build")),
                 ..candidate.target
             })
         }));
@@ -217,7 +235,7 @@ impl Build<'_> {
         let describe = |Candidate { package, unit, target }: &Candidate<'_>| {
             let Some(run) = runs.iter().find(|run| run.is_of(&package.name, &unit.name)) else {
                 return Target {
-                    trouble: Some(
+                    obstacle: Some(
                         Diagnostic::new("Cargo did not run it")
                             .help("remove the `runner` from Cargo's configuration"),
                     ),
@@ -237,7 +255,7 @@ impl Build<'_> {
                     .collect(),
                 cwd: run.cwd.clone(),
                 env,
-                trouble: (!elf::contains(Path::new(&run.program), b"PERFGATE_DRIVER"))
+                obstacle: (!elf::contains(Path::new(&run.program), b"PERFGATE_DRIVER"))
                     .then(no_known_harness),
                 ..target.clone()
             }
@@ -256,4 +274,27 @@ fn list(words: impl IntoIterator<Item = String>) -> String {
         "[{}]",
         words.into_iter().map(|word| string_literal(&word)).collect::<Vec<_>>().join(",")
     )
+}
+
+/// A misspelt package or target would quietly gate less.
+fn ensure_all_match(suite: &Suite, names: &[String]) -> Result<()> {
+    for (key, globs, from_end) in [("packages", &suite.packages, 1), ("targets", &suite.targets, 0)]
+    {
+        let known: Vec<&str> =
+            names.iter().filter_map(|name| name.rsplit('/').nth(from_end)).collect();
+        if let Some(glob) =
+            globs.iter().find(|glob| !known.iter().any(|name| glob_matches(glob.trim(), name)))
+        {
+            let near = Some(quoted(nearest(glob, known, 3)))
+                .filter(|near| !near.is_empty())
+                .map_or("see Cargo.toml's `[[bench]]` tables".into(), |near| {
+                    format!("the nearest are {near}")
+                });
+            return Err(Diagnostic::new(format!(
+                "a suite's `{key}` names `{glob}`, which matches no bench target"
+            ))
+            .help(near));
+        }
+    }
+    Ok(())
 }

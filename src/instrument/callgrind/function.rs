@@ -8,27 +8,16 @@ use std::io::Write;
 
 use super::regions::{PLAIN, each_part};
 use super::{boundaries, count_all, counted, read, simulate};
-use crate::diagnostic::{Context, Diagnostic, Result, nearest, quoted};
+use crate::diagnostic::{Context, Diagnostic, ErrorKind, Result, nearest, quoted};
 use crate::instrument::formats::symbol;
 use crate::instrument::{Count, Run, Toolbox, valgrind};
-
-/// The functions through which a run enters the region, as Callgrind names them.
-#[derive(Clone, Debug)]
-pub struct Entries {
-    names: Vec<String>,
-    /// One also runs inside another.
-    are_nested: bool,
-}
+use crate::model::{Metric, Profile, RegionShape, function_matches};
 
 type Callees = BTreeMap<String, BTreeSet<String>>;
 
-pub fn find(
-    toolbox: &Toolbox,
-    run: &Run<'_>,
-    pattern: &str,
-    matches: fn(&str, &str) -> bool,
-) -> Result<Entries> {
-    simulate(toolbox, run, false, PLAIN.map(String::from).into_iter().chain(boundaries()))?;
+pub fn survey(toolbox: &Toolbox, run: &Run<'_>, pattern: &str) -> Result<(Count, RegionShape)> {
+    let gaps =
+        simulate(toolbox, run, false, PLAIN.map(String::from).into_iter().chain(boundaries()))?;
     let mut callees = Callees::new();
     for image in valgrind::images(run.folder)? {
         each_part(&image.path, &|_| true, &mut |_, text| {
@@ -39,7 +28,9 @@ pub fn find(
     let readable: BTreeMap<&str, String> =
         callees.keys().map(|raw| (raw.as_str(), symbol::readable(raw))).collect();
     let is_match = |raw: &str| {
-        readable.get(raw).is_some_and(|name| !symbol::is_nameless(name) && matches(pattern, name))
+        readable
+            .get(raw)
+            .is_some_and(|name| !symbol::is_nameless(name) && function_matches(pattern, name))
     };
     let called: BTreeSet<&String> = callees.values().flatten().collect();
     let roots = callees.keys().filter(|name| !called.contains(name));
@@ -61,10 +52,28 @@ pub fn find(
             .iter()
             .any(|inner| inner != outer && names.contains(inner))
     };
-    Ok(Entries {
-        are_nested: names.iter().any(holds_another),
-        names: names.into_iter().map(str::to_owned).collect(),
-    })
+    let whole = count_all(run.folder, gaps)?;
+    let shape = RegionShape {
+        is_nested: names.iter().any(holds_another),
+        entries: entries(&whole.profile, &names.iter().map(|name| &*readable[name]).collect()),
+        symbols: names.into_iter().map(str::to_owned).collect(),
+    };
+    Ok((whole, shape))
+}
+
+/// The calls to `names` that others make.
+fn entries(profile: &Profile, names: &BTreeSet<&str>) -> BTreeMap<String, (u64, f64)> {
+    let (mut entries, weights) = (BTreeMap::new(), profile.weights(Metric::INSTRUCTIONS));
+    let name = |function: usize| &*profile.functions[function].name;
+    for call in profile.calls_to(|name| names.contains(name)) {
+        if !call.site.recursive && !names.contains(name(call.site.caller)) {
+            let (calls, cost) =
+                entries.entry(name(call.site.callee).to_owned()).or_insert((0, 0.0));
+            *calls += call.count;
+            *cost += weights.as_ref().map_or(0, |weights| weights.of(&call.costs)) as f64;
+        }
+    }
+    entries
 }
 
 fn add_calls(text: &str, callees: &mut Callees) {
@@ -96,16 +105,21 @@ fn reachable<'a>(
     seen
 }
 
-pub fn count(toolbox: &Toolbox, run: &Run<'_>, detailed: bool, entries: &Entries) -> Result<Count> {
-    let count = if entries.are_nested {
-        by_callers(toolbox, run, detailed, &entries.names)
+pub fn count(
+    toolbox: &Toolbox,
+    run: &Run<'_>,
+    detailed: bool,
+    shape: &RegionShape,
+) -> Result<Count> {
+    let count = if shape.is_nested {
+        by_callers(toolbox, run, detailed, &shape.symbols)
     } else {
-        let toggles = entries.names.iter().map(|name| format!("--toggle-collect={name}"));
+        let toggles = shape.symbols.iter().map(|name| format!("--toggle-collect={name}"));
         simulate(toolbox, run, detailed, toggles.chain(boundaries()))
-            .and_then(|()| count_all(run.folder))
+            .and_then(|gaps| count_all(run.folder, gaps))
     };
-    count.map_err(|problem| match problem.message.as_str() {
-        super::EMPTY => Diagnostic::new("its `function` did not run this time")
+    count.map_err(|problem| match problem.kind {
+        ErrorKind::EmptyProfile => Diagnostic::new("its `function` did not run this time")
             .help("make the benchmark do the same work in every run"),
         _ => problem,
     })
@@ -114,7 +128,7 @@ pub fn count(toolbox: &Toolbox, run: &Run<'_>, detailed: bool, entries: &Entries
 /// Slower, but right for any nesting: every cost is kept with the chain of calls that led to it.
 fn by_callers(toolbox: &Toolbox, run: &Run<'_>, detailed: bool, names: &[String]) -> Result<Count> {
     let options = PLAIN.into_iter().chain(["--separate-callers=1000"]).map(String::from);
-    simulate(toolbox, run, detailed, options.chain(boundaries()))?;
+    let gaps = simulate(toolbox, run, detailed, options.chain(boundaries()))?;
     let marks: Vec<String> = names.iter().map(|name| format!("'{name}'")).collect();
     let is_inside = |chain: &str| {
         let chain = format!("'{chain}'");
@@ -128,5 +142,5 @@ fn by_callers(toolbox: &Toolbox, run: &Run<'_>, detailed: bool, names: &[String]
         })?;
     }
     let files = vec![path];
-    counted(&read(&files)?, files, 1)
+    Ok(Count { gaps, ..counted(read(&files)?, files)? })
 }

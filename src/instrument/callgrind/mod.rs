@@ -1,8 +1,8 @@
 //! Counts instructions, and simulated cache and branch events, over a whole process tree.
 
-pub mod function;
+mod function;
 mod inlining;
-pub mod regions;
+mod regions;
 
 use std::fs::File;
 use std::io::BufReader;
@@ -12,11 +12,61 @@ pub use inlining::Inlining;
 
 use super::formats::callgrind::{Locator, parse_into};
 use super::valgrind::{self, Image};
-use super::{Count, Run, Toolbox};
-use crate::diagnostic::{Context, Diagnostic, Result};
-use crate::model::{Caveat, Measurement, Metric, Profile, ProfileBuilder, Simulation};
+use super::{Count, Counter, Counting, Regions, Run, Tool, Toolbox};
+use crate::diagnostic::{Context, Diagnostic, ErrorKind, Result};
+use crate::model::{
+    Caveat, CaveatKind, Gap, InstrumentFacts, Marks, Measurement, Method, Metric, Profile,
+    ProfileBuilder, RegionShape, Simulation,
+};
 
 pub const NAME: &str = "callgrind";
+
+pub struct Callgrind;
+
+impl Tool for Callgrind {
+    fn facts(&self) -> InstrumentFacts {
+        InstrumentFacts {
+            name: NAME,
+            label: NAME,
+            method: Method::Draws,
+            gates: &[Metric::INSTRUCTIONS, Metric::CYCLES, Metric::BRANCH_MISSES],
+            details: &Metric::SIMULATED_DETAILS,
+            is_routine: true,
+        }
+    }
+}
+
+impl Counter for Callgrind {
+    fn count(&self, toolbox: &Toolbox, run: &Run<'_>, settings: Counting<'_>) -> Result<Count> {
+        match settings.inside {
+            Some(shape) => function::count(toolbox, run, settings.detailed, shape),
+            None => count(toolbox, run, settings.detailed),
+        }
+    }
+
+    fn read(&self, files: &[PathBuf]) -> Result<Profile> {
+        read(files)
+    }
+
+    fn survey(
+        &self,
+        toolbox: &Toolbox,
+        run: &Run<'_>,
+        pattern: &str,
+    ) -> Result<(Count, RegionShape)> {
+        function::survey(toolbox, run, pattern)
+    }
+
+    fn regions(
+        &self,
+        toolbox: &Toolbox,
+        run: &Run<'_>,
+        detailed: bool,
+        marks: Marks,
+    ) -> Result<Regions> {
+        regions::run(toolbox, run, detailed, marks)
+    }
+}
 
 /// A forked child starts with its parent's counts, and `exec` drops them. Writing them out first
 /// cures both.
@@ -59,7 +109,7 @@ fn simulate(
     run: &Run<'_>,
     detailed: bool,
     more: impl IntoIterator<Item = String>,
-) -> Result<()> {
+) -> Result<Vec<Gap>> {
     let mut options: Vec<String> =
         ["--combine-dumps=yes", "--collect-systime=yes", "--dump-instr=yes"]
             .map(String::from)
@@ -77,71 +127,63 @@ fn boundaries() -> impl Iterator<Item = String> {
 }
 
 pub fn count(toolbox: &Toolbox, run: &Run<'_>, detailed: bool) -> Result<Count> {
-    simulate(toolbox, run, detailed, boundaries())?;
-    count_all(run.folder).map_err(|problem| match run.benchmark.region.requests() {
-        Some(_) if problem.message == EMPTY => {
+    let gaps = simulate(toolbox, run, detailed, boundaries())?;
+    count_all(run.folder, gaps).map_err(|problem| match run.benchmark.region.requests() {
+        Some(_) if problem.kind == ErrorKind::EmptyProfile => {
             problem.help("check that the program makes the requests that `requests` leaves to it")
         }
         _ => problem,
     })
 }
 
-const EMPTY: &str = "Callgrind's profile is empty";
-
 /// Everything that a run's processes counted.
-fn count_all(folder: &Path) -> Result<Count> {
+fn count_all(folder: &Path, mut gaps: Vec<Gap>) -> Result<Count> {
     let (images, mut builder) = (valgrind::images(folder)?, ProfileBuilder::without_lines());
     let mut all = Vec::new();
     for image in &images {
         let triggers = read_into(&image.path, &mut builder, None)?;
-        let replaced = images
-            .iter()
-            .any(|next| next.started_by == image.process && next.depth == image.depth + 1);
-        if !replaced && triggers.last().is_none_or(|trigger| trigger != "Program termination") {
+        if !image.is_replaced_by(&images)
+            && triggers.last().is_none_or(|trigger| trigger != "Program termination")
+        {
             return Err(Diagnostic::new("one of its processes was killed before Callgrind could write its counts, so the profile is empty or truncated")
                 .help("stop helper processes with SIGTERM, not SIGKILL, and check that the machine has enough memory"));
         }
         all.push(Dumps { image: image.clone(), triggers });
     }
     let files = images.into_iter().map(|image| image.path).collect();
-    Ok(Count { doubt: doubt(&all), ..counted(&builder.finish(), files, 1)? })
+    gaps.extend(unseen_boundary(&all));
+    Ok(Count { gaps, ..counted(builder.finish(), files)? })
 }
 
-pub(super) fn counted(profile: &Profile, files: Vec<PathBuf>, iterations: u64) -> Result<Count> {
-    let totals = Measurement::of_profile(profile).divided(iterations);
+/// For files of Callgrind's format, in which something must have been counted.
+pub fn counted(profile: Profile, files: Vec<PathBuf>) -> Result<Count> {
+    let totals = Measurement::of_profile(&profile);
     if totals.get(Metric::INSTRUCTIONS).is_none_or(|count| count <= 0.0) {
-        return Err(Diagnostic::new(EMPTY).help("check that the benchmark runs under `valgrind --tool=callgrind`, and that the disk has space"));
+        return Err(Diagnostic::new("Callgrind's profile is empty").kind(ErrorKind::EmptyProfile).help("check that the benchmark runs under `valgrind --tool=callgrind`, and that the disk has space"));
     }
-    Ok(Count { totals, files, iterations, doubt: None })
+    Ok(Count { totals, profile, files, gaps: Vec::new() })
 }
 
-pub(super) fn read(files: &[PathBuf]) -> Result<Profile> {
+/// The sum of some files, which may be Cachegrind's too. It has no lines.
+pub fn read(files: &[PathBuf]) -> Result<Profile> {
     let mut builder = ProfileBuilder::without_lines();
     files.iter().try_for_each(|path| read_into(path, &mut builder, None).map(drop))?;
     Ok(builder.finish())
 }
 
-/// The sum of the profiles of `counts`, which may be Cachegrind's too. It has no lines.
-pub fn profile(counts: &[Count]) -> Result<Profile> {
-    let files: Vec<PathBuf> = counts.iter().flat_map(|count| count.files.clone()).collect();
-    let iterations =
-        counts.iter().map(|count| count.iterations).sum::<u64>() / counts.len().max(1) as u64;
-    Ok(read(&files)?.divided(iterations))
-}
-
 /// One draw's profile, with every cost on the nearest of the project's own lines.
-pub fn profile_with_origins(count: &Count, inlining: &mut Inlining<'_>) -> Result<Profile> {
+pub fn profile_with_origins(files: &[PathBuf], inlining: &mut Inlining<'_>) -> Result<Profile> {
     let mut builder = ProfileBuilder::default();
     let mut locate = |object: &str, address: u64| inlining.origin(object, address);
-    for path in &count.files {
+    for path in files {
         read_into(path, &mut builder, Some(&mut locate))?;
     }
-    Ok(builder.finish().divided(count.iterations))
+    Ok(builder.finish())
 }
 
 /// Copies the files to `folder`, under names that KCachegrind offers to open.
-pub fn keep(count: &Count, tool: &str, folder: &Path) -> Result<()> {
-    count.files.iter().zip(1..).try_for_each(|(path, number)| {
+pub fn keep(files: &[PathBuf], tool: &str, folder: &Path) -> Result<()> {
+    files.iter().zip(1..).try_for_each(|(path, number)| {
         crate::sys::files::copy_entry(path, &folder.join(format!("{tool}.out.{number}")))
     })
 }
@@ -167,7 +209,7 @@ fn read_into(
 }
 
 /// Without symbols, Callgrind cannot see a fork or an exec coming.
-fn doubt(all: &[Dumps]) -> Option<Caveat> {
+fn unseen_boundary(all: &[Dumps]) -> Option<Gap> {
     let is_exec =
         |trigger: &String| trigger.to_lowercase().contains("exec") || trigger.contains("boundary");
     let lost = all.iter().any(|dumps| {
@@ -190,5 +232,9 @@ fn doubt(all: &[Dumps]) -> Option<Caveat> {
         (_, true) => "a program without symbols forked, so the work before that was counted twice",
         _ => return None,
     };
-    Some(Caveat::new("process-tree", message).remedy("do not strip it, or link it dynamically"))
+    Some(
+        Caveat::new(CaveatKind::ProcessTree, message)
+            .remedy("do not strip it, or link it dynamically")
+            .blinding(),
+    )
 }

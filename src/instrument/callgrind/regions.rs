@@ -1,47 +1,26 @@
 //! Cuts labelled regions out of Callgrind's files. Each becomes a file of its own.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::{boundaries, counted, read, simulate};
+use super::{boundaries, simulate};
 use crate::diagnostic::{Context, Diagnostic, Result};
-use crate::instrument::{Count, Run, Toolbox, valgrind};
-use crate::model::Caveat;
+use crate::instrument::{Regions, Run, Toolbox, valgrind};
+use crate::model::{LAST_ROUND, Marks, TimerFunctions};
 
 /// Every line then stands by itself, so lines can be left out.
 pub(super) const PLAIN: [&str; 2] = ["--compress-strings=no", "--compress-pos=no"];
 const MOST_LABELS: usize = 10_000;
-const TIMER: [(&str, &str); 4] = [
-    ("after", "StartKeepRunning"),
-    ("before", "FinishKeepRunning"),
-    ("after", "ResumeTiming"),
-    ("before", "PauseTiming"),
-];
-
-/// What marks the regions.
-#[derive(Clone, Copy)]
-pub enum Marks {
-    /// The program's own requests.
-    Requests,
-    /// perfgate's driver, which starts instrumentation itself.
-    Driver,
-    /// Calls of Google Benchmark's timer. Its last round is labelled [`LAST_ROUND`].
-    GoogleTimer,
-}
-
-pub const LAST_ROUND: &str = "last round";
-
-/// Each label's file.
-pub type Regions = BTreeMap<String, PathBuf>;
 
 pub fn run(toolbox: &Toolbox, run: &Run<'_>, detailed: bool, marks: Marks) -> Result<Regions> {
     let options: Vec<String> = match marks {
         Marks::Requests => boundaries().collect(),
         Marks::Driver => vec!["--instr-atstart=no".into()],
-        Marks::GoogleTimer => {
-            TIMER.map(|(when, name)| format!("--dump-{when}=benchmark::State::{name}()")).into()
+        Marks::Timer(TimerFunctions { start, finish, resume, pause }) => {
+            [("after", start), ("before", finish), ("after", resume), ("before", pause)]
+                .map(|(when, name)| format!("--dump-{when}={name}"))
+                .into()
         }
     };
     simulate(toolbox, run, detailed, options.into_iter().chain(PLAIN.map(String::from)))?;
@@ -53,7 +32,7 @@ pub fn run(toolbox: &Toolbox, run: &Run<'_>, detailed: bool, marks: Marks) -> Re
             &|name| !name.starts_with("perfgate_region_"),
             &mut |trigger, text| {
                 let label = match marks {
-                    Marks::GoogleTimer => timer.label(trigger, &mut regions),
+                    Marks::Timer(functions) => timer.label(functions, trigger, &mut regions),
                     // A fork inside a region splits it.
                     Marks::Requests if trigger.starts_with("--dump-before") => {
                         waiting.extend(text);
@@ -89,26 +68,7 @@ pub fn run(toolbox: &Toolbox, run: &Run<'_>, detailed: bool, marks: Marks) -> Re
     Ok(regions)
 }
 
-/// One region's count, for each of its iterations.
-pub fn count(file: &Path, iterations: u64) -> Result<Count> {
-    let files = vec![file.to_owned()];
-    let profile = read(&files)?;
-    let starts_process = |name: &str| {
-        ["fork", "_Fork", "vfork", "posix_spawn", "posix_spawnp"]
-            .contains(&name.trim_start_matches("__libc_"))
-    };
-    let doubt =
-        profile.functions.iter().any(|function| starts_process(&function.name)).then(|| {
-            Caveat::new(
-                "process-tree",
-                "it starts another process, whose work is not counted as part of a region",
-            )
-            .remedy("measure that program as a command in a `[[bench]]`")
-        });
-    Ok(Count { doubt, ..counted(&profile, files, iterations)? })
-}
-
-/// Follows Google Benchmark's timer through the dumps that its functions trigger.
+/// Follows a harness's timer through the dumps that its functions trigger.
 #[derive(Default)]
 struct Timer {
     running: usize,
@@ -118,17 +78,23 @@ struct Timer {
 
 impl Timer {
     /// The label of the part that ends with `trigger`. A new round drops the one before it.
-    fn label(&mut self, trigger: &str, regions: &mut Regions) -> Option<&'static str> {
+    fn label(
+        &mut self,
+        functions: TimerFunctions,
+        trigger: &str,
+        regions: &mut Regions,
+    ) -> Option<&'static str> {
         let was_timed = self.running > 0 && (self.is_threaded || !self.is_paused);
-        match TIMER.iter().map(|(_, name)| *name).find(|name| trigger.contains(name)) {
-            Some("StartKeepRunning") if self.running == 0 => {
-                regions.clear();
-                *self = Self { running: 1, ..Self::default() };
-            }
-            Some("StartKeepRunning") => (self.running, self.is_threaded) = (self.running + 1, true),
-            Some("FinishKeepRunning") => self.running = self.running.saturating_sub(1),
-            Some(name) => self.is_paused = name == "PauseTiming",
-            None => {}
+        let is = |name: &str| trigger.contains(name);
+        if is(functions.start) && self.running == 0 {
+            regions.clear();
+            *self = Self { running: 1, ..Self::default() };
+        } else if is(functions.start) {
+            (self.running, self.is_threaded) = (self.running + 1, true);
+        } else if is(functions.finish) {
+            self.running = self.running.saturating_sub(1);
+        } else if is(functions.pause) || is(functions.resume) {
+            self.is_paused = is(functions.pause);
         }
         was_timed.then_some(LAST_ROUND)
     }

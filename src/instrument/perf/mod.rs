@@ -6,7 +6,7 @@ pub mod stat;
 
 use std::path::{Path, PathBuf};
 
-use crate::model::Caveat;
+use crate::model::{Caveat, CaveatKind};
 use crate::sys::files;
 use crate::sys::process::Process;
 
@@ -71,7 +71,7 @@ impl Perf {
         let message = format!(
             "{cause}, so times come from the kernel's own accounting, and Callgrind's self cost stands in for sampled self time"
         );
-        (!self.can_count()).then(|| Caveat::new("no-perf", message).remedy(self.remedy()))
+        (!self.can_count()).then(|| Caveat::new(CaveatKind::NoPerf, message).remedy(self.remedy()))
     }
 }
 

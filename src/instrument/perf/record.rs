@@ -6,15 +6,49 @@ use std::path::Path;
 use super::Perf;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::instrument::formats::perf_script::{self, Options};
-use crate::instrument::{Run, Toolbox, native};
-use crate::model::{Profile, Recording};
-
+use crate::instrument::{Run, Sampler, Sampling, Tool, Toolbox, native};
+use crate::model::{self, InstrumentFacts, Method, Profile, Recording};
 use crate::sys::process::Process;
 
 pub const NAME: &str = "perf record";
 
 /// About 4 kHz, and not a round number, so that it does not keep step with a timer.
 const PERIOD_NS: u32 = 251_003;
+
+pub struct Record;
+
+impl Tool for Record {
+    fn facts(&self) -> InstrumentFacts {
+        let method = Method::Samples(model::Sampler::Perf);
+        InstrumentFacts {
+            name: NAME,
+            label: NAME,
+            method,
+            gates: &[],
+            details: &[],
+            is_routine: false,
+        }
+    }
+
+    fn facts_here(&self, toolbox: &Toolbox) -> Option<InstrumentFacts> {
+        toolbox.perf.can_count().then(|| self.facts())
+    }
+}
+
+impl Sampler for Record {
+    fn recording_ns(&self) -> f64 {
+        60e6
+    }
+
+    fn sample(
+        &self,
+        toolbox: &Toolbox,
+        run: &Run<'_>,
+        settings: Sampling<'_>,
+    ) -> Result<Recording> {
+        sample(toolbox, run, settings.repeats, None, settings.only_command)
+    }
+}
 
 /// The CPU clock works without hardware counters, and makes samples stand for time.
 fn arguments(output: &Path, call_graph: Option<&str>) -> Vec<OsString> {

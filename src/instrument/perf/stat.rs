@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use crate::diagnostic::{Context, Result};
-use crate::instrument::{Run, Toolbox, native};
-use crate::model::{Measurement, Metric};
+use crate::instrument::{Run, Timer, Tool, Toolbox, native};
+use crate::model::{InstrumentFacts, Measurement, Method, Metric};
 use crate::sys::process::Process;
 
 const EVENTS: [&str; 7] = [
@@ -19,9 +19,36 @@ const EVENTS: [&str; 7] = [
     "branch-misses",
 ];
 
+const NAME: &str = "perf stat";
+
+pub struct Stat;
+
+impl Tool for Stat {
+    fn facts(&self) -> InstrumentFacts {
+        InstrumentFacts {
+            name: NAME,
+            label: NAME,
+            method: Method::Pairs,
+            gates: &[Metric::TIME, Metric::PEAK_MEMORY],
+            details: &Metric::NATIVE_DETAILS,
+            is_routine: true,
+        }
+    }
+
+    fn facts_here(&self, toolbox: &Toolbox) -> Option<InstrumentFacts> {
+        Some(InstrumentFacts { label: instrument(toolbox), ..self.facts() })
+    }
+}
+
+impl Timer for Stat {
+    fn time(&self, toolbox: &Toolbox, run: &Run<'_>) -> Result<Measurement> {
+        time(toolbox, run)
+    }
+}
+
 /// What times runs on this host.
 pub fn instrument(toolbox: &Toolbox) -> &'static str {
-    if toolbox.perf.can_count() { "perf stat" } else { native::NAME }
+    if toolbox.perf.can_count() { NAME } else { native::NAME }
 }
 
 fn arguments(events: &[&str], output: &Path) -> Vec<OsString> {

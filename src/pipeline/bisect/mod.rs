@@ -1,14 +1,20 @@
-//! `bisect`: find the commit behind a regression. Every comparison is one run of `check`.
+//! `bisect`: find the commit behind a regression. Each step is one comparison, as `check` makes it.
 
 mod search;
 
-use super::{Event, Progress, Request, blank_report, check};
+use std::time::Instant;
+
+use super::blank_report;
+use super::comparison::{self, Goal};
 use crate::diagnostic::{Diagnostic, Result, quoted};
+use crate::gather::{Event, Progress};
+use crate::judge;
 use crate::model::units::{self, counted};
 use crate::model::{
-    BenchmarkResult, Bisection, Caveat, Commit, Limits, Metric, Report, Revision, Rise, Skipped,
-    Status, short_commit,
+    BenchmarkResult, Bisection, Caveat, CaveatKind, Commit, Limits, Metric, Report, Revision, Rise,
+    Skipped, Status, short_commit,
 };
+use crate::plan::Options;
 use crate::sys::descendants;
 use crate::sys::git::Repository;
 use search::{DOMINANT, Gap, Search};
@@ -55,22 +61,20 @@ impl Gauge {
 }
 
 /// Always gives a report: that of the largest rise, or of good and bad if there is none.
-pub fn run(request: &Request, question: &Question, progress: Progress<'_>) -> Report {
-    let mut report = attempt(request, question, progress).unwrap_or_else(|problem| Report {
+pub fn run(options: &Options, question: &Question, progress: Progress<'_>) -> Report {
+    judge::conclude(attempt(options, question, progress).unwrap_or_else(|problem| Report {
         errors: vec![descendants::ensure_not_interrupted().err().unwrap_or(problem)],
         ..blank_report()
-    });
-    report.conclude();
-    report
+    }))
 }
 
-fn attempt(request: &Request, question: &Question, progress: Progress<'_>) -> Result<Report> {
+fn attempt(options: &Options, question: &Question, progress: Progress<'_>) -> Result<Report> {
     let (good, bad, commits) = resolve(question)?;
     let mut bisector = Bisector {
-        request: Request {
+        options: Options {
             filters: vec![question.benchmark.clone()],
-            without_anchor: true,
-            ..request.clone()
+            accepts_nothing: true,
+            ..options.clone()
         },
         good: good.commit.clone(),
         commits,
@@ -113,7 +117,9 @@ fn attempt(request: &Request, question: &Question, progress: Progress<'_>) -> Re
     let mut report = bisector.explain(&gaps[0], gauge)?;
     if search.next().is_some() {
         let message = format!("the search stopped after {}", counted(found.tried, "commit"));
-        report.caveats.push(Caveat::new("bisect-cut-short", message).remedy("raise `--max-tries`"));
+        report
+            .caveats
+            .push(Caveat::new(CaveatKind::BisectCutShort, message).remedy("raise `--max-tries`"));
     }
     Ok(Report { bisection: Some(found), ..report })
 }
@@ -159,14 +165,15 @@ fn nothing_to_find(mut report: Report) -> Report {
         let problem = Diagnostic::new("no regression between the two commits could be proved");
         report.errors.push(problem.help("steady the benchmark, or lower `--threshold`"));
     } else {
-        let caveat = Caveat::new("nothing-to-bisect", "there is no regression to search for");
+        let caveat =
+            Caveat::new(CaveatKind::NothingToBisect, "there is no regression to search for");
         report.caveats.push(caveat.remedy("for a rise under the limit, lower `--threshold`"));
     }
     report
 }
 
 struct Bisector<'a> {
-    request: Request,
+    options: Options,
     good: String,
     commits: Vec<Commit>,
     progress: Progress<'a>,
@@ -178,42 +185,36 @@ impl Bisector<'_> {
     }
 
     fn compare(&self, from: usize, to: usize) -> Result<Report> {
-        let request = Request {
+        let options = Options {
             baseline: self.commit(from).into(),
             head: Some(self.commit(to).into()),
-            ..self.request.clone()
+            ..self.options.clone()
         };
         // One line for each commit is progress enough.
-        let mut report = check::run(&request, &|event| {
+        let compared = comparison::compare(&options, Goal::Verdict, Instant::now(), &|event| {
             if matches!(event, Event::Advanced { .. }) {
                 (self.progress)(event)
             }
         });
         descendants::ensure_not_interrupted()?;
-        // A regression that a commit's trailer accepted is still the one that is looked for.
-        for result in report.benchmarks.iter_mut().filter(|each| each.status == Status::Accepted) {
-            if result.worst_gated() == Some(Status::Regressed) {
-                result.status = Status::Regressed;
-            }
-        }
-        Ok(report)
+        Ok(compared.report)
     }
 
     /// No other metric is worth more runs.
     fn narrow_to(&mut self, result: &BenchmarkResult, gauge: Gauge) {
-        self.request.filters = vec![result.name.clone()];
-        self.request
+        self.options.filters = vec![result.name.clone()];
+        self.options
             .limits
             .overlay(&Limits(result.gated().map(|(each, _)| (each, None)).collect()));
         if let Gauge::Metric { metric, limit } = gauge {
-            self.request.limits.0.insert(metric, Some(limit));
+            self.options.limits.0.insert(metric, Some(limit));
         }
     }
 
     /// A commit's level, or why it has none.
     fn level(&self, number: usize, gauge: Gauge) -> Result<std::result::Result<f64, String>> {
         let report = self.compare(0, number)?;
-        let result = report.benchmark(&self.request.filters[0]);
+        let result = report.benchmark(&self.options.filters[0]);
         let problem = report.errors.first().or(result.and_then(|result| result.error.as_ref()));
         let outcome = match problem {
             Some(problem) => Err(problem.message.clone()),
@@ -248,12 +249,12 @@ impl Bisector<'_> {
         {
             let unit = 10_f64.powf((gap.step / 2.0).log10().floor());
             let lower = (gap.step / 2.0 / unit).floor() * unit;
-            self.request.limits.0.insert(metric, Some(lower));
+            self.options.limits.0.insert(metric, Some(lower));
             let (limit, lower) = (units::limit(limit), units::limit(lower));
             let message = format!(
                 "this rise is near or under the limit of {limit}, so it was tested against {lower}"
             );
-            caveats.push(Caveat::new("lower-limit", message));
+            caveats.push(Caveat::new(CaveatKind::LowerLimit, message));
         }
         (self.progress)(Event::Step {
             verb: "Explaining",

@@ -109,7 +109,7 @@ fn overview(report: &Report) -> String {
         };
         let size = |metric: Metric| {
             cell(benchmark.metric(metric).and_then(|result| result.head), &|value| {
-                amount(value, metric.unit())
+                amount(value, metric.unit)
             })
         };
         let change = |metric| {

@@ -1,5 +1,6 @@
 //! The first five lines: did it fail, by how much, where, how sure is that, and what now.
 
+pub mod coverage;
 mod evidence;
 mod place;
 
@@ -11,8 +12,8 @@ pub use place::{growth, place};
 use super::{bisection, drift};
 use crate::model::units::{self, amount, counted, percent};
 use crate::model::{
-    BenchmarkResult, BudgetResult, DriftResult, DriftStatus, Metric, MetricResult, Report, Status,
-    Verdict, shell_words,
+    BenchmarkResult, BudgetResult, CaveatKind, DriftResult, DriftStatus, Metric, MetricResult,
+    Report, Status, Verdict, shell_words,
 };
 
 pub struct Summary {
@@ -37,9 +38,10 @@ pub fn summarise(report: &Report) -> Summary {
         }
         summary.facts.insert(0, ("Search", bisection::search(found)));
     }
-    if report.caveats.iter().any(|caveat| caveat.kind == "different-compilers") {
+    if report.caveats.iter().any(|caveat| caveat.kind == CaveatKind::DifferentCompilers) {
         summary.headline = summary.headline.text(", built with different compilers");
     }
+    summary = with_coverage(summary, report);
     if let Some(shard) = report.shard {
         summary.headline =
             summary.headline.text(format!(", in shard {}/{}", shard.index, shard.count));
@@ -51,10 +53,43 @@ pub fn summarise(report: &Report) -> Summary {
     summary
 }
 
+/// Every opening says what was not judged. A failure's five lines are taken, so it says that in them.
+fn with_coverage(mut summary: Summary, report: &Report) -> Summary {
+    let (count, gaps) = (coverage::not_judged(report), coverage::gaps(report));
+    if report.verdict == Verdict::Pass && gaps.as_ref().is_some_and(|(_, is_grave)| *is_grave) {
+        summary.tone = Tone::Warning;
+    }
+    let mut add = |after: &str, label: &'static str, line: Line| match summary
+        .facts
+        .iter_mut()
+        .find(|(own, _)| *own == after)
+    {
+        Some((_, fact)) => {
+            *fact = std::mem::take(fact).text(format!(" {label}: ")).then(line).text(".")
+        }
+        None => summary.facts.push((label, line.text("."))),
+    };
+    count
+        .iter()
+        .filter(|_| report.verdict != Verdict::Pass)
+        .for_each(|count| add("Change", "Checks", text(count)));
+    gaps.into_iter().for_each(|(line, _)| add("Evidence", NOT_COVERED, line));
+    if let Some(count) = count.filter(|_| report.verdict == Verdict::Pass) {
+        summary.headline = summary.headline.text(format!("; {count}"));
+    }
+    summary
+}
+
+const NOT_COVERED: &str = "Not covered";
+
 /// "1 of 14 benchmarks regressed; 12 unchanged, 1 new"
 pub fn tally(report: &Report) -> String {
-    let present = Status::ALL.map(|status| (report.count(status), status.name()));
-    let mut present = present.into_iter().filter(|(count, _)| *count > 0);
+    let ungated = coverage::ungated(report).len();
+    let count =
+        |status| report.count(status) - if status == Status::Unchanged { ungated } else { 0 };
+    let present = Status::ALL.map(|status| (count(status), status.name()));
+    let mut present =
+        present.into_iter().chain([(ungated, "not gated")]).filter(|(count, _)| *count > 0);
     let Some((count, status)) = present.next() else { return "no benchmark ran".into() };
     let others: Vec<String> = present.map(|(count, status)| format!("{count} {status}")).collect();
     let others = if others.is_empty() { String::new() } else { format!("; {}", others.join(", ")) };
@@ -124,6 +159,9 @@ fn error(report: &Report) -> Summary {
             prose("a result is inconclusive, and `--strict` is set"),
             Some("steady the benchmark, or raise its limit or budget of time"),
         ),
+        None if report.obligations.iter().any(|each| each.end.is_unmet()) => {
+            (text("some checks are unmet"), None)
+        }
         None => (
             text(format!("nothing was compared ({})", tally(report))),
             Some(

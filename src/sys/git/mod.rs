@@ -13,6 +13,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::descendants::Deadline;
 use super::process::Process;
 use crate::diagnostic::{Context, Diagnostic, Result};
 
@@ -75,6 +76,8 @@ pub struct Repository {
     pub git_dir: PathBuf,
     /// Shared by all of a repository's worktrees.
     pub common_dir: PathBuf,
+    /// For every command that is run in it.
+    pub deadline: Deadline,
 }
 
 impl Repository {
@@ -98,7 +101,12 @@ impl Repository {
             .split(|&byte| byte == b'\n')
             .map(|line| start.join(path_from(line)).canonicalize().ok());
         let mut next = || paths.next().flatten().ok_or_else(unusable);
-        Ok(Self { root: next()?, git_dir: next()?, common_dir: next()? })
+        Ok(Self {
+            root: next()?,
+            git_dir: next()?,
+            common_dir: next()?,
+            deadline: Deadline::default(),
+        })
     }
 
     /// The repository around the current folder.
@@ -112,7 +120,9 @@ impl Repository {
 
     /// `git` with this repository's objects and settings, but another working tree.
     pub fn git_in(&self, work_tree: &Path) -> Process {
-        command(work_tree).var("GIT_DIR", &self.git_dir).var("GIT_WORK_TREE", work_tree)
+        Process { deadline: self.deadline, ..command(work_tree) }
+            .var("GIT_DIR", &self.git_dir)
+            .var("GIT_WORK_TREE", work_tree)
     }
 
     fn library(&self) -> Option<git2::Repository> {

@@ -1,0 +1,263 @@
+//! Builds both sides on equal terms, and notes what each build touched. A commit's build is kept.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::checkouts::Checkouts;
+use super::{Event, Progress};
+use crate::config::Suite;
+use crate::diagnostic::{Diagnostic, ErrorKind, Result, some_of};
+use crate::harness::{self, Target};
+use crate::model::{Builds, Built, CommandLine, Footprint, Side, Sides};
+use crate::plan::Options;
+use crate::sys::files;
+use crate::workspace::{Site, Workspace};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Products {
+    pub targets: Sides<Vec<Target>>,
+    pub builds: Builds,
+    /// When the first build began.
+    #[serde(skip, default = "SystemTime::now")]
+    pub started: SystemTime,
+}
+
+/// A failure of base is part of the result, and one of head is an error.
+pub fn both(checkouts: &Checkouts, options: &Options, progress: Progress<'_>) -> Result<Products> {
+    let Checkouts { workspace, rules, versions, .. } = checkouts;
+    let builder = Builder { checkouts, workspace, options, progress };
+    let mut builds = Builds {
+        changed: versions.changed.clone(),
+        pins: workspace.changed_pins(),
+        shares_files: !rules.recipe.links.base.is_empty() || rules.recipe.shared_prepare.is_some(),
+        ..Builds::default()
+    };
+    builder.link()?;
+    let own_preparation = rules
+        .recipe
+        .heads_prepare
+        .as_ref()
+        .map(|it| builder.prepare(Side::Head, it, &[]))
+        .transpose()?;
+    if let Some((side, command)) = &rules.recipe.shared_prepare {
+        let others = if options.head_only { Vec::new() } else { vec![side.other()] };
+        match builder.prepare(*side, command, &others) {
+            Ok(footprint) => builds.prepared = Some(footprint),
+            Err(problem) if *side == Side::Base => builds.base_failure = Some(of_its_own(problem)?),
+            // Head has replaced it, and perhaps its script. What then lacks its input fails by itself.
+            Err(problem) if own_preparation.is_some() => drop(of_its_own(problem)?),
+            Err(problem) => return Err(problem),
+        }
+    }
+    let (started, mut targets) = (SystemTime::now(), Sides::default());
+    // Head first: it is the likelier to be broken, and it resolves ignored lock files for both.
+    let (built, head) = builder.side(Side::Head)?;
+    targets.head = built;
+    builds.sides.head =
+        Some(Built { footprint: own_preparation.unwrap_or_default().then(head.footprint), ..head });
+    if !options.head_only && builds.base_failure.is_none() {
+        workspace.share_lock_files(&workspace.root_of(Side::Head), Side::Base)?;
+        match builder.side(Side::Base) {
+            Ok((built, base)) => (targets.base, builds.sides.base) = (built, Some(base)),
+            Err(problem) => {
+                builds.base_failure = Some(blame_copies(of_its_own(problem)?, &checkouts.copied))
+            }
+        }
+    }
+    builder.note_compilers(&targets, &mut builds.sides)?;
+    Ok(Products { targets, builds, started })
+}
+
+/// Passes on, as an error, a problem that is no fault of what was being built.
+pub fn of_its_own(problem: Diagnostic) -> Result<Diagnostic> {
+    let restarts = matches!(problem.kind, ErrorKind::StaleBuild | ErrorKind::UnwatchableBuild);
+    if restarts || problem.ends_run() { Err(problem) } else { Ok(problem) }
+}
+
+fn blame_copies(problem: Diagnostic, copied: &[PathBuf]) -> Diagnostic {
+    if copied.is_empty() {
+        return problem;
+    }
+    problem
+        .during(format_args!("the benchmark changed ({}), and with head's version", some_of(copied.iter().map(|it| it.display()))))
+        .help("change the benchmark so that it builds on both sides, or land the code that it needs first")
+}
+
+struct Builder<'a> {
+    checkouts: &'a Checkouts,
+    workspace: &'a Workspace,
+    options: &'a Options,
+    progress: Progress<'a>,
+}
+
+impl Builder<'_> {
+    fn link(&self) -> Result<()> {
+        let sides: &[Side] = if self.options.head_only { &[Side::Head] } else { &Side::BOTH };
+        for &side in sides {
+            self.checkouts.rules.recipe.links[side]
+                .iter()
+                .try_for_each(|path| self.workspace.link(side, path))?;
+        }
+        self.workspace.share_lock_files(&self.workspace.repository.root, Side::Head)
+    }
+
+    /// Does `work` on `side`. It is given the wrapper that traces a command.
+    fn watched<T>(
+        &self,
+        side: Side,
+        work: impl FnOnce(Vec<OsString>) -> Result<T>,
+    ) -> Result<(T, Footprint)> {
+        let watch = (!self.options.builds_unwatched).then(|| self.workspace.watch()).transpose()?;
+        let outcome = work(watch.iter().flat_map(|watch| watch.wrapper()).collect());
+        self.workspace.repository.deadline.check()?;
+        // First, since a build that the trace hindered has failed for no fault of its own.
+        let footprint = self.workspace.footprint(side, watch)?;
+        Ok((outcome?, footprint))
+    }
+
+    fn site(&self, side: Side, suite: Option<&Suite>, wrapper: &[OsString]) -> Result<Site> {
+        let (folder, env) =
+            suite.map(|suite| (suite.folder(), suite.build_env.clone())).unwrap_or_default();
+        let mut site = self.workspace.site(
+            side,
+            &folder,
+            &env,
+            self.checkouts.rules.configs.head.build_timeout(),
+        )?;
+        site.wrapper = wrapper.to_vec();
+        Ok(site)
+    }
+
+    fn prepare(&self, side: Side, command: &CommandLine, others: &[Side]) -> Result<Footprint> {
+        (self.progress)(Event::Preparing);
+        self.workspace.slot.activate(side)?;
+        let prepare = |wrapper: Vec<OsString>| {
+            self.workspace.prepare(self.site(side, None, &wrapper)?, command, others)
+        };
+        Ok(self.watched(side, prepare)?.1)
+    }
+
+    /// The project's own command, then its suites.
+    fn side(&self, side: Side) -> Result<(Vec<Target>, Built)> {
+        let Checkouts { workspace, rules, versions, narrowing, .. } = self.checkouts;
+        let (command, revision) = (&rules.recipe.builds[side], &versions.revisions[side]);
+        workspace.slot.activate(side)?;
+        let suites: Vec<(usize, &Suite)> = rules.recipe.suites[side]
+            .iter()
+            .enumerate()
+            .filter(|(_, suite)| self.is_selected(side, suite))
+            .collect();
+        if command.is_none() && suites.is_empty() {
+            return Ok(Default::default());
+        }
+        let is_kept = workspace.store.is_some() && !workspace.checkouts[side].dirty;
+        // Reading every file is only worth it for something that outlives this build.
+        let has_use = is_kept || !workspace.cargo_packages(side).is_empty();
+        let mut sources = if has_use { workspace.sources(side)? } else { Default::default() };
+        let recipe =
+            format!("{:?}", (command, &suites, Some(narrowing).filter(|_| !suites.is_empty())));
+        let key = is_kept.then(|| workspace.build_key(side, &sources, recipe));
+        // The working tree is always built, so that what is under review is never taken on trust.
+        if let Some(key) =
+            key.as_ref().filter(|_| side == Side::Base || self.options.head.is_some())
+            && !self.options.builds_afresh
+            && let Some((targets, footprint)) = workspace.restore_build(key)?
+        {
+            let subject = &format!("the build of {side} ({})", revision.label());
+            (self.progress)(Event::Step { verb: "Reusing", subject });
+            return Ok((targets, Built { is_cached: true, footprint, ..Built::default() }));
+        }
+        (self.progress)(Event::Building { side, revision });
+        let started = SystemTime::now();
+        let build = |wrapper: Vec<OsString>| {
+            if let Some(command) = command {
+                workspace.build(&self.site(side, None, &wrapper)?, command)?;
+            }
+            let mut targets = Vec::new();
+            for &(index, suite) in &suites {
+                let built = self.suite(side, suite, &self.site(side, Some(suite), &wrapper)?)?;
+                targets.extend(built.into_iter().map(|target| Target { suite: index, ..target }));
+            }
+            Ok(targets)
+        };
+        let built = workspace.build_incrementally(side, &mut sources, || self.watched(side, build));
+        let (targets, footprint) = built.or_else(|problem| {
+            Err(of_its_own(problem)?
+                .during(format_args!("{side} ({}) did not build", revision.label())))
+        })?;
+        // A target's failure may have been the network's.
+        let is_whole = targets
+            .iter()
+            .filter_map(|target| target.obstacle.as_ref())
+            .all(|it| it.evidence.is_empty());
+        if let Some(key) = key.filter(|_| is_whole && !footprint.is_unwatched) {
+            workspace.save_build(side, &key, (sources, started), (&targets, &footprint))?;
+        }
+        Ok((targets, Built { footprint, ..Built::default() }))
+    }
+
+    fn suite(&self, side: Side, suite: &Suite, site: &Site) -> Result<Vec<Target>> {
+        let (workspace, heads) = (self.workspace, &self.checkouts.rules.configs.head.suite);
+        let marker = suite.harness.0.marker.map_or(site.cwd.clone(), |name| site.cwd.join(name));
+        if !marker.exists() {
+            // It is new, or it is base's and head has removed it.
+            let is_heads = side == Side::Head && heads.iter().any(|own| own.is_same_as(suite));
+            let path = marker.strip_prefix(workspace.live_root()).unwrap_or(&marker).display();
+            let missing = Diagnostic::new(format!("a suite needs `{path}`, which does not exist"))
+                .help("correct its `folder`");
+            return if is_heads { Err(missing) } else { Ok(Vec::new()) };
+        }
+        suite.build.iter().try_for_each(|command| workspace.build(site, &command.0))?;
+        harness::of(suite).targets(&harness::Build {
+            suite,
+            process: &|program| workspace.process_at(site, program),
+            home: &workspace.slot.keeping("harnesses"),
+            is_wanted: &|name| self.checkouts.narrowing.may_select(name),
+            is_own_suite: side == Side::Head && heads.contains(suite),
+        })
+    }
+
+    fn is_selected(&self, side: Side, suite: &Suite) -> bool {
+        let narrowing = &self.checkouts.narrowing;
+        let folder = files::normalize(&self.workspace.project.join(suite.folder()));
+        let has_selected_package = || {
+            let is_selected = |(path, name): (&PathBuf, &String)| {
+                (path.starts_with(&folder) || !suite.packages.is_empty())
+                    && narrowing.may_select(name)
+            };
+            self.workspace.cargo_packages(side).iter().any(is_selected)
+        };
+        narrowing.is_whole()
+            || suite
+                .prefix()
+                .map_or_else(has_selected_package, |prefix| narrowing.may_select(&prefix))
+    }
+
+    fn note_compilers(
+        &self,
+        targets: &Sides<Vec<Target>>,
+        sides: &mut Sides<Option<Built>>,
+    ) -> Result<()> {
+        let benchmarks = self.checkouts.rules.configs.head.benchmarks(&Default::default());
+        // A program that only head has says nothing about a difference between the sides.
+        let mut programs: Option<Vec<PathBuf>> = None;
+        for side in Side::BOTH {
+            let Some(built) = &mut sides[side] else { continue };
+            self.workspace.slot.activate(side)?;
+            let programs = programs.get_or_insert_with(|| {
+                let of_targets = targets[side]
+                    .iter()
+                    .filter_map(|target| Some(Path::new(target.command.first()?).to_owned()));
+                let of_commands =
+                    benchmarks.iter().filter_map(|benchmark| self.workspace.program_of(benchmark));
+                of_commands.chain(of_targets).collect::<BTreeSet<_>>().into_iter().collect()
+            });
+            built.compilers = self.workspace.compilers(side, programs);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,119 @@
+//! Takes one simulated draw of a group on the active side.
+
+use super::draw_cache::Entry;
+use super::groups::{self, Share};
+use super::host_runner::HostRunner;
+use super::inspect::Inspection;
+use super::launcher::Member;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::harness::Order;
+use crate::instrument::{self, Counter, Counting, Regions, callgrind};
+use crate::model::{Draw, Marks, Region, RegionShape, Request, Side, Task};
+
+/// The counter's name, and whether it is to simulate in detail.
+pub fn instrument_of(task: Task) -> (&'static str, bool) {
+    match task {
+        Task::Count { instrument, detailed }
+        | Task::Recount { instrument, detailed }
+        | Task::Repeat { instrument, detailed } => (instrument, detailed),
+        Task::Survey(instrument) | Task::Time(instrument) | Task::Sample(instrument) => {
+            (instrument, false)
+        }
+        Task::WarmUp | Task::Prove => ("", false),
+    }
+}
+
+/// One for each member.
+pub fn take(
+    runner: &HostRunner<'_>,
+    members: &[Member<'_>],
+    request: Request,
+) -> Vec<Result<Draw>> {
+    let entry = Entry::of(runner, members, request);
+    // Head is always measured, so that a run which is repeated is also a second opinion.
+    let may_reuse = request.side == Side::Base && !matches!(request.task, Task::Recount { .. });
+    if let Some(draws) = entry
+        .as_ref()
+        .filter(|_| may_reuse)
+        .and_then(Entry::load)
+        .filter(|draws| draws.len() == members.len())
+    {
+        return draws.into_iter().map(Ok).collect();
+    }
+    let draws = match instrument::counter(instrument_of(request.task).0) {
+        Ok(counter) => simulate(runner, members, request, counter),
+        Err(problem) => vec![Err(problem); members.len()],
+    };
+    if let Some((entry, draws)) =
+        entry.zip(draws.iter().cloned().collect::<Result<Vec<Draw>>>().ok())
+    {
+        entry.save(draws);
+    }
+    draws
+}
+
+/// The ways into a member's `function`, unless this is the request that looks for them.
+pub fn shape_for<'a>(member: Member<'a>, request: Request) -> Option<&'a RegionShape> {
+    let survey = Request {
+        task: Task::Survey(instrument_of(request.task).0),
+        number: 0,
+        side: request.side,
+    };
+    member.log.draw(survey)?.region.as_ref()
+}
+
+fn simulate(
+    runner: &HostRunner<'_>,
+    members: &[Member<'_>],
+    request: Request,
+    counter: &dyn Counter,
+) -> Vec<Result<Draw>> {
+    let (launcher, first, toolbox) = (runner.launcher, members[0], runner.launcher.toolbox);
+    let (seed, detailed) =
+        (runner.plan.seed_of_draw(request.number), instrument_of(request.task).1);
+    let inspection = |member| Inspection { runner, member, request };
+    let protocol = launcher.protocol(first.benchmark);
+    let marks = match (&first.benchmark.region, protocol, request.task) {
+        (_, Some(protocol), _) => protocol.facts().marks,
+        (Region::Requests(_, Some(_)), ..) => Marks::Requests,
+        (Region::Function(pattern), _, Task::Survey(_)) => {
+            let surveyed =
+                launcher.run(first, seed, true, |run| counter.survey(toolbox, run, pattern));
+            return vec![surveyed.map(|(whole, shape)| Draw {
+                totals: whole.totals,
+                region: Some(shape),
+                ..Draw::default()
+            })];
+        }
+        _ => {
+            let settings = Counting {
+                detailed,
+                inside: shape_for(first, request),
+                programs: first.programs(request.side),
+            };
+            let count =
+                launcher.run(first, seed, true, |run| counter.count(toolbox, run, settings));
+            return vec![count.map(|count| inspection(first).draw(count, 1))];
+        }
+    };
+    let shares = groups::run(launcher, members, Order::Count, seed, |run| {
+        counter.regions(toolbox, run, detailed, marks)
+    });
+    let own_region = |(&member, share): (&Member<'_>, Result<Share<Regions>>)| {
+        let share = share?;
+        let (label, (cause, help)) = match (&member.benchmark.region, protocol) {
+            (_, Some(protocol)) => (protocol.label(share.place), protocol.facts().if_uncounted),
+            (Region::Requests(_, label), None) => (
+                label.clone().unwrap_or_default(),
+                ("it did not dump that label", "have it dump the same labels in every run"),
+            ),
+            _ => Default::default(),
+        };
+        let files =
+            vec![share.whole.get(&label).ok_or_else(|| Diagnostic::new(cause).help(help))?.clone()];
+        let count = callgrind::counted(counter.read(&files)?, files)?;
+        Ok(Inspection { runner, member, request }
+            .draw(count, share.batch.map_or(1, |batch| batch.iterations)))
+    };
+    members.iter().zip(shares).map(own_region).collect()
+}

@@ -1,0 +1,295 @@
+//! Adds to a verdict where its cost is. An explanation is no evidence: losing one changes no verdict.
+
+use std::path::{Path, PathBuf};
+
+use super::{HostRunner, Runner, Wanted};
+use crate::compare::explain::{self, Sources};
+use crate::compare::functions::{self, Aliases};
+use crate::compare::graph::Graph;
+use crate::compare::{counts, diagnosis, self_time, traps};
+use crate::diagnostic::Result;
+use crate::instrument;
+use crate::instrument::callgrind::{self, Inlining};
+use crate::judge::{self, Figure, RECORDINGS};
+use crate::model::{
+    BenchmarkResult, Caveat, CaveatKind, Change, Draw, Evidence, Log, Method, Metric, Profile,
+    Recording, Region, Report, Request, Role, SCREENING_DRAWS, Side, Sides, Status, Task,
+};
+use crate::sys::{descendants, files};
+
+/// The tools' own files are left in `profiles`.
+pub fn all(
+    runner: &mut HostRunner<'_>,
+    evidence: &Evidence,
+    mut report: Report,
+    profiles: Option<&Path>,
+) -> Report {
+    let (plan, change) = (runner.plan, std::cell::OnceCell::new());
+    for result in report.benchmarks.iter_mut().filter(|result| result.measured) {
+        let found = plan.benchmarks.binary_search_by(|each| each.benchmark.name.cmp(&result.name));
+        let (Ok(index), Ok(())) = (found, descendants::ensure_not_interrupted()) else { continue };
+        let figures = judge::figures(plan, evidence, index);
+        let mut explainer =
+            Explainer { runner, logs: &evidence.logs, index, figures: &figures, change: &change };
+        if let Err(problem) = explainer.explain(result) {
+            result.caveats.push(Caveat::new(
+                CaveatKind::NoExplanation,
+                format!("its result could not be explained in full: {problem}"),
+            ));
+        }
+        let kept = profiles.map_or(Ok(()), |folder| explainer.keep_profiles(result, folder));
+        report.errors.extend(kept.err().filter(|_| report.errors.is_empty()));
+    }
+    judge::conclude(report)
+}
+
+struct Explainer<'a, 'b> {
+    runner: &'a mut HostRunner<'b>,
+    logs: &'a [Log],
+    index: usize,
+    figures: &'a [Figure<'a>],
+    change: &'a std::cell::OnceCell<Change>,
+}
+
+/// The sum of the draws' profiles, each for one iteration.
+fn profile_of(instrument: &str, draws: &[&Draw]) -> Result<Profile> {
+    let files: Vec<PathBuf> = draws.iter().flat_map(|draw| draw.files.clone()).collect();
+    let iterations =
+        draws.iter().map(|draw| draw.iterations).sum::<u64>() / draws.len().max(1) as u64;
+    Ok(instrument::counter(instrument)?.read(&files)?.divided(iterations))
+}
+
+impl<'a> Explainer<'a, '_> {
+    fn explain(&mut self, result: &mut BenchmarkResult) -> Result<()> {
+        self.by_function(result)?;
+        result.caveats.extend(self.noise(result)?);
+        result.diagnosis = diagnosis::diagnose(result);
+        let Some(draws) = self.with_calls(result).both() else { return Ok(()) };
+        let sampled = self.by_sampled_time(result, draws);
+        if result.has_moved() || result.worst_gated() == Some(Status::Regressed) {
+            let workspace = self.runner.launcher.workspace;
+            let change = self.change.get_or_init(|| workspace.change());
+            let is_own_source = |path: &str| change.own_file(path).is_some();
+            let profiles = Sides::try_from_fn(|side| {
+                let (ran_at, is_at) = (workspace.live_root(), workspace.root_of(side));
+                let mut inlining = Inlining::new(&ran_at, &is_at, &is_own_source);
+                callgrind::profile_with_origins(&draws[side].files, &mut inlining)
+                    .map(|it| it.divided(draws[side].iterations))
+            })?;
+            let read = |file: &str| workspace.source(Side::Head, Path::new(file));
+            result.explanation =
+                explain::explain(result, profiles.as_ref(), Some(Sources { change, read: &read }));
+        }
+        sampled
+    }
+
+    fn figure(&self, metric: Metric) -> Option<&'a Figure<'a>> {
+        self.figures.iter().find(|figure| figure.metric == metric)
+    }
+
+    fn by_function(&self, result: &mut BenchmarkResult) -> Result<()> {
+        let is_alone = self.runner.plan.benchmarks[self.index].role == Role::Alone;
+        let is_wanted = |figure: &&Figure<'_>| match (figure.draws.base.is_empty(), figure.metric) {
+            _ if figure.draws.head.is_empty() || figure.result.delta() == 0.0 => false,
+            (true, metric) => is_alone && metric == Metric::INSTRUCTIONS,
+            (false, metric) => {
+                metric == Metric::SYSTEM_CALLS || Metric::gated().any(|gated| gated == metric)
+            }
+        };
+        let mut loaded: Option<(Vec<&PathBuf>, Sides<Profile>)> = None;
+        for Figure { metric, result: figures, instrument, draws } in
+            self.figures.iter().filter(is_wanted)
+        {
+            let files: Vec<&PathBuf> = draws.head.iter().flat_map(|draw| &draw.files).collect();
+            let profiles = match loaded.take() {
+                Some((read, profiles)) if read == files => profiles,
+                _ => Sides::try_from_fn(|side| profile_of(instrument, &draws[side]))?,
+            };
+            let changes = functions::changes(profiles.as_ref(), *metric, draws.head.len());
+            if let Some(shown) = result.metrics.get_mut(metric.key) {
+                (shown.functions, shown.remainder) = functions::shortlist(changes, figures.delta());
+            }
+            loaded = Some((files, profiles));
+        }
+        Ok(())
+    }
+
+    /// Variation that both sides share to the instruction cost no draw and clouds no verdict.
+    fn noise(&self, result: &BenchmarkResult) -> Result<Option<Caveat>> {
+        let Some(figure) = self.figure(Metric::INSTRUCTIONS) else { return Ok(None) };
+        let series = self.logs[self.index]
+            .series(Task::Count { instrument: figure.instrument, detailed: false }, Side::Head);
+        let draws: Vec<&Draw> =
+            series.iter().filter_map(|(finding, _)| finding.draw()).take(8).collect();
+        let is_explained =
+            result.caveats.iter().any(|caveat| caveat.kind == CaveatKind::ClockBound);
+        match figure.result.spread.zip(figure.result.limit) {
+            Some((spread, limit))
+                if !counts::is_steady(spread, limit)
+                    && !is_explained
+                    && draws.len() > SCREENING_DRAWS =>
+            {
+                let profiles = draws.chunks(1).map(|draw| profile_of(figure.instrument, draw));
+                Ok(Some(traps::noise(&profiles.collect::<Result<Vec<_>>>()?, spread)))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Of the draws that record calls, the one whose change is nearest to the verdict's.
+    fn with_calls(&self, result: &BenchmarkResult) -> Sides<Option<&'a Draw>> {
+        let log = &self.logs[self.index];
+        let repeats = log
+            .observations()
+            .iter()
+            .map(|it| it.request)
+            .filter(|it| matches!(it.task, Task::Repeat { .. }));
+        let repeated = repeats
+            .rev()
+            .map(|request| Sides::from_fn(|side| log.draw(Request { side, ..request })));
+        let counts = self.figure(Metric::INSTRUCTIONS);
+        let leading = result
+            .leading()
+            .filter(|(_, it)| it.status != Some(Status::Unchanged))
+            .and_then(|(metric, _)| self.figure(metric));
+        let figure = leading
+            .filter(|it| counts.is_some_and(|counts| counts.instrument == it.instrument))
+            .or(counts);
+        let telling = |figure: &'a Figure<'a>| {
+            let number =
+                judge::telling_draw(figure.draws.map(Vec::as_slice), figure.metric).unwrap_or(0);
+            figure.draws.map(|draws| draws.get(number).copied())
+        };
+        repeated
+            .filter(|draws| draws.both().is_some())
+            .chain(figure.map(telling))
+            .next()
+            .unwrap_or_default()
+    }
+
+    /// The judge's, or else new ones for what has moved.
+    fn recordings(&mut self, result: &BenchmarkResult) -> Result<Option<Sides<Vec<Recording>>>> {
+        let (plan, log) = (self.runner.plan, &self.logs[self.index]);
+        let benchmark = &plan.benchmarks[self.index].benchmark;
+        let Some(sampler) =
+            plan.instruments.iter().find(|it| it.method == Method::Samples(benchmark.sampler))
+        else {
+            return Ok(None);
+        };
+        let task = Task::Sample(sampler.name);
+        if log.observations().iter().any(|it| it.request.task == task) {
+            let taken = Sides::from_fn(|side| {
+                log.series(task, side)
+                    .iter()
+                    .filter_map(|(it, _)| it.recording().cloned())
+                    .collect::<Vec<_>>()
+            });
+            return Ok(Some(taken).filter(|taken| !taken.base.is_empty() && !taken.head.is_empty()));
+        }
+        // Samples cannot tell a region from the rest. A harness's counts already say where, unless only time moved.
+        let has_time_alone = benchmark.region.harness().is_some()
+            && result.leading().is_some_and(|(metric, _)| metric == Metric::TIME);
+        if !result.has_moved()
+            || result.error.is_some()
+            || !(benchmark.region == Region::Whole || has_time_alone)
+        {
+            return Ok(None);
+        }
+        let mut recordings: Sides<Vec<Recording>> = Sides::default();
+        for number in 0..RECORDINGS {
+            let (wanted, mut found): ([Wanted; 2], _) =
+                (Side::BOTH.map(|side| (self.index, Request { task, number, side })), Vec::new());
+            self.runner.run(self.logs, &wanted, &mut found)?;
+            for (_, observation) in found {
+                recordings[observation.request.side]
+                    .extend(observation.outcome?.recording().cloned());
+            }
+        }
+        Ok(Some(recordings))
+    }
+
+    fn by_sampled_time(&mut self, result: &mut BenchmarkResult, draws: Sides<&Draw>) -> Result<()> {
+        let recordings = match self.recordings(result) {
+            Ok(Some(recordings))
+                if recordings.head.iter().any(|it| !it.profile.functions.is_empty()) =>
+            {
+                recordings
+            }
+            Ok(None) => return Ok(()),
+            failed => {
+                let caveat = judge::no_sampling(
+                    &failed.err().map_or("it took no samples".into(), |problem| problem.message),
+                );
+                result.caveats.retain(|known| known.kind != caveat.kind);
+                result.caveats.push(caveat);
+                return Ok(());
+            }
+        };
+        let simulated = Sides::try_from_fn(|side| profile_of(callgrind::NAME, &[draws[side]]))?;
+        let Some(time) = result.metrics.get_mut(Metric::TIME.key) else { return Ok(()) };
+        (time.functions, time.remainder) = self_time::changes(
+            recordings.map(Vec::as_slice),
+            &Aliases::between(simulated.as_ref()),
+        );
+        // The C library's routines differ by design, since their choice is pinned under simulation.
+        let is_system = |name: &str| {
+            let mut functions =
+                recordings.head.iter().flat_map(|recording| &recording.profile.functions);
+            !functions.any(|it| {
+                &*it.name == name
+                    && it.object.as_deref().is_some_and(|path| self.runner.launcher.is_own(path))
+            })
+        };
+        result.caveats.extend(traps::never_simulated(&time.functions, &simulated.head, is_system));
+        let stall = diagnosis::stall(&time.functions, &simulated.head);
+        result.diagnosis = [diagnosis::diagnose(result), stall]
+            .into_iter()
+            .flatten()
+            .reduce(|first, second| format!("{first} {second}"));
+        Ok(())
+    }
+
+    /// Leaves each side's files and folded stacks in a folder named after the benchmark.
+    fn keep_profiles(&self, result: &BenchmarkResult, folder: &Path) -> Result<()> {
+        let name = &result.name;
+        let safe: String = name
+            .chars()
+            .take(100)
+            .map(|c| if c.is_ascii_alphanumeric() || "-_".contains(c) { c } else { '_' })
+            .collect();
+        let folder = folder.join(if safe == *name {
+            safe
+        } else {
+            format!("{safe}-{}", &files::digest(name)[..6])
+        });
+        let (log, Some(counts)) = (&self.logs[self.index], self.figure(Metric::INSTRUCTIONS))
+        else {
+            return Ok(());
+        };
+        let is_repeated =
+            log.observations().iter().any(|it| matches!(it.request.task, Task::Repeat { .. }));
+        for side in Side::BOTH {
+            // The first has the most detail.
+            let first = log.draw(Request {
+                task: Task::Count { instrument: counts.instrument, detailed: true },
+                number: 0,
+                side,
+            });
+            let (tool, draw) = if is_repeated {
+                (callgrind::NAME, self.with_calls(result)[side])
+            } else {
+                (counts.instrument, first)
+            };
+            let Some(draw) = draw else { continue };
+            callgrind::keep(&draw.files, tool, &folder.join(side.name()))?;
+            let profile = profile_of(tool, &[draw])?;
+            if let Some(weights) = profile.weights(Metric::INSTRUCTIONS) {
+                files::write(
+                    &folder.join(format!("{side}.folded")),
+                    Graph::new(&profile, weights).folded(),
+                )?;
+            }
+        }
+        Ok(())
+    }
+}

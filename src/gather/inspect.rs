@@ -1,0 +1,124 @@
+//! Takes from a count's profile all that a verdict needs, so that the judge reads no file.
+
+use std::path::{Path, PathBuf};
+use std::sync::PoisonError;
+
+use super::host_runner::HostRunner;
+use super::launcher::Member;
+use crate::compare::traps;
+use crate::diagnostic::nearest;
+use crate::instrument::Count;
+use crate::instrument::formats::symbol;
+use crate::model::{
+    BudgetedCost, Caveat, Draw, Metric, Profile, Region, Request, Side, Use, function_matches,
+};
+use crate::sys::elf;
+
+/// The request's side must be active.
+pub struct Inspection<'a, 'b> {
+    pub runner: &'a HostRunner<'b>,
+    pub member: Member<'a>,
+    pub request: Request,
+}
+
+impl Inspection<'_, '_> {
+    pub fn draw(&self, count: Count, iterations: u64) -> Draw {
+        let Count { totals, profile, files, mut gaps } = count;
+        let (benchmark, side) = (self.member.benchmark, self.request.side);
+        let totals = totals.divided(iterations);
+        if totals.get(Metric::INSTRUCTIONS).is_none() {
+            return Draw { totals, iterations, files, gaps, ..Draw::default() };
+        }
+        gaps.extend(traps::gaps_in_region(&profile, &benchmark.region));
+        let is_first = self.request.number == 0 && side == Side::Head;
+        // Without a trace, these are all that shows which code a wrapper script reached.
+        let is_traced = self.member.log.warm_up(side).is_some_and(|it| it.conduct.is_traced);
+        let objects = profile.objects.iter().filter(|_| !is_traced);
+        let budgeted = |pattern: &String| {
+            (pattern.clone(), self.budgeted(pattern, &profile, iterations, is_first))
+        };
+        Draw {
+            caveats: if is_first { self.traps(&profile) } else { Vec::new() },
+            clock: traps::clock_use(&profile),
+            budgets: benchmark.budgets.keys().map(budgeted).collect(),
+            foreign: objects
+                .filter_map(|path| self.runner.outside.describe(Path::new(&**path), Use::Executed))
+                .collect(),
+            totals,
+            iterations,
+            files,
+            gaps,
+            ..Draw::default()
+        }
+    }
+
+    /// The project's own. A screen's profile names none, but the trace does.
+    fn programs(&self, profile: &Profile) -> Vec<PathBuf> {
+        let own = profile.objects.iter().filter(|path| self.runner.launcher.is_own(&***path));
+        match profile.objects.is_empty() {
+            true => self.member.programs(self.request.side).to_vec(),
+            false => own.map(|path| PathBuf::from(&**path)).collect(),
+        }
+    }
+
+    fn traps(&self, profile: &Profile) -> Vec<Caveat> {
+        let programs = self.programs(profile);
+        let is_stripped =
+            profile.objects.is_empty() && programs.iter().any(|program| elf::is_stripped(program));
+        let is_own = |object: Option<&str>| {
+            object.map_or(is_stripped, |path| self.runner.launcher.is_own(path))
+        };
+        let mut known = self.runner.unoptimised.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_unoptimised = |path: &PathBuf| {
+            path.to_string_lossy().contains("/target/debug/")
+                || *known.entry(path.clone()).or_insert_with(|| elf::is_unoptimised_c(path))
+        };
+        let traps = [
+            (programs.iter().any(is_unoptimised) || traps::looks_unoptimised(profile))
+                .then(traps::debug_build),
+            traps::no_symbols(profile, is_own),
+            traps::heavy_start_up(profile)
+                .filter(|_| self.member.benchmark.region == Region::Whole),
+        ];
+        traps.into_iter().flatten().collect()
+    }
+
+    fn budgeted(
+        &self,
+        pattern: &str,
+        profile: &Profile,
+        iterations: u64,
+        checks_glob: bool,
+    ) -> BudgetedCost {
+        let weights = profile.weights(Metric::INSTRUCTIONS);
+        let matched =
+            profile.functions.iter().filter(|function| function_matches(pattern, &function.name));
+        let cost = |costs: &[i64]| {
+            weights.as_ref().map_or(0, |weights| weights.of(costs)) as f64 / iterations as f64
+        };
+        let functions: Vec<(String, f64)> =
+            matched.map(|function| (function.name.to_string(), cost(&function.costs))).collect();
+        let is_in_doubt = checks_glob && functions.is_empty() && pattern != symbol::KERNEL;
+        let nearest = is_in_doubt.then(|| {
+            let defined = self
+                .programs(profile)
+                .into_iter()
+                .flat_map(|path| elf::functions(&path))
+                .map(|raw| symbol::readable(&raw));
+            let names: Vec<String> = profile
+                .functions
+                .iter()
+                .map(|function| function.name.to_string())
+                .chain(defined)
+                .collect();
+            let nearest = || {
+                nearest(pattern, names.iter().map(String::as_str), 3)
+                    .into_iter()
+                    .map(String::from)
+                    .collect()
+            };
+            (!names.iter().any(|name| function_matches(pattern, name))).then(nearest)
+        });
+        BudgetedCost { functions, nearest: nearest.flatten() }
+    }
+}

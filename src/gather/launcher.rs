@@ -1,0 +1,228 @@
+//! The built sides and the tools, and the one way in which a benchmark is started on them.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use super::Progress;
+use super::build::Products;
+use super::checkouts::Checkouts;
+use crate::config::Suite;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::harness::{self, Item, Order, Protocol, Target};
+use crate::instrument::{Run, Toolbox};
+use crate::model::{Benchmark, CommandLine, Log, Metric, Side, Sides};
+use crate::sys::process::{Leftovers, Process};
+use crate::sys::{descendants, files};
+use crate::workspace::{Pristine, Workspace};
+
+/// A benchmark as one side runs it, with what its earlier runs showed.
+#[derive(Clone, Copy)]
+pub struct Member<'a> {
+    pub benchmark: &'a Benchmark,
+    pub log: &'a Log,
+    /// It writes files or needs the machine to itself, so its runs cannot overlap.
+    pub is_exclusive: bool,
+}
+
+impl<'a> Member<'a> {
+    /// Before any run.
+    pub fn new(benchmark: &'a Benchmark) -> Self {
+        static EMPTY: Log = Log::EMPTY;
+        Self { benchmark, log: &EMPTY, is_exclusive: benchmark.setup.is_some() }
+    }
+
+    /// Generous: a timeout is for a hang, and must not fail a slow runner.
+    pub fn timeout(&self, is_simulated: bool) -> Duration {
+        let native = self.log.native(Metric::USER_TIME).max(self.log.native(Metric::TIME)) / 1e9;
+        let seconds = match (native, is_simulated) {
+            (0.0, _) => 600.0,
+            (native, true) => 300.0 + 500.0 * native,
+            (native, false) => 60.0 + 50.0 * native,
+        };
+        self.benchmark.timeout.unwrap_or(Duration::from_secs(seconds as u64))
+    }
+
+    /// The number of runs in a row that last about this long.
+    pub fn repeats_for(&self, nanoseconds: f64) -> u32 {
+        if self.is_exclusive || self.benchmark.region.harness().is_some() {
+            1
+        } else {
+            (nanoseconds / self.log.native(Metric::TIME)).ceil().clamp(1.0, 500.0) as u32
+        }
+    }
+
+    /// The project's executables and libraries that it uses.
+    pub fn programs(&self, side: Side) -> &'a [PathBuf] {
+        self.log.warm_up(side).map_or(&[], |it| &it.conduct.programs)
+    }
+}
+
+pub struct Launcher<'a> {
+    pub workspace: &'a Workspace,
+    pub toolbox: &'a Toolbox,
+    pub products: &'a Products,
+    pub progress: Progress<'a>,
+    suites: &'a [Suite],
+    pristine: Sides<Mutex<Pristine>>,
+    runs: AtomicUsize,
+}
+
+impl<'a> Launcher<'a> {
+    pub fn open(
+        checkouts: &'a Checkouts,
+        products: &'a Products,
+        toolbox: &'a Toolbox,
+        progress: Progress<'a>,
+    ) -> Result<Self> {
+        let (workspace, suites) = (&checkouts.workspace, &checkouts.rules.recipe.suites.head);
+        workspace.set_up_python()?;
+        suites
+            .iter()
+            .try_for_each(|suite| harness::of(suite).install(&workspace.python_modules()))?;
+        let slot = &workspace.slot;
+        slot.deactivate()?;
+        let pristine = Sides::try_from_fn(|side| {
+            Pristine::capture(&slot.resting_folder(side), slot.scratch().join(side.name()))
+                .map(Mutex::new)
+        })?;
+        Ok(Self {
+            workspace,
+            toolbox,
+            products,
+            progress,
+            suites,
+            pristine,
+            runs: AtomicUsize::new(0),
+        })
+    }
+
+    /// Brings `side` to the one path at which everything runs.
+    pub fn activate(&self, side: Side) -> Result<()> {
+        self.workspace.repository.deadline.check()?;
+        self.workspace.slot.activate(side)
+    }
+
+    /// Undoes what runs wrote on `side`, and says whether they wrote anything. Nothing may be running.
+    pub fn reset(&self, side: Side) -> Result<bool> {
+        descendants::end_strays();
+        self.pristine[side]
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .restore(&self.workspace.slot.folder_of(side))
+    }
+
+    /// Does `work` on `side`, with nothing beside it.
+    pub fn alone<T>(
+        &self,
+        members: &[Member<'_>],
+        side: Side,
+        work: impl FnOnce() -> T,
+    ) -> Result<T> {
+        self.activate(side)?;
+        let outcome = work();
+        if members.iter().any(|member| member.is_exclusive) {
+            self.reset(side)?;
+        }
+        Ok(outcome)
+    }
+
+    /// Runs `setup`, then hands one run on the active side to an instrument.
+    pub fn run<T>(
+        &self,
+        member: Member<'_>,
+        seed: u32,
+        is_simulated: bool,
+        instrument: impl FnOnce(&Run<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let (benchmark, timeout) = (member.benchmark, member.timeout(is_simulated));
+        if let Some(setup) = &benchmark.setup {
+            // It may start a server for the benchmark.
+            let finished = Process {
+                leftovers: Leftovers::Keep,
+                ..self.workspace.launch(benchmark, setup, timeout)?
+            }
+            .run()?;
+            if !finished.succeeded() {
+                return Err(Diagnostic::new(format!("its `setup` {}", finished.exit))
+                    .evidence(finished.last_words(12)));
+            }
+        }
+        let process = Process { timeout, ..self.process_of(member)? };
+        instrument(&Run { benchmark, process, seed, folder: &self.new_folder()? })
+    }
+
+    /// The process that runs a benchmark on the active side.
+    pub fn process_of(&self, member: Member<'_>) -> Result<Process> {
+        let (benchmark, timeout) = (member.benchmark, member.timeout(false));
+        let Some((name, _)) = benchmark.region.harness() else {
+            let process =
+                self.workspace.launch(benchmark, self.workspace.command_of(benchmark), timeout)?;
+            return Ok(Process { stdin: self.workspace.stdin_of(benchmark)?, ..process });
+        };
+        let target = self.workspace.slot.active_side().and_then(|side| self.target(side, name));
+        let target = target.ok_or_else(|| Diagnostic::new(format!("`{name}` was not built")))?;
+        let env = target.env.clone().into_iter().chain(benchmark.env.clone()).collect();
+        self.workspace.launch(
+            &Benchmark { cwd: target.cwd.clone(), env, ..benchmark.clone() },
+            &CommandLine::Direct(target.command.clone()),
+            timeout,
+        )
+    }
+
+    fn target(&self, side: Side, name: &str) -> Option<&Target> {
+        self.products.targets[side].iter().find(|target| target.name == name)
+    }
+
+    pub fn suite_of(&self, target: &Target) -> &'a Suite {
+        &self.suites[target.suite]
+    }
+
+    /// `None` for a benchmark that is no harness's.
+    pub fn protocol(&self, benchmark: &Benchmark) -> Option<&'static dyn Protocol> {
+        let (name, _) = benchmark.region.harness()?;
+        let target = Side::BOTH.into_iter().find_map(|side| self.target(side, name))?;
+        Some(harness::of(self.suite_of(target)).protocol())
+    }
+
+    /// A harness's process, told what to do.
+    pub fn instructed(
+        &self,
+        run: &Run<'_>,
+        protocol: &dyn Protocol,
+        order: Order,
+        items: &[Item<'_>],
+    ) -> Result<Process> {
+        let mut process = run.process.clone();
+        protocol.instruct(&mut process, order, items, run.folder, &self.toolbox.library)?;
+        Ok(process)
+    }
+
+    /// All have names of one length, since some reach the benchmark's environment.
+    pub fn new_folder(&self) -> Result<PathBuf> {
+        let folder = self
+            .workspace
+            .slot
+            .scratch()
+            .join(format!("run-{:07}", self.runs.fetch_add(1, Ordering::Relaxed)));
+        files::empty_folder(&folder).map(|()| folder)
+    }
+
+    /// A failure on `side`, with a next step if it has none.
+    pub fn with_advice(
+        &self,
+        benchmark: &Benchmark,
+        side: Side,
+        problem: Diagnostic,
+    ) -> Diagnostic {
+        let retry = self.workspace.retry_advice(side, &benchmark.cwd, &benchmark.command.display());
+        problem.or_help(format!(
+            "{retry}. Benchmarks get a fixed environment, which `env` and `pass_env` add to"
+        ))
+    }
+
+    pub fn is_own(&self, path: impl AsRef<Path>) -> bool {
+        path.as_ref().starts_with(self.workspace.live_root())
+    }
+}

@@ -1,0 +1,177 @@
+//! Asks the built sides which benchmarks they hold.
+
+use std::collections::BTreeSet;
+
+use super::build::of_its_own;
+use super::launcher::{Launcher, Member};
+use super::{Event, stale_build};
+use crate::config::{BenchEntry, Config};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::harness::{self, Item, Order, Target};
+use crate::instrument::callgrind::Callgrind;
+use crate::instrument::{Counter, Run, native};
+use crate::model::{Benchmark, Limits, Marks, Region, Side};
+use crate::plan::{Listing, Rules};
+use crate::sys::process::Process;
+
+const MOST_NAMES: usize = 10_000;
+const MOST_BYTES: usize = 4 << 20;
+
+/// Each side's benchmarks, as its own config defines them. `flags` are the command line's limits.
+pub fn of_sides(launcher: &Launcher<'_>, rules: &Rules, flags: &Limits) -> Result<Listing> {
+    let (mut listing, products) = (Listing::of_configs(rules, flags), launcher.products);
+    for side in [Side::Head, Side::Base].into_iter().filter(|_| rules.lists_late()) {
+        let Some(built) = &products.builds.sides[side] else {
+            let found = listing.benchmarks.head.iter().filter(|each| each.is_found);
+            listing.benchmarks.base.extend(found.cloned());
+            continue;
+        };
+        // A build may have fetched something that its key does not show.
+        let trust_build = || if built.is_cached { Err(stale_build()) } else { Ok(()) };
+        (launcher.progress)(Event::Step { verb: "Listing", subject: side.name() });
+        launcher.activate(side)?;
+        let config = &rules.configs[side];
+        for entry in config.entries().filter(BenchEntry::is_listed_late) {
+            match of_entry(launcher, config, &entry, flags) {
+                Ok(found) => listing.benchmarks[side]
+                    .extend(found.into_iter().map(|each| Benchmark { is_found: true, ..each })),
+                Err(problem) => {
+                    let problem = of_its_own(problem)?;
+                    trust_build()?;
+                    // Head's entry stands in for a config that base lacks, and may well be new.
+                    if side == Side::Head || (rules.has_base_config && !rules.forgives_base) {
+                        return Err(problem.during(format_args!(
+                            "`{}` could not be listed on {side}",
+                            entry.name.0
+                        )));
+                    }
+                }
+            }
+        }
+        for target in &products.targets[side] {
+            match target
+                .obstacle
+                .clone()
+                .map_or_else(|| of_target(launcher, config, target, flags), Err)
+            {
+                Ok((found, repeated)) => {
+                    listing.benchmarks[side].extend(found);
+                    listing.repeated.extend(repeated.into_iter().filter(|_| side == Side::Head));
+                }
+                Err(problem) => {
+                    let problem = of_its_own(problem)?;
+                    // One that fails on head too is no fault of the cache.
+                    if target.obstacle.is_none()
+                        && !listing.obstacles.head.iter().any(|(name, _)| *name == target.name)
+                    {
+                        trust_build()?;
+                    }
+                    listing.obstacles[side].push((target.name.clone(), problem));
+                }
+            }
+        }
+        launcher.reset(side)?;
+        if let Some(twice) = repeats(listing.benchmarks[side].iter().map(|each| &each.name)).next()
+        {
+            return Err(Diagnostic::new(format!("two benchmarks are named `{twice}` on {side}"))
+                .help("give each `[[bench]]` and `[[suite]]` its own `name`"));
+        }
+    }
+    Ok(listing)
+}
+
+fn repeats<'a>(names: impl Iterator<Item = &'a String>) -> impl Iterator<Item = &'a String> {
+    let mut seen = BTreeSet::new();
+    names.filter(move |name| !seen.insert(*name))
+}
+
+/// Also gives the names that it lists more than once.
+fn of_target(
+    launcher: &Launcher<'_>,
+    config: &Config,
+    target: &Target,
+    flags: &Limits,
+) -> Result<(Vec<Benchmark>, Vec<String>)> {
+    let in_force = launcher.suite_of(target);
+    let suite = config.suite.iter().find(|own| own.is_same_as(in_force)).unwrap_or(in_force);
+    let protocol = harness::of(suite).protocol();
+    let benchmark = |id: &str| Benchmark {
+        region: Region::Harness { target: target.name.clone(), id: id.into() },
+        is_found: true,
+        ..config.benchmark(&suite.entry(target.name_of(id), target.by_hand.clone()), flags)
+    };
+    let list = |only: &[Item<'_>]| {
+        launcher.run(Member::new(&benchmark("")), 1, false, |run| {
+            let process = Process {
+                keep_bytes: MOST_BYTES,
+                ..launcher.instructed(run, protocol, Order::List, only)?
+            };
+            let native = native::execute(launcher.toolbox, &Run { process, ..*run }, &[], 1)?;
+            Ok((run.folder.to_owned(), native.finished.stdout.start))
+        })
+    };
+    let ids = protocol.ids(&list).map_err(|problem| {
+        problem
+            .during("its benchmarks could not be listed")
+            .or_help(format!("check that `{}` works", target.by_hand))
+    })?;
+    let repeated = repeats(ids.iter()).map(|id| target.name_of(id)).collect();
+    Ok((distinct(ids, "it has no benchmark")?.iter().map(|id| benchmark(id)).collect(), repeated))
+}
+
+fn of_entry(
+    launcher: &Launcher<'_>,
+    config: &Config,
+    entry: &BenchEntry,
+    flags: &Limits,
+) -> Result<Vec<Benchmark>> {
+    let benchmark = config.benchmark(entry, flags);
+    if let Some(list) = &entry.list {
+        let process = launcher.workspace.launch(
+            &benchmark,
+            &list.0,
+            Member::new(&benchmark).timeout(false),
+        )?;
+        let output = process.read().map_err(|problem| {
+            problem.during("its `list` failed").or_help("run that command by hand")
+        })?;
+        let items = output
+            .trim_start_matches('\u{feff}')
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
+            .map(str::to_owned);
+        let found = distinct(items.take(MOST_NAMES + 1).collect(), "its `list` printed no name")?;
+        return Ok(found
+            .iter()
+            .map(|item| of_entry(launcher, config, &entry.with_item(item), flags))
+            .collect::<Result<Vec<_>>>()?
+            .concat());
+    }
+    let Some(requests) = entry.requests.filter(|requests| requests.labels) else {
+        return Ok(vec![benchmark]);
+    };
+    let labels = launcher.run(Member::new(&benchmark), 1, true, |run| {
+        Callgrind.regions(launcher.toolbox, run, false, Marks::Requests)
+    })?;
+    let labelled = |label: &String| Benchmark {
+        region: Region::Requests(requests, Some(label.clone())),
+        ..config.benchmark(&entry.with_item(label), flags)
+    };
+    Ok(distinct(labels.into_keys().collect(), "it dumped no label")?.iter().map(labelled).collect())
+}
+
+fn distinct(mut names: Vec<String>, if_empty: &str) -> Result<Vec<String>> {
+    let mut seen = BTreeSet::new();
+    if names.len() > MOST_NAMES
+        || names.iter().any(|name| name.len() > 1024 || name.contains(char::is_control))
+    {
+        return Err(Diagnostic::new("it gave more than 10,000 names, or one that is over 1,024 bytes or holds control characters").help("have it give one short name on each line"));
+    }
+    names.retain(|name| seen.insert(name.clone()));
+    if names.is_empty() {
+        Err(Diagnostic::new(if_empty).help("check its arguments and features"))
+    } else {
+        Ok(names)
+    }
+}

@@ -1,0 +1,195 @@
+//! Runs the two sides back to back, in random order, with nothing else of ours running.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::draw::instrument_of;
+use super::groups::{self, Share};
+use super::host_runner::{Found, HostRunner};
+use super::launcher::Member;
+use super::{Event, Wanted};
+use crate::compare::timing;
+use crate::diagnostic::Result;
+use crate::harness::Order;
+use crate::instrument::{self, Run, Sampling};
+use crate::model::{
+    BATCH_NS, Finding, Log, Measurement, Metric, Observation, Recording, Request, Side,
+};
+use crate::sys::process::Process;
+use crate::sys::{files, host};
+
+/// Does `work` for those of `group` that want one side of the pair that `request` is part of.
+fn both_sides(
+    runner: &HostRunner<'_>,
+    (logs, wanted): (&[Log], &[Wanted]),
+    (group, request): (&[usize], Request),
+    found: &mut Found,
+    work: impl Fn(&[Member<'_>], Side) -> Vec<Result<Finding>>,
+) -> Result<()> {
+    let mut sides = Side::BOTH;
+    // So that drift is charged to neither.
+    fastrand::shuffle(&mut sides);
+    for side in sides {
+        let request = Request { side, ..request };
+        let group: Vec<usize> =
+            group.iter().copied().filter(|&index| wanted.contains(&(index, request))).collect();
+        if group.is_empty() {
+            continue;
+        }
+        let (members, start) = (runner.members(logs, &group, side), Instant::now());
+        let outcomes = runner.launcher.alone(&members, side, || work(&members, side))?;
+        let took = start.elapsed() / group.len() as u32;
+        found.extend(
+            group
+                .into_iter()
+                .zip(outcomes)
+                .map(|(index, outcome)| (index, Observation { request, outcome, took })),
+        );
+    }
+    Ok(())
+}
+
+/// One pair for one group, which keeps its turn until it needs no more.
+pub fn time(
+    runner: &mut HostRunner<'_>,
+    logs: &[Log],
+    wanted: &[Wanted],
+    found: &mut Found,
+) -> Result<()> {
+    let (launcher, plan) = (runner.launcher, runner.plan);
+    let request = match wanted.iter().find(|(index, _)| runner.timed_together.contains(index)) {
+        Some(&(_, request)) => request,
+        None => start_group(runner, logs, wanted)?,
+    };
+    let next_look = timing::looks(plan.risk)
+        .into_iter()
+        .map(|look| look.pairs)
+        .find(|&pairs| pairs > request.number);
+    (launcher.progress)(Event::Advanced {
+        done: request.number,
+        of: next_look.unwrap_or(request.number + 1),
+    });
+    let (group, timer) =
+        (&runner.timed_together, instrument::timer(instrument_of(request.task).0)?);
+    // On a shared host, each processor has its own neighbours, and so its own speed at any moment.
+    let processor = host::current_processor()
+        .filter(|_| group.iter().all(|&index| needs_one_processor(runner, logs, index)));
+    both_sides(runner, (logs, wanted), (group, request), found, |members, _| {
+        let shares =
+            groups::run(launcher, members, Order::Time, plan.seed_of_pair(request.number), |run| {
+                let process = Process { processor, ..run.process.clone() };
+                Ok((timer.time(launcher.toolbox, &Run { process, ..*run })?, run.folder.to_owned()))
+            });
+        let finding = |share: Result<Share<(Measurement, PathBuf)>>| {
+            let Share { whole, batch, .. } = share?;
+            let (measurement, folder) = &*whole;
+            files::remove(folder)?;
+            Ok(Finding::Timed(batch.map_or_else(
+                || measurement.clone(),
+                |it| [(Metric::TIME, it.per_iteration())].into_iter().collect(),
+            )))
+        };
+        shares.into_iter().map(finding).collect()
+    })
+}
+
+/// The smaller a group, the closer in time are the two halves of each pair. So it is only as large
+/// as it must be for set-up not to take most of the time.
+fn start_group(runner: &mut HostRunner<'_>, logs: &[Log], wanted: &[Wanted]) -> Result<Request> {
+    let (launcher, plan, (first, request)) = (runner.launcher, runner.plan, wanted[0]);
+    if runner.timed_together.is_empty() {
+        host::release_memory();
+    } else {
+        launcher.reset(Side::Base).and(launcher.reset(Side::Head))?;
+    }
+    let pace = |index: usize| logs[index].warm_up(Side::Head).and_then(|it| it.pace);
+    let size = |kind: &[usize]| {
+        let conduct =
+            |index: usize| logs[index].warm_up(Side::Head).map(|it| Arc::as_ptr(&it.conduct));
+        let warmed_up_with_it = (0..logs.len()).filter(|&index| conduct(index) == conduct(kind[0]));
+        let pacing: f64 =
+            warmed_up_with_it.filter_map(pace).map(|it| 2.0 * it.whole_nanoseconds).sum();
+        let set_up = logs[kind[0]].native(Metric::TIME) - pacing;
+        if pace(kind[0]).is_some() { (4.0 * set_up / BATCH_NS).ceil() as usize } else { kind.len() }
+    };
+    let is_alike = |&index: &usize| {
+        Side::BOTH.into_iter().all(|side| {
+            index == first
+                || groups::can_share(
+                    plan.benchmarks[first].on(side),
+                    plan.benchmarks[index].on(side),
+                )
+        })
+    };
+    let alike =
+        wanted.iter().filter(|(_, it)| *it == request).map(|(index, _)| *index).filter(is_alike);
+    let group =
+        groups::form(launcher, alike.map(|index| (index, &plan.benchmarks[index].benchmark)), size)
+            .swap_remove(0);
+    let more =
+        if group.len() > 1 { format!(" and {} more", group.len() - 1) } else { String::new() };
+    (launcher.progress)(Event::Timing {
+        benchmark: &format!("{}{more}", plan.benchmarks[first].benchmark.name),
+    });
+    runner.timed_together = group;
+    Ok(request)
+}
+
+fn needs_one_processor(runner: &HostRunner<'_>, logs: &[Log], index: usize) -> bool {
+    let benchmark = &runner.plan.benchmarks[index].benchmark;
+    // A harness's forks run one at a time.
+    let forks_in_turn =
+        runner.launcher.protocol(benchmark).is_some_and(|it| it.facts().most_items > 1);
+    benchmark.conditions.one_processor
+        && logs[index].both_show(|it| !it.has_threads && (forks_in_turn || !it.has_children))
+}
+
+/// One recording of each side, for one benchmark.
+pub fn sample(
+    runner: &HostRunner<'_>,
+    logs: &[Log],
+    wanted: &[Wanted],
+    found: &mut Found,
+) -> Result<()> {
+    let (launcher, (index, request)) = (runner.launcher, wanted[0]);
+    let (benchmark, sampler) = (
+        &runner.plan.benchmarks[index].benchmark,
+        instrument::sampler(instrument_of(request.task).0)?,
+    );
+    if request.number == 0 {
+        (launcher.progress)(Event::Sampling { benchmark: &benchmark.name });
+    }
+    let only_command =
+        launcher.protocol(benchmark).and_then(|protocol| protocol.facts().timed_name);
+    let record = |members: &[Member<'_>], side: Side| {
+        let member = members[0];
+        let settings = Sampling {
+            repeats: member.repeats_for(sampler.recording_ns()),
+            only_command,
+            programs: member.programs(side),
+        };
+        let seed = runner.plan.seed_of_pair(request.number);
+        let share = groups::run(launcher, members, Order::Time, seed, |run| {
+            sampler.sample(launcher.toolbox, run, settings)
+        })
+        .remove(0)?;
+        let mut recording = Recording::clone(&share.whole);
+        if let Some(batch) = share.batch {
+            recording.repeats = batch.iterations as u32;
+            // Where the samples cover the warm-up too, they are scaled to the batch.
+            let samples = recording
+                .profile
+                .weights(Metric::SAMPLES)
+                .map(|weights| recording.profile.total(&weights));
+            let scaled = samples
+                .filter(|_| only_command.is_none())
+                .map(|samples| batch.nanoseconds / samples.max(1) as f64);
+            recording.period_ns = scaled.unwrap_or(recording.period_ns);
+        }
+        Ok(Finding::Sampled(recording.into()))
+    };
+    both_sides(runner, (logs, wanted), (&[index], request), found, |members, side| {
+        vec![record(members, side)]
+    })
+}

@@ -1,0 +1,42 @@
+//! What a run tells of its progress. Only the console prints it.
+
+use crate::model::{Revision, Side};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Event<'a> {
+    Resolving {
+        baseline: &'a str,
+    },
+    /// Any other step, as a verb and its object.
+    Step {
+        verb: &'a str,
+        subject: &'a str,
+    },
+    CheckingOut,
+    Preparing,
+    Building {
+        side: Side,
+        revision: &'a Revision,
+    },
+    WarmingUp {
+        side: Side,
+    },
+    Counting {
+        benchmarks: usize,
+        runs: usize,
+        again: bool,
+    },
+    Timing {
+        benchmark: &'a str,
+    },
+    Sampling {
+        benchmark: &'a str,
+    },
+    /// Part of the step that the last other event began.
+    Advanced {
+        done: usize,
+        of: usize,
+    },
+}
+
+pub type Progress<'a> = &'a (dyn Fn(Event<'_>) + Sync);

@@ -1,0 +1,128 @@
+//! What every run starts with: the project, a locked folder, the tools and the two commits.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::{Event, Progress};
+use crate::config::{self, BenchEntry, Command};
+use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::instrument::Toolbox;
+use crate::model::{CommandLine, Revision};
+use crate::plan::{Options, Project};
+use crate::sys::descendants::Deadline;
+use crate::sys::git::Repository;
+use crate::workspace::Slot;
+
+/// Where perfgate was started.
+pub struct Start {
+    pub repository: Repository,
+    /// From the repository's root.
+    pub here: PathBuf,
+    pub project: Project,
+}
+
+pub struct Setup {
+    pub start: Start,
+    pub slot: Arc<Slot>,
+    pub toolbox: Toolbox,
+}
+
+impl Start {
+    pub fn find(options: &Options) -> Result<Self> {
+        let here = std::env::current_dir()
+            .and_then(|folder| folder.canonicalize())
+            .context("cannot find the current folder")?;
+        let repository = Repository::discover(&here)?;
+        let root = &repository.root;
+        let inside =
+            |folder: &Path| Some(folder.canonicalize().ok()?.strip_prefix(root).ok()?.to_owned());
+        let own = inside(&here).unwrap_or_default();
+        if let Some(terms) = &options.terms {
+            return Ok(Self { project: terms.project.clone(), here: own, repository });
+        }
+        let file = match &options.config {
+            Some(path) => Some(here.join(path)),
+            None if options.program.is_empty() => config::find(&here, root),
+            None => None,
+        };
+        let mut above = here.ancestors().take_while(|folder| folder.starts_with(root));
+        let package =
+            above.find(|folder| options.program.is_empty() && folder.join("Cargo.toml").is_file());
+        // A config kept outside the repository describes the current folder.
+        let folder = file
+            .as_deref()
+            .and_then(Path::parent)
+            .or(package)
+            .and_then(inside)
+            .unwrap_or(own.clone());
+        let project = project_in(root, folder, file, options)?;
+        // Deleting the config must not switch the gate off, so base's is still looked for.
+        if !project.has_file && project.config.is_empty() && !options.holds_to_base() {
+            return Err(Diagnostic::new(format!("there is no {} here or above, and no Cargo.toml", config::FILE_NAME))
+                .help("run `perfgate init`, or name a command: `perfgate check --baseline main --build make -- ./app`"));
+        }
+        Ok(Self { project, here: own, repository })
+    }
+}
+
+/// As the working tree at `root` has it, with what the flags replace.
+pub fn project_in(
+    root: &Path,
+    folder: PathBuf,
+    file: Option<PathBuf>,
+    options: &Options,
+) -> Result<Project> {
+    let mut config = file.as_deref().map(config::load).transpose()?.unwrap_or_default();
+    if let Some(build) = &options.build {
+        config.build = Some(Command(CommandLine::Shell(build.clone())));
+    }
+    if let Some(program) = options.program.first() {
+        let name =
+            program.rsplit('/').find(|part| !part.is_empty()).unwrap_or("command").to_owned();
+        config.suite.clear();
+        config.bench =
+            vec![BenchEntry::plain(name, Command(CommandLine::Direct(options.program.clone())))];
+    }
+    config.adopt_cargo_in(&root.join(&folder));
+    let file_name =
+        file.as_deref().and_then(Path::file_name).map_or(config::FILE_NAME.into(), PathBuf::from);
+    Ok(Project { folder, file_name, has_file: file.is_some(), config })
+}
+
+impl Setup {
+    /// A deadline counts from `started`. Without that there is none.
+    pub fn open(options: &Options, started: Option<Instant>) -> Result<Self> {
+        let mut start = Start::find(options)?;
+        let length = options.deadline.or(start.project.config.deadline.as_ref().map(|span| span.0));
+        start.repository.deadline =
+            Deadline(started.zip(length).map(|(moment, length)| moment + length));
+        let slot = Arc::new(Slot::take(&start.repository)?);
+        Ok(Self { toolbox: Toolbox::open(&slot.keeping("tools"))?, start, slot })
+    }
+
+    pub fn head(&self, options: &Options) -> Result<Revision> {
+        let repository = &self.start.repository;
+        Ok(match &options.head {
+            Some(commit) => Revision { name: None, commit: commit.clone() },
+            None => Revision { name: repository.branch(), commit: repository.head()? },
+        })
+    }
+
+    /// `None` where head is measured by itself.
+    pub fn base(
+        &self,
+        options: &Options,
+        head: &Revision,
+        progress: Progress<'_>,
+    ) -> Result<Option<Revision>> {
+        if options.head_only {
+            return Ok(None);
+        }
+        progress(Event::Resolving { baseline: &options.baseline });
+        let _fetching = self.slot.lock_repository()?;
+        let name = options.baseline_name.clone().unwrap_or_else(|| options.baseline.clone());
+        let commit = self.start.repository.base_of(&options.baseline, &head.commit)?;
+        Ok(Some(Revision { name: Some(name), commit }))
+    }
+}

@@ -1,0 +1,72 @@
+//! Reasons not to measure a benchmark. Each is a proof that its sides are the same.
+
+mod same_inputs;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::host_runner::{Found, HostRunner};
+use super::{Wanted, warm_up};
+use crate::diagnostic::Result;
+use crate::model::{Benchmark, Finding, Log, Observation, Proof, Side, Sides};
+use crate::sys::process::Process;
+use crate::sys::trace::Trace;
+use crate::workspace::Fingerprints;
+
+const RULES: &[&dyn SkipRule] = &[&same_inputs::SameInputs];
+
+trait SkipRule {
+    /// The fingerprints are of the sides as they were built.
+    fn prove(
+        &self,
+        runs: &Sides<FirstRun<'_>>,
+        fingerprints: &mut Sides<Fingerprints>,
+    ) -> Option<Proof>;
+}
+
+/// What one side's warm-up showed.
+struct FirstRun<'a> {
+    benchmark: &'a Benchmark,
+    process: Option<Process>,
+    /// The paths that were opened for it.
+    given: Vec<PathBuf>,
+    trace: Option<Arc<Trace>>,
+}
+
+pub fn run(
+    runner: &mut HostRunner<'_>,
+    logs: &[Log],
+    wanted: &[Wanted],
+    found: &mut Found,
+) -> Result<()> {
+    let launcher = runner.launcher;
+    let mut first_runs = |side: Side| -> Result<Vec<FirstRun<'_>>> {
+        launcher.activate(side)?;
+        let describe = |&(index, _): &Wanted| {
+            let member = runner.member(logs, index, side);
+            let (process, given) =
+                (launcher.process_of(member).ok(), warm_up::given_paths(launcher, member));
+            FirstRun {
+                benchmark: member.benchmark,
+                process,
+                given,
+                trace: runner.traces[index][side].take(),
+            }
+        };
+        Ok(wanted.iter().map(describe).collect())
+    };
+    let Sides { base, head } = Sides::try_from_fn(&mut first_runs)?;
+    for side in Side::BOTH {
+        runner.fingerprints[side].at(launcher.workspace.slot.folder_of(side));
+    }
+    for (&(index, request), (base, head)) in wanted.iter().zip(base.into_iter().zip(head)) {
+        let runs = Sides { base, head };
+        let proof = RULES.iter().find_map(|rule| rule.prove(&runs, &mut runner.fingerprints));
+        found.push((
+            index,
+            Observation { request, outcome: Ok(Finding::Proof(proof)), took: Duration::ZERO },
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,245 @@
+//! Google Benchmark, through its own settings. Its timer's functions mark the region.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::{Build, Harness, Item, Lister, Order, Outcome, Protocol, ProtocolFacts, Target};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::model::{
+    Batch, HarnessFacts, LAST_ROUND, Marks, TimerFunctions, glob_matches, shell_words,
+};
+use crate::sys::process::Process;
+use crate::sys::{elf, files};
+
+const RESULTS: &str = "results.json";
+/// Set in a target's variables if it is from version 1.8 or later.
+const TAKES_ITERATIONS: &str = "PERFGATE_TAKES_ITERATIONS";
+
+pub struct Google;
+
+impl Harness for Google {
+    fn facts(&self) -> HarnessFacts {
+        HarnessFacts {
+            name: "google-benchmark",
+            aliases: &["Google Benchmark"],
+            targets_help: Some("name its executables, as in `targets = [\"build/bench\"]`"),
+            ..HarnessFacts::default()
+        }
+    }
+
+    fn targets(&self, build: &Build<'_>) -> Result<Vec<Target>> {
+        targets(build)
+    }
+
+    fn protocol(&self) -> &'static dyn Protocol {
+        &Google
+    }
+}
+
+impl Protocol for Google {
+    fn facts(&self) -> ProtocolFacts {
+        ProtocolFacts {
+            most_items: 1,
+            marks: Marks::Timer(TimerFunctions {
+                start: "benchmark::State::StartKeepRunning()",
+                finish: "benchmark::State::FinishKeepRunning()",
+                resume: "benchmark::State::ResumeTiming()",
+                pause: "benchmark::State::PauseTiming()",
+            }),
+            timed_name: None,
+            if_uncounted: (
+                "Callgrind did not see Google Benchmark's timer",
+                "do not strip the program, and build the library without link-time optimisation",
+            ),
+        }
+    }
+
+    fn instruct(
+        &self,
+        process: &mut Process,
+        order: Order,
+        items: &[Item<'_>],
+        folder: &Path,
+        _: &Path,
+    ) -> Result<()> {
+        instruct(process, order, items, folder);
+        Ok(())
+    }
+
+    fn ids(&self, list: Lister<'_>) -> Result<Vec<String>> {
+        let mut ids = names(&list(&[])?.1);
+        // What it prints when nothing matches is its own chatter.
+        let nothing = Item { id: "", iterations: 1, timeout: Default::default() };
+        let chatter = list(&[nothing]).map(|(_, output)| names(&output)).unwrap_or_default();
+        ids.retain(|id| !chatter.contains(id));
+        Ok(ids)
+    }
+
+    fn outcomes(&self, _: &[Item<'_>], folder: &Path) -> Vec<Outcome> {
+        vec![outcome(folder)]
+    }
+
+    fn label(&self, _: usize) -> String {
+        LAST_ROUND.into()
+    }
+}
+
+fn targets(&Build { suite, process, .. }: &Build<'_>) -> Result<Vec<Target>> {
+    let folder = process("true").cwd;
+    // The library may be linked in, or shared.
+    let mentions = |program: &Path, text: &[u8]| {
+        let shared = || {
+            elf::libraries(program, process("ldd"))
+                .into_iter()
+                .filter(|library| library.to_string_lossy().contains("benchmark"))
+        };
+        elf::is_elf(program)
+            && (elf::contains(program, text)
+                || shared().any(|library| elf::contains(&library, text)))
+    };
+    let mut targets = Vec::new();
+    for pattern in &suite.targets {
+        let pattern = files::normalize(Path::new(pattern.trim()));
+        let mut found: Vec<PathBuf> = vec![pattern.clone()];
+        if pattern.to_string_lossy().contains(['*', '?']) {
+            let all = files::walk(&folder, |path| {
+                ![".git", "CMakeFiles", "_deps"].iter().any(|name| path.ends_with(name))
+            })?
+            .into_iter()
+            .map(|(path, _)| path);
+            let fits = |path: &PathBuf| {
+                glob_matches(&pattern.to_string_lossy(), &path.to_string_lossy())
+                    && files::is_executable(&folder.join(path))
+                    && mentions(&folder.join(path), b"benchmark_list_tests")
+                    && !path.to_string_lossy().contains(".so")
+            };
+            let matching: Vec<PathBuf> = all.filter(fits).collect();
+            found = if matching.is_empty() { found } else { matching };
+            found.sort();
+        }
+        for path in found {
+            let program = folder.join(&path).to_string_lossy().into_owned();
+            let obstacle = (!files::is_executable(Path::new(&program))).then(|| {
+                Diagnostic::new(format!("the build made no executable `{}`", path.display()))
+                    .help("`targets` are relative to the suite's folder")
+            });
+            // Its usage text tells whether it takes a number of iterations.
+            let takes_iterations = mentions(Path::new(&program), b"<integer>x");
+            targets.push(Target {
+                name: format!(
+                    "{}/{}",
+                    suite.prefix().unwrap_or_default(),
+                    path.file_name().unwrap_or_default().to_string_lossy()
+                ),
+                command: [program].into_iter().chain(suite.args.clone()).collect(),
+                cwd: suite.folder(),
+                env: takes_iterations
+                    .then(|| (TAKES_ITERATIONS.into(), "1".into()))
+                    .into_iter()
+                    .collect(),
+                by_hand: shell_words([Path::new(".")
+                    .join(suite.folder())
+                    .join(path)
+                    .to_string_lossy()]),
+                obstacle,
+                ..Target::default()
+            });
+        }
+    }
+    Ok(targets)
+}
+
+fn instruct(process: &mut Process, order: Order, items: &[Item<'_>], folder: &Path) {
+    process
+        .env
+        .extend((order == Order::List).then(|| ("BENCHMARK_LIST_TESTS".into(), "true".into())));
+    let [Item { id, iterations, .. }] = items else { return };
+    let takes_iterations = process.env.contains_key(std::ffi::OsStr::new(TAKES_ITERATIONS));
+    let length = match (order, takes_iterations) {
+        (Order::Pace, true) => "0.002s".into(),
+        (Order::Pace, false) => "0.002".into(),
+        (_, true) => format!("{iterations}x"),
+        (Order::Count, false) => "0".into(),
+        (_, false) => "0.05".into(),
+    };
+    let escape = |c: char| r"\^$.|?*+()[{".contains(c).then_some('\\').into_iter().chain([c]);
+    // A benchmark can fix its own length, which its name then gives. A long one is its own warm-up.
+    let fixed =
+        id.split('/').find_map(|part| part.strip_prefix("iterations:")?.parse::<u64>().ok());
+    let is_long = fixed.is_some_and(|count| count >= 10_000) || id.contains("/min_time:");
+    let settings = [
+        ("FILTER", format!("^{}$", id.chars().flat_map(escape).collect::<String>())),
+        ("MIN_TIME", length),
+        // The first repetition is the warm-up. A search for the iterations is one in itself.
+        (
+            "REPETITIONS",
+            if is_long || (order == Order::Time && !takes_iterations) { "1" } else { "2" }.into(),
+        ),
+        ("OUT", folder.join(RESULTS).display().to_string()),
+        ("OUT_FORMAT", "json".into()),
+    ];
+    // As variables, because a program's own `main` may refuse flags. The suite's flags would outrank them.
+    process
+        .env
+        .extend(settings.map(|(name, value)| (format!("BENCHMARK_{name}").into(), value.into())));
+    process.args.retain(|arg| !arg.as_encoded_bytes().starts_with(b"--benchmark_"));
+}
+
+fn names(output: &[u8]) -> Vec<String> {
+    let text = String::from_utf8_lossy(output);
+    text.lines()
+        .map(str::trim_end)
+        .filter(|line| !line.is_empty() && !line.contains("DISABLED_"))
+        .map(str::to_owned)
+        .collect()
+}
+
+#[derive(Deserialize)]
+struct Results {
+    benchmarks: Vec<Repetition>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Repetition {
+    run_type: String,
+    iterations: u64,
+    real_time: f64,
+    time_unit: String,
+    error_message: Option<String>,
+    skip_message: Option<String>,
+}
+
+fn outcome(folder: &Path) -> Outcome {
+    let Ok(text) = std::fs::read_to_string(folder.join(RESULTS)) else {
+        return Outcome::NotReached;
+    };
+    // Its statistics of equal repetitions can be values that JSON does not have.
+    let text = ["-Infinity", "Infinity", "-NaN", "NaN"]
+        .iter()
+        .fold(text, |text, word| text.replace(&format!(": {word}"), ": 0"));
+    let Ok(results) = serde_json::from_str::<Results>(&text) else { return Outcome::Unfinished };
+    let skip = "mend it, or skip it with an `[[override]]`";
+    let Some(last) = results.benchmarks.into_iter().rfind(|each| each.run_type != "aggregate")
+    else {
+        return Outcome::Failed(
+            Diagnostic::new("it reported no single repetition")
+                .help("drop its `ReportAggregatesOnly`, or skip it with an `[[override]]`"),
+        );
+    };
+    if let Some(message) = last.error_message.or(last.skip_message) {
+        return Outcome::Failed(
+            Diagnostic::new("it skipped itself")
+                .evidence(crate::sys::process::last_lines(&message, 3))
+                .help(skip),
+        );
+    }
+    let unit = [("us", 1e3), ("ms", 1e6), ("s", 1e9)]
+        .into_iter()
+        .find(|(name, _)| *name == last.time_unit)
+        .map_or(1.0, |(_, size)| size);
+    let iterations = last.iterations.max(1);
+    let nanoseconds = (last.real_time * unit * iterations as f64).max(1.0);
+    Outcome::Done(Batch { iterations, nanoseconds, whole_nanoseconds: nanoseconds })
+}

@@ -1,0 +1,260 @@
+//! Judges one counter's metrics, and says which draws are still needed.
+
+use super::draws::Draws;
+use super::sight::{self, Sight};
+use super::subject::{Figure, Showing, Standing, Subject, as_problem};
+use crate::compare::counts::{self, Assessment};
+use crate::diagnostic::Diagnostic;
+use crate::model::{
+    Draw, Floor, Gauge, InstrumentFacts, Metric, MetricResult, Region, Request, SCREENING_DRAWS,
+    Side, Sides, Status, Task,
+};
+use crate::stats;
+
+type Assessments = Vec<(Metric, Assessment)>;
+
+/// `has_moved` says that something else has, so that a screen's draw is worth repeating.
+pub fn weigh<'a>(
+    subject: Subject<'a>,
+    counter: &'a InstrumentFacts,
+    has_moved: bool,
+) -> Showing<'a> {
+    let surveys = surveys(subject, counter);
+    if !surveys.is_empty() {
+        return Showing::needing(surveys);
+    }
+    let draws = Draws::of_screen_or(subject, counter);
+    if !draws.is_ready() {
+        return Showing::needing(draws.needs);
+    }
+    let (sight, gaps) = sight::of(subject, &draws);
+    let assessments = assess(subject, &draws);
+    let mut needs = if matches!(sight, Sight::Clear) {
+        more_draws(subject, &draws, &assessments)
+    } else {
+        Vec::new()
+    };
+    let repeats =
+        repeats(subject, &draws, counter, &assessments, needs.is_empty().then_some(has_moved));
+    needs.extend(repeats.iter().flat_map(|&(task, number)| subject.missing(task, [number])));
+
+    let standing = |&metric: &Metric| {
+        subject.benchmark().limits.get(metric).filter(|_| subject.is_paired)?;
+        let assessment = assessments.iter().find(|(own, _)| *own == metric);
+        let standing = match (&sight, assessment.map(|(_, it)| it.status)) {
+            (Sight::Lost(caveat), _) => Standing::Lost(as_problem(caveat)),
+            (Sight::Blind(caveat), None) => Standing::Unmeasurable(as_problem(caveat)),
+            (Sight::Blind(_), Some(_)) => Standing::Judged(Status::Inconclusive),
+            (Sight::Clear, None) if draws.totals.base[0].get(metric).is_some() => {
+                Standing::Lost(uncounted(metric))
+            }
+            (Sight::Clear, None) => Standing::Unmeasurable(uncounted(metric)),
+            // A proved regression stands, whatever is still to come.
+            (Sight::Clear, Some(status)) if status == Status::Regressed || needs.is_empty() => {
+                Standing::Judged(status)
+            }
+            (Sight::Clear, Some(_)) => return None,
+        };
+        Some((Gauge::Metric(metric), standing))
+    };
+    let mut showing = Showing {
+        standings: counter.gates.iter().filter_map(standing).collect(),
+        ..Showing::default()
+    };
+    let repeated = repeats.iter().rev().find_map(|&(task, number)| {
+        Sides::from_fn(|side| subject.log.draw(Request { task, number, side })).both()
+    });
+    let figure = |&metric: &Metric| {
+        let assessment = assessments.iter().find(|(own, _)| *own == metric).map(|(_, it)| it);
+        let mut figure = figure(subject, &draws, metric, assessment);
+        figure = repeated
+            .and_then(|own| in_detail(subject, counter, metric, own, figure.as_ref()))
+            .or(figure);
+        let mut figure = figure?;
+        if let Some(assessment) = assessment {
+            (figure.result.interval, figure.result.limit) =
+                (assessment.interval, subject.benchmark().limits.get(metric));
+        }
+        if let Some(Standing::Judged(status)) = showing.standing(&Gauge::Metric(metric)) {
+            figure.result.status = Some(*status);
+        }
+        Some(figure)
+    };
+    showing.figures = counter.gates.iter().chain(counter.details).filter_map(figure).collect();
+    let caveats = gaps.into_iter().chain(draws.taken.head[0].caveats.iter().cloned()).collect();
+    showing.and(Showing { needs, caveats, ..Showing::default() })
+}
+
+/// A `function` is counted from the ways into it that each side has.
+pub fn surveys(subject: Subject<'_>, counter: &InstrumentFacts) -> Vec<Request> {
+    subject.missing(Task::Survey(counter.name), subject.benchmark().region.function().map(|_| 0))
+}
+
+fn uncounted(metric: Metric) -> Diagnostic {
+    Diagnostic::new(format!("its {} were not counted", metric.label)).help("remove that limit")
+}
+
+/// How each metric stands that has a limit, and that both sides have.
+fn assess(subject: Subject<'_>, draws: &Draws<'_>) -> Assessments {
+    let benchmark = subject.benchmark();
+    let assess = |&metric: &Metric| {
+        let first = draws.taken.base.first()?;
+        let (base, _) = first.totals.get(metric).zip(draws.totals.head[0].get(metric))?;
+        let floor = match metric.floor {
+            Floor::Absolute(floor) => floor as f64 / base,
+            Floor::InRegion(floor) if benchmark.region != Region::Whole => {
+                floor as f64 / (base * first.iterations as f64)
+            }
+            Floor::InRegion(_) | Floor::Configured | Floor::None => 0.0,
+        };
+        let limit = benchmark.limits.get(metric)?.max(floor);
+        Some((
+            metric,
+            counts::assess(draws.totals.map(Vec::as_slice), metric, limit, subject.plan.risk),
+        ))
+    };
+    draws.instrument.gates.iter().filter_map(assess).collect()
+}
+
+fn more_draws(subject: Subject<'_>, draws: &Draws<'_>, assessments: &Assessments) -> Vec<Request> {
+    let Some(wanted) = assessments.iter().filter_map(|(_, it)| it.wanted).min() else {
+        return Vec::new();
+    };
+    // Once a metric fails, only those that a report would blame first are worth a few more draws.
+    let failed_at = assessments.iter().position(|(_, it)| it.status == Status::Regressed);
+    let is_worth_more = |(_, earlier): &(Metric, Assessment)| {
+        earlier.wanted.is_some_and(|draws| draws <= counts::ALWAYS_AFFORDABLE)
+    };
+    let is_decided = failed_at.is_some_and(|index| !assessments[..index].iter().any(is_worth_more));
+    // By the draws of the last look, so that a round which is under way is never given up.
+    let looked_at = assessments
+        .iter()
+        .filter(|(_, it)| it.wanted == Some(wanted))
+        .map(|(_, it)| it.draws.end)
+        .max();
+    let looked_at = looked_at.unwrap_or(0).max(SCREENING_DRAWS);
+    let task = |detailed| Task::Count { instrument: draws.instrument.name, detailed };
+    let took = |side| {
+        subject.log.series(task(false), side).into_iter().take(looked_at).map(|(_, took)| took)
+    };
+    let spent: std::time::Duration = Side::BOTH.into_iter().flat_map(took).sum();
+    let is_affordable = wanted <= counts::ALWAYS_AFFORDABLE
+        || spent.mul_f64(wanted as f64 / looked_at as f64)
+            <= subject.benchmark().effort.count_budget;
+    if is_decided || !is_affordable {
+        return Vec::new();
+    }
+    let detailed =
+        assessments.iter().any(|(metric, it)| *metric != draws.witness() && it.wanted.is_some());
+    subject.missing(task(detailed), draws.taken.head.len()..wanted)
+}
+
+/// The draws of a screen that `counter` takes again, to test the screen and to explain what moved.
+/// `has_moved` is `None` while more draws are to come.
+fn repeats(
+    subject: Subject<'_>,
+    draws: &Draws<'_>,
+    counter: &InstrumentFacts,
+    assessments: &Assessments,
+    has_moved: Option<bool>,
+) -> Vec<(Task, usize)> {
+    if draws.instrument.name == counter.name {
+        return Vec::new();
+    }
+    let (benchmark, witness) = (subject.benchmark(), draws.witness());
+    let change = |metric: Metric, number: usize| {
+        let totals = draws.totals.map(|totals| totals[number].get(metric)).both()?;
+        Some(stats::change(totals.base, totals.head))
+    };
+    let limit = benchmark.limits.get(witness).unwrap_or(f64::INFINITY);
+    // A screening draw where any will do, since base's is in the cache.
+    let any = |detailed: bool| {
+        (Task::Repeat { instrument: counter.name, detailed }, usize::from(!detailed))
+    };
+    // Beside the draws that confirm it, this one fills a core that would be idle.
+    let is_sure = counts::is_steady(draws.spread(SCREENING_DRAWS), limit)
+        && (0..SCREENING_DRAWS).all(|number| change(witness, number) > Some(limit));
+    let moved = assessments
+        .iter()
+        .filter(|(_, it)| matches!(it.status, Status::Regressed | Status::Improved));
+    let leading = moved.min_by_key(|(_, it)| it.status);
+    let last = has_moved.filter(|has_moved| *has_moved || leading.is_some()).map(|_| {
+        let (task, number) =
+            any(benchmark.simulation.cache && leading.is_none_or(|(metric, _)| *metric != witness));
+        let noisy = leading.filter(|_| !counts::is_steady(draws.spread(usize::MAX), limit));
+        let telling = noisy.and_then(|(metric, it)| {
+            Some(
+                it.draws.start
+                    + telling_draw(draws.taken.map(|all| &all[it.draws.clone()]), *metric)?,
+            )
+        });
+        (task, telling.unwrap_or(number))
+    });
+    let mut repeats: Vec<_> = is_sure.then(|| any(false)).into_iter().chain(last).collect();
+    repeats.dedup();
+    repeats
+}
+
+/// The draw whose change is nearest to that of all together.
+pub fn telling_draw(draws: Sides<&[&Draw]>, metric: Metric) -> Option<usize> {
+    let values = draws
+        .map(|draws| draws.iter().filter_map(|draw| draw.totals.get(metric)).collect::<Vec<f64>>());
+    let whole = stats::change(values.base.iter().sum(), values.head.iter().sum());
+    let distances = values
+        .base
+        .iter()
+        .zip(&values.head)
+        .map(|(&base, &head)| (stats::change(base, head) - whole).abs());
+    distances.enumerate().min_by(|a, b| a.1.total_cmp(&b.1)).map(|(number, _)| number)
+}
+
+fn figure<'a>(
+    subject: Subject<'_>,
+    draws: &Draws<'a>,
+    metric: Metric,
+    assessment: Option<&Assessment>,
+) -> Option<Figure<'a>> {
+    let numbers = assessment.map_or(0..1, |it| it.draws.clone());
+    let summary = counts::summarise(
+        draws.totals.map(Vec::as_slice),
+        metric,
+        numbers.clone(),
+        draws.instrument.label,
+    )?;
+    let is_driven = subject.benchmark().region.harness().is_some();
+    let result = MetricResult {
+        seeds: numbers.clone().map(|number| subject.plan.seed_of_draw(number)).collect(),
+        iterations: is_driven.then_some(draws.taken.head[0].iterations),
+        ..summary
+    };
+    let shown = draws.taken.map(|taken| taken.get(numbers.clone()).unwrap_or_default().to_vec());
+    Some(Figure { metric, result, instrument: draws.instrument.name, draws: shown })
+}
+
+/// The repeated draw's figures, unless the screen's counts vary too much for one run to tell.
+fn in_detail<'a>(
+    subject: Subject<'_>,
+    counter: &InstrumentFacts,
+    metric: Metric,
+    own: Sides<&'a Draw>,
+    screened: Option<&Figure<'_>>,
+) -> Option<Figure<'a>> {
+    let mut result = counts::summarise(
+        own.map(|draw| std::slice::from_ref(&draw.totals)),
+        metric,
+        0..1,
+        counter.label,
+    )?;
+    if let Some(Figure { result: screened, .. }) = screened {
+        let limit = subject.benchmark().limits.get(metric).unwrap_or(f64::INFINITY);
+        counts::is_steady(screened.spread.unwrap_or(0.0), limit).then_some(())?;
+        result = MetricResult {
+            runs: screened.runs,
+            seeds: screened.seeds.clone(),
+            spread: screened.spread,
+            confirmed_by: Some(screened.instrument.clone()),
+            ..result
+        };
+    }
+    Some(Figure { metric, result, instrument: counter.name, draws: own.map(|draw| vec![*draw]) })
+}

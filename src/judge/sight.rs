@@ -1,0 +1,102 @@
+//! Whether a counter saw all of a benchmark's work, and whose doing it is if not.
+
+use super::draws::Draws;
+use super::subject::Subject;
+use crate::compare::{counts, traps};
+use crate::diagnostic::some_of;
+use crate::model::{
+    Caveat, CaveatKind, Gap, Metric, Region, RegionShape, Request, SCREENING_DRAWS, Side, Sides,
+    Task,
+};
+
+pub enum Sight {
+    Clear,
+    /// The counts can neither show a regression nor rule one out, and base's were no better.
+    Blind(Caveat),
+    /// Base's counts were whole, and the change leaves head's with a gap.
+    Lost(Caveat),
+}
+
+/// Also gives every gap's caveat.
+pub fn of(subject: Subject<'_>, draws: &Draws<'_>) -> (Sight, Vec<Caveat>) {
+    let gaps: Sides<Vec<Gap>> = Sides::from_fn(|side| {
+        let own = draws.taken[side].iter().flat_map(|draw| draw.gaps.iter().cloned());
+        own.chain(clock_bound(subject, draws, side)).collect()
+    });
+    let has = |gaps: &[Gap], kind: &CaveatKind| gaps.iter().any(|gap| gap.caveat.kind == *kind);
+    // One that comes and goes may be missing from base by chance.
+    let is_heads_own = |gap: &&Gap| match &gap.caveat.kind {
+        CaveatKind::ClockBound => {
+            draws.taken.base.iter().all(|draw| traps::watches_clock(draw) < 2)
+        }
+        kind => {
+            !has(&gaps.base, kind)
+                && draws.taken.head.iter().take(SCREENING_DRAWS).all(|draw| has(&draw.gaps, kind))
+        }
+    };
+    let could_judge_base = subject.is_paired && !gaps.base.iter().any(|gap| gap.is_blinding);
+    let lost = gaps
+        .head
+        .iter()
+        .find(is_heads_own)
+        .map(|gap| gap.caveat.clone())
+        .or_else(|| left_region(subject, draws));
+    let all = || gaps.head.iter().chain(&gaps.base);
+    let sight = match (lost.filter(|_| could_judge_base), all().find(|gap| gap.is_blinding)) {
+        (Some(caveat), _) => Sight::Lost(caveat),
+        (None, Some(gap)) => Sight::Blind(gap.caveat.clone()),
+        (None, None) => Sight::Clear,
+    };
+    (sight, all().map(|gap| gap.caveat.clone()).collect())
+}
+
+/// Two draws of a loop with a deadline can agree by chance, so later ones are looked at too.
+fn clock_bound(subject: Subject<'_>, draws: &Draws<'_>, side: Side) -> Option<Gap> {
+    let is_whole = subject.benchmark().region == Region::Whole;
+    let native = if is_whole { subject.log.native(Metric::USER_TIME) } else { 0.0 };
+    let taken = &draws.taken[side];
+    let most = taken.len().min(counts::ALWAYS_AFFORDABLE);
+    traps::bounded_by_clock(&taken[..most], native, draws.spread(most)).map(Caveat::blinding)
+}
+
+/// Calls into a `function` that head no longer makes, while about as much work appears outside it.
+/// That is how inlining or a new name looks, and it would read as an improvement.
+fn left_region(subject: Subject<'_>, draws: &Draws<'_>) -> Option<Caveat> {
+    let survey = |side| {
+        subject.log.draw(Request { task: Task::Survey(draws.instrument.name), number: 0, side })
+    };
+    let surveys = Sides::from_fn(survey).both()?;
+    let Sides { base, head } = surveys.map(|survey| survey.region.as_ref()).both()?;
+    let calls =
+        |shape: &RegionShape, name: &String| shape.entries.get(name).map_or(0, |(calls, _)| *calls);
+    let fewer: Vec<(&String, f64)> = base
+        .entries
+        .iter()
+        .filter(|(name, (before, _))| calls(head, name) < *before)
+        .map(|(name, (before, cost))| {
+            (name, cost * (1.0 - calls(head, name) as f64 / *before as f64))
+        })
+        .collect();
+    let added: f64 = head
+        .entries
+        .iter()
+        .filter(|(name, _)| calls(base, name) == 0)
+        .map(|(_, (_, cost))| cost)
+        .sum();
+    let lost = fewer.iter().map(|(_, cost)| cost).sum::<f64>() - added;
+
+    let count = |side: Side| {
+        Some((
+            surveys[side].totals.get(draws.witness())?,
+            draws.totals[side].first()?.get(draws.witness())?,
+        ))
+    };
+    let ((whole_before, inside_before), (whole, inside)) = (count(Side::Base)?, count(Side::Head)?);
+    let appeared = (whole - inside) - (whole_before - inside_before);
+    let limit = subject.benchmark().limits.get(draws.witness()).unwrap_or(0.02);
+    (lost > 0.0 && appeared > (lost / 2.0).max(limit * inside_before)).then(|| {
+        let names = some_of(fewer.iter().map(|(name, _)| name));
+        Caveat::new(CaveatKind::LeftRegion, format!("the work of {names} has moved out of what `function` matches, as when a function is inlined or renamed"))
+            .remedy("mark it `noinline`, or use a glob that matches where the work is now")
+    })
+}

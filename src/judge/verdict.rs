@@ -1,0 +1,45 @@
+//! From the ends of a report's obligations to its verdict. Every command gets its verdict here.
+
+use std::collections::BTreeSet;
+
+use crate::model::{BenchmarkResult, Excuse, Report, Status, Verdict};
+
+/// Puts the worst benchmark first and sets the verdict.
+pub fn conclude(mut report: Report) -> Report {
+    let size = |benchmark: &BenchmarkResult| match benchmark.status {
+        Status::Unchanged => 0.0,
+        _ => benchmark.leading().and_then(|(_, result)| result.change).unwrap_or(0.0).abs(),
+    };
+    // A regression decides the verdict even beside a failure, so it leads.
+    let rank =
+        |benchmark: &BenchmarkResult| (benchmark.status != Status::Regressed, benchmark.status);
+    report.benchmarks.sort_by(|a, b| {
+        rank(a).cmp(&rank(b)).then(size(b).total_cmp(&size(a))).then(a.name.cmp(&b.name))
+    });
+    Report { verdict: verdict(&report), ..report }
+}
+
+/// A report that was stored without a plan has only its statuses to go by.
+fn verdict(report: &Report) -> Verdict {
+    let ends = || report.obligations.iter().map(|each| &each.end);
+    if report.count(Status::Regressed) > 0 || ends().any(|end| *end == Status::Regressed.into()) {
+        return Verdict::Fail;
+    }
+    let obliged: BTreeSet<&String> =
+        report.obligations.iter().map(|each| &each.benchmark).collect();
+    let is_unaccounted =
+        report.plan.is_some() && report.benchmarks.iter().any(|each| !obliged.contains(&each.name));
+    // Someone has said that these may pass without a comparison.
+    let has_leave =
+        ends().any(|end| matches!(end.excuse(), Some(Excuse::BrokenBase | Excuse::Accepted)));
+    // One shard of several may well be empty; the merged report may not.
+    let may_be_empty =
+        report.policy.allow_empty || has_leave || report.shard.is_some_and(|shard| shard.count > 1);
+    let is_unjudged = !report.errors.is_empty()
+        || ends().any(|end| end.is_unmet())
+        || is_unaccounted
+        || report.benchmarks.iter().any(BenchmarkResult::is_an_error)
+        || (report.policy.strict && report.count(Status::Inconclusive) > 0)
+        || (report.compared_nothing() && !may_be_empty);
+    if is_unjudged { Verdict::Error } else { Verdict::Pass }
+}

@@ -1,0 +1,79 @@
+//! What the instruments and harnesses say about themselves.
+//!
+//! The config, the plan and the reports go by this, so none of them has to name a new one.
+
+use std::sync::OnceLock;
+
+use super::{Metric, Sampler};
+
+/// How an instrument's readings are taken, which follows from how they vary.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Method {
+    /// They repeat for one seed, so runs may overlap and a few draws decide.
+    Draws,
+    /// As `Draws`, but sooner and with less detail than the instrument of this name.
+    Screen(&'static str),
+    /// They vary by chance, so the sides run back to back, with nothing beside them.
+    Pairs,
+    Samples(Sampler),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct InstrumentFacts {
+    pub name: &'static str,
+    /// What reports call it on this host.
+    pub label: &'static str,
+    pub method: Method,
+    /// The metrics that take a limit, in the order in which to blame them.
+    pub gates: &'static [Metric],
+    /// Those that are only reported.
+    pub details: &'static [Metric],
+    /// It runs even if no limit names one of its metrics.
+    pub is_routine: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct HarnessFacts {
+    /// The value of a suite's `harness`.
+    pub name: &'static str,
+    pub aliases: &'static [&'static str],
+    /// A file that a suite's folder must hold.
+    pub marker: Option<&'static str>,
+    /// It takes Cargo's keys, and its benchmarks' names start with their package's.
+    pub has_packages: bool,
+    /// What to write, if a suite must name its `targets`.
+    pub targets_help: Option<&'static str>,
+}
+
+#[derive(Default)]
+pub struct Catalogue {
+    /// Beside those that [`Metric`] names itself.
+    pub(super) more_gated: Vec<Metric>,
+    pub(super) more_details: Vec<Metric>,
+    pub harnesses: Vec<HarnessFacts>,
+}
+
+static CATALOGUE: OnceLock<Catalogue> = OnceLock::new();
+
+impl Catalogue {
+    /// For the start of the program.
+    pub fn install(instruments: &[InstrumentFacts], harnesses: Vec<HarnessFacts>) {
+        let unknown = |of: fn(&InstrumentFacts) -> &'static [Metric]| {
+            let mut metrics: Vec<Metric> = Vec::new();
+            for metric in instruments.iter().flat_map(of) {
+                if Metric::named(metric.key).is_none() && !metrics.contains(metric) {
+                    metrics.push(*metric);
+                }
+            }
+            metrics
+        };
+        let (more_gated, more_details) = (unknown(|it| it.gates), unknown(|it| it.details));
+        CATALOGUE.get_or_init(|| Self { more_gated, more_details, harnesses });
+    }
+
+    pub fn get() -> &'static Self {
+        static EMPTY: Catalogue =
+            Catalogue { more_gated: Vec::new(), more_details: Vec::new(), harnesses: Vec::new() };
+        CATALOGUE.get().unwrap_or(&EMPTY)
+    }
+}

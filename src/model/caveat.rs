@@ -1,0 +1,100 @@
+//! Reasons to read a result with care.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CaveatKind {
+    // What a verdict may not cover.
+    SharedChange,
+    UnreadChange,
+    SharedFile,
+    SharedState,
+    InstalledCopy,
+    Unwatched,
+    BenchFiles,
+    BenchmarkChanged,
+    DefinitionChanged,
+    ConfigChanged,
+    ConfigMoved,
+    BaseConfig,
+    SameCommit,
+    SubmoduleMissing,
+    LfsMissing,
+    ClockBound,
+    ProcessTree,
+    KilledProcess,
+    LeftRegion,
+    ThreadsOutside,
+    HeapAfterFork,
+    UnseenAllocations,
+    CpuDispatch,
+    ShortBatch,
+    // Why an obligation was not judged.
+    BrokenBase,
+    UndrivenTarget,
+    RepeatedName,
+    MemoryInRegion,
+    NoAnchor,
+    // The host, and the benchmark's design.
+    NoPerf,
+    Aslr,
+    NoPreload,
+    StartUp,
+    Noisy,
+    NoSampling,
+    NoSymbols,
+    DebugBuild,
+    // The rest.
+    DifferentCompilers,
+    PrebuiltElsewhere,
+    IdleAcceptance,
+    IdleOverride,
+    LocalAcceptances,
+    NoExplanation,
+    SingleRun,
+    BisectCutShort,
+    NothingToBisect,
+    LowerLimit,
+    DamagedRecord,
+    NotFetched,
+    Shallow,
+    /// From another version's report.
+    #[serde(untagged)]
+    Other(String),
+}
+
+impl Default for CaveatKind {
+    fn default() -> Self {
+        Self::Other(String::new())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Caveat {
+    /// A stable name for scripts, such as `debug-build`.
+    #[schemars(with = "String")]
+    pub kind: CaveatKind,
+    pub message: String,
+    pub remedy: Option<String>,
+    /// The files or keys that it is about.
+    pub subjects: Vec<String>,
+}
+
+impl Caveat {
+    pub fn new(kind: CaveatKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), ..Self::default() }
+    }
+
+    pub fn remedy(mut self, remedy: impl Into<String>) -> Self {
+        self.remedy = Some(remedy.into());
+        self
+    }
+
+    pub fn about<T: ToString>(mut self, subjects: impl IntoIterator<Item = T>) -> Self {
+        self.subjects.extend(subjects.into_iter().map(|subject| subject.to_string()));
+        self
+    }
+}

@@ -1,0 +1,334 @@
+//! What was found out. It only grows, and a failure is part of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Batch, Builds, Caveat, Ending, ForeignFile, Measurement, Metric, Recording, Side};
+use crate::diagnostic::{Diagnostic, Result};
+
+#[derive(Clone, Debug, Default)]
+pub struct Evidence {
+    pub builds: Builds,
+    /// One for each of the plan's benchmarks.
+    pub logs: Vec<Log>,
+    /// What ended the run before its time.
+    pub stopped: Option<Diagnostic>,
+}
+
+/// One run that the judge asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Request {
+    pub task: Task,
+    /// Its place in its series. Both sides get the same seed for one number.
+    pub number: usize,
+    pub side: Side,
+}
+
+/// Each names its instrument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Task {
+    /// A traced native run: does it work, and what does it use, print and write?
+    WarmUp,
+    /// Look for a proof that the sides are the same. It is asked of head, for both.
+    Prove,
+    /// Find the ways into a `function`.
+    Survey(&'static str),
+    /// `detailed` adds the cache and branch simulation, which takes two or three times as long.
+    Count {
+        instrument: &'static str,
+        detailed: bool,
+    },
+    /// Base takes a draw again that the cache gave.
+    Recount {
+        instrument: &'static str,
+        detailed: bool,
+    },
+    /// The instrument takes a draw again that its screen took.
+    Repeat {
+        instrument: &'static str,
+        detailed: bool,
+    },
+    Time(&'static str),
+    Sample(&'static str),
+}
+
+impl Task {
+    /// Every benchmark gets through one phase before any starts the next.
+    pub fn phase(self) -> Phase {
+        match self {
+            Self::WarmUp => Phase::WarmUp,
+            Self::Prove => Phase::Prove,
+            Self::Survey(_) | Self::Count { .. } | Self::Recount { .. } | Self::Repeat { .. } => {
+                Phase::Count
+            }
+            Self::Time(_) => Phase::Time,
+            Self::Sample(_) => Phase::Sample,
+        }
+    }
+
+    /// The same for every task of one series, however detailed.
+    fn series(mut self) -> Self {
+        if let Self::Count { detailed, .. } | Self::Recount { detailed, .. } = &mut self {
+            *detailed = false;
+        }
+        self
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    WarmUp,
+    Prove,
+    Count,
+    Time,
+    Sample,
+}
+
+#[derive(Clone, Debug)]
+pub struct Observation {
+    pub request: Request,
+    pub outcome: Result<Finding>,
+    pub took: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub enum Finding {
+    WarmedUp(Arc<WarmUp>),
+    Proof(Option<Proof>),
+    Counted(Arc<Draw>),
+    Timed(Measurement),
+    Sampled(Arc<Recording>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Proof {
+    pub rule: &'static str,
+    pub reason: &'static str,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct WarmUp {
+    pub measurement: Measurement,
+    /// A harness's first batch.
+    pub pace: Option<Batch>,
+    /// It writes files in its side, so its runs cannot overlap.
+    pub writes_files: bool,
+    /// Where `same_output` asks for it.
+    pub printed: Option<Printed>,
+    /// Of the process, which may have run other benchmarks too.
+    pub conduct: Arc<Conduct>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Printed {
+    pub digest: Vec<u8>,
+    pub length: u64,
+    pub start: Vec<u8>,
+}
+
+/// What a trace showed of a run.
+#[derive(Clone, Debug, Default)]
+pub struct Conduct {
+    /// Without that, only the files that its command names are known.
+    pub is_traced: bool,
+    pub has_threads: bool,
+    pub has_children: bool,
+    /// It went on as another program.
+    pub has_more_programs: bool,
+    /// The name of every program that ran.
+    pub ran: BTreeSet<String>,
+    pub endings: BTreeSet<Ending>,
+    /// The project's executables and libraries.
+    pub programs: Vec<PathBuf>,
+    /// One of those may make Callgrind's client requests.
+    pub makes_requests: bool,
+    pub foreign: Vec<ForeignFile>,
+    /// The changed and the untracked sources that it read or looked at, from the repository's root.
+    pub read: BTreeSet<PathBuf>,
+    /// Python modules from outside the side, each with the changed file of the same name.
+    pub other_copies: Vec<(PathBuf, PathBuf)>,
+    /// A digest of all that it used, where that is known.
+    pub inputs: Option<String>,
+}
+
+/// One simulated run, with all that a verdict needs of its profile.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Draw {
+    /// For one of the iterations.
+    pub totals: Measurement,
+    pub iterations: u64,
+    /// The profile. It is read again only to explain, so that memory stays flat.
+    pub files: Vec<PathBuf>,
+    pub gaps: Vec<Gap>,
+    /// Known traps that it shows.
+    pub caveats: Vec<Caveat>,
+    pub clock: ClockUse,
+    pub budgets: BTreeMap<String, BudgetedCost>,
+    /// From a survey.
+    pub region: Option<RegionShape>,
+    pub foreign: Vec<ForeignFile>,
+    #[serde(skip)]
+    pub is_cached: bool,
+}
+
+/// Work that an instrument could not see.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Gap {
+    pub caveat: Caveat,
+    /// What it did see can then neither show a regression nor rule one out.
+    pub is_blinding: bool,
+}
+
+impl Caveat {
+    pub fn blinding(self) -> Gap {
+        Gap { caveat: self, is_blinding: true }
+    }
+
+    /// What was seen can still be compared, if both sides have the gap.
+    pub fn partial(self) -> Gap {
+        Gap { caveat: self, is_blinding: false }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct ClockUse {
+    pub reads: u64,
+    /// Alarms and timers that were set.
+    pub timers: u64,
+}
+
+/// The instructions in the functions that a budget's glob matches.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct BudgetedCost {
+    pub functions: Vec<(String, f64)>,
+    /// If the glob matches no symbol at all, the nearest names.
+    pub nearest: Option<Vec<String>>,
+}
+
+/// How a run enters the functions that a `function` matches.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct RegionShape {
+    /// The outermost matches, as the instrument spells them.
+    pub symbols: Vec<String>,
+    /// One also runs inside another.
+    pub is_nested: bool,
+    /// For each by its readable name: the calls from outside, and all their instructions.
+    pub entries: BTreeMap<String, (u64, f64)>,
+}
+
+/// All that was observed of one benchmark.
+#[derive(Clone, Debug, Default)]
+pub struct Log(Vec<Observation>);
+
+impl FromIterator<Observation> for Log {
+    fn from_iter<I: IntoIterator<Item = Observation>>(observations: I) -> Self {
+        Self(observations.into_iter().collect())
+    }
+}
+
+impl Log {
+    pub const EMPTY: Self = Self(Vec::new());
+
+    pub fn append(&mut self, observation: Observation) {
+        self.0.push(observation);
+    }
+
+    pub fn observations(&self) -> &[Observation] {
+        &self.0
+    }
+
+    fn of_series(&self, task: Task, side: Side) -> impl Iterator<Item = &Observation> {
+        self.0.iter().filter(move |each| {
+            each.request.side == side && each.request.task.series() == task.series()
+        })
+    }
+
+    pub fn find(&self, request: Request) -> Option<&Observation> {
+        self.of_series(request.task, request.side)
+            .find(|each| each.request.number == request.number)
+    }
+
+    /// The findings of a series up to its first gap or failure. What comes after counts for nothing.
+    pub fn series(&self, task: Task, side: Side) -> Vec<(&Finding, Duration)> {
+        let by_number: BTreeMap<usize, &Observation> =
+            self.of_series(task, side).map(|each| (each.request.number, each)).collect();
+        (0..)
+            .map_while(|number| by_number.get(&number))
+            .map_while(|each| Some((each.outcome.as_ref().ok()?, each.took)))
+            .collect()
+    }
+
+    pub fn warm_ups(&self, side: Side) -> Vec<&WarmUp> {
+        self.series(Task::WarmUp, side).into_iter().filter_map(|(it, _)| it.warm_up()).collect()
+    }
+
+    pub fn warm_up(&self, side: Side) -> Option<&WarmUp> {
+        self.find(Request { task: Task::WarmUp, number: 0, side })?.outcome.as_ref().ok()?.warm_up()
+    }
+
+    pub fn draw(&self, request: Request) -> Option<&Draw> {
+        self.find(request)?.outcome.as_ref().ok()?.draw()
+    }
+
+    /// The slower side's first native run.
+    pub fn native(&self, metric: Metric) -> f64 {
+        let value = |side| self.warm_up(side)?.measurement.get(metric);
+        Side::BOTH.into_iter().filter_map(value).fold(0.0, f64::max)
+    }
+
+    /// Whether both sides were traced, and both traces are like this.
+    pub fn both_show(&self, holds: impl Fn(&Conduct) -> bool) -> bool {
+        let shows = |it: &WarmUp| it.conduct.is_traced && holds(&it.conduct);
+        Side::BOTH.into_iter().all(|side| self.warm_up(side).is_some_and(shows))
+    }
+
+    /// The least time that an iteration takes on either side, and the most with its set-up.
+    fn pace(&self) -> Option<(f64, f64)> {
+        let batches = Side::BOTH.into_iter().filter_map(|side| self.warm_up(side)?.pace);
+        batches
+            .map(|it| (it.per_iteration(), it.whole_nanoseconds / it.iterations as f64))
+            .reduce(|one, other| (one.0.min(other.0), one.1.max(other.1)))
+    }
+
+    /// How many of a harness's iterations are timed together, on both sides alike.
+    pub fn timed_iterations(&self) -> Option<u64> {
+        let (fastest, slowest) = self.pace()?;
+        Some((BATCH_NS / fastest).ceil().min(LONGEST_BATCH_NS / slowest).clamp(1.0, 1e9) as u64)
+    }
+
+    /// Enough that the loop around a short routine hardly counts.
+    pub fn counted_iterations(&self) -> u64 {
+        match self.pace() {
+            Some((_, ..2e3)) => 100,
+            Some((_, ..2e6)) => 10,
+            _ => 1,
+        }
+    }
+}
+
+/// A harness's routine is timed for this long at a time.
+pub const BATCH_NS: f64 = 55e6;
+/// Unless the slower side, or each iteration's set-up, would take longer than this.
+const LONGEST_BATCH_NS: f64 = 300e6;
+
+impl Finding {
+    pub fn warm_up(&self) -> Option<&WarmUp> {
+        if let Self::WarmedUp(warm_up) = self { Some(warm_up) } else { None }
+    }
+
+    pub fn draw(&self) -> Option<&Draw> {
+        if let Self::Counted(draw) = self { Some(draw) } else { None }
+    }
+
+    pub fn timed(&self) -> Option<&Measurement> {
+        if let Self::Timed(measurement) = self { Some(measurement) } else { None }
+    }
+
+    pub fn recording(&self) -> Option<&Recording> {
+        if let Self::Sampled(recording) = self { Some(recording) } else { None }
+    }
+}

@@ -1,0 +1,111 @@
+//! Where a side's code came from: what its build and its runs touched outside it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Caveat, Sides};
+use crate::diagnostic::Diagnostic;
+
+/// How much of what is at a path a program may have learnt. Each covers those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Use {
+    LookedAt,
+    Opened,
+    Executed,
+    Listed,
+}
+
+/// All that is known about how the two sides were built.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Builds {
+    /// `None` for one that was not built.
+    pub sides: Sides<Option<Built>>,
+    pub base_failure: Option<Diagnostic>,
+    /// The paths that differ between the sides as they were built, and which side has each.
+    pub changed: BTreeMap<PathBuf, Sides<bool>>,
+    /// Those of them that choose another version of a dependency or a runtime.
+    pub pins: Vec<PathBuf>,
+    /// Of the `prepare` whose files both sides got.
+    pub prepared: Option<Footprint>,
+    /// Both sides got files from `link` or `prepare`.
+    pub shares_files: bool,
+    pub caveats: Vec<Caveat>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Built {
+    pub is_cached: bool,
+    pub compilers: Vec<String>,
+    pub footprint: Footprint,
+}
+
+/// What a build did with files. All paths but the side's own are absolute.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Footprint {
+    /// It could not be traced, so the rest says nothing.
+    pub is_unwatched: bool,
+    /// The side's own sources.
+    pub own: BTreeMap<PathBuf, Use>,
+    /// Files in the user's checkout.
+    pub in_checkout: Vec<ForeignFile>,
+    pub read_outside: BTreeMap<PathBuf, Use>,
+    pub left_outside: BTreeMap<PathBuf, Product>,
+}
+
+impl Footprint {
+    /// With what a later command of the same side did.
+    pub fn then(mut self, later: Self) -> Self {
+        for (known, more) in
+            [(&mut self.own, later.own), (&mut self.read_outside, later.read_outside)]
+        {
+            for (path, how) in more {
+                let most = known.entry(path).or_insert(how);
+                *most = how.max(*most);
+            }
+        }
+        self.in_checkout.extend(later.in_checkout);
+        self.left_outside.extend(later.left_outside);
+        Self { is_unwatched: self.is_unwatched || later.is_unwatched, ..self }
+    }
+}
+
+/// A file that a build wrote outside its side.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Product {
+    pub checksum: u32,
+    /// The changed sources that went into it.
+    pub made_from: BTreeSet<PathBuf>,
+}
+
+/// A file outside its side that something used, and that may belong to one side.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ForeignFile {
+    pub path: PathBuf,
+    /// A program or a shared library.
+    pub is_code: bool,
+    pub place: Place,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Place {
+    /// In the user's checkout, at this path from its root.
+    Checkout { inner: PathBuf, is_tracked: bool },
+    /// A traced build wrote it. It has no checksum if it is gone.
+    BuildOutput { checksum: Option<u32> },
+    /// It changed while the builds ran, and no trace saw by what.
+    WrittenUnseen,
+    /// A run of the other side left it.
+    RunOutput,
+}
+
+/// A process, other than the first, that did not end with success.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Ending {
+    pub program: String,
+    /// Its exit code, or minus the signal that killed it.
+    pub status: i32,
+    /// That status in words.
+    pub told: String,
+}

@@ -1,0 +1,142 @@
+//! What a run sets out to show. All of it is settled before anything is measured.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Benchmark, Caveat, InstrumentFacts, Obligation, ObligationResult, Policy, Shard, Side, Sides,
+};
+use crate::diagnostic::Diagnostic;
+
+/// Every benchmark gets so many draws, under the same seeds in every run. They never fail it.
+pub const SCREENING_DRAWS: usize = 2;
+
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    pub stamp: PlanStamp,
+    /// Those of all shards.
+    pub benchmarks: Vec<Planned>,
+    /// Bench targets that gave no benchmarks, and what that means.
+    pub targets: Vec<ObligationResult>,
+    pub errors: Vec<Diagnostic>,
+    pub caveats: Vec<Caveat>,
+    pub policy: Policy,
+    pub shard: Option<Shard>,
+    /// Each obligation's part of the false-alarm rate.
+    pub risk: f64,
+    /// A base that does not build or run is excused.
+    pub forgives_base: bool,
+    /// Base's config is in charge.
+    pub holds_to_base: bool,
+    /// What is provably the same is not measured.
+    pub skips: bool,
+    /// Those that this host has.
+    pub instruments: Vec<InstrumentFacts>,
+}
+
+/// Tells one run's plan from another's.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct PlanStamp {
+    /// A digest of the project, its rules, and the definitions and limits of all shards' benchmarks.
+    pub id: String,
+    /// A digest of each side's tracked files.
+    pub trees: Sides<String>,
+    /// For a shard: head's untracked files.
+    pub untracked: BTreeMap<String, UntrackedFile>,
+    /// Follows from the commits and trees. The seeds of all but the screening draws follow from it.
+    pub seed: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct UntrackedFile {
+    pub content: String,
+    /// A build or a benchmark may have read it.
+    pub is_used: bool,
+}
+
+/// An untracked file that one run used and the other did not have, or had with another content.
+pub fn untracked_difference(runs: [&BTreeMap<String, UntrackedFile>; 2]) -> Option<&String> {
+    let content = |run: usize, path: &String| runs[run].get(path).map(|file| &file.content);
+    let used = runs.into_iter().flatten().filter(|(_, file)| file.is_used);
+    used.map(|(path, _)| path).find(|path| content(0, path) != content(1, path))
+}
+
+impl Plan {
+    /// Fixed for the screen, whose counts are cached and recorded.
+    pub fn seed_of_draw(&self, number: usize) -> u32 {
+        if number < SCREENING_DRAWS { number as u32 + 1 } else { self.seed_of_pair(number) }
+    }
+
+    /// Node takes no seed past 31 bits.
+    pub fn seed_of_pair(&self, number: usize) -> u32 {
+        let mut random =
+            fastrand::Rng::with_seed((u64::from(self.stamp.seed) << 32) | number as u64);
+        random.u32(SCREENING_DRAWS as u32 + 1..1 << 31)
+    }
+}
+
+/// One benchmark's part in a plan.
+#[derive(Clone, Debug)]
+pub struct Planned {
+    /// The definition in force, under head's name. It has no limit that its region cannot have.
+    pub benchmark: Benchmark,
+    /// What base runs instead, where its name comes from a file that was renamed.
+    pub on_base: Option<Benchmark>,
+    pub renamed_from: Option<String>,
+    pub role: Role,
+    pub obligations: Vec<Obligation>,
+    /// Who or what gave it leave to regress or to go, and why.
+    pub accepted: Option<String>,
+    /// It runs by base's definition, which head edits or drops.
+    pub is_outdated: bool,
+    /// Its harness has several of this name, and can be asked for only one.
+    pub is_ambiguous: bool,
+    pub reproduce: Option<String>,
+    pub caveats: Vec<Caveat>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    Compared,
+    /// Base's config does not list it. It is compared if base can run it.
+    Added,
+    /// Only head's harness, `list` or labels give its name.
+    New,
+    /// There is no base.
+    Alone,
+    /// Head's config drops it, but base's is in force.
+    Dropped,
+    /// Base has it, but not once it is given head's `bench_files`.
+    BrokenByCopies,
+    /// Only base has it, and it is not run.
+    Removed,
+    /// Likewise, but base's config is in force, so that must be accepted.
+    RemovedWithoutLeave,
+    Skipped,
+    OtherShard,
+}
+
+impl Role {
+    pub fn is_run(self) -> bool {
+        !matches!(
+            self,
+            Self::Removed | Self::RemovedWithoutLeave | Self::Skipped | Self::OtherShard
+        )
+    }
+
+    /// It has a row in this run's report.
+    pub fn is_reported(self) -> bool {
+        !matches!(self, Self::Skipped | Self::OtherShard)
+    }
+}
+
+impl Planned {
+    pub fn on(&self, side: Side) -> &Benchmark {
+        self.on_base.as_ref().filter(|_| side == Side::Base).unwrap_or(&self.benchmark)
+    }
+}

@@ -1,0 +1,220 @@
+//! One comparison: plan, gather, judge, explain. `check`, drift, `record` and `bisect` all make these.
+
+use std::time::Instant;
+
+use super::{blank_report, sides};
+use crate::config::{Anchor, Config};
+use crate::diagnostic::Result;
+use crate::gather::build::of_its_own;
+use crate::gather::checkouts::Checkouts;
+use crate::gather::launcher::Launcher;
+use crate::gather::setup::Setup;
+use crate::gather::{self, HostRunner, Progress, explain, listing, prebuilt};
+use crate::judge::{self, drift};
+use crate::model::{Caveat, Evidence, Plan, Report, Revision, Sides};
+use crate::plan::{Listing, Options, Project};
+use crate::sys::descendants;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Goal {
+    /// Measure nothing, and build only if names depend on that.
+    Plan,
+    Verdict,
+    /// Also find the anchor, before any slow work.
+    VerdictAndAnchor,
+}
+
+/// All that a comparison has learnt, however far it got.
+pub struct Comparison {
+    /// Until it is judged, only what tells of the host and the commits.
+    pub report: Report,
+    pub plan: Option<Plan>,
+    /// The project that governs, and its rules.
+    pub governing: Option<(Project, Config)>,
+    /// The anchor's commit or why there is none, if the rules have one.
+    pub anchor: Option<std::result::Result<Revision, Caveat>>,
+    evidence: Evidence,
+    is_judged: bool,
+}
+
+/// Always gives a report, whatever goes wrong. A deadline counts from `started`.
+pub fn compare(
+    options: &Options,
+    goal: Goal,
+    started: Instant,
+    progress: Progress<'_>,
+) -> Comparison {
+    let mut comparison = Comparison::new(options);
+    let outcome = sides::with_restarts(options, progress, |options| {
+        comparison = Comparison::new(options);
+        comparison.attempt(options, goal, started, progress)
+    });
+    if !comparison.is_judged {
+        comparison.evidence.stopped = outcome
+            .err()
+            .map(|problem| descendants::ensure_not_interrupted().err().unwrap_or(problem));
+        comparison.judge(goal);
+    }
+    comparison
+}
+
+impl Comparison {
+    fn new(options: &Options) -> Self {
+        let report = Report { policy: options.policy, shard: options.shard, ..blank_report() };
+        Self {
+            report,
+            plan: None,
+            governing: None,
+            anchor: None,
+            evidence: Evidence::default(),
+            is_judged: false,
+        }
+    }
+
+    fn attempt(
+        &mut self,
+        options: &Options,
+        goal: Goal,
+        started: Instant,
+        progress: Progress<'_>,
+    ) -> Result<()> {
+        let setup = Setup::open(options, Some(started))?;
+        let checkouts = self.check_out(&setup, options, goal, progress)?;
+        // Where the names are known, a bad filter or an empty shard costs no build.
+        if !checkouts.rules.lists_late() {
+            let plan = self.plan.insert(checkouts.plan(
+                &setup,
+                options,
+                &Listing::of_configs(&checkouts.rules, &options.limits),
+            )?);
+            if goal == Goal::Plan || !plan.benchmarks.iter().any(|each| each.role.is_run()) {
+                return Ok(());
+            }
+        }
+        let (checkouts, products, base_by_itself) = match &options.prebuilt {
+            Some(folder) => prebuilt::load(&checkouts, folder)
+                .map(|(products, listed)| (checkouts, products, listed))?,
+            None => sides::build(&setup, checkouts, options, progress)?,
+        };
+        self.evidence.builds = products.builds.clone();
+        sides::ensure_usable(&checkouts, &products, options)?;
+        let launcher = Launcher::open(&checkouts, &products, &setup.toolbox, progress)?;
+        let plan = match self.plan.clone() {
+            Some(plan) => plan,
+            None => {
+                let listing = listing::of_sides(&launcher, &checkouts.rules, &options.limits)?;
+                self.plan
+                    .insert(checkouts.plan(
+                        &setup,
+                        options,
+                        &Listing { base_by_itself, ..listing },
+                    )?)
+                    .clone()
+            }
+        };
+        if goal == Goal::Plan {
+            return Ok(());
+        }
+        let mut runner = HostRunner::new(&launcher, &plan, options.jobs);
+        self.evidence = gather::gather(&plan, products.builds.clone(), &mut runner);
+        self.evidence
+            .stopped
+            .clone()
+            .filter(|problem| !problem.ends_run())
+            .map(of_its_own)
+            .transpose()?;
+        self.judge(goal);
+        self.report = explain::all(
+            &mut runner,
+            &self.evidence,
+            std::mem::take(&mut self.report),
+            options.profiles.as_deref(),
+        );
+        Ok(())
+    }
+
+    fn check_out(
+        &mut self,
+        setup: &Setup,
+        options: &Options,
+        goal: Goal,
+        progress: Progress<'_>,
+    ) -> Result<Checkouts> {
+        let (report, repository) = (&mut self.report, &setup.start.repository);
+        report.tools = setup.toolbox.versions();
+        setup.toolbox.valgrind()?;
+        report.caveats = setup.toolbox.caveats(setup.start.project.config.conditions);
+        let head = report.head.insert(setup.head(options)?).clone();
+        report.base = setup.base(options, &head, progress)?;
+        report.proposed = repository.parents(&head.commit).into_iter().nth(1);
+        let revisions = Sides { base: report.base.clone().unwrap_or_default(), head };
+        let checkouts = Checkouts::make(setup, &setup.start.project, options, revisions, progress)?;
+        report.dirty = checkouts.workspace.checkouts.head.dirty;
+        report.caveats.extend(checkouts.caveats.iter().cloned());
+        let rules = &checkouts.rules.governing;
+        self.governing = Some((checkouts.project.clone(), rules.clone()));
+        if let Some(anchor) =
+            rules.anchor.as_ref().filter(|it| goal != Goal::Verdict && !it.limits().0.is_empty())
+        {
+            self.anchor = Some(find_anchor(setup, &checkouts, anchor, options)?);
+        }
+        Ok(checkouts)
+    }
+
+    fn judge(&mut self, goal: Goal) {
+        let header = std::mem::take(&mut self.report);
+        let judged = match &self.plan {
+            Some(plan) if goal != Goal::Plan => judge::judge(plan, &self.evidence),
+            _ => {
+                Report { errors: self.evidence.stopped.iter().cloned().collect(), ..header.clone() }
+            }
+        };
+        let caveats = match judged.plan {
+            Some(_) => judged.caveats.iter().chain(&header.caveats).cloned().collect(),
+            None => header.caveats.clone(),
+        };
+        let Report { shard, errors, benchmarks, compilers, plan, obligations, .. } = judged;
+        self.report = judge::conclude(Report {
+            shard,
+            errors,
+            caveats,
+            benchmarks,
+            compilers,
+            plan,
+            obligations,
+            ..header
+        });
+        self.is_judged = true;
+    }
+}
+
+/// Found from base, so that a change cannot move its own anchor.
+fn find_anchor(
+    setup: &Setup,
+    checkouts: &Checkouts,
+    anchor: &Anchor,
+    options: &Options,
+) -> Result<std::result::Result<Revision, Caveat>> {
+    let (repository, base, reference) =
+        (&setup.start.repository, &checkouts.versions.revisions.base.commit, anchor.reference());
+    let _fetching = setup.slot.lock_repository()?;
+    let found = match anchor.is_pattern() {
+        true => repository.nearest_tag(reference, base),
+        false => repository
+            .start_of(reference, base)
+            .map(|commit| Some(Revision { name: Some(reference.into()), commit })),
+    };
+    match found {
+        Ok(found) => Ok(found.ok_or_else(|| {
+            drift::ungated(&format!("no tag in base's history fits `{reference}`"))
+                .remedy("tag a release, or correct `anchor.ref`")
+        })),
+        Err(problem) if checkouts.rules.forgives_base => {
+            Ok(Err(drift::ungated(&of_its_own(problem)?.message)))
+        }
+        Err(problem) => Err(drift::broken_anchor(
+            of_its_own(problem)?.during("the anchor cannot be found"),
+            options.holds_to_base(),
+        )),
+    }
+}

@@ -1,0 +1,228 @@
+//! How obligations end when something cannot be judged, and what the opening then says.
+
+use super::script::{Program, Script, bench, built};
+use crate::diagnostic::Diagnostic;
+use crate::model::*;
+
+const BASE: &[Side] = &[Side::Base];
+const HEAD: &[Side] = &[Side::Head];
+const OFF: &str = "thresholds = { instructions = 'off', cycles = 'off', time = 'off' }";
+
+fn one(more: &str) -> Script {
+    Script::new(&bench("a", more))
+}
+
+#[test]
+fn a_benchmark_with_every_limit_off_is_not_gated() {
+    let outcome = Script::new(&(bench("a", OFF) + &bench("b", ""))).slower("a").run();
+    outcome
+        .is(Verdict::Pass)
+        .ends("a", "", Excuse::NotGated)
+        .opens("1 of 2 benchmarks unchanged; 1 not gated");
+    one(OFF).run().is(Verdict::Error).opens("not gated");
+}
+
+#[test]
+fn only_a_project_wide_limit_is_excused_where_it_cannot_be_had() {
+    let is_static = |it: &mut Program| it.allocations = None;
+    let for_all = || Script::new(&format!("thresholds.allocations = '5%'\n{}", bench("a", "")));
+    for_all()
+        .with("a", &Side::BOTH, is_static)
+        .run()
+        .is(Verdict::Pass)
+        .ends("a", "allocations", Excuse::NotMeasurable)
+        .opens("1 not measurable");
+    for_all().with("a", HEAD, is_static).run().is(Verdict::Error).ends(
+        "a",
+        "allocations",
+        Lack::MeansLost,
+    );
+    one("thresholds.allocations = '5%'").with("a", &Side::BOTH, is_static).run().ends(
+        "a",
+        "allocations",
+        Lack::NotMeasurable,
+    );
+
+    one("function = 'f'").run().is(Verdict::Pass).ends("a", "time", Excuse::NotMeasurable);
+    for own in ["time", "peak_memory", "allocations"] {
+        one(&format!("function = 'f'\nthresholds.{own} = '5%'")).run().is(Verdict::Error).ends(
+            "a",
+            own,
+            Lack::NotMeasurable,
+        );
+    }
+}
+
+#[test]
+fn a_blind_spot_is_inconclusive_unless_the_change_made_it() {
+    let forks = |it: &mut Program| {
+        it.gaps.push(Caveat::new(CaveatKind::ProcessTree, "it forks").blinding())
+    };
+    for sides in [&Side::BOTH, BASE] {
+        let outcome = one("").slower("a").with("a", sides, forks).run();
+        outcome.is(Verdict::Pass).has("a", Status::Inconclusive).opens("some processes of `a`");
+    }
+    one("").with("a", HEAD, forks).run().is(Verdict::Error).ends(
+        "a",
+        "instructions",
+        Lack::MeansLost,
+    );
+    one("")
+        .with("a", HEAD, forks)
+        .accepting("a")
+        .run()
+        .is(Verdict::Pass)
+        .has("a", Status::Accepted);
+}
+
+#[test]
+fn work_that_leaves_a_region_is_no_improvement() {
+    let outcome = |outside: f64| {
+        let shape = |names: &[&str]| RegionShape {
+            entries: names.iter().map(|&name| (name.into(), (1, 5e6))).collect(),
+            ..RegionShape::default()
+        };
+        let script = one("function = 'parse_*'")
+            .with("a", BASE, |it| it.region = Some((1e6, shape(&["parse_a", "parse_b"]))));
+        script
+            .with("a", HEAD, |it| {
+                (it.instructions, it.region) = (5e6, Some((outside, shape(&["parse_a"]))))
+            })
+            .run()
+    };
+    outcome(6e6).is(Verdict::Error).says("`parse_b` has moved out");
+    outcome(1.1e6).is(Verdict::Pass).has("a", Status::Improved);
+}
+
+#[test]
+fn processes_must_end_as_bases_did() {
+    let outcome = |side: Side, program: &'static str, status: i32| {
+        let script = one("")
+            .with("a", &Side::BOTH, |it| it.conduct.ran = ["sh".into(), "app".into()].into());
+        let ends = |it: &mut Program| {
+            it.conduct.ran.insert(program.into());
+            it.conduct.endings.insert(Ending {
+                program: program.into(),
+                status,
+                told: "ended".into(),
+            });
+        };
+        script.with("a", &[side], ends).run()
+    };
+    outcome(Side::Head, "app", -11)
+        .ends("a", "time", Lack::HeadFailed)
+        .says("its process `app` ended, as none does on base");
+    outcome(Side::Head, "app", 1).ends("a", "time", Lack::MeansLost);
+    outcome(Side::Base, "app", -11).ends("a", "time", Lack::BaseFailed);
+    outcome(Side::Head, "grep", 1).is(Verdict::Pass);
+    outcome(Side::Base, "app", 1).is(Verdict::Pass);
+}
+
+#[test]
+fn a_proved_regression_outlasts_a_failure_and_a_deadline() {
+    let in_timing = |it: &mut Program| it.fails = |request| request.task.phase() == Phase::Time;
+    let forgiving =
+        || Script::new(&format!("broken_base = 'warn'\n{}", bench("a", ""))).slower("a");
+    for side in Side::BOTH {
+        forgiving().with("a", &[side], in_timing).run().is(Verdict::Fail).says("it crashed");
+    }
+    let script = Script {
+        stops_in: Some(Phase::Time),
+        ..Script::new(&(bench("a", "") + &bench("b", ""))).slower("b")
+    };
+    let outcome = script.run();
+    outcome
+        .is(Verdict::Fail)
+        .ends("a", "instructions", Status::Unchanged)
+        .ends("a", "time", Lack::NotMeasured)
+        .opens("2 unmet");
+}
+
+#[test]
+fn a_base_that_never_works_is_excused_only_with_leave() {
+    let failures: [fn(Request) -> bool; 2] = [|_| true, |it| it.task.phase() == Phase::Count];
+    for fails in failures {
+        one("").with("a", BASE, |it| it.fails = fails).run().is(Verdict::Error).ends(
+            "a",
+            "time",
+            Lack::BaseFailed,
+        );
+        let forgiven = || one("").accepting("*").with("a", BASE, |it| it.fails = fails);
+        forgiven()
+            .run()
+            .is(Verdict::Pass)
+            .has("a", Status::Inconclusive)
+            .opens("3 with a broken base");
+        forgiven().with("a", HEAD, |it| it.fails = fails).run().is(Verdict::Error);
+    }
+    let mut builds = Builds { base_failure: Some(Diagnostic::new("it did not build")), ..built() };
+    builds.sides.base = None;
+    Script { builds: Some(builds.clone()), ..one("") }.run().is(Verdict::Error).says("broken_base");
+    Script { builds: Some(builds), ..one("").accepting("*") }.run().is(Verdict::Pass);
+}
+
+#[test]
+fn several_benchmarks_of_one_name_are_not_passed_as_one() {
+    let mut script = one("");
+    script.listing.repeated.insert("a".into());
+    script.run().is(Verdict::Error).ends("a", "", Lack::NotMeasurable);
+}
+
+/// Each side's build reads or looks at `main.c`, and may leave `/out/app` with a checksum.
+fn builds(base: (Use, Option<u32>), head: Option<u32>) -> Builds {
+    let side = |how: Use, checksum: Option<u32>| {
+        let product = |checksum| {
+            ("/out/app".into(), Product { checksum, made_from: ["main.c".into()].into() })
+        };
+        let footprint = Footprint {
+            own: [("main.c".into(), how)].into(),
+            left_outside: checksum.map(product).into_iter().collect(),
+            ..Footprint::default()
+        };
+        Some(Built { footprint, ..Built::default() })
+    };
+    let changed = [("main.c".into(), Sides { base: true, head: true })].into();
+    Builds {
+        sides: Sides { base: side(base.0, base.1), head: side(Use::Opened, head) },
+        changed,
+        ..Builds::default()
+    }
+}
+
+#[test]
+fn a_side_runs_only_what_it_alone_built() {
+    let verdict = |builds: Builds, checksum: u32| {
+        let file = ForeignFile {
+            path: "/out/app".into(),
+            is_code: false,
+            place: Place::BuildOutput { checksum: Some(checksum) },
+        };
+        Script {
+            builds: Some(builds),
+            ..one("").with("a", &Side::BOTH, |it| it.conduct.foreign = vec![file.clone()])
+        }
+        .run()
+        .report
+        .verdict
+    };
+    assert_eq!(
+        verdict(builds((Use::Opened, Some(2)), Some(1)), 2),
+        Verdict::Error,
+        "base wrote over head's"
+    );
+    assert_eq!(
+        verdict(builds((Use::LookedAt, None), Some(1)), 1),
+        Verdict::Error,
+        "base took head's as up to date"
+    );
+    assert_eq!(
+        verdict(builds((Use::Opened, Some(1)), Some(1)), 1),
+        Verdict::Pass,
+        "both made the same"
+    );
+    assert_eq!(
+        verdict(builds((Use::Opened, None), Some(1)), 1),
+        Verdict::Pass,
+        "base saw its own source, and was content"
+    );
+}

@@ -1,0 +1,99 @@
+//! What is asked for, and when that is enough.
+
+use super::script::{Script, bench};
+use crate::model::*;
+
+const BASE: &[Side] = &[Side::Base];
+const HEAD: &[Side] = &[Side::Head];
+
+fn one(more: &str) -> Script {
+    Script::new(&bench("a", more))
+}
+
+fn is_count_by(name: &'static str) -> impl Fn(Request) -> bool {
+    move |it| matches!(it.task, Task::Count { instrument, .. } if instrument == name)
+}
+
+#[test]
+fn what_is_proved_the_same_is_not_measured_but_keeps_its_budgets() {
+    let outcome = Script { same: vec!["a".into()], ..one("") }.run();
+    outcome.is(Verdict::Pass).ends("a", "time", End::Proved { proof: "scripted".into() });
+    assert_eq!(outcome.runs(|it| it.task.phase() > Phase::Prove), 0);
+    Script { same: vec!["a".into()], ..one("budgets = { hot = '20%' }") }.run().ends(
+        "a",
+        "hot",
+        Status::Unchanged,
+    );
+}
+
+#[test]
+fn the_screen_clears_and_gives_way_when_it_is_wrong() {
+    let cleared = one("").run();
+    assert_eq!(
+        (cleared.runs(is_count_by("cachegrind")), cleared.runs(is_count_by("callgrind"))),
+        (4, 0)
+    );
+    let moved = &one("").slower("a").run().report.benchmarks[0].metrics["instructions"];
+    assert_eq!(
+        (&*moved.instrument, moved.confirmed_by.as_deref()),
+        ("callgrind", Some("cachegrind"))
+    );
+    one("").with("a", HEAD, |it| it.screened_as = 2.0).run().is(Verdict::Pass);
+    one("").slower("a").with("a", HEAD, |it| it.screened_as = 0.5).run().is(Verdict::Fail);
+}
+
+#[test]
+fn a_stale_count_neither_raises_nor_hides_an_alarm() {
+    let cached = |script: Script, count| script.with("a", BASE, |it| it.cached = Some(count)).run();
+    cached(one(""), 5e6).has("a", Status::Unchanged);
+    cached(one("").slower("a"), 2e7).has("a", Status::Regressed);
+    assert_eq!(cached(one(""), 1e7).runs(|it| matches!(it.task, Task::Recount { .. })), 0);
+}
+
+#[test]
+fn noise_takes_more_draws_until_its_budget_is_spent() {
+    let noisy = |more| one(more).with("a", &Side::BOTH, |it| it.noise = 0.3).run();
+    assert_eq!(noisy("").runs(is_count_by("cachegrind")), 2 * 66);
+    let cut_short = noisy("count_budget = '1s'");
+    assert_eq!(
+        cut_short
+            .is(Verdict::Pass)
+            .ends("a", "instructions", Status::Inconclusive)
+            .runs(is_count_by("cachegrind")),
+        2 * 10
+    );
+}
+
+#[test]
+fn time_alone_can_fail_and_an_unclear_one_passes_unless_strict() {
+    one("")
+        .with("a", HEAD, |it| it.seconds *= 1.3)
+        .run()
+        .ends("a", "time", Status::Regressed)
+        .ends("a", "cycles", Status::Unchanged);
+    let mut unclear = one("time_budget = '1ms'");
+    unclear.run().is(Verdict::Pass).has("a", Status::Inconclusive);
+    unclear.options.policy.strict = true;
+    unclear.run().is(Verdict::Error);
+}
+
+#[test]
+fn counts_stand_in_where_the_sampler_fails_or_knows_another_name() {
+    let over = || one("budgets = { hot = '20%' }").with("a", HEAD, |it| it.hot = 0.5);
+    let instrument = |script: Script| {
+        script.run().ends("a", "hot", Status::Regressed).report.benchmarks[0].budgets[0]
+            .instrument
+            .clone()
+    };
+    assert_eq!(instrument(over()), "perf record");
+    assert_eq!(
+        instrument(over().with("a", &Side::BOTH, |it| it.sampled_as = "hot_avx512")),
+        "callgrind"
+    );
+    assert_eq!(
+        instrument(
+            over().with("a", &Side::BOTH, |it| it.fails = |it| it.task.phase() == Phase::Sample)
+        ),
+        "callgrind"
+    );
+}

@@ -1,0 +1,8 @@
+//! Plan, gather and judge together, on scripted instruments. No process runs.
+
+mod drift;
+mod ends;
+mod law;
+mod measuring;
+mod planning;
+mod script;

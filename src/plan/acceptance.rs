@@ -1,0 +1,54 @@
+//! Leave for some benchmarks to regress or to go.
+
+use crate::model::glob_matches;
+
+pub const LABEL: &str = "perfgate-accept";
+pub const TRAILER: &str = "Perfgate-Accept";
+
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Acceptance {
+    /// A name or a glob.
+    pub pattern: String,
+    /// Who or what gave it, and why.
+    pub source: String,
+}
+
+impl Acceptance {
+    /// `perfgate-accept` covers every benchmark, and `perfgate-accept:NAME` one.
+    pub fn from_label(label: &str) -> Option<Self> {
+        let (word, pattern) = label.split_once(':').unwrap_or((label, "*"));
+        word.trim().eq_ignore_ascii_case(LABEL).then(|| Self {
+            pattern: pattern.trim().into(),
+            source: format!("by the label `{label}`"),
+        })
+    }
+
+    /// `BENCH reason`, where the benchmark's name may itself hold spaces.
+    pub fn from_trailer(value: &str, names: &[&str]) -> Self {
+        let leads = |name: &&&str| {
+            value
+                .strip_prefix(**name)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace))
+        };
+        let pattern = names
+            .iter()
+            .filter(leads)
+            .max_by_key(|name| name.len())
+            .copied()
+            .or_else(|| value.split(char::is_whitespace).next())
+            .unwrap_or_default();
+        let reason = Some(value[pattern.len()..].trim())
+            .filter(|reason| !reason.is_empty())
+            .map(|reason| format!(": {reason}"));
+        Self {
+            pattern: pattern.into(),
+            source: format!("by a commit trailer{}", reason.unwrap_or_default()),
+        }
+    }
+}
+
+/// A pattern that is itself one of all the `names` means that benchmark, even if it holds a `*`.
+pub fn pattern_covers(pattern: &str, name: &str, names: &[&str]) -> bool {
+    pattern == name
+        || (glob_matches(pattern, name) && (pattern == "*" || !names.contains(&pattern)))
+}

@@ -1,0 +1,137 @@
+//! Which of base's benchmarks each of head's is, and whose definition of it runs.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use crate::diagnostic::quoted;
+use crate::model::{Benchmark, Caveat, CaveatKind, Planned, Role, Sides};
+
+/// Every benchmark that either side has. None has its obligations yet.
+pub fn pair(
+    listed: Sides<&[Benchmark]>,
+    renamed_files: &[Sides<PathBuf>],
+    holds_to_base: bool,
+) -> Vec<Planned> {
+    let on_head: BTreeSet<&str> = listed.head.iter().map(|each| each.name.as_str()).collect();
+    let (kept, mut gone): (BTreeMap<&str, &Benchmark>, BTreeMap<&str, &Benchmark>) = listed
+        .base
+        .iter()
+        .map(|each| (each.name.as_str(), each))
+        .partition(|(name, _)| on_head.contains(name));
+    let mut formers: Vec<Option<&Benchmark>> = listed
+        .head
+        .iter()
+        .map(|each| {
+            kept.get(&*each.name).or_else(|| gone.get(each.renamed_from.as_deref()?)).copied()
+        })
+        .collect();
+    for former in formers.iter().flatten() {
+        gone.remove(&*former.name);
+    }
+    let stems: BTreeSet<(&str, &str)> = renamed_files.iter().flat_map(renamed_stems).collect();
+    for (benchmark, former) in
+        listed.head.iter().zip(&mut formers).filter(|(_, former)| former.is_none())
+    {
+        let mut earlier_names =
+            stems.iter().flat_map(|(old, new)| respellings(&benchmark.name, new, old));
+        *former = earlier_names.find_map(|name| gone.remove(&*name));
+    }
+    let present = listed.head.iter().zip(formers).map(|(head, base)| match base {
+        Some(base) => paired(base, head, holds_to_base),
+        None => unpaired(head, if head.is_found { Role::New } else { Role::Added }),
+    });
+    let absent = gone.into_values().filter(|each| !each.skip).map(|base| {
+        // What head no longer has in its code cannot be run there.
+        if holds_to_base && !base.is_found {
+            Planned { is_outdated: true, ..unpaired(base, Role::Dropped) }
+        } else {
+            unpaired(base, if holds_to_base { Role::RemovedWithoutLeave } else { Role::Removed })
+        }
+    });
+    present.chain(absent).collect()
+}
+
+/// The file's own, and those of the folders that were renamed around it.
+fn renamed_stems(paths: &Sides<PathBuf>) -> impl Iterator<Item = (&str, &str)> {
+    let pairs = paths.base.ancestors().zip(paths.head.ancestors());
+    let stems = pairs
+        .filter_map(|(old, new)| Some((old.file_stem()?.to_str()?, new.file_stem()?.to_str()?)));
+    stems.filter(|(old, new)| old != new)
+}
+
+/// `name` with `old` in place of `new`: everywhere, or in one place.
+fn respellings(name: &str, new: &str, old: &str) -> Vec<String> {
+    let once = |(at, _): (usize, &str)| format!("{}{old}{}", &name[..at], &name[at + new.len()..]);
+    name.match_indices(new).map(once).chain([name.replace(new, old)]).collect()
+}
+
+pub fn unpaired(benchmark: &Benchmark, role: Role) -> Planned {
+    Planned {
+        benchmark: benchmark.clone(),
+        on_base: None,
+        renamed_from: None,
+        role,
+        obligations: Vec::new(),
+        accepted: None,
+        is_outdated: false,
+        is_ambiguous: false,
+        reproduce: None,
+        caveats: Vec::new(),
+    }
+}
+
+fn paired(base: &Benchmark, head: &Benchmark, holds_to_base: bool) -> Planned {
+    let (used, other) = if holds_to_base { (base, head) } else { (head, base) };
+    let is_renamed = base.name != head.name;
+    let mut benchmark = Benchmark {
+        name: head.name.clone(),
+        renamed_from: head.renamed_from.clone().or(used.renamed_from.clone()),
+        // A renamed benchmark's program may have been renamed with it.
+        other_command: used
+            .other_command
+            .clone()
+            .or_else(|| is_renamed.then(|| other.command.clone())),
+        ..used.clone()
+    };
+    let (mut changes, mut on_base) = (base.differences(head), None);
+    // Each side's listing has filled its own name into what it runs.
+    if is_renamed && head.is_found && head.renamed_from.as_ref() != Some(&base.name) {
+        let as_listed = |own: &Benchmark| Benchmark {
+            command: own.command.clone(),
+            region: own.region.clone(),
+            cwd: own.cwd.clone(),
+            stdin: own.stdin.clone(),
+            setup: own.setup.clone(),
+            env: own.env.clone(),
+            other_command: None,
+            ..benchmark.clone()
+        };
+        (on_base, benchmark) = (Some(as_listed(base)), as_listed(head));
+        changes
+            .retain(|key| !["command", "function", "cwd", "stdin", "setup", "env"].contains(key));
+    }
+    Planned {
+        on_base,
+        renamed_from: is_renamed.then(|| base.name.clone()),
+        is_outdated: holds_to_base && !changes.is_empty(),
+        caveats: redefinition(&benchmark, &changes, holds_to_base).into_iter().collect(),
+        ..unpaired(&benchmark, Role::Compared)
+    }
+}
+
+fn redefinition(benchmark: &Benchmark, changes: &[&str], holds_to_base: bool) -> Option<Caveat> {
+    changes.first()?;
+    let ran = if holds_to_base {
+        "base's was used, and the new one applies once this is merged"
+    } else {
+        "head's was used on both sides"
+    };
+    let exception = if benchmark.other_command.is_some() && changes.contains(&"command") {
+        ", except that a side without that command's program ran its own command"
+    } else {
+        ""
+    };
+    let message =
+        format!("this change edits its definition ({}); {ran}{exception}", quoted(changes));
+    Some(Caveat::new(CaveatKind::DefinitionChanged, message).about(changes))
+}

@@ -1,0 +1,109 @@
+//! Which config governs what. It is settled before anything is built.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use super::Options;
+use crate::config::{BrokenBase, Config, Suite, Toolchain};
+use crate::diagnostic::quoted;
+use crate::model::{Caveat, CaveatKind, CommandLine, Side, Sides};
+
+pub struct Rules {
+    /// Head's stands in where base has none.
+    pub configs: Sides<Config>,
+    pub has_base_config: bool,
+    /// Decides how the two sides are compared.
+    pub governing: Config,
+    pub recipe: Recipe,
+    /// A base that does not build or run is excused.
+    pub forgives_base: bool,
+    pub caveats: Vec<Caveat>,
+}
+
+/// All that the configs and the arguments say about how the sides are built.
+#[derive(Debug)]
+pub struct Recipe {
+    pub builds: Sides<Option<CommandLine>>,
+    /// The same suites in the same order, each with that side's own `build`.
+    pub suites: Sides<Vec<Suite>>,
+    pub links: Sides<BTreeSet<PathBuf>>,
+    /// One that the change adds or edits. Base gets nothing of it.
+    pub heads_prepare: Option<CommandLine>,
+    /// Comes second, so that its files win on both sides.
+    pub shared_prepare: Option<(Side, CommandLine)>,
+    pub bench_files: Vec<PathBuf>,
+    pub shares_toolchain: bool,
+}
+
+impl Rules {
+    /// `base` is base's own config, if it has one that can be read.
+    pub fn settle(head: Config, base: Option<Config>, options: &Options) -> Self {
+        let of_base = base.as_ref().filter(|_| options.holds_to_base());
+        let of_terms = options.terms.as_ref().map(|terms| &terms.rules);
+        let governing = of_terms.or(of_base).unwrap_or(&head).clone();
+        let caveats = base.iter().filter_map(|base| changed_rules(base, &head, options)).collect();
+        let has_base_config = base.is_some();
+        let configs = Sides { base: base.unwrap_or_else(|| head.clone()), head };
+        Self {
+            recipe: Recipe::of(&configs, &governing, options),
+            // Accepting everything is also how a fix gets past a broken base whose config is in charge.
+            forgives_base: governing.broken_base == BrokenBase::Warn
+                || options.acceptances.iter().any(|acceptance| acceptance.pattern == "*"),
+            configs,
+            has_base_config,
+            governing,
+            caveats,
+        }
+    }
+
+    /// Some names are known only once the sides are built.
+    pub fn lists_late(&self) -> bool {
+        !self.recipe.suites.head.is_empty()
+            || Side::BOTH
+                .iter()
+                .any(|&side| self.configs[side].bench.iter().any(|it| it.is_listed_late()))
+    }
+}
+
+impl Recipe {
+    fn of(configs: &Sides<Config>, governing: &Config, options: &Options) -> Self {
+        let head = &configs.head;
+        let builds_as_head = governing.toolchain == Toolchain::Head || options.build.is_some();
+        let builders = Sides { base: if builds_as_head { head } else { &configs.base }, head };
+        let added =
+            head.suite.iter().filter(|own| !governing.suite.iter().any(|it| it.is_same_as(own)));
+        let suites: Vec<&Suite> = governing.suite.iter().chain(added).collect();
+        let as_built_by = |config: &Config, suite: &Suite| {
+            let own = config.suite.iter().find(|own| own.is_same_as(suite)).unwrap_or(suite);
+            Suite { build: own.build.clone(), ..suite.clone() }
+        };
+        let links = |config: &Config| {
+            config.link.iter().map(|path| path.0.clone()).collect::<BTreeSet<_>>()
+        };
+        let is_edited = governing.prepare != head.prepare;
+        // Base's own command may need base's own scripts. An anchor is too old for either.
+        let preparer = if is_edited && options.terms.is_none() { Side::Base } else { Side::Head };
+        Self {
+            builds: builders.map(|config| config.build.clone().map(|command| command.0)),
+            suites: builders
+                .map(|config| suites.iter().map(|suite| as_built_by(config, suite)).collect()),
+            links: Sides { base: links(governing), head: &links(governing) | &links(head) },
+            heads_prepare: head.prepare.clone().filter(|_| is_edited).map(|command| command.0),
+            shared_prepare: governing.prepare.clone().map(|command| (preparer, command.0)),
+            bench_files: governing.bench_files.iter().map(|path| path.0.clone()).collect(),
+            shares_toolchain: governing.toolchain == Toolchain::Head,
+        }
+    }
+}
+
+fn changed_rules(base: &Config, head: &Config, options: &Options) -> Option<Caveat> {
+    let mut changes = base.differences(head);
+    changes.retain(|key| *key != "build" || options.build.is_none());
+    let whose = if options.holds_to_base() {
+        "; base's rules were used, and each side's own `build`"
+    } else {
+        ""
+    };
+    let message = format!("this change edits {} in the config{whose}", quoted(&changes));
+    (!changes.is_empty()).then(|| Caveat::new(CaveatKind::ConfigChanged, message).about(changes))
+}

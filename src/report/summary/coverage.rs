@@ -1,0 +1,140 @@
+//! What a verdict does not cover, for its opening lines.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::model::units::counted;
+use crate::model::{CaveatKind, End, Excuse, Report, Status};
+use crate::report::document::{Line, code, text};
+
+/// So many names are given for each kind of gap.
+const MOST_NAMES: usize = 3;
+
+pub fn excuse_in_words(excuse: Excuse) -> &'static str {
+    match excuse {
+        Excuse::NotGated => "not gated",
+        Excuse::Skipped => "skipped",
+        Excuse::Accepted => "accepted",
+        Excuse::BrokenBase => "with a broken base",
+        Excuse::Removed => "removed",
+        Excuse::New => "new",
+        Excuse::UndrivenTarget => "in a target that cannot be run",
+        Excuse::NoAnchor => "with no anchor to compare",
+        Excuse::NotMeasurable => "not measurable",
+        Excuse::OtherShard => "in other shards",
+    }
+}
+
+/// "4 of 9 checks not judged (3 new, 1 not gated)"
+pub fn not_judged(report: &Report) -> Option<String> {
+    let mut counts: BTreeMap<Option<Excuse>, usize> = BTreeMap::new();
+    for obligation in &report.obligations {
+        match obligation.end {
+            End::Judged { .. } | End::Proved { .. } => {}
+            End::Excused { reason } => *counts.entry(Some(reason)).or_default() += 1,
+            End::Unmet { .. } => *counts.entry(None).or_default() += 1,
+        }
+    }
+    let words = |excuse: &Option<Excuse>| excuse.map_or("unmet", excuse_in_words);
+    let reasons: Vec<String> =
+        counts.iter().map(|(excuse, count)| format!("{count} {}", words(excuse))).collect();
+    let (count, all) = (counts.values().sum::<usize>(), counted(report.obligations.len(), "check"));
+    (count > 0).then(|| format!("{count} of {all} not judged ({})", reasons.join(", ")))
+}
+
+/// The benchmarks whose status is `unchanged` only for want of a better one.
+pub fn ungated(report: &Report) -> BTreeSet<&str> {
+    let settled: BTreeSet<&String> = report
+        .obligations
+        .iter()
+        .filter(|each| each.end.is_settled())
+        .map(|each| &each.benchmark)
+        .collect();
+    let unchanged = report
+        .benchmarks
+        .iter()
+        .filter(|each| report.plan.is_some() && each.status == Status::Unchanged);
+    unchanged.filter(|each| !settled.contains(&each.name)).map(|each| each.name.as_str()).collect()
+}
+
+/// The words before and after the names, and whether a pass then deserves a second look.
+fn wording(kind: &CaveatKind) -> Option<(&'static str, &'static str, bool)> {
+    Some(match kind {
+        CaveatKind::SharedChange => {
+            ("the change to ", ", since both sides share what it makes or installs", true)
+        }
+        CaveatKind::UnreadChange => ("", ", which no build or benchmark read", false),
+        CaveatKind::SharedFile => ("", ", which both sides took from your checkout", true),
+        CaveatKind::SharedState => ("work that ", " saves from one run for the next", true),
+        CaveatKind::InstalledCopy => ("", ", since an installed copy ran", true),
+        CaveatKind::Unwatched => {
+            ("whether each side ran only its own code, which could not be traced", "", false)
+        }
+        CaveatKind::BenchFiles => ("the change to ", ", which both sides ran", false),
+        CaveatKind::BenchmarkChanged => {
+            ("whether the work is the same after the change to ", "", false)
+        }
+        CaveatKind::DefinitionChanged => ("the change to a benchmark's ", "", false),
+        CaveatKind::ConfigChanged => ("the change to the config's ", "", false),
+        CaveatKind::ConfigMoved => {
+            ("one of the two configs that base and head find from here", "", true)
+        }
+        CaveatKind::BaseConfig => ("base's config, which cannot be read", "", true),
+        CaveatKind::SameCommit => {
+            ("any change, since base and head are the same commit", "", false)
+        }
+        CaveatKind::SubmoduleMissing => ("the submodule ", ", which is empty", false),
+        CaveatKind::LfsMissing => ("files in Git LFS, which is not installed", "", false),
+        CaveatKind::ClockBound => ("the work of ", ", which loops until a deadline", true),
+        CaveatKind::ProcessTree | CaveatKind::KilledProcess => ("some processes of ", "", true),
+        CaveatKind::ThreadsOutside => ("the threads that ", " starts", false),
+        CaveatKind::HeapAfterFork | CaveatKind::UnseenAllocations => {
+            ("some allocations of ", "", false)
+        }
+        CaveatKind::CpuDispatch => ("the counts of the code that ", " runs natively", false),
+        CaveatKind::ShortBatch => ("a small rise in the time of ", "", false),
+        _ => return None,
+    })
+}
+
+/// What no measurement can have seen, and whether any of that is grave.
+pub fn gaps(report: &Report) -> Option<(Line, bool)> {
+    report.plan.as_ref()?;
+    let of_benchmarks = report
+        .benchmarks
+        .iter()
+        .flat_map(|each| each.caveats.iter().map(|caveat| (Some(&each.name), caveat)));
+    let mut kinds: BTreeMap<&CaveatKind, BTreeSet<&String>> = BTreeMap::new();
+    for (benchmark, caveat) in
+        report.caveats.iter().map(|caveat| (None, caveat)).chain(of_benchmarks)
+    {
+        // Each side ran its own `build`, so that change was measured.
+        let subjects = caveat
+            .subjects
+            .iter()
+            .filter(|key| caveat.kind != CaveatKind::ConfigChanged || *key != "build");
+        let names: Vec<&String> =
+            subjects.chain(benchmark.filter(|_| caveat.subjects.is_empty())).collect();
+        if !names.is_empty() || caveat.subjects.is_empty() {
+            kinds.entry(&caveat.kind).or_default().extend(names);
+        }
+    }
+    let phrase = |(kind, names): (&CaveatKind, BTreeSet<&String>)| {
+        let (before, after, is_grave) = wording(kind)?;
+        let takes_names = before.is_empty() || before.ends_with(' ');
+        let shown =
+            names.iter().take(if takes_names { MOST_NAMES } else { 0 }).map(|name| code(name));
+        let list = shown.reduce(|list, name| list.text(", ").then(name)).unwrap_or_default();
+        let more = names.len().checked_sub(MOST_NAMES).filter(|&more| more > 0 && takes_names);
+        Some((
+            text(before)
+                .then(list)
+                .text(more.map(|more| format!(" and {more} more")).unwrap_or_default())
+                .text(after),
+            is_grave,
+        ))
+    };
+    kinds
+        .into_iter()
+        .filter_map(phrase)
+        .reduce(|(all, any), (next, is_grave)| (all.text("; ").then(next), any || is_grave))
+}

@@ -1,0 +1,270 @@
+//! Reads what a stopped process is about to do.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+
+use super::calls::{Flags, Meaning, PathArgument, meaning};
+use super::lineage::Lineage;
+use super::{ARCHITECTURE, BlindSpot, Trace, ptrace};
+use crate::model::{Ending, Use};
+use crate::sys::git::path_from;
+use crate::sys::process::Exit;
+use crate::sys::{files, host};
+
+const MOST_PATHS: usize = 500_000;
+const GET_CALL: libc::c_long = 0x420e;
+
+/// The kernel's `ptrace_syscall_info`.
+#[derive(Default)]
+#[repr(C)]
+struct Call {
+    kind: u32,
+    architecture: u32,
+    pointers: [u64; 2],
+    number: u64,
+    arguments: [u64; 6],
+}
+
+/// A process or a thread.
+struct Task {
+    /// The threads of a process share one.
+    flow: usize,
+    /// A thread has none.
+    program: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Observer {
+    pub trace: Trace,
+    tasks: BTreeMap<i32, Task>,
+    lineage: Lineage,
+    programs: usize,
+}
+
+impl Observer {
+    pub fn following(files: BTreeSet<PathBuf>) -> Self {
+        Self { lineage: Lineage::following(files), ..Self::default() }
+    }
+
+    /// Whether this is the first that is seen of it.
+    pub fn meet(&mut self, id: i32) -> bool {
+        if self.tasks.contains_key(&id) {
+            return false;
+        }
+        let process = host::field(&format!("/proc/{id}/status"), "Tgid", ':');
+        let task = match process.and_then(|process| self.tasks.get(&process.parse().ok()?)) {
+            Some(first) => Task { flow: first.flow, program: None },
+            None => Task { flow: self.lineage.new_flow(), program: Some(name_of(id)) },
+        };
+        self.tasks.insert(id, task);
+        true
+    }
+
+    pub fn ended(&mut self, id: i32, status: i32) {
+        let Some(program) = self.tasks.remove(&id).and_then(|task| task.program) else { return };
+        let exit = Exit::from(ExitStatus::from_raw(status));
+        let status = match exit {
+            Exit::Code(code) => code,
+            _ => -libc::WTERMSIG(status),
+        };
+        // Whether a writer outlives its reader is a race, and a shell passes that end on.
+        if ![0, -libc::SIGPIPE, 128 + libc::SIGPIPE].contains(&status) {
+            self.trace.endings.insert(Ending { program, status, told: exit.to_string() });
+        }
+    }
+
+    pub fn finish(mut self, root: i32) -> Trace {
+        if self.tasks.keys().any(|&id| id != root && Path::new(&format!("/proc/{id}")).exists()) {
+            self.trace.miss(BlindSpot::ProcessLeftRunning);
+        }
+        Trace { written: self.lineage.finish(), has_more_programs: self.programs > 1, ..self.trace }
+    }
+
+    pub fn call(&mut self, id: i32) {
+        if let Err(blind_spot) = self.follow(id) {
+            self.trace.miss(blind_spot);
+        }
+    }
+
+    fn flow_of(&self, id: i32) -> usize {
+        self.tasks.get(&id).map_or(0, |task| task.flow)
+    }
+
+    fn follow(&mut self, id: i32) -> Result<(), BlindSpot> {
+        let mut call = Call::default();
+        if ptrace(GET_CALL, id, size_of::<Call>(), &raw mut call as usize).is_err()
+            || call.architecture != ARCHITECTURE
+        {
+            return Err(BlindSpot::UnreadableCall);
+        }
+        let place = |argument| path_of(id, &call, argument).ok_or(BlindSpot::UnreadableCall);
+        match meaning(call.number as libc::c_long).ok_or(BlindSpot::UnknownCall)? {
+            Meaning::Opens(argument, flags) => {
+                let flags = flags_of(id, &call, flags).ok_or(BlindSpot::UnreadableCall)?;
+                self.open(id, place(argument)?, flags)
+            }
+            Meaning::LooksAt(arguments) => arguments
+                .iter()
+                .try_for_each(|&argument| self.note(place(argument)?, Use::LookedAt).map(drop)),
+            // Whether a folder can go depends on what is in it.
+            Meaning::Removes(argument) => {
+                let path = place(argument)?;
+                let how = if path.is_dir() { Use::Listed } else { Use::LookedAt };
+                self.note(path, how).map(drop)
+            }
+            Meaning::Lists => {
+                let folder = descriptor(id, call.arguments[0]).ok_or(BlindSpot::UnreadableCall)?;
+                self.note(folder, Use::Listed).map(drop)
+            }
+            Meaning::Socket => Err(BlindSpot::Socket),
+            Meaning::Traces => {
+                self.trace.is_hindered = true;
+                Err(BlindSpot::UnknownCall)
+            }
+            Meaning::Moves(from, to) => {
+                let from = self.note(place(from)?, Use::LookedAt)?;
+                let to = self.note(place(to)?, Use::LookedAt)?;
+                self.lineage.rename(&from, &in_real_folder(to));
+                if from.is_dir() { Err(BlindSpot::MovedFolder) } else { Ok(()) }
+            }
+            Meaning::Executes(argument) => {
+                // The kernel follows `#!` lines with no call of its own.
+                let chain = std::iter::successors(Some(place(argument)?), |script| {
+                    Some(link(id, "cwd")?.join(interpreter(script)?))
+                });
+                chain.take(6).try_for_each(|path| {
+                    self.trace.is_hindered |= gains_privileges(&path);
+                    self.note(path, Use::Executed).map(drop)
+                })
+            }
+        }
+    }
+
+    fn open(&mut self, id: i32, path: PathBuf, flags: i32) -> Result<(), BlindSpot> {
+        let (flow, access) = (self.flow_of(id), flags & libc::O_ACCMODE);
+        let reads = access != libc::O_WRONLY && flags & (libc::O_TRUNC | libc::O_PATH) == 0;
+        let real = self.note(path, if reads { Use::Opened } else { Use::LookedAt })?;
+        if reads {
+            self.lineage.read(flow, &real);
+        }
+        if access != libc::O_RDONLY && !files::is_kernels(&real) {
+            self.lineage.write(flow, &in_real_folder(real));
+        }
+        Ok(())
+    }
+
+    /// The program and its loader, which the kernel has just mapped, and what a shell opened for it.
+    pub fn new_program(&mut self, id: i32) {
+        let (flow, name) = (self.flow_of(id), name_of(id));
+        self.programs += 1;
+        self.trace.ran.insert(name.clone());
+        self.tasks.insert(id, Task { flow, program: Some(name) });
+        let stream = |name: &str| link(id, name).filter(|path| !files::is_kernels(path));
+        stream("fd/0").into_iter().for_each(|input| self.lineage.read(flow, &input));
+        stream("fd/1").into_iter().for_each(|output| self.lineage.write(flow, &output));
+        let Ok(maps) = std::fs::read_to_string(format!("/proc/{id}/maps")) else {
+            return self.trace.miss(BlindSpot::UnreadableCall);
+        };
+        let mapped: BTreeSet<&str> =
+            maps.lines().filter_map(|line| Some(&line[line.find('/')?..])).collect();
+        for path in mapped {
+            match self.note(path.into(), Use::Executed) {
+                Ok(real) => self.lineage.read(flow, &real),
+                Err(blind_spot) => self.trace.miss(blind_spot),
+            }
+        }
+    }
+
+    /// Gives where the path leads, if it leads anywhere.
+    fn note(&mut self, path: PathBuf, how: Use) -> Result<PathBuf, BlindSpot> {
+        if self.trace.paths.len() >= MOST_PATHS {
+            return Err(BlindSpot::TooManyFiles);
+        } else if path.to_str().is_none() {
+            return Err(BlindSpot::UnreadableCall);
+        }
+        // A link that the run made itself will be gone by the time that the sides are compared.
+        let real = path.canonicalize().ok().filter(|real| real.to_str().is_some());
+        for path in [path.clone()].into_iter().chain(real.clone()).filter(|it| it.is_absolute()) {
+            self.trace.note(path, how);
+        }
+        Ok(real.unwrap_or(path))
+    }
+}
+
+/// For a file that may not exist yet.
+fn in_real_folder(path: PathBuf) -> PathBuf {
+    let real = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    real().filter(|real| real.to_str().is_some()).unwrap_or(path)
+}
+
+/// A script goes by its own name, and not by its interpreter's.
+fn name_of(id: i32) -> String {
+    let name = std::fs::read(format!("/proc/{id}/comm")).unwrap_or_default();
+    String::from_utf8_lossy(&name).trim_end().to_owned()
+}
+
+/// Under a tracer, such a program runs without them.
+fn gains_privileges(program: &Path) -> bool {
+    // SAFETY: it takes nothing and has no memory effects.
+    let is_root = unsafe { libc::geteuid() } == 0;
+    let sets_owner = |mode: u32| mode & (libc::S_ISUID | libc::S_ISGID) != 0;
+    !is_root && program.metadata().is_ok_and(|it| it.is_file() && sets_owner(it.mode()))
+}
+
+fn read_memory(id: i32, address: u64, bytes: &mut [u8]) -> Option<usize> {
+    File::open(format!("/proc/{id}/mem")).ok()?.read_at(bytes, address).ok()
+}
+
+fn flags_of(id: i32, call: &Call, flags: Flags) -> Option<i32> {
+    let mut bytes = [0; 8];
+    match flags {
+        Flags::Argument(index) => Some(call.arguments[index] as i32),
+        Flags::Behind(index) => read_memory(id, call.arguments[index], &mut bytes)
+            .map(|_| u64::from_ne_bytes(bytes) as i32),
+        #[cfg(target_arch = "x86_64")]
+        Flags::Always(flags) => Some(flags),
+    }
+}
+
+fn link(id: i32, name: &str) -> Option<PathBuf> {
+    std::fs::read_link(format!("/proc/{id}/{name}")).ok()
+}
+
+fn descriptor(id: i32, number: u64) -> Option<PathBuf> {
+    if number as i32 == libc::AT_FDCWD {
+        link(id, "cwd")
+    } else {
+        link(id, &format!("fd/{}", number as i32))
+    }
+}
+
+/// An empty path stands for a file that is already open, and needs no note.
+fn path_of(id: i32, call: &Call, argument: PathArgument) -> Option<PathBuf> {
+    let (address, mut bytes) = (call.arguments[argument.path], [0; 4096]);
+    if address != 0 {
+        read_memory(id, address, &mut bytes)?;
+    }
+    let path = path_from(&bytes[..memchr::memchr(0, &bytes)?]);
+    let of_itself =
+        ["/proc/self", "/proc/thread-self"].into_iter().find_map(|own| path.strip_prefix(own).ok());
+    Some(match of_itself {
+        Some(inner) => Path::new("/proc").join(id.to_string()).join(inner),
+        None if path.is_absolute() || path.as_os_str().is_empty() => path,
+        None => descriptor(
+            id,
+            argument.folder.map_or(libc::AT_FDCWD as u64, |index| call.arguments[index]),
+        )?
+        .join(path),
+    })
+}
+
+fn interpreter(script: &Path) -> Option<PathBuf> {
+    let mut start = [0; 256];
+    script.is_file().then(|| File::open(script).ok()?.read_at(&mut start, 0).ok())??;
+    let line = start.strip_prefix(b"#!")?.trim_ascii_start();
+    line.split(|byte| byte.is_ascii_whitespace() || *byte == 0).next().map(path_from)
+}

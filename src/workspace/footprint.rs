@@ -1,0 +1,174 @@
+//! Sorts the paths in a trace: the side's own, the user's, and the rest of the machine's.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::Workspace;
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
+use crate::model::{Builds, Footprint, ForeignFile, Place, Product, Side, Use};
+use crate::sys::trace::Trace;
+use crate::sys::trace::watcher::Watch;
+use crate::sys::{elf, files};
+
+/// They differ between runners, and say only how to reach the network.
+const INCIDENTAL: [&str; 4] = ["/etc/hosts", "/etc/hostname", "/etc/resolv.conf", "/run/systemd"];
+
+impl Workspace {
+    /// For the commands of one build or `prepare` on the active side.
+    pub fn watch(&self) -> Result<Watch> {
+        let has_base = !self.checkouts.base.files.is_empty();
+        let followed = self
+            .changed_paths()
+            .into_iter()
+            .filter(|_| has_base)
+            .map(|path| self.live_root().join(path));
+        Watch::start(self.slot.scratch().join("watch"), &followed.collect())
+    }
+
+    /// What the commands under `watch` did. Without one, nothing is known.
+    pub fn footprint(&self, side: Side, watch: Option<Watch>) -> Result<Footprint> {
+        let Some(trace) = watch.map(Watch::finish).transpose()?.flatten() else {
+            return Ok(Footprint { is_unwatched: true, ..Footprint::default() });
+        };
+        if trace.is_hindered {
+            return Err(
+                Diagnostic::new("a build cannot be traced").kind(ErrorKind::UnwatchableBuild)
+            );
+        }
+        let (live, mut footprint) = (self.live_root(), Footprint::default());
+        for (path, &how) in &trace.paths {
+            if let Ok(inner) = path.strip_prefix(&live) {
+                if self.checkouts[side].files.contains_key(inner) {
+                    footprint.own.insert(inner.to_owned(), how);
+                }
+            } else if self.is_outside(path) && !trace.written.contains_key(path) {
+                footprint.in_checkout.extend(self.in_users_checkout(path, how));
+                footprint.read_outside.insert(path.clone(), how);
+            }
+        }
+        for (path, sources) in self.left_outside(&trace) {
+            let made_from =
+                sources.iter().filter_map(|it| Some(it.strip_prefix(&live).ok()?.to_owned()));
+            // A daemon's file may be gone by now.
+            if let Ok(checksum) = files::checksum(path) {
+                let product = Product { checksum, made_from: made_from.collect() };
+                footprint.left_outside.insert(path.clone(), product);
+            }
+        }
+        Ok(footprint)
+    }
+
+    /// The files that were written outside the sides and are still there, each with its sources.
+    pub fn left_outside<'a>(
+        &'a self,
+        trace: &'a Trace,
+    ) -> impl Iterator<Item = (&'a PathBuf, &'a BTreeSet<PathBuf>)> {
+        let is_file =
+            |path: &Path| path.symlink_metadata().is_ok_and(|metadata| metadata.is_file());
+        trace.written.iter().filter(move |(path, _)| self.is_outside(path) && is_file(path))
+    }
+
+    /// Neither a side's, nor perfgate's, nor the history that both sides borrow.
+    fn is_outside(&self, path: &Path) -> bool {
+        let others = [self.slot.root(), &self.repository.git_dir, &self.repository.common_dir];
+        let mut others = others.into_iter().chain(INCIDENTAL.map(Path::new));
+        !others.any(|folder| path.starts_with(folder)) && !files::is_kernels(path)
+    }
+
+    /// A virtualenv or a package manager's home there is like any other on the machine.
+    fn in_users_checkout(&self, path: &Path, how: Use) -> Option<ForeignFile> {
+        let path = files::normalize(path);
+        let inner = path.strip_prefix(&self.repository.root).ok()?;
+        let is_tracked =
+            Side::BOTH.iter().any(|&side| self.checkouts[side].files.contains_key(inner));
+        let is_users = is_tracked || (how > Use::LookedAt && !self.is_tool_folder(&path));
+        let place = Place::Checkout { inner: inner.to_owned(), is_tracked };
+        (is_users && path.is_file()).then(|| ForeignFile {
+            is_code: is_code(&path, how),
+            path,
+            place,
+        })
+    }
+}
+
+pub fn is_code(path: &Path, how: Use) -> bool {
+    how == Use::Executed
+        || (how == Use::Opened && path.to_string_lossy().contains(".so") && elf::is_elf(path))
+}
+
+/// Tells which of the files that a run uses may belong to one side.
+pub struct Outside<'a> {
+    workspace: &'a Workspace,
+    builds: &'a Builds,
+    /// When the first build began.
+    since: SystemTime,
+    /// What earlier runs left outside their side.
+    left_by_runs: BTreeMap<PathBuf, BTreeSet<Side>>,
+}
+
+impl<'a> Outside<'a> {
+    pub fn new(workspace: &'a Workspace, builds: &'a Builds, since: SystemTime) -> Self {
+        Self { workspace, builds, since, left_by_runs: BTreeMap::new() }
+    }
+
+    /// For the whole of one run. Gives the files that it used, and notes those that it left.
+    pub fn used_in(&mut self, side: Side, trace: &Trace) -> Vec<ForeignFile> {
+        let is_others = |path: &PathBuf, how: Use| {
+            self.left_by_runs.get(path).is_some_and(|sides| sides.contains(&side.other()))
+                && (how > Use::LookedAt || !trace.written.contains_key(path))
+        };
+        let describe = |(path, &how): (&PathBuf, &Use)| {
+            let left =
+                || ForeignFile { path: path.clone(), is_code: false, place: Place::RunOutput };
+            let is_its_own = trace.written.contains_key(path);
+            let foreign = self.describe(path, how).filter(|_| !is_its_own);
+            foreign.or_else(|| is_others(path, how).then(left))
+        };
+        let used = trace.paths.iter().filter_map(describe).collect();
+        for (path, _) in self.workspace.left_outside(trace) {
+            self.left_by_runs.entry(path.clone()).or_default().insert(side);
+        }
+        used
+    }
+
+    pub fn describe(&self, path: &Path, how: Use) -> Option<ForeignFile> {
+        if how == Use::LookedAt || !self.workspace.is_outside(path) {
+            return None;
+        }
+        let mut built = Side::BOTH.iter().filter_map(|&side| self.builds.sides[side].as_ref());
+        let is_output = built.any(|it| it.footprint.left_outside.contains_key(path));
+        let is_recent = || {
+            let changed =
+                |it: std::fs::Metadata| Duration::new(it.ctime() as u64, it.ctime_nsec() as u32);
+            path.metadata().is_ok_and(|it| SystemTime::UNIX_EPOCH + changed(it) >= self.since)
+        };
+        let place = if is_output {
+            Place::BuildOutput { checksum: files::checksum(path).ok() }
+        } else if let Some(users) = self.workspace.in_users_checkout(path, how) {
+            return Some(users);
+        } else if is_code(path, how) && is_recent() && !self.is_accounted_for(path) {
+            Place::WrittenUnseen
+        } else {
+            return None;
+        };
+        Some(ForeignFile { path: path.to_owned(), is_code: is_code(path, how), place })
+    }
+
+    /// For a file or folder of the user's that the change touches.
+    pub fn describe_argument(&self, path: &Path) -> Option<ForeignFile> {
+        let inner = path.strip_prefix(&self.workspace.repository.root).ok()?;
+        let changed = self.builds.changed.keys().find(|changed| changed.starts_with(inner))?;
+        let place = Place::Checkout { inner: changed.clone(), is_tracked: true };
+        Some(ForeignFile { path: path.to_owned(), is_code: false, place })
+    }
+
+    /// A link is judged by where it leads. A fetched toolchain, or what a run made, is no side's code.
+    fn is_accounted_for(&self, path: &Path) -> bool {
+        let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        real != path
+            || path.iter().any(|part| part == ".rustup")
+            || self.left_by_runs.contains_key(path)
+    }
+}
