@@ -50,7 +50,21 @@ fn end_of(
     }
 }
 
+/// A fault ends the obligation, but never hides a regression, nor what is no easier to excuse.
 fn measured_end(
+    plan: &Plan,
+    planned: &Planned,
+    weighing: &Weighing<'_>,
+    obligation: &Obligation,
+) -> Ended {
+    let shown = shown_end(plan, planned, weighing, obligation);
+    let Some(fault) = &weighing.fault else { return shown };
+    let outlasts = shown.0 == Status::Regressed.into()
+        || (shown.0.lack() == Some(Lack::NotMeasurable) && fault.lack >= Lack::BaseFailed);
+    if outlasts { shown } else { unmet(fault.lack, fault.problem.clone()) }
+}
+
+fn shown_end(
     plan: &Plan,
     planned: &Planned,
     weighing: &Weighing<'_>,
@@ -65,20 +79,17 @@ fn measured_end(
         true => unmet(Lack::NotMeasurable, cannot_be_judged(problem)),
         false => (Excuse::NotMeasurable.into(), None),
     };
-    let standing = weighing.showing.standing(gauge);
-    match (standing, &weighing.fault) {
-        (Some(Standing::Judged(Status::Regressed)), _) => (Status::Regressed.into(), None),
-        (_, Some(fault)) => unmet(fault.lack, fault.problem.clone()),
-        (Some(Standing::Judged(status)), None) => ((*status).into(), None),
-        (Some(Standing::Lost(problem)), None) => {
+    match weighing.showing.standing(gauge) {
+        Some(Standing::Judged(status)) => ((*status).into(), None),
+        Some(Standing::Lost(problem)) => {
             let problem = problem.clone().during(format_args!(
                 "`{}` could be judged on base, but not with this change",
                 benchmark.name
             ));
             unmet(Lack::MeansLost, problem)
         }
-        (Some(Standing::Unmeasurable(problem)), None) => unmeasurable(problem),
-        (None, None) => match (gauge, &weighing.absence, weighing.proof) {
+        Some(Standing::Unmeasurable(problem)) => unmeasurable(problem),
+        None => match (gauge, &weighing.absence, weighing.proof) {
             (Gauge::Metric(metric), ..) if !can_be_had(plan, planned, *metric) => {
                 unmeasurable(&out_of_reach(planned, *metric))
             }

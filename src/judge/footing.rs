@@ -99,8 +99,16 @@ pub fn needs(subject: Subject<'_>) -> Vec<Request> {
 }
 
 fn unlike_ending(subject: Subject<'_>, side: Side) -> Option<Fault> {
-    let runs = Sides::from_fn(|side| subject.log.warm_ups(side));
-    let is_enough = runs.base.len().min(runs.head.len()) >= RUNS_FOR_ENDINGS;
+    let tried = |side: Side| {
+        let is_own =
+            move |it: &&Observation| (it.request.task, it.request.side) == (Task::WarmUp, side);
+        subject.log.observations().iter().filter(is_own).map(|it| &it.outcome)
+    };
+    let runs: Sides<Vec<_>> =
+        Sides::from_fn(|side| tried(side).filter_map(|it| it.as_ref().ok()?.warm_up()).collect());
+    // A base that fails cannot show that it ends alike, and must not hide head's crash.
+    let is_enough = runs.base.len().min(runs.head.len()) >= RUNS_FOR_ENDINGS
+        || (side == Side::Head && tried(Side::Base).any(Result::is_err));
     let Ending { program, status, told } =
         provenance::unlike_ending(&runs, side).filter(|_| is_enough)?;
     let problem = Diagnostic::new(format!(

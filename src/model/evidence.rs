@@ -262,10 +262,6 @@ impl Log {
             .collect()
     }
 
-    pub fn warm_ups(&self, side: Side) -> Vec<&WarmUp> {
-        self.series(Task::WarmUp, side).into_iter().filter_map(|(it, _)| it.warm_up()).collect()
-    }
-
     pub fn warm_up(&self, side: Side) -> Option<&WarmUp> {
         self.find(Request { task: Task::WarmUp, number: 0, side })?.outcome.as_ref().ok()?.warm_up()
     }

@@ -159,7 +159,8 @@ fn main() {
     for (name, program, measure) in
         [("tak", "tak", tak as fn() -> f64), ("gungraun", "gungraun-runner", gungraun)]
     {
-        if is_wanted(name) && support::available(program, &format!("command -v {program}")) {
+        if is_wanted(name) {
+            support::require(program, &format!("command -v {program}"));
             row(name, measure(), String::new());
         }
     }

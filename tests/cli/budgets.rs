@@ -1,6 +1,6 @@
 //! Budgets on self time.
 
-use crate::support::{Repo, can_sample};
+use crate::support::{Repo, require_sampling};
 
 const LOOSE: &str = "thresholds = { instructions = 'off', cycles = 'off', time = 'off' }\n";
 
@@ -12,9 +12,7 @@ fn budgeted(budget: &str) -> Repo {
 
 #[test]
 fn a_function_that_outgrows_its_budget_fails() {
-    if !can_sample() {
-        return;
-    }
+    require_sampling();
     let repo = budgeted("'fo*' = '10%'");
     repo.reword();
     repo.check(&[]).exits(0).says(&["within budget"]);

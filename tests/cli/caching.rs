@@ -1,6 +1,6 @@
 //! Base's build and counts are kept, and never stand in for anything else.
 
-use crate::support::{Outcome, Repo, available, binary, tools};
+use crate::support::{Outcome, Repo, binary, require, tools};
 
 const BUILD: &str = "Reusing the build of base";
 const COUNTS: &str = "of base from the cache";
@@ -161,10 +161,9 @@ fn a_cache_in_shared_memory_hides_no_change() {
 }
 
 #[test]
+#[ignore = "needs ccache"]
 fn ccache_serves_both_sides() {
-    if !available("ccache", "ccache --version") {
-        return;
-    }
+    require("ccache", "ccache --version");
     let mut repo = Repo::c("", "");
     repo.edit(
         "perfgate.toml",
@@ -185,11 +184,10 @@ fn ccache_serves_both_sides() {
 }
 
 #[test]
+#[ignore = "needs sccache"]
 fn sccache_serves_both_sides_and_no_server_outlives_its_side() {
     let sccache = tools().join("sccache/bin/sccache");
-    if !available("sccache", &format!("'{}' --version", sccache.display())) {
-        return;
-    }
+    require("sccache", &format!("'{}' --version", sccache.display()));
     let config = "build = 'cargo build --release && $RUSTC_WRAPPER --show-stats >> $LOG'\n[[bench]]\nname = 'work'\ncommand = ['target/release/app']";
     let mut repo = Repo::with(&[
         ("perfgate.toml", config),

@@ -80,9 +80,7 @@ fn pins_apply_under_simulation_and_yield_to_the_config() {
 
 #[test]
 fn only_a_sequential_benchmark_is_timed_on_one_processor() {
-    if !crate::support::available("a second processor", "test $(nproc) -gt 1") {
-        return;
-    }
+    crate::support::require("a second processor", "test $(nproc) -gt 1");
     let source = "#define _GNU_SOURCE\n#include <sched.h>\n#include <unistd.h>\nint main(void) { cpu_set_t all; sched_getaffinity(0, sizeof all, &all); return CPU_COUNT(&all) == 1; }";
     let repo = Repo::program(source, "", "[[bench]]\nname = 'piped'\ncommand = 'true | ./app'");
     repo.check(&["--measure-all", "--threshold", "time=off"])

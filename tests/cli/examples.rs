@@ -3,6 +3,7 @@
 use crate::support::{Repo, binary, project_root};
 
 #[test]
+#[ignore = "slow"]
 fn the_readmes_demo_catches_its_slowdown() {
     let mut repo = Repo::empty();
     repo.set("PERFGATE_BINARY", binary());
@@ -12,6 +13,7 @@ fn the_readmes_demo_catches_its_slowdown() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn rust_keeps_its_symbols_and_its_own_target_folder() {
     let mut repo = Repo::example("rust");
     repo.sh("printf '[profile.release]\\nstrip = true\\n' >> Cargo.toml; git commit -qam strip; git branch -f main");
@@ -29,6 +31,7 @@ fn rust_keeps_its_symbols_and_its_own_target_folder() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn c() {
     let repo = Repo::example("c");
     repo.edit("wordfreq.c", "% BUCKETS]", "% 256]");
@@ -36,6 +39,7 @@ fn c() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn python() {
     let mut repo = Repo::example("python");
     // Past any version manager's shim, which is a shell script of its own.

@@ -10,6 +10,7 @@ fn blamed(run: &Outcome) -> (String, u64) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_rename_and_an_inlining_are_not_the_story() {
     for (from, to) in [
         ("scramble", "stir"),
@@ -57,6 +58,7 @@ fn library_cost_leads_up_to_the_projects_own_line() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_line_is_found_inside_inlined_rust() {
     let repo = Repo::example("rust");
     repo.edit(

@@ -1,6 +1,6 @@
 //! Benchmarks that were written for other harnesses run unedited.
 
-use crate::support::{Outcome, Repo, available, tools};
+use crate::support::{Outcome, Repo, require, tools};
 
 const UNTIMED: [&str; 2] = ["--threshold", "time=off"];
 
@@ -10,6 +10,7 @@ fn count(outcome: &Outcome, name: &str, side: &str) -> f64 {
 
 /// One test, since compiling the harnesses is most of its time.
 #[test]
+#[ignore = "downloads crates"]
 fn cargo_benchmarks_are_found_and_only_their_routines_count() {
     let mut repo = Repo::example("cargo");
     // Behind another name, beside targets that cannot be driven, and with some that are hard to.
@@ -109,13 +110,12 @@ fn cargo_benchmarks_are_found_and_only_their_routines_count() {
 }
 
 #[test]
+#[ignore = "needs CMake and Google Benchmark"]
 fn google_benchmark_counts_only_while_its_timer_runs() {
-    if !available(
+    require(
         "CMake and Google Benchmark",
         "command -v cmake && test -f /usr/include/benchmark/benchmark.h",
-    ) {
-        return;
-    }
+    );
     let repo = Repo::example("google-benchmark");
     // A banner is no benchmark, and a glob takes no other executable.
     repo.edit(
@@ -140,14 +140,13 @@ fn google_benchmark_counts_only_while_its_timer_runs() {
 }
 
 #[test]
+#[ignore = "needs pytest-benchmark"]
 fn pytest_benchmarks_count_without_start_up() {
     let python = tools().join("python/bin");
-    if !available(
+    require(
         "pytest-benchmark",
         &format!("'{}/python3' -c 'import pytest_benchmark'", python.display()),
-    ) {
-        return;
-    }
+    );
     let mut repo = Repo::example("pytest");
     repo.set("PATH", format!("{}:/usr/bin:/bin", python.display()));
     let listed = repo.run(&["check", "--list"]);
@@ -181,6 +180,7 @@ fn only_selected_suites_build() {
 }
 
 #[test]
+#[ignore = "downloads crates"]
 fn a_first_config_does_not_switch_off_a_gate_that_needed_none() {
     let manifest = "[package]\nname = 'a'\n[dev-dependencies]\nbencher = '0.1'\n[[bench]]\nname = 'b'\nharness = false";
     let bench = "#[macro_use] extern crate bencher;\nfn spin(b: &mut bencher::Bencher) { b.iter(|| for i in 0..100 { std::hint::black_box(i); }) }\nbenchmark_group!(all, spin, spin);\nbenchmark_main!(all);\n#[cfg(not(own_flag))] compile_error!(\"its flags were lost\");";
@@ -205,6 +205,7 @@ fn a_first_config_does_not_switch_off_a_gate_that_needed_none() {
 }
 
 #[test]
+#[ignore = "downloads crates"]
 fn a_suites_cargo_settings_reach_both_sides_and_prebuilt_shards() {
     let package = |name: &str| {
         format!(
@@ -248,6 +249,7 @@ fn a_suites_cargo_settings_reach_both_sides_and_prebuilt_shards() {
 }
 
 #[test]
+#[ignore = "downloads crates"]
 fn a_target_that_the_anchor_cannot_build_is_not_passed_as_new() {
     let manifest = "[package]\nname = 'a'\n[dev-dependencies]\nbencher = '0.1'\n[[bench]]\nname = 'b'\nharness = false\n[[bench]]\nname = 'c'\nharness = false";
     let bench = "#[macro_use] extern crate bencher;\nfn spin(b: &mut bencher::Bencher) { b.iter(|| 1) }\nbenchmark_group!(all, spin);\nbenchmark_main!(all);\n";

@@ -1,17 +1,16 @@
 //! The HTML page, in a real browser.
 
-use crate::support::{Repo, available, project_root, tools};
+use crate::support::{Repo, project_root, require, tools};
 
 #[test]
+#[ignore = "needs Chromium and Playwright"]
 fn the_page_works_offline_by_keyboard_and_keeps_names_as_text() {
     const BROWSER: &str = "command -v chromium || command -v google-chrome";
     let modules = tools().join("node_modules");
-    if !available(
+    require(
         "Chromium and Playwright",
         &format!("({BROWSER}) && test -d '{}/playwright-core'", modules.display()),
-    ) {
-        return;
-    }
+    );
     let mut repo = Repo::c(
         "",
         "[[bench]]\nname = '</script><img src=x onerror=alert(1)>\"'\ncommand = ['true']",

@@ -2,16 +2,18 @@
 
 use crate::support::project_root;
 
-const ROWS: [&[&str]; 7] = [
+const ROWS: [&[&str]; 9] = [
     &["cli"],
     &["pipeline"],
-    &["history"],
+    &["gather"],
+    &["judge"],
+    &["plan", "history"],
     &["workspace", "instrument", "harness", "compare", "report", "forge"],
     &["config", "sys"],
     &["model"],
     &["stats", "diagnostic"],
 ];
-const PURE: [&str; 4] = ["stats", "model", "compare", "report"];
+const PURE: [&str; 6] = ["stats", "model", "compare", "report", "plan", "judge"];
 const IMPURE: [&str; 8] = [
     "crate::sys",
     "std::process",
@@ -48,9 +50,9 @@ fn modules_keep_to_their_rows() {
         let text = std::fs::read_to_string(file.path()).unwrap();
         assert!(!text.contains("use crate::{"), "{:?}: name one module in each `use`", file.path());
         for import in text.split(" crate::").chain(text.split("(crate::").skip(1)).skip(1) {
-            let imported = import.split(|c: char| !c.is_alphanumeric()).next().unwrap();
+            let imported = import.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap();
             assert!(
-                imported == module || row_of(imported) > Some(row),
+                [module, "install_catalogue"].contains(&imported) || row_of(imported) > Some(row),
                 "{:?} imports {imported}",
                 file.path()
             );

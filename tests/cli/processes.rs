@@ -51,9 +51,27 @@ fn a_stripped_static_fork_is_never_called_a_regression() {
     let repo = Repo::program(MAIN_C, "", "");
     repo.edit("main.c", "  printf", "  if (!fork()) _exit(0);\n  wait(0);\n  printf");
     repo.edit("main.c", "<stdio.h>", "<stdio.h>\n#include <sys/wait.h>");
-    repo.check(&["--measure-all", "--build", "cc -O2 -static -s main.c -o app"])
+    let flags = ["--measure-all", "--build", "cc -O2 -static -s main.c -o app"];
+    repo.check(&flags).exits(2).says(&["could be judged on base, but not with this change"]);
+    repo.sh("git commit -qam forks; git branch -f main");
+    repo.check(&flags)
         .exits(0)
         .has("work", "inconclusive")
         .warns("process-tree")
         .warns("no-symbols");
+}
+
+#[test]
+fn a_process_that_dies_unnoticed_is_no_improvement() {
+    let repo = Repo::c("", "");
+    repo.edit("main.c", "  unsigned x = s", "  abort();\n  unsigned x = s");
+    repo.check(&["--", "sh", "-c", "./app | cat"]).exits(2).says(&["`app`", "SIGABRT"]);
+}
+
+#[test]
+fn work_in_a_child_that_is_killed_is_not_lost_unseen() {
+    let repo = Repo::program(&format!("{HEADERS}{MAIN_C}"), "", "");
+    let child = "  int done[2];\n  pipe(done);\n  pid_t child = fork();\n  if (!child) { x = fold(x, 9000000); write(done[1], &x, 4); pause(); }\n  read(done[0], &x, 4);\n  kill(child, SIGKILL);\n  wait(0);";
+    repo.edit("main.c", "  x = fold(x, 100000);", child);
+    assert_ne!(repo.check(&[]).code, 0);
 }

@@ -1,6 +1,6 @@
 //! `profile` and `diff`.
 
-use crate::support::{MAIN_C, Repo, can_sample, project_root};
+use crate::support::{MAIN_C, Repo, project_root, require_sampling};
 
 fn seeds() -> Repo {
     let repo = Repo::empty();
@@ -119,9 +119,7 @@ fn a_benchmark_and_a_bare_command_are_profiled() {
 
 #[test]
 fn sampled_stacks_use_frame_pointers_or_dwarf() {
-    if !can_sample() {
-        return;
-    }
+    require_sampling();
     let repo = Repo::program(&MAIN_C.replace("300000", "30000000"), "", "");
     for (flags, method) in [
         ("-O0", "frame pointers"),

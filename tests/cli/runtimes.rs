@@ -1,6 +1,6 @@
 //! Python, Node and Go.
 
-use crate::support::{Repo, available};
+use crate::support::{Repo, require};
 
 const UNTIMED: [&str; 4] = ["--threshold", "time=off", "--threshold", "cycles=off"];
 
@@ -38,10 +38,9 @@ fn each_side_imports_its_own_python_however_it_was_installed() {
 }
 
 #[test]
+#[ignore = "needs Node"]
 fn node_repeats() {
-    if !available("Node", "node --version") {
-        return;
-    }
+    require("Node", "node --version");
     let repo = Repo::example("node");
     repo.write(
         "perfgate.toml",
@@ -56,10 +55,9 @@ fn node_repeats() {
 }
 
 #[test]
+#[ignore = "needs Go"]
 fn go_runs_under_callgrind_and_its_slowdown_is_named() {
-    if !available("Go", "go version") {
-        return;
-    }
+    require("Go", "go version");
     let repo = Repo::example("go");
     repo.edit("main.go", "strconv.Itoa(round%1000)", "fmt.Sprint(strconv.Itoa(round%1000))");
     let outcome = repo.check(&UNTIMED);

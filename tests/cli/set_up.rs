@@ -1,10 +1,21 @@
 //! `init`, `doctor` and the other conveniences.
 
-use crate::support::{Repo, available, tools};
+use crate::support::{Repo, require, tools};
 
 #[test]
 fn init_recognises_each_kind_of_project() {
+    init_each(None);
+}
+
+#[test]
+#[ignore = "needs actionlint"]
+fn init_writes_valid_workflows() {
     let actionlint = tools().join("forge/bin/actionlint");
+    require("actionlint", &format!("test -x '{}'", actionlint.display()));
+    init_each(Some(&actionlint));
+}
+
+fn init_each(actionlint: Option<&std::path::Path>) {
     for (example, says) in [
         ("cargo", "harness = \"cargo\""),
         ("rust", "cargo build --release"),
@@ -29,7 +40,7 @@ fn init_recognises_each_kind_of_project() {
         }
         // `diff` reads the config before its files, and builds nothing.
         repo.run(&["diff", "none", "none"]).exits(2).says(&["cannot open"]);
-        if available("actionlint", &format!("test -x '{}'", actionlint.display())) {
+        if let Some(actionlint) = actionlint {
             repo.sh(&format!("'{}' .github/workflows/perfgate.yml", actionlint.display()));
         }
     }

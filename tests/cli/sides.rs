@@ -1,6 +1,6 @@
 //! The shapes that a repository can have.
 
-use crate::support::{CONFIG, MAIN_C, Repo, available, binary};
+use crate::support::{CONFIG, MAIN_C, Repo, binary, require};
 
 /// The build records what each side holds, then fails, which is all that these tests need.
 const WITNESS: &str = "build = 'cat $FILES >> \"$SEEN\"; test $(wc -l < \"$SEEN\") -lt $LINES'\n[[bench]]\nname = 'x'\ncommand = ['true']\n";
@@ -124,10 +124,9 @@ fn submodules_follow_each_side_whether_or_not_they_are_initialised() {
 }
 
 #[test]
+#[ignore = "needs git-lfs"]
 fn lfs_files_have_their_content() {
-    if !available("git-lfs", "git lfs version") {
-        return;
-    }
+    require("git-lfs", "git lfs version");
     let mut repo = Repo::empty();
     repo.write("perfgate.toml", WITNESS);
     repo.sh("git lfs install --local >/dev/null; git lfs track big >/dev/null; echo old > big");

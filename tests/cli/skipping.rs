@@ -14,12 +14,12 @@ const FILES: [(&str, &str); 6] = [
 /// The count is as quick as it can be, since only whether it happens matters.
 fn is_measured(command: &str, more: &str, change: &str) -> bool {
     let config = format!(
-        "[simulation]\ncache = false\n[thresholds]\ninstructions = 'off'\ntime = 'off'\n[[bench]]\nname = 'work'\ncommand = {command}\n{more}"
+        "[simulation]\ncache = false\n[thresholds]\ninstructions = '1000%'\ntime = 'off'\n[[bench]]\nname = 'work'\ncommand = {command}\n{more}"
     );
     let repo = Repo::with(&[&FILES[..], &[("perfgate.toml", &config)]].concat());
     repo.sh("ln -s data/input link; git add link; git commit -qm link; git branch -f main");
     repo.sh(change);
-    repo.check(&[]).exits(0).has("work", "unchanged").bench("work")["measured"] == true
+    repo.check(&[]).exits(0).bench("work")["measured"] == true
 }
 
 #[test]

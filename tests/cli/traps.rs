@@ -1,6 +1,6 @@
 //! Known traps get their own message.
 
-use crate::support::{MAIN_C, Repo, available, can_sample};
+use crate::support::{MAIN_C, Repo, require, require_sampling};
 
 fn under_valgrind_only(statement: &str) -> Repo {
     let source = MAIN_C.replace("<stdio.h>", "<stdio.h>\n#include <valgrind/valgrind.h>");
@@ -33,10 +33,9 @@ fn too_many_threads() {
 }
 
 #[test]
+#[ignore = "needs clang"]
 fn dwarf_5_works_or_is_explained() {
-    if !available("clang", "clang --version") {
-        return;
-    }
+    require("clang", "clang --version");
     let repo =
         Repo::with(&[("main.c", MAIN_C), ("other.c", "int other(int x) { return x + 1; }\n")]);
     let run = repo.check(&[
@@ -67,9 +66,7 @@ fn a_loop_bounded_by_the_clock_is_never_unchanged() {
 
 #[test]
 fn code_that_only_runs_natively_is_pointed_out() {
-    if !can_sample() {
-        return;
-    }
+    require_sampling();
     let repo = under_valgrind_only("} else { x = native_path(x, 3000000);");
     repo.sh("sed -i 's/^int main/__attribute__((noinline)) unsigned native_path(unsigned x, int n) { while (n--) x = x * 7 + (x >> 2); return x; }\\nint main/' main.c; git commit -qam path; git branch -f main");
     repo.edit("main.c", "3000000", "40000000");

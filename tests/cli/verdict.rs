@@ -1,6 +1,6 @@
 //! Limits, and the metrics behind them.
 
-use crate::support::{MAIN_C, Repo, can_sample};
+use crate::support::{MAIN_C, Repo, require_sampling};
 
 #[test]
 fn extra_work_fails_and_is_named() {
@@ -37,16 +37,15 @@ fn extra_work_fails_and_is_named() {
     ] {
         assert!(run.metric(key)["head"].is_number(), "{key}");
     }
-    if can_sample() {
-        let share = &run.metric("time")["functions"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .find(|row| row["name"] == "scramble")
-            .unwrap()["samples"]["head"];
-        let [n, total, q, sigma] = ["n", "N", "q", "sigma"].map(|key| share[key].as_f64().unwrap());
-        assert!(q == n / total && (sigma - (q * (1.0 - q) / total).sqrt()).abs() < 1e-12);
-    }
+    require_sampling();
+    let share = &run.metric("time")["functions"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|row| row["name"] == "scramble")
+        .unwrap()["samples"]["head"];
+    let [n, total, q, sigma] = ["n", "N", "q", "sigma"].map(|key| share[key].as_f64().unwrap());
+    assert!(q == n / total && (sigma - (q * (1.0 - q) / total).sqrt()).abs() < 1e-12);
 }
 
 #[test]

@@ -18,8 +18,8 @@ struct Runner {
 }
 
 impl Runner {
-    fn start() -> Option<Self> {
-        let (act, gitea) = (crate::tool("forge/bin/act")?, Gitea::start()?);
+    fn start() -> Self {
+        let (act, gitea) = (crate::tool("forge/bin/act"), Gitea::start());
         let mut repo = Repo::c("thresholds.time = \"off\"", "");
         repo.set("no_proxy", "127.0.0.1");
         repo.set("NO_PROXY", "127.0.0.1");
@@ -32,7 +32,7 @@ impl Runner {
             cp -R '{0}/action.yml' '{0}/.ci' .",
             project_root().display()
         ));
-        Some(Self { act, gitea, repo, proxy: Server::refusing() })
+        Self { act, gitea, repo, proxy: Server::refusing() }
     }
 
     /// Commits and pushes as `user`, and gives the event. `opens` is the head of a new request.
@@ -108,8 +108,9 @@ fn example(name: &str) -> String {
 const WRITE: [&str; 3] = ["read:user", "read:repository", "write:issue"];
 
 #[test]
+#[ignore = "needs act and Gitea"]
 fn a_regression_fails_with_one_comment_and_its_fix_edits_that_to_a_pass() {
-    let Some(runner) = Runner::start() else { return };
+    let runner = Runner::start();
     let token = runner.gitea.token(&WRITE);
     let workflow = format!(
         "{}        id: gate
@@ -152,8 +153,9 @@ fn a_regression_fails_with_one_comment_and_its_fix_edits_that_to_a_pass() {
 }
 
 #[test]
+#[ignore = "needs act and Gitea"]
 fn a_push_to_main_is_recorded_and_pushed_with_the_token() {
-    let Some(runner) = Runner::start() else { return };
+    let runner = Runner::start();
     let (repo, remote) = (&runner.repo, runner.gitea.remote("owner"));
     let before = repo.sh("git rev-parse main");
     repo.reword();
@@ -187,8 +189,9 @@ fn a_push_to_main_is_recorded_and_pushed_with_the_token() {
 }
 
 #[test]
+#[ignore = "needs act and Gitea"]
 fn a_fork_is_measured_in_shards_and_a_second_workflow_posts_the_saved_reports() {
-    let Some(runner) = Runner::start() else { return };
+    let runner = Runner::start();
     runner.gitea.ask("guest", "/repos/owner/app/forks", Some(json!({})));
     runner.repo.slow_down();
     let event = runner.push("guest", Some("guest:topic"));

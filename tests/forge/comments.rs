@@ -7,8 +7,9 @@ use crate::reports::{HEAD, OTHER, failing, passing, with};
 use crate::server::Server;
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn a_failure_is_told_in_five_lines_and_a_pass_shrinks_it_to_one() {
-    let Some(github) = GitHub::start() else { return };
+    let github = GitHub::start();
     github.comment(&failing(), &[]).exits(0).says(&["Created"]);
     let body = github.only_comment();
     let link = format!("({}/octo/app/blob/{HEAD}/src/scan.c#L7)", github.server.url);
@@ -27,17 +28,19 @@ fn a_failure_is_told_in_five_lines_and_a_pass_shrinks_it_to_one() {
 }
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn a_pass_that_needs_a_look_is_not_shrunk() {
-    let Some(github) = GitHub::start() else { return };
+    let github = GitHub::start();
     let caveats = json!([{ "kind": "benchmark-changed", "message": "this edits `bench.c`" }]);
     github.comment(&with(passing(), "caveats", caveats), &[]).exits(0);
     assert!(github.only_comment().contains("this edits `bench.c`"));
 }
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn ours_is_found_by_marker_and_author_on_any_page() {
     for login in ["github-actions[bot]", "own-app[bot]", "a-person"] {
-        let Some(github) = GitHub::start() else { return };
+        let github = GitHub::start();
         github.state().login = login;
         let marker = format!("<!-- perfgate key=default commit={HEAD} started=9999999999 -->");
         github.add_comment(Some("mallory"), &marker);
@@ -55,8 +58,9 @@ fn ours_is_found_by_marker_and_author_on_any_page() {
 }
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn each_key_has_its_own_comment() {
-    let Some(github) = GitHub::start() else { return };
+    let github = GitHub::start();
     github.comment(&failing(), &["--key", "arm-big"]).exits(0);
     github.comment(&failing(), &["--key", "arm"]).exits(0);
     github.comment(&passing(), &["--key", "arm"]).exits(0);
@@ -66,8 +70,9 @@ fn each_key_has_its_own_comment() {
 }
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn a_stale_run_never_overwrites_a_newer_one() {
-    let Some(github) = GitHub::start() else { return };
+    let github = GitHub::start();
     github.comment(&passing(), &[]).exits(0);
     let newest = github.only_comment();
     let earlier = with(failing(), "started", json!("2020-01-01T11:00:00Z"));
@@ -82,8 +87,9 @@ fn a_stale_run_never_overwrites_a_newer_one() {
 }
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn a_report_from_the_future_does_not_shut_out_later_runs() {
-    let Some(github) = GitHub::start() else { return };
+    let github = GitHub::start();
     github.comment(&with(failing(), "started", json!("2999-01-01T00:00:00Z")), &[]).exits(0);
     let now = humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string();
     github.comment(&with(passing(), "started", json!(now)), &[]).exits(0);
@@ -91,16 +97,18 @@ fn a_report_from_the_future_does_not_shut_out_later_runs() {
 }
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn enterprise_paths_are_kept() {
-    let Some(github) = GitHub::start_at("/api/v3") else { return };
+    let github = GitHub::start_at("/api/v3");
     github.comment(&failing(), &[]).exits(0);
     assert_eq!(github.server.count("POST", "/api/graphql"), 1);
     assert!(github.only_comment().contains(&format!("({}/octo/app/blob/", github.server.url)));
 }
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn the_proxy_variables_are_obeyed() {
-    let Some(mut proxy) = GitHub::start() else { return };
+    let mut proxy = GitHub::start();
     let origin = Server::refusing();
     proxy.job.set("HTTP_PROXY", proxy.server.url.clone());
     proxy.job.set("NO_PROXY", "");
@@ -112,8 +120,9 @@ fn the_proxy_variables_are_obeyed() {
 }
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn a_dry_run_prints_and_sends_nothing() {
-    let Some(github) = GitHub::start() else { return };
+    let github = GitHub::start();
     github.comment(&failing(), &["--dry-run"]).exits(0).says(&["### ❌ perfgate: `parse`"]);
     assert!(github.server.requests().is_empty());
 }

@@ -13,8 +13,9 @@ fn plan(github: &mut GitHub, event: &str, payload: Value) -> Value {
 }
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn each_event_has_its_base() {
-    let Some(mut github) = GitHub::start() else { return };
+    let mut github = GitHub::start();
     let origin = project("", &["a"]);
     let (old, first, head) =
         (origin.sh("git rev-parse main"), origin.commit("one"), origin.commit("two"));
@@ -54,8 +55,9 @@ fn each_event_has_its_base() {
 }
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn a_label_accepts_the_regression_that_it_names() {
-    let Some(mut github) = GitHub::start() else { return };
+    let mut github = GitHub::start();
     let origin = project("", &["a", "b"]);
     ["a", "b"].into_iter().for_each(|name| slow_down(&origin, name));
     github.state().pull["head"]["sha"] = origin.commit("slower").into();
@@ -79,8 +81,9 @@ fn a_label_accepts_the_regression_that_it_names() {
 }
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn a_label_that_lands_raises_the_allowance_of_later_pull_requests() {
-    let Some(mut github) = GitHub::start() else { return };
+    let mut github = GitHub::start();
     let origin = project("anchor.ref = \"v*\"", &["a"]);
     let before = origin.sh("git checkout -q main && git tag v1 && git rev-parse main");
     slow_down(&origin, "a");
@@ -109,8 +112,9 @@ fn a_label_that_lands_raises_the_allowance_of_later_pull_requests() {
 }
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn privileged_events_and_bad_inputs_are_refused_before_any_build() {
-    let Some(mut github) = GitHub::start() else { return };
+    let mut github = GitHub::start();
     for (input, value, words) in [
         ("MODE", "chek", "`mode`"),
         ("REPORT_ONLY", "yes", "`report-only`"),

@@ -9,8 +9,9 @@ use crate::server::Reply;
 const CREATE: &str = "issues/create-comment";
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn a_read_only_token_gives_a_note_and_the_job_summary() {
-    let Some(github) = GitHub::start() else { return };
+    let github = GitHub::start();
     github.refuse(CREATE, Reply::error(403, FORBIDDEN).header("x-ratelimit-remaining", 999));
     github.comment(&failing(), &[]).exits(0).says(&["::warning", "read-only"]);
     assert!(github.file("step_summary").contains("❌ perfgate: `parse`"));
@@ -18,16 +19,18 @@ fn a_read_only_token_gives_a_note_and_the_job_summary() {
 }
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn a_wrong_token_or_number_is_an_error_that_shows_no_token() {
-    let Some(mut github) = GitHub::start() else { return };
+    let mut github = GitHub::start();
     github.comment(&failing(), &["--pr", "8"]).exits(2).says(&["404", "the number"]).omits(TOKEN);
     github.job.set("PERFGATE_TOKEN", "another-made-up-one");
     github.comment(&failing(), &[]).exits(2).says(&["401", "expired"]).omits("another-made-up");
 }
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn a_comment_that_is_too_long_is_sent_again_shorter() {
-    let Some(github) = GitHub::start() else { return };
+    let github = GitHub::start();
     let long = report((0..300).map(|number| bench(&format!("case_{number}"), 12)));
     github.state().most_bytes = 10_000;
     github.comment(&long, &[]).exits(0);
@@ -37,8 +40,9 @@ fn a_comment_that_is_too_long_is_sent_again_shorter() {
 }
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn a_short_rate_limit_is_waited_out_and_a_long_one_is_reported() {
-    let Some(github) = GitHub::start() else { return };
+    let github = GitHub::start();
     let limited = |status| Reply::error(status, "API rate limit exceeded");
     let spent = |reset: u64| {
         limited(403).header("x-ratelimit-remaining", 0).header("x-ratelimit-reset", reset)
@@ -57,8 +61,9 @@ fn a_short_rate_limit_is_waited_out_and_a_long_one_is_reported() {
 }
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn server_errors_are_retried_a_bounded_number_of_times() {
-    let Some(github) = GitHub::start() else { return };
+    let github = GitHub::start();
     let broken = Reply::error(503, "Unavailable").header("retry-after", 0);
     (0..4).for_each(|_| github.refuse("issues/list-comments", broken.clone()));
     github.comment(&failing(), &[]).exits(2).says(&["gave up after 4 tries", "503"]);
@@ -71,9 +76,10 @@ fn server_errors_are_retried_a_bounded_number_of_times() {
 }
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn a_lost_reply_never_posts_twice() {
     for reply in [Reply::HangUp, Reply::Silence, Reply::error(502, "Bad Gateway")] {
-        let Some(github) = GitHub::start() else { return };
+        let github = GitHub::start();
         github.lose_reply(CREATE, reply);
         github.comment(&failing(), &["--timeout", "2s"]).exits(0);
         assert!(github.only_comment().contains("❌"));
@@ -82,8 +88,9 @@ fn a_lost_reply_never_posts_twice() {
 }
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn an_edit_that_finds_nothing_looks_again() {
-    let Some(github) = GitHub::start() else { return };
+    let github = GitHub::start();
     github.comment(&failing(), &[]).exits(0);
     github.refuse("issues/update-comment", Reply::error(404, "Not Found"));
     github.comment(&passing(), &[]).exits(0);

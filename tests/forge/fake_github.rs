@@ -41,13 +41,13 @@ pub struct GitHub {
 }
 
 impl GitHub {
-    pub fn start() -> Option<Self> {
+    pub fn start() -> Self {
         Self::start_at("")
     }
 
-    pub fn start_at(root: &'static str) -> Option<Self> {
+    pub fn start_at(root: &'static str) -> Self {
         static SPEC: OnceLock<Value> = OnceLock::new();
-        let path = crate::tool("node_modules/@octokit/openapi/generated/api.github.com.json")?;
+        let path = crate::tool("node_modules/@octokit/openapi/generated/api.github.com.json");
         let spec =
             SPEC.get_or_init(|| serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap());
         let mut pull = example(spec, "pull-request");
@@ -77,7 +77,7 @@ impl GitHub {
         job.set("NO_PROXY", "127.0.0.1");
         let mut github = Self { server, job, spec, state };
         github.event("pull_request", json!({ "pull_request": pull }));
-        Some(github)
+        github
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {

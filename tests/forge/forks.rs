@@ -6,8 +6,8 @@ use crate::fake_github::GitHub;
 use crate::reports::{HEAD, OTHER, failing, passing, with};
 use crate::support::Outcome;
 
-fn after_run(edit: impl Fn(&mut Value)) -> Option<GitHub> {
-    let mut github = GitHub::start()?;
+fn after_run(edit: impl Fn(&mut Value)) -> GitHub {
+    let mut github = GitHub::start();
     let head = github.state().pull["head"].clone();
     let mut run = json!({
         "event": "pull_request",
@@ -20,7 +20,7 @@ fn after_run(edit: impl Fn(&mut Value)) -> Option<GitHub> {
     github.event("workflow_run", json!({ "workflow_run": run }));
     github.job.set("PERFGATE_INPUT_MODE", "report");
     github.job.set("PERFGATE_INPUT_COMMENT", "true");
-    Some(github)
+    github
 }
 
 fn publish(github: &GitHub, artifact: Option<&str>) -> Outcome {
@@ -32,8 +32,9 @@ fn publish(github: &GitHub, artifact: Option<&str>) -> Outcome {
 }
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn the_pull_request_comes_from_the_event_and_the_verdict_from_the_statuses() {
-    let Some(github) = after_run(|_| {}) else { return };
+    let github = after_run(|_| {});
     let forged = with(with(failing(), "pull_request", json!(8)), "verdict", json!("pass"));
     publish(&github, Some(&forged.to_string())).exits(0);
     assert!(github.only_comment().contains("❌"));
@@ -42,14 +43,16 @@ fn the_pull_request_comes_from_the_event_and_the_verdict_from_the_statuses() {
 }
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn a_report_about_another_commit_is_refused() {
-    let Some(github) = after_run(|_| {}) else { return };
+    let github = after_run(|_| {});
     let forged = with(passing(), "head", json!({ "commit": OTHER }));
     publish(&github, Some(&forged.to_string())).exits(2).says(&["not about the commit"]);
     assert!(github.bodies().is_empty());
 }
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn a_run_that_is_not_the_pull_requests_head_posts_nothing() {
     let changes = [
         ("/head_sha", json!(OTHER)),
@@ -60,7 +63,7 @@ fn a_run_that_is_not_the_pull_requests_head_posts_nothing() {
     ];
     for (field, value) in changes {
         let edit = |run: &mut Value| *run.pointer_mut(field).unwrap() = value.clone();
-        let Some(github) = after_run(edit) else { return };
+        let github = after_run(edit);
         let either = with(passing(), "proposed", json!(OTHER));
         publish(&github, Some(&either.to_string())).exits(0).says(&["Skipped"]);
         assert!(github.bodies().is_empty(), "{field}");
@@ -68,9 +71,10 @@ fn a_run_that_is_not_the_pull_requests_head_posts_nothing() {
 }
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn a_missing_or_damaged_report_replaces_an_old_pass() {
     for artifact in [None, Some("{\"schema\": 1, \"verdict\": \"@all <b>\"}")] {
-        let Some(github) = after_run(|_| {}) else { return };
+        let github = after_run(|_| {});
         publish(&github, Some(&passing().to_string())).exits(0);
         publish(&github, artifact).exits(0);
         assert!(github.only_comment().contains("❌ perfgate: could not judge"));

@@ -19,8 +19,8 @@ pub struct Gitea {
 }
 
 impl Gitea {
-    pub fn start() -> Option<Self> {
-        let (program, home) = (crate::tool("forge/bin/gitea")?, tempfile::tempdir().unwrap());
+    pub fn start() -> Self {
+        let (program, home) = (crate::tool("forge/bin/gitea"), tempfile::tempdir().unwrap());
         let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
         let (folder, port, url) = (home.path(), address.port(), format!("http://{address}"));
         let settings = format!(
@@ -62,7 +62,7 @@ impl Gitea {
             assert_eq!(server.process.try_wait().unwrap(), None, "Gitea stopped");
             std::thread::sleep(Duration::from_millis(100));
         }
-        Some(server)
+        server
     }
 
     /// A GET if there is no body, and otherwise a POST.

@@ -108,8 +108,9 @@ fn structure(markdown: &str, home: &str) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn text_cannot_change_the_shape_of_a_comment_or_reach_the_runner() {
-    let Some(mut github) = GitHub::start() else { return };
+    let mut github = GitHub::start();
     github.job.set("PERFGATE_INPUT_COMMENT", "true");
     let home = format!("{}/octo/app/blob/{HEAD}/", github.server.url);
     let publish = |text: &str| {
@@ -146,8 +147,9 @@ fn text_cannot_change_the_shape_of_a_comment_or_reach_the_runner() {
 }
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn a_commit_that_is_not_one_is_never_linked() {
-    let Some(github) = GitHub::start() else { return };
+    let github = GitHub::start();
     let mut forged = report([bench("parse", 12)]);
     forged["head"]["commit"] = "../../../evil".into();
     github.comment(&forged, &["--dry-run"]).exits(0).says(&["src/scan.c:7"]).omits("](");

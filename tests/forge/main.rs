@@ -21,9 +21,9 @@ mod shards;
 mod size;
 mod workflows;
 
-/// Something that `.ci/install-test-tools` installs, or `None` if the test must be skipped.
-fn tool(path: &str) -> Option<std::path::PathBuf> {
-    let tools = std::env::var("PERFGATE_TEST_TOOLS");
-    let found = format!("{}/{path}", tools.as_deref().unwrap_or("/var/tmp/perfgate-test-tools"));
-    support::available(path, &format!("test -e '{found}'")).then(|| found.into())
+/// Something that `.ci/install-test-tools` installs.
+fn tool(path: &str) -> std::path::PathBuf {
+    let found = support::tools().join(path);
+    support::require(path, &format!("test -e '{}'", found.display()));
+    found
 }

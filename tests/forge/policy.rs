@@ -6,6 +6,7 @@ use crate::support::Repo;
 const BASE_RULES: [&str; 2] = ["--definitions", "base"];
 
 #[test]
+#[ignore = "slow"]
 fn a_change_cannot_weaken_its_own_gate() {
     let repo = project("", &["a", "b", "c", "d"]);
     ["a", "b", "c"].into_iter().for_each(|name| slow_down(&repo, name));

@@ -5,9 +5,10 @@ use crate::reports::{bench, report};
 use crate::support::Repo;
 
 #[test]
+#[ignore = "needs GitHub's OpenAPI description"]
 fn a_thousand_benchmarks_fit_with_the_worst_first() {
     for regressed in [1, 1000] {
-        let Some(github) = GitHub::start() else { return };
+        let github = GitHub::start();
         let benchmarks = (0..1000).map(|number| {
             let percent = if number < 1000 - regressed { 0 } else { 3 + number };
             bench(&format!("{}_{number}", "größe".repeat(20)), percent)

@@ -5,8 +5,9 @@ use std::process::Command;
 use crate::support::project_root;
 
 #[test]
+#[ignore = "needs actionlint"]
 fn actionlint_passes_every_workflow() {
-    let Some(actionlint) = crate::tool("forge/bin/actionlint") else { return };
+    let actionlint = crate::tool("forge/bin/actionlint");
     let folders = [".github/workflows", "examples/workflows"].map(|name| project_root().join(name));
     let files = folders.iter().flat_map(|folder| folder.read_dir().unwrap());
     let files = files.map(|entry| entry.unwrap().path());

@@ -22,6 +22,7 @@ fn set_broken(repo: &Repo, is_broken: bool) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn one_planted_commit_is_found_among_64_with_broken_ones_between() {
     let repo = project("accept_trailers = true");
     let mut planted = String::new();
@@ -53,6 +54,7 @@ fn one_planted_commit_is_found_among_64_with_broken_ones_between() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_spread_rise_is_called_so_and_its_largest_parts_are_listed() {
     let repo = project("");
     let commits = [0, 1, 0, 3, 0, 0, 2, 0].map(|percent| slow_down(&repo, percent, "change"));

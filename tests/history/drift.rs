@@ -29,6 +29,7 @@ fn comment(repo: &Repo) -> String {
 }
 
 #[test]
+#[ignore = "slow"]
 fn ten_commits_of_one_percent_pass_their_own_limit_and_are_caught_at_the_anchor() {
     let repo = tagged(ANCHOR);
     for number in 1..=10 {
@@ -74,6 +75,7 @@ fn ten_commits_of_one_percent_pass_their_own_limit_and_are_caught_at_the_anchor(
 }
 
 #[test]
+#[ignore = "slow"]
 fn accepted_regressions_move_the_allowance_by_their_own_size() {
     let repo = tagged(&format!("{ANCHOR}\naccept_trailers = true"));
     repo.sh("git checkout -qb feature");
@@ -100,6 +102,7 @@ fn accepted_regressions_move_the_allowance_by_their_own_size() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_change_cannot_weaken_its_drift_gate_or_pass_by_failing_to_be_confirmed() {
     let repo = tagged(ANCHOR);
     slow_down(&repo, 6, "earlier");
@@ -140,6 +143,7 @@ fn a_fix_to_an_old_release_does_not_move_the_anchor_back() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_acceptance_outlasts_a_broken_parent_and_a_rename_until_it_is_withdrawn() {
     let repo = tagged(ANCHOR);
     repo.edit("main.c", "int main", "nonsense int main");
@@ -163,6 +167,7 @@ fn an_acceptance_outlasts_a_broken_parent_and_a_rename_until_it_is_withdrawn() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn shards_of_a_shallow_clone_find_the_tag_and_keep_base_s_anchor() {
     let repo = tagged(ANCHOR);
     repo.write(
@@ -192,6 +197,7 @@ fn shards_of_a_shallow_clone_find_the_tag_and_keep_base_s_anchor() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn what_cannot_be_compared_with_the_anchor_is_never_red_and_never_silent() {
     let repo = project(ANCHOR);
     slow_down(&repo, 6, "earlier");

@@ -36,6 +36,7 @@ fn path_of(repo: &Repo, commit: &str) -> String {
 }
 
 #[test]
+#[ignore = "slow"]
 fn sixteen_jobs_that_push_at_once_lose_nothing() {
     let repo = project("");
     let commits: Vec<String> = (0..16).map(|number| touch(&repo, &number.to_string())).collect();

@@ -43,29 +43,20 @@ pub fn binary() -> PathBuf {
     std::env::var_os("PERFGATE_BINARY").map_or(env!("CARGO_BIN_EXE_perfgate").into(), PathBuf::from)
 }
 
-/// False, loudly, if `what` is missing. In CI a test that cannot run fails.
-pub fn available(what: &str, probe: &str) -> bool {
-    if Command::new("sh").args(["-c", probe]).output().is_ok_and(|output| output.status.success()) {
-        return true;
-    }
-    assert!(
-        std::env::var_os("CI").is_none(),
-        "{what} is needed for this test; .ci/run installs it"
-    );
-    // Past the test harness's capture, which would hide it.
-    std::io::Write::write_all(
-        &mut std::io::stderr(),
-        format!("\n*** SKIPPED a test: {what} is not available ***\n").as_bytes(),
-    )
-    .unwrap();
-    false
+pub fn succeeds(probe: &str) -> bool {
+    Command::new("sh").args(["-c", probe]).output().is_ok_and(|output| output.status.success())
 }
 
-pub fn can_sample() -> bool {
-    available(
-        "perf, with permission to sample",
-        "cd /tmp && perf record -q -N -e cpu-clock -o - true >/dev/null",
-    )
+/// Fails the test if `what` is missing. One that needs more than the README lists is also `#[ignore]`d.
+#[track_caller]
+pub fn require(what: &str, probe: &str) {
+    assert!(succeeds(probe), "this test needs {what}; .ci/install-test-tools installs the tools");
+}
+
+#[track_caller]
+pub fn require_sampling() {
+    let probe = "cd /tmp && perf record -q -N -e cpu-clock -o - true >/dev/null";
+    require("perf, with permission to sample", probe);
 }
 
 pub struct Repo {

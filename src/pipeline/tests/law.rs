@@ -7,7 +7,7 @@ use crate::diagnostic::Diagnostic;
 use crate::judge::{self, Next};
 use crate::model::*;
 
-const SCRIPTS: u64 = 400;
+const SCRIPTS: u64 = 1000;
 
 fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
     choices[random.usize(..choices.len())]
@@ -26,7 +26,7 @@ fn program(random: &mut Rng, like: &Program, side: Side) -> Program {
     ];
     let mut program = like.clone();
     match random.u8(..if side == Side::Head { 14 } else { 24 }) {
-        0 | 1 => program.instructions *= pick(random, &[0.5, 1.01, 1.03, 2.0]),
+        0 | 1 | 11 => program.instructions *= pick(random, &[0.5, 1.01, 1.03, 2.0]),
         2 => program.seconds *= pick(random, &[0.5, 1.12, 2.0]),
         3 => program.hot *= 3.0,
         4 => program.fails = pick(random, &failures),
@@ -197,7 +197,8 @@ fn failing_evidence_never_makes_a_pass() {
             assert_ne!(
                 judge::judge(&plan, &worse).verdict,
                 Verdict::Pass,
-                "seed {seed}, failing {request:?}"
+                "seed {seed}, failing {request:?}, after {:?}",
+                judge::judge(&plan, &evidence).obligations
             );
         }
     }

@@ -1,0 +1,136 @@
+//! Each side runs what it alone built, and a cached or prebuilt side is whole.
+
+use crate::support::{MAIN_C, Repo};
+
+const UNTIMED: [&str; 2] = ["--threshold", "time=off"];
+
+fn project(build: &str, command: &str) -> Repo {
+    let config = format!("build = '{build}'\n[[bench]]\nname = 'work'\ncommand = '{command}'\n");
+    let mut repo = Repo::with(&[
+        ("main.c", MAIN_C),
+        ("Makefile", "$(OUT)/main.o: main.c\n\tcc -O2 -g -c main.c -o $@\n"),
+        (".gitignore", "app\n"),
+        ("perfgate.toml", &config),
+    ]);
+    repo.sh("mkdir ../shared");
+    repo.set("OUT", repo.outside("shared"));
+    repo.set("PATH", format!("{}:/usr/bin:/bin", repo.outside("shared").display()));
+    repo
+}
+
+#[test]
+fn what_one_build_leaves_outside_never_stands_in_for_the_other() {
+    for (build, command) in [
+        ("cc -O2 main.c -o $OUT/installed", "installed"),
+        ("cc -O2 main.c -o $OUT/installed && touch -d 2001-01-01 $OUT/installed", "installed"),
+        ("test -f $OUT/main.o || cc -O2 -c main.c -o $OUT/main.o; cc $OUT/main.o -o app", "./app"),
+        ("touch -d 2001-01-01 main.c; make && cc $OUT/main.o -o app", "./app"),
+    ] {
+        let repo = project(build, command);
+        repo.slow_down();
+        let outcome = repo.check(&UNTIMED);
+        assert_eq!(outcome.code, 2, "{build}: {}", outcome.stdout);
+        outcome.says(&["shared/"]);
+    }
+}
+
+#[test]
+fn a_build_that_reads_the_change_from_the_checkout_is_refused() {
+    let repo = project("cc -O2 \"$(cat $OUT/where)/main.c\" -o app", "./app");
+    repo.sh("echo \"$PWD\" > ../shared/where");
+    repo.slow_down();
+    repo.check(&UNTIMED).exits(2).says(&["main.c` in your checkout"]);
+}
+
+#[test]
+fn a_flag_that_names_the_checkout_names_each_side() {
+    let mut repo = project("cc -O2 -g \"$CFLAGS\" outer.c -o app", "./app");
+    repo.write("outer.c", "#include <main.c>\n");
+    repo.sh("git add -A; git commit -qm outer; git branch -f main");
+    repo.set("CFLAGS", format!("-I{}", repo.folder.display()));
+    repo.slow_down();
+    repo.check(&UNTIMED).blames("instructions", "fold");
+}
+
+#[test]
+fn a_library_path_reaches_the_benchmark() {
+    let mut repo = project("cc -O2 -g main.c -o app -Wl,--no-as-needed -L$OUT -lown", "./app");
+    repo.sh("echo 'int own;' | cc -shared -xc - -o ../shared/libown.so");
+    repo.set("LD_LIBRARY_PATH", repo.outside("shared"));
+    repo.slow_down();
+    repo.check(&UNTIMED).blames("instructions", "fold");
+}
+
+#[test]
+fn a_cached_build_is_keyed_by_the_files_and_variables_that_it_read() {
+    let mut repo = project("cc -O2 -g $(cat $OUT/flags) $CI_LEVEL main.c -o app", "./app");
+    repo.reword();
+    let base_count = |repo: &Repo| {
+        repo.check(&UNTIMED).exits(0).metric("instructions")["base"].as_f64().unwrap()
+    };
+    repo.sh(": > ../shared/flags");
+    let optimised = base_count(&repo);
+    repo.sh("echo -O0 > ../shared/flags");
+    assert!(base_count(&repo) > 1.2 * optimised);
+    repo.set("CI_LEVEL", "-O2");
+    assert!(base_count(&repo) < 1.01 * optimised);
+}
+
+#[test]
+fn a_nested_repository_survives_the_cache_and_every_run() {
+    let build = "git init -q fixture && echo 0 > fixture/.git/state";
+    let repo =
+        project(build, "read n < fixture/.git/state && test $n = 0 && echo 1 > fixture/.git/state");
+    for _ in 0..2 {
+        repo.check(&["--measure-all", UNTIMED[0], UNTIMED[1]]).is_exact();
+    }
+}
+
+#[test]
+fn a_build_that_cannot_be_traced_runs_and_is_named() {
+    let repo = project("cc traced.c -o traced && ./traced && cc -O2 -g main.c -o app", "./app");
+    repo.write("traced.c", "#include <sys/ptrace.h>\nint main(void) { return ptrace(PTRACE_TRACEME, 0, 0, 0) != 0; }\n");
+    repo.sh("git add -A; git commit -qm traced; git branch -f main");
+    repo.slow_down();
+    repo.check(&UNTIMED).blames("instructions", "fold").warns("unwatched");
+}
+
+#[test]
+fn what_the_change_touches_and_no_side_can_show_is_named() {
+    let repo = Repo::c("prepare = 'sh make-input.sh'", "");
+    repo.write("make-input.sh", "echo 1 > data\n");
+    repo.sh("git add -A; git commit -qm input; git branch -f main");
+    repo.write("make-input.sh", "echo 2 > data\n");
+    repo.write("other.py", "print(1)\n");
+    repo.check(&UNTIMED)
+        .exits(0)
+        .warns("shared-change")
+        .warns("unread-change")
+        .says(&["make-input.sh", "other.py"]);
+}
+
+#[test]
+fn work_that_leaves_its_function_is_no_improvement() {
+    let source =
+        MAIN_C.replace("  x = fold(x, 100000);", "  x = fold(x, argc);\n  x = fold(x, 100000);");
+    let repo = Repo::program(&source, "", "function = 'fold'");
+    repo.edit(
+        "main.c",
+        "  x = fold(x, 100000);",
+        "  for (int i = 0; i < 1000000; i++) x = x * 41 + (x >> 3) + i;",
+    );
+    repo.check(&[]).exits(2).says(&["moved out of what `function` matches"]);
+}
+
+#[test]
+fn a_prebuilt_folder_serves_only_its_own_recipe() {
+    let repo = Repo::c("", "");
+    repo.slow_down();
+    let folder = repo.outside("built").display().to_string();
+    let slow = "cc -O0 -g main.c -o app";
+    repo.run(&["build", "--baseline", "main", "--build", slow, "--out", &folder]).exits(0);
+    repo.run(&["check", "--prebuilt", &folder, "--threshold", "time=off"]).exits(1).says(&["fold"]);
+    repo.run(&["check", "--prebuilt", &folder, "--build", "cc -O2 main.c -o app"])
+        .exits(2)
+        .says(&["--build"]);
+}
