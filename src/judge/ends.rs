@@ -143,7 +143,10 @@ fn acceptable(plan: &Plan, planned: &Planned, end: &End) -> Option<&'static str>
         End::Unmet { reason } => match reason {
             Lack::RemovedWithoutLeave => Some("its removal"),
             Lack::MeansLost => Some("that it can no longer be judged"),
-            Lack::BaseFailed if plan.forgives_base => Some("that base fails"),
+            // It leaves the result open, which `--strict` does not allow.
+            Lack::BaseFailed if plan.forgives_base && !plan.policy.strict => {
+                Some("that base fails")
+            }
             Lack::HeadFailed | Lack::BaseFailed | Lack::NotMeasurable | Lack::SharedCode => {
                 outdated
             }

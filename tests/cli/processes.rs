@@ -65,7 +65,9 @@ fn a_stripped_static_fork_is_never_called_a_regression() {
 fn a_process_that_dies_unnoticed_is_no_improvement() {
     let repo = Repo::c("", "");
     repo.edit("main.c", "  unsigned x = s", "  abort();\n  unsigned x = s");
-    repo.check(&["--", "sh", "-c", "./app | cat"]).exits(2).says(&["`app`", "SIGABRT"]);
+    repo.check(&["--build", "cc main.c -o app", "--", "sh", "-c", "./app | cat"])
+        .exits(2)
+        .says(&["`app`", "SIGABRT"]);
 }
 
 #[test]

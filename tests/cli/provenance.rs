@@ -129,8 +129,8 @@ fn a_prebuilt_folder_serves_only_its_own_recipe() {
     let folder = repo.outside("built").display().to_string();
     let slow = "cc -O0 -g main.c -o app";
     repo.run(&["build", "--baseline", "main", "--build", slow, "--out", &folder]).exits(0);
-    repo.run(&["check", "--prebuilt", &folder, "--threshold", "time=off"]).exits(1).says(&["fold"]);
-    repo.run(&["check", "--prebuilt", &folder, "--build", "cc -O2 main.c -o app"])
+    repo.check(&["--prebuilt", &folder, "--threshold", "time=off"]).exits(1).says(&["fold"]);
+    repo.check(&["--prebuilt", &folder, "--build", "cc -O2 main.c -o app"])
         .exits(2)
         .says(&["--build"]);
 }

@@ -32,7 +32,7 @@ fn each_side_imports_its_own_python_however_it_was_installed() {
         assert_eq!(repo.sh("find . -name __pycache__"), "");
         if folder == "code/mine" {
             repo.edit("perfgate.toml", "python -c", "python -I -B -c");
-            repo.check(&[]).exits(2).says(&["inner.py` in your checkout"]);
+            repo.check(&[]).exits(2).says(&["inner.py` is in your checkout"]);
         }
     }
 }

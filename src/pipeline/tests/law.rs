@@ -197,8 +197,7 @@ fn failing_evidence_never_makes_a_pass() {
             assert_ne!(
                 judge::judge(&plan, &worse).verdict,
                 Verdict::Pass,
-                "seed {seed}, failing {request:?}, after {:?}",
-                judge::judge(&plan, &evidence).obligations
+                "seed {seed}, failing {request:?}"
             );
         }
     }
