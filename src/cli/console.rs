@@ -1,8 +1,10 @@
 //! The only place that prints. Reports go to stdout, and everything else to stderr.
 
 use std::io::{IsTerminal, Write};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
+use super::activity::Activity;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::gather::Event;
 use crate::model::units::counted;
@@ -10,11 +12,46 @@ use crate::report::document::{self, Tone, tidy};
 use crate::report::terminal::{self, Style};
 use crate::sys::secrets;
 
+/// A log gets a sign of life after so long a silence.
+const LONGEST_SILENCE: Duration = Duration::from_secs(15);
+
 pub struct Console {
+    screen: Arc<Mutex<Screen>>,
+}
+
+/// Standard error.
+struct Screen {
     /// Whether a line can be rewritten in place.
-    interactive: bool,
-    /// Whether a progress bar is on the screen.
-    has_bar: Mutex<bool>,
+    is_interactive: bool,
+    /// Whether such a line is showing.
+    has_passing_line: bool,
+    written_at: Instant,
+    activity: Option<Activity>,
+}
+
+impl Screen {
+    fn write(&mut self, text: &str, is_passing: bool) {
+        let erase =
+            if std::mem::replace(&mut self.has_passing_line, is_passing) { "\r\x1b[K" } else { "" };
+        write!(std::io::stderr(), "{erase}{text}").ok();
+        self.written_at = Instant::now();
+    }
+
+    fn show_activity(&mut self) {
+        let Some(activity) = &self.activity else { return };
+        let line = format!("{:12} {}", "", activity.describe(Instant::now()));
+        match (self.is_interactive, self.written_at.elapsed()) {
+            (true, silence) if silence > Duration::from_millis(200) => self.write(&line, true),
+            (false, silence) if silence > LONGEST_SILENCE => {
+                self.write(&format!("{line}\n"), false)
+            }
+            _ => {}
+        }
+    }
+}
+
+fn lock(screen: &Mutex<Screen>) -> MutexGuard<'_, Screen> {
+    screen.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn is_set(name: &str) -> bool {
@@ -33,15 +70,25 @@ pub fn style_for(stream: &impl IsTerminal) -> Style {
 
 impl Console {
     pub fn new() -> Self {
-        Self {
-            interactive: is_capable(&std::io::stderr()) && !is_set("CI"),
-            has_bar: Mutex::new(false),
-        }
+        let screen = Arc::new(Mutex::new(Screen {
+            is_interactive: is_capable(&std::io::stderr()) && !is_set("CI"),
+            has_passing_line: false,
+            written_at: Instant::now(),
+            activity: None,
+        }));
+        let shared = screen.clone();
+        std::thread::spawn(move || {
+            loop {
+                std::thread::sleep(Duration::from_secs(1));
+                lock(&shared).show_activity();
+            }
+        });
+        Self { screen }
     }
 
     /// A reader that has gone away, as after `| head`, does not change the verdict.
     pub fn print(&self, text: &str) -> Result<()> {
-        self.write_error_stream("", false);
+        self.aside("");
         match std::io::stdout()
             .write_all(terminal::disarm(&secrets::redact_output(text)).as_bytes())
         {
@@ -58,7 +105,9 @@ impl Console {
     }
 
     pub fn aside(&self, text: &str) {
-        self.write_error_stream(&terminal::disarm(&secrets::redact(text)), false);
+        let mut screen = lock(&self.screen);
+        screen.activity = None;
+        screen.write(&terminal::disarm(&secrets::redact(text)), false);
     }
 
     pub fn error(&self, problem: &Diagnostic) {
@@ -74,12 +123,7 @@ impl Console {
             style_for(&std::io::stderr()).paint(Tone::Good, &format!("{verb:>12}")),
             tidy(subject, 200)
         ));
-    }
-
-    fn write_error_stream(&self, text: &str, is_bar: bool) {
-        let mut has_bar = self.has_bar.lock().unwrap_or_else(PoisonError::into_inner);
-        let erase = if std::mem::replace(&mut *has_bar, is_bar) { "\r\x1b[K" } else { "" };
-        write!(std::io::stderr(), "{erase}{text}").ok();
+        lock(&self.screen).activity = Some(Activity::new(verb, Instant::now()));
     }
 
     pub fn progress(&self, event: Event<'_>) {
@@ -98,14 +142,20 @@ impl Console {
                     &format!("{} in {}", counted(benchmarks, "benchmark"), counted(runs, "run")),
                 );
             }
-            Event::Timing { benchmark } => self.step("Timing", benchmark),
-            Event::Sampling { benchmark } => self.step("Sampling", benchmark),
-            Event::Advanced { done, of } if self.interactive => {
-                const WIDTH: usize = 24;
-                let filled = "=".repeat((done * WIDTH / of.max(1)).min(WIDTH));
-                self.write_error_stream(&format!("{:12} [{filled:WIDTH$}] {done}/{of}", ""), true);
+            Event::TimingBriefly { benchmarks, again } => {
+                let more = if again { ", once more" } else { "" };
+                self.step(
+                    "Timing",
+                    &format!("{} in short batches{more}", counted(benchmarks, "benchmark")),
+                );
             }
-            Event::Advanced { .. } => {}
+            Event::Timing { benchmarks } => self.step("Timing", &counted(benchmarks, "benchmark")),
+            Event::Sampling { benchmark } => self.step("Sampling", benchmark),
+            Event::Advanced { done, of } => {
+                let mut screen = lock(&self.screen);
+                screen.activity.iter_mut().for_each(|activity| activity.advance(done, of));
+                screen.show_activity();
+            }
         }
     }
 }

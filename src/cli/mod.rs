@@ -1,6 +1,7 @@
 //! Arguments, progress and output. One file a command.
 
 mod action;
+mod activity;
 mod bisect;
 mod cache;
 mod check;

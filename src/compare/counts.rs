@@ -53,10 +53,10 @@ pub fn assess(runs: Sides<&[Measurement]>, metric: Metric, limit: f64, risk: f64
     let first = |count: usize| runs.map(|runs| series(&runs[SCREENING..SCREENING + count], metric));
     // The screening draws raised the suspicion, so they are no part of the estimate. They still
     // count as evidence that the benchmark varies.
-    let steady = is_steady(
-        spread(runs.map(|runs| &runs[..SCREENING + available.min(CONFIRMING)]), metric),
-        limit,
-    );
+    let early = runs.map(|runs| &runs[..SCREENING + available.min(CONFIRMING)]);
+    // Beside a rise that every draw shows, a spread of a twentieth of it is no noise either.
+    let rise = changes(&early.map(|runs| series(runs, metric))).low - limit;
+    let steady = is_steady(spread(early, metric), limit.max(rise / 2.0));
     let mut assessment = screened;
     for count in steady.then_some(CONFIRMING).into_iter().chain(LOOKS) {
         if count > available {
@@ -78,6 +78,13 @@ pub fn assess(runs: Sides<&[Measurement]>, metric: Metric, limit: f64, risk: f64
         }
     }
     assessment
+}
+
+/// For screening draws that are known to show no change.
+pub fn level(runs: Sides<&[Measurement]>, metric: Metric) -> Assessment {
+    let values = runs.map(|runs| series(&runs[..runs.len().min(SCREENING)], metric));
+    let interval = (values.head.len() > 1).then(|| changes(&values));
+    Assessment { status: Status::Unchanged, interval, draws: 0..values.head.len(), wanted: None }
 }
 
 /// Clears a benchmark only if no effect over the limit could hide in what the draws show.
@@ -174,6 +181,15 @@ mod tests {
         assert_eq!(outcome(900.0), (Status::Improved, 0..2));
         assert_eq!(outcome(1020.0).0, Status::Unchanged);
         assert_eq!(outcome(1021.0), (Status::Regressed, 2..5));
+    }
+
+    #[test]
+    fn a_rise_that_dwarfs_the_spread_needs_no_more_draws() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut noisy = |cost: f64| cost * (1.0 + 0.02 * random.f64());
+        let assessment = settle(|| (noisy(1000.0), noisy(4000.0)));
+        assert_eq!((assessment.status, assessment.draws), (Status::Regressed, 2..5));
+        assert_eq!(settle(|| (noisy(1000.0), noisy(1100.0))).draws, 2..10);
     }
 
     #[test]

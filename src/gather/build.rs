@@ -1,5 +1,6 @@
 //! Builds both sides on equal terms, and notes what each build touched. A commit's build is kept.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -37,12 +38,10 @@ pub fn both(checkouts: &Checkouts, options: &Options, progress: Progress<'_>) ->
         ..Builds::default()
     };
     builder.link()?;
-    let own_preparation = rules
-        .recipe
-        .heads_prepare
-        .as_ref()
-        .map(|it| builder.prepare(Side::Head, it, &[]))
-        .transpose()?;
+    let prepare_own = |side: Side| {
+        rules.recipe.own_prepare[side].as_ref().map(|it| builder.prepare(side, it, &[])).transpose()
+    };
+    let own_preparation = prepare_own(Side::Head)?;
     if let Some((side, command)) = &rules.recipe.shared_prepare {
         let others = if options.head_only { Vec::new() } else { vec![side.other()] };
         match builder.prepare(*side, command, &others) {
@@ -61,8 +60,11 @@ pub fn both(checkouts: &Checkouts, options: &Options, progress: Progress<'_>) ->
         Some(Built { footprint: own_preparation.unwrap_or_default().then(head.footprint), ..head });
     if !options.head_only && builds.base_failure.is_none() {
         workspace.share_lock_files(&workspace.root_of(Side::Head), Side::Base)?;
-        match builder.side(Side::Base) {
-            Ok((built, base)) => (targets.base, builds.sides.base) = (built, Some(base)),
+        match prepare_own(Side::Base).and_then(|own| Ok((own, builder.side(Side::Base)?))) {
+            Ok((own, (built, base))) => {
+                let footprint = own.unwrap_or_default().then(base.footprint);
+                (targets.base, builds.sides.base) = (built, Some(Built { footprint, ..base }));
+            }
             Err(problem) => {
                 builds.base_failure = Some(blame_copies(of_its_own(problem)?, &checkouts.copied))
             }
@@ -87,6 +89,15 @@ fn blame_copies(problem: Diagnostic, copied: &[PathBuf]) -> Diagnostic {
         .help("change the benchmark so that it builds on both sides, or land the code that it needs first")
 }
 
+/// What a kept build holds. It serves any filters that ask for no more.
+#[derive(Serialize, Deserialize)]
+struct Made {
+    targets: Vec<Target>,
+    suites: Vec<usize>,
+    /// The targets of those that were not built.
+    left_out: BTreeSet<String>,
+}
+
 struct Builder<'a> {
     checkouts: &'a Checkouts,
     workspace: &'a Workspace,
@@ -102,6 +113,11 @@ impl Builder<'_> {
                 .iter()
                 .try_for_each(|path| self.workspace.link(side, path))?;
         }
+        let folder = self.workspace.repository.root.join(&self.workspace.project);
+        let former = self.checkouts.rules.recipe.former_links.iter();
+        former
+            .filter(|path| !self.options.head_only && folder.join(path).exists())
+            .try_for_each(|path| self.workspace.link(Side::Base, path))?;
         self.workspace.share_lock_files(&self.workspace.repository.root, Side::Head)
     }
 
@@ -154,32 +170,47 @@ impl Builder<'_> {
         if command.is_none() && suites.is_empty() {
             return Ok(Default::default());
         }
-        let is_kept = workspace.store.is_some() && !workspace.checkouts[side].dirty;
+        let is_kept = workspace.store.is_some()
+            && !workspace.checkouts[side].dirty
+            && self.options.layout.is_none();
         // Reading every file is only worth it for something that outlives this build.
         let has_use = is_kept || !workspace.cargo_packages(side).is_empty();
         let mut sources = if has_use { workspace.sources(side)? } else { Default::default() };
-        let recipe =
-            format!("{:?}", (command, &suites, Some(narrowing).filter(|_| !suites.is_empty())));
+        let recipe = format!("{:?}", (command, &rules.recipe.suites[side]));
         let key = is_kept.then(|| workspace.build_key(side, &sources, recipe));
+        let is_selected = |index: usize| suites.iter().any(|(own, _)| *own == index);
+        let has_all = |made: &Made| {
+            suites.iter().all(|(index, _)| made.suites.contains(index))
+                && !made.left_out.iter().any(|name| narrowing.may_select(name))
+        };
         // The working tree is always built, so that what is under review is never taken on trust.
         if let Some(key) =
             key.as_ref().filter(|_| side == Side::Base || self.options.head.is_some())
             && !self.options.builds_afresh
-            && let Some((targets, footprint)) = workspace.restore_build(key)?
+            && let Some((Made { mut targets, .. }, footprint)) =
+                workspace.restore_build(key, has_all)?
         {
+            targets
+                .retain(|target| is_selected(target.suite) && narrowing.may_select(&target.name));
             let subject = &format!("the build of {side} ({})", revision.label());
             (self.progress)(Event::Step { verb: "Reusing", subject });
             return Ok((targets, Built { is_cached: true, footprint, ..Built::default() }));
         }
         (self.progress)(Event::Building { side, revision });
-        let started = SystemTime::now();
+        let (started, left_out) = (SystemTime::now(), RefCell::new(BTreeSet::new()));
+        let is_wanted = |name: &str| {
+            let is_wanted = narrowing.may_select(name);
+            left_out.borrow_mut().extend((!is_wanted).then(|| name.to_owned()));
+            is_wanted
+        };
         let build = |wrapper: Vec<OsString>| {
             if let Some(command) = command {
                 workspace.build(&self.site(side, None, &wrapper)?, command)?;
             }
             let mut targets = Vec::new();
             for &(index, suite) in &suites {
-                let built = self.suite(side, suite, &self.site(side, Some(suite), &wrapper)?)?;
+                let built =
+                    self.suite(side, suite, &self.site(side, Some(suite), &wrapper)?, &is_wanted)?;
                 targets.extend(built.into_iter().map(|target| Target { suite: index, ..target }));
             }
             Ok(targets)
@@ -195,12 +226,20 @@ impl Builder<'_> {
             .filter_map(|target| target.obstacle.as_ref())
             .all(|it| it.evidence.is_empty());
         if let Some(key) = key.filter(|_| is_whole && !footprint.is_unwatched) {
-            workspace.save_build(side, &key, (sources, started), (&targets, &footprint))?;
+            let suites = suites.iter().map(|(index, _)| *index).collect();
+            let made = Made { targets: targets.clone(), suites, left_out: left_out.take() };
+            workspace.save_build(side, &key, (sources, started), (&made, &footprint))?;
         }
         Ok((targets, Built { footprint, ..Built::default() }))
     }
 
-    fn suite(&self, side: Side, suite: &Suite, site: &Site) -> Result<Vec<Target>> {
+    fn suite(
+        &self,
+        side: Side,
+        suite: &Suite,
+        site: &Site,
+        is_wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<Target>> {
         let (workspace, heads) = (self.workspace, &self.checkouts.rules.configs.head.suite);
         let marker = suite.harness.0.marker.map_or(site.cwd.clone(), |name| site.cwd.join(name));
         if !marker.exists() {
@@ -216,7 +255,7 @@ impl Builder<'_> {
             suite,
             process: &|program| workspace.process_at(site, program),
             home: &workspace.slot.keeping("harnesses"),
-            is_wanted: &|name| self.checkouts.narrowing.may_select(name),
+            is_wanted,
             is_own_suite: side == Side::Head && heads.contains(suite),
         })
     }

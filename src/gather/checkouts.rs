@@ -121,6 +121,7 @@ fn check_out(setup: &Setup, options: &Options, revisions: &Sides<Revision>) -> R
     } else {
         workspace.check_out(Side::Base, Source::Commit(&revisions.base.commit))?;
     }
+    options.layout.map(|number| workspace.use_layout(number)).transpose()?;
     let without = &options.own_paths();
     workspace.check_out(
         Side::Head,

@@ -61,9 +61,11 @@ fn jobs(runner: &HostRunner<'_>, wanted: &[Wanted], side: Side) -> Vec<Job> {
     for &(index, request) in wanted.iter().filter(|(_, request)| request.side == side) {
         by_request.entry(request).or_default().push(index);
     }
+    // A process is dear, so a group is split only for a core that would be idle.
+    let parts = runner.jobs.div_ceil(by_request.len().max(1));
     // Labels come all at once, however they are split.
     let size = |kind: &[usize]| match benchmark(kind[0]).region.harness() {
-        Some(_) => kind.len().div_ceil(runner.jobs).max(4),
+        Some(_) => kind.len().div_ceil(parts).max(8),
         None => kind.len(),
     };
     let split = |(request, indices): (Request, Vec<usize>)| {

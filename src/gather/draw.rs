@@ -16,9 +16,10 @@ pub fn instrument_of(task: Task) -> (&'static str, bool) {
         Task::Count { instrument, detailed }
         | Task::Recount { instrument, detailed }
         | Task::Repeat { instrument, detailed } => (instrument, detailed),
-        Task::Survey(instrument) | Task::Time(instrument) | Task::Sample(instrument) => {
-            (instrument, false)
-        }
+        Task::Survey(instrument)
+        | Task::TimeResident(instrument)
+        | Task::Time(instrument)
+        | Task::Sample(instrument) => (instrument, false),
         Task::WarmUp | Task::Prove => ("", false),
     }
 }
@@ -29,27 +30,29 @@ pub fn take(
     members: &[Member<'_>],
     request: Request,
 ) -> Vec<Result<Draw>> {
-    let entry = Entry::of(runner, members, request);
+    let entries: Vec<_> =
+        members.iter().map(|&member| Entry::of(runner, member, request)).collect();
     // Head is always measured, so that a run which is repeated is also a second opinion.
     let may_reuse = request.side == Side::Base && !matches!(request.task, Task::Recount { .. });
-    if let Some(draws) = entry
-        .as_ref()
-        .filter(|_| may_reuse)
-        .and_then(Entry::load)
-        .filter(|draws| draws.len() == members.len())
-    {
-        return draws.into_iter().map(Ok).collect();
+    let kept: Vec<Option<Draw>> =
+        entries.iter().map(|it| it.as_ref().filter(|_| may_reuse)?.load()).collect();
+    let lacking: Vec<Member<'_>> = members
+        .iter()
+        .zip(&kept)
+        .filter(|(_, kept)| kept.is_none())
+        .map(|(member, _)| *member)
+        .collect();
+    let mut fresh = match instrument::counter(instrument_of(request.task).0) {
+        Ok(_) if lacking.is_empty() => Vec::new(),
+        Ok(counter) => simulate(runner, &lacking, request, counter),
+        Err(problem) => vec![Err(problem); lacking.len()],
     }
-    let draws = match instrument::counter(instrument_of(request.task).0) {
-        Ok(counter) => simulate(runner, members, request, counter),
-        Err(problem) => vec![Err(problem); members.len()],
+    .into_iter();
+    let complete = |(kept, entry): (Option<Draw>, Option<Entry<'_>>)| {
+        let keep = |draw: &Draw| entry.iter().for_each(|entry| entry.save(draw.clone()));
+        kept.map(Ok).or_else(|| Some(fresh.next()?.inspect(keep)))
     };
-    if let Some((entry, draws)) =
-        entry.zip(draws.iter().cloned().collect::<Result<Vec<Draw>>>().ok())
-    {
-        entry.save(draws);
-    }
-    draws
+    kept.into_iter().zip(entries).filter_map(complete).collect()
 }
 
 /// The ways into a member's `function`, unless this is the request that looks for them.

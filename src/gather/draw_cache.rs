@@ -1,6 +1,6 @@
 //! Keeps screening draws, whose seeds are the same in every run, for when their side is base.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
 
 use super::draw::{instrument_of, shape_for};
 use super::host_runner::HostRunner;
@@ -15,28 +15,19 @@ pub struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     /// `None` where a trace could not tell what affects them.
-    pub fn of(runner: &HostRunner<'a>, members: &[Member<'_>], request: Request) -> Option<Self> {
-        let (launcher, benchmark) = (runner.launcher, members[0].benchmark);
+    pub fn of(runner: &HostRunner<'a>, member: Member<'_>, request: Request) -> Option<Self> {
+        let (launcher, benchmark) = (runner.launcher, member.benchmark);
         launcher.workspace.store.as_ref().filter(|_| request.number < SCREENING_DRAWS)?;
-        let describe = |&member: &Member<'_>| {
-            let inputs = member.log.warm_up(request.side)?.conduct.inputs.as_ref()?;
-            let (budgets, ways_in) = (
-                member.benchmark.budgets.keys(),
-                shape_for(member, request).map(|shape| &shape.symbols),
-            );
-            Some(format!(
-                "{:?}",
-                (
-                    inputs,
-                    &member.benchmark.region,
-                    member.log.counted_iterations(),
-                    budgets,
-                    ways_in
-                )
-            ))
-        };
-        let members_keys: Vec<String> = members.iter().map(describe).collect::<Option<_>>()?;
-        let process = launcher.process_of(members[0]).ok()?;
+        let inputs = member.log.warm_up(request.side)?.conduct.inputs.as_ref()?;
+        let ways_in = shape_for(member, request).map(|shape| &shape.symbols);
+        let work = (
+            inputs,
+            &benchmark.region,
+            member.log.counted_iterations(),
+            benchmark.budgets.keys(),
+            ways_in,
+        );
+        let process = launcher.process_of(member).ok()?;
         let start = (process.program, process.args, process.cwd, process.env, process.stdin);
         let settings =
             (benchmark.exit_code, benchmark.conditions, benchmark.simulation, benchmark.sampler);
@@ -44,31 +35,42 @@ impl<'a> Entry<'a> {
             (instrument_of(request.task), matches!(request.task, Task::Survey(_)), request.number);
         Some(Self {
             launcher,
-            key: format!("count {:?}", (&runner.identity, draw, members_keys, start, settings)),
+            key: format!("count {:?}", (&runner.identity, draw, work, start, settings)),
         })
     }
 
-    pub fn save(&self, mut draws: Vec<Draw>) {
-        let (workspace, mut paths) = (self.launcher.workspace, Vec::<PathBuf>::new());
-        let scratch = workspace.slot.scratch();
-        for path in draws.iter_mut().flat_map(|draw| &mut draw.files) {
+    pub fn save(&self, mut draw: Draw) {
+        let (workspace, scratch) =
+            (self.launcher.workspace, self.launcher.workspace.slot.scratch());
+        for path in &mut draw.files {
             *path = path.strip_prefix(&scratch).unwrap_or(path).to_owned();
-            paths.push(path.clone());
         }
         if let Some(store) = &workspace.store {
-            store.save(&self.key, &draws, &scratch, &paths);
+            store.save(&self.key, &draw, &scratch, &draw.files);
         }
     }
 
-    pub fn load(&self) -> Option<Vec<Draw>> {
+    pub fn load(&self) -> Option<Draw> {
         let folder = self.launcher.new_folder().ok()?;
-        let draws: Vec<Draw> =
+        let draw: Draw =
             self.launcher.workspace.store.as_ref()?.restore(&self.key, &folder).ok()??;
-        let revive = |draw: Draw| Draw {
-            files: draw.files.iter().map(|path| folder.join(path)).collect(),
-            is_cached: true,
-            ..draw
-        };
-        Some(draws.into_iter().map(revive).collect())
+        let files = draw.files.iter().map(|path| folder.join(path)).collect();
+        Some(Draw { files, is_cached: true, ..draw })
     }
 }
+
+/// By harness's id, the nanoseconds of an iteration when these `inputs` first ran. A fresh figure
+/// would now and then choose other iterations to count, and miss the cache.
+pub fn first_paces(launcher: &Launcher<'_>, inputs: Option<&String>, fresh: Paces) -> Paces {
+    let store = launcher.workspace.store.as_ref().filter(|_| !fresh.is_empty());
+    let Some((store, inputs)) = store.zip(inputs) else { return fresh };
+    let (key, scratch) = (format!("pace {inputs}"), launcher.workspace.slot.scratch());
+    let mut paces: Paces = store.restore(&key, &scratch).ok().flatten().unwrap_or_default();
+    if fresh.keys().any(|id| !paces.contains_key(id)) {
+        paces = fresh.into_iter().chain(paces).collect();
+        store.save(&key, &paces, &scratch, &[]);
+    }
+    paces
+}
+
+type Paces = BTreeMap<String, f64>;

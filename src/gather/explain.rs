@@ -10,10 +10,11 @@ use crate::compare::{counts, diagnosis, self_time, traps};
 use crate::diagnostic::Result;
 use crate::instrument;
 use crate::instrument::callgrind::{self, Inlining};
+use crate::judge::layouts::{self, Executed};
 use crate::judge::{self, Figure, RECORDINGS};
 use crate::model::{
     BenchmarkResult, Caveat, CaveatKind, Change, Draw, Evidence, Log, Method, Metric, Profile,
-    Recording, Region, Report, Request, Role, SCREENING_DRAWS, Side, Sides, Status, Task,
+    Recording, Region, Report, Request, Role, Side, Sides, Status, Task,
 };
 use crate::sys::{descendants, files};
 
@@ -41,6 +42,36 @@ pub fn all(
         report.errors.extend(kept.err().filter(|_| report.errors.is_empty()));
     }
     judge::conclude(report)
+}
+
+/// The machine code that ran, for each result that a layout may be to blame for, or else for `all`.
+pub fn executed(
+    runner: &mut HostRunner<'_>,
+    evidence: &Evidence,
+    report: &Report,
+    all: bool,
+) -> Executed {
+    let (plan, workspace, change) = (runner.plan, runner.launcher.workspace, Default::default());
+    let of_result = |result: &BenchmarkResult| {
+        let index = plan.benchmarks.iter().position(|each| each.benchmark.name == result.name)?;
+        let figures = &judge::figures(plan, evidence, index);
+        let explainer = Explainer { runner, logs: &evidence.logs, index, figures, change: &change };
+        let draws = explainer.with_calls(result).both()?;
+        let code = |side| {
+            callgrind::executed(
+                &draws[side].files,
+                &workspace.live_root(),
+                &workspace.root_of(side),
+            )
+        };
+        Some((result.name.clone(), Sides::from_fn(code).both()?))
+    };
+    report
+        .benchmarks
+        .iter()
+        .filter(|it| all || layouts::may_be_to_blame(it))
+        .filter_map(of_result)
+        .collect()
 }
 
 struct Explainer<'a, 'b> {
@@ -125,9 +156,7 @@ impl<'a> Explainer<'a, '_> {
             result.caveats.iter().any(|caveat| caveat.kind == CaveatKind::ClockBound);
         match figure.result.spread.zip(figure.result.limit) {
             Some((spread, limit))
-                if !counts::is_steady(spread, limit)
-                    && !is_explained
-                    && draws.len() > SCREENING_DRAWS =>
+                if !counts::is_steady(spread, limit) && !is_explained && draws.len() == 8 =>
             {
                 let profiles = draws.chunks(1).map(|draw| profile_of(figure.instrument, draw));
                 Ok(Some(traps::noise(&profiles.collect::<Result<Vec<_>>>()?, spread)))

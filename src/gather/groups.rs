@@ -6,7 +6,7 @@ use super::launcher::{Launcher, Member};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::harness::{Item, Order, Outcome};
 use crate::instrument::Run;
-use crate::model::{Batch, Benchmark, Region};
+use crate::model::{Batch, Benchmark, Plan, Region, Side};
 
 /// One member's part in a run.
 pub struct Share<T> {
@@ -62,6 +62,28 @@ pub fn form<'a>(
     kinds.iter().flat_map(split).collect()
 }
 
+/// The largest groups that one process can run on base, and one on head.
+pub fn of_pairs(launcher: &Launcher<'_>, plan: &Plan, indices: &[usize]) -> Vec<Vec<usize>> {
+    let on = |side: Side, indices: &[usize]| {
+        form(
+            launcher,
+            indices.iter().map(|&index| (index, plan.benchmarks[index].on(side))),
+            <[_]>::len,
+        )
+    };
+    on(Side::Head, indices).iter().flat_map(|group| on(Side::Base, group)).collect()
+}
+
+pub fn item<'a>(member: &Member<'a>, order: Order) -> Item<'a> {
+    let iterations = match order {
+        Order::Time => member.log.timed_iterations().unwrap_or(1),
+        Order::Count => member.log.counted_iterations(),
+        Order::List | Order::Pace | Order::Stay => 1,
+    };
+    let id = member.benchmark.region.harness().unwrap_or_default().1;
+    Item { id, iterations, timeout: member.timeout(order == Order::Count) }
+}
+
 /// Runs a group on the active side, in as few processes as it can. Gives one result for each member.
 pub fn run<T>(
     launcher: &Launcher<'_>,
@@ -84,20 +106,8 @@ pub fn run<T>(
         if pending.is_empty() {
             return shares.into_iter().flatten().collect();
         }
-        let item = |&index: &usize| {
-            let member = &members[index];
-            let iterations = match order {
-                Order::Time => member.log.timed_iterations().unwrap_or(1),
-                Order::Count => member.log.counted_iterations(),
-                Order::List | Order::Pace => 1,
-            };
-            Item {
-                id: member.benchmark.region.harness().unwrap_or_default().1,
-                iterations,
-                timeout: member.timeout(is_simulated),
-            }
-        };
-        let items: Vec<Item<'_>> = pending.iter().map(item).collect();
+        let items: Vec<Item<'_>> =
+            pending.iter().map(|&index| item(&members[index], order)).collect();
         let mut outcomes = Vec::new();
         let whole = launcher.run(members[pending[0]], seed, is_simulated, |run| {
             let whole = instrument(&Run {

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
 use super::launcher::{Launcher, Member};
-use super::{Runner, Wanted, counting, pairs, skip, warm_up};
+use super::{Runner, Wanted, counting, pairs, residents, skip, warm_up};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::{Finding, Log, Observation, Phase, Plan, Request, Side, Sides, Task};
 use crate::sys::host;
@@ -22,6 +22,8 @@ pub struct HostRunner<'a> {
     pub(super) identity: String,
     /// Remembered, since many benchmarks may share one large program.
     pub(super) unoptimised: Mutex<BTreeMap<PathBuf, bool>>,
+    /// Likewise, the names of each program's functions.
+    pub(super) defined: Mutex<BTreeMap<(Side, PathBuf), BTreeSet<String>>>,
     pub(super) outside: Outside<'a>,
     pub(super) fingerprints: Sides<Fingerprints>,
     /// Each benchmark's first ones, until the skip rules have seen them.
@@ -32,6 +34,8 @@ pub struct HostRunner<'a> {
     pub(super) lengths_ns: Vec<AtomicU64>,
     /// The benchmarks whose pairs are being taken.
     pub(super) timed_together: Vec<usize>,
+    /// How many wanted pairs when the first were taken.
+    pub(super) to_be_timed: usize,
 }
 
 /// Where a phase puts its outcomes.
@@ -46,12 +50,14 @@ impl<'a> HostRunner<'a> {
             jobs: jobs.unwrap_or_else(host::cores),
             identity: launcher.toolbox.identity(),
             unoptimised: Mutex::default(),
+            defined: Mutex::default(),
             outside: Outside::new(workspace, &products.builds, products.started),
             fingerprints: Sides::from_fn(|side| workspace.fingerprints(side)),
             traces: vec![Sides::default(); plan.benchmarks.len()],
             collided: BTreeSet::new(),
             lengths_ns: plan.benchmarks.iter().map(|_| AtomicU64::new(0)).collect(),
             timed_together: Vec::new(),
+            to_be_timed: 0,
         }
     }
 
@@ -99,6 +105,7 @@ impl Runner for HostRunner<'_> {
             Phase::WarmUp => warm_up::run(self, logs, wanted, &mut own),
             Phase::Prove => skip::run(self, logs, wanted, &mut own),
             Phase::Count => counting::run(self, logs, wanted, &mut own),
+            Phase::TimeResident => residents::time(self, logs, wanted, &mut own),
             Phase::Time => pairs::time(self, logs, wanted, &mut own),
             Phase::Sample => pairs::sample(self, logs, wanted, &mut own),
         };

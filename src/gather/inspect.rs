@@ -10,7 +10,8 @@ use crate::diagnostic::nearest;
 use crate::instrument::Count;
 use crate::instrument::formats::symbol;
 use crate::model::{
-    BudgetedCost, Caveat, Draw, Metric, Profile, Region, Request, Side, Use, function_matches,
+    BudgetedCost, Caveat, Draw, Function, Metric, Profile, Region, Request, Side, Use,
+    function_matches,
 };
 use crate::sys::elf;
 
@@ -39,6 +40,7 @@ impl Inspection<'_, '_> {
         };
         Draw {
             caveats: if is_first { self.traps(&profile) } else { Vec::new() },
+            own_instructions: self.own_instructions(&profile),
             clock: traps::clock_use(&profile),
             budgets: benchmark.budgets.keys().map(budgeted).collect(),
             foreign: objects
@@ -59,6 +61,26 @@ impl Inspection<'_, '_> {
             true => self.member.programs(self.request.side).to_vec(),
             false => own.map(|path| PathBuf::from(&**path)).collect(),
         }
+    }
+
+    fn own_instructions(&self, profile: &Profile) -> i64 {
+        let (Some(weights), side) = (profile.weights(Metric::INSTRUCTIONS), self.request.side)
+        else {
+            return 0;
+        };
+        let mut known = self.runner.defined.lock().unwrap_or_else(PoisonError::into_inner);
+        let unnamed = self.member.programs(side).iter().filter(|_| profile.objects.is_empty());
+        for program in unnamed.clone() {
+            let names =
+                || elf::functions(program).iter().map(|raw| symbol::readable(raw)).collect();
+            known.entry((side, program.clone())).or_insert_with(names);
+        }
+        let defined: Vec<_> = unnamed.map(|program| &known[&(side, program.clone())]).collect();
+        let is_own = |function: &&Function| match &function.object {
+            Some(object) => self.runner.launcher.is_own(&**object),
+            None => defined.iter().any(|names| names.contains(&*function.name)),
+        };
+        profile.functions.iter().filter(is_own).map(|function| weights.of(&function.costs)).sum()
     }
 
     fn traps(&self, profile: &Profile) -> Vec<Caveat> {

@@ -82,6 +82,7 @@ impl<'a> Launcher<'a> {
             .iter()
             .try_for_each(|suite| harness::of(suite).install(&workspace.python_modules()))?;
         let slot = &workspace.slot;
+        slot.settle();
         slot.deactivate()?;
         let pristine = Sides::try_from_fn(|side| {
             Pristine::capture(&slot.resting_folder(side), slot.scratch().join(side.name()))

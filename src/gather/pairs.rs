@@ -9,14 +9,12 @@ use super::groups::{self, Share};
 use super::host_runner::{Found, HostRunner};
 use super::launcher::Member;
 use super::{Event, Wanted};
-use crate::compare::timing;
 use crate::diagnostic::Result;
 use crate::harness::Order;
 use crate::instrument::{self, Run, Sampling};
 use crate::model::{
     BATCH_NS, Finding, Log, Measurement, Metric, Observation, Recording, Request, Side,
 };
-use crate::sys::process::Process;
 use crate::sys::{files, host};
 
 /// Does `work` for those of `group` that want one side of the pair that `request` is part of.
@@ -62,23 +60,13 @@ pub fn time(
         Some(&(_, request)) => request,
         None => start_group(runner, logs, wanted)?,
     };
-    let next_look = timing::looks(plan.risk)
-        .into_iter()
-        .map(|look| look.pairs)
-        .find(|&pairs| pairs > request.number);
-    (launcher.progress)(Event::Advanced {
-        done: request.number,
-        of: next_look.unwrap_or(request.number + 1),
-    });
     let (group, timer) =
         (&runner.timed_together, instrument::timer(instrument_of(request.task).0)?);
-    // On a shared host, each processor has its own neighbours, and so its own speed at any moment.
-    let processor = host::current_processor()
-        .filter(|_| group.iter().all(|&index| needs_one_processor(runner, logs, index)));
+    let processor = processor(runner, logs, group);
     both_sides(runner, (logs, wanted), (group, request), found, |members, _| {
         let shares =
             groups::run(launcher, members, Order::Time, plan.seed_of_pair(request.number), |run| {
-                let process = Process { processor, ..run.process.clone() };
+                let process = run.process.clone().on(processor);
                 Ok((timer.time(launcher.toolbox, &Run { process, ..*run })?, run.folder.to_owned()))
             });
         let finding = |share: Result<Share<(Measurement, PathBuf)>>| {
@@ -97,9 +85,12 @@ pub fn time(
 /// The smaller a group, the closer in time are the two halves of each pair. So it is only as large
 /// as it must be for set-up not to take most of the time.
 fn start_group(runner: &mut HostRunner<'_>, logs: &[Log], wanted: &[Wanted]) -> Result<Request> {
-    let (launcher, plan, (first, request)) = (runner.launcher, runner.plan, wanted[0]);
+    let (launcher, plan, (_, request)) = (runner.launcher, runner.plan, wanted[0]);
+    let left = wanted.iter().filter(|(_, it)| it.side == request.side).count();
     if runner.timed_together.is_empty() {
         host::release_memory();
+        runner.to_be_timed = left;
+        (launcher.progress)(Event::Timing { benchmarks: left });
     } else {
         launcher.reset(Side::Base).and(launcher.reset(Side::Head))?;
     }
@@ -113,27 +104,20 @@ fn start_group(runner: &mut HostRunner<'_>, logs: &[Log], wanted: &[Wanted]) -> 
         let set_up = logs[kind[0]].native(Metric::TIME) - pacing;
         if pace(kind[0]).is_some() { (4.0 * set_up / BATCH_NS).ceil() as usize } else { kind.len() }
     };
-    let is_alike = |&index: &usize| {
-        Side::BOTH.into_iter().all(|side| {
-            index == first
-                || groups::can_share(
-                    plan.benchmarks[first].on(side),
-                    plan.benchmarks[index].on(side),
-                )
-        })
-    };
-    let alike =
-        wanted.iter().filter(|(_, it)| *it == request).map(|(index, _)| *index).filter(is_alike);
-    let group =
-        groups::form(launcher, alike.map(|index| (index, &plan.benchmarks[index].benchmark)), size)
-            .swap_remove(0);
-    let more =
-        if group.len() > 1 { format!(" and {} more", group.len() - 1) } else { String::new() };
-    (launcher.progress)(Event::Timing {
-        benchmark: &format!("{}{more}", plan.benchmarks[first].benchmark.name),
-    });
+    let waiting: Vec<usize> =
+        wanted.iter().filter(|(_, it)| *it == request).map(|it| it.0).collect();
+    let mut group = groups::of_pairs(launcher, plan, &waiting).swap_remove(0);
+    group.truncate(size(&group).max(1));
+    let all = runner.to_be_timed.max(left);
+    (launcher.progress)(Event::Advanced { done: all - left, of: all });
     runner.timed_together = group;
     Ok(request)
+}
+
+/// The one for both sides of a pair. On a shared host, each has its own speed at any moment.
+pub fn processor(runner: &HostRunner<'_>, logs: &[Log], group: &[usize]) -> Option<usize> {
+    host::current_processor()
+        .filter(|_| group.iter().all(|&index| needs_one_processor(runner, logs, index)))
 }
 
 fn needs_one_processor(runner: &HostRunner<'_>, logs: &[Log], index: usize) -> bool {

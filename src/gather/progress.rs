@@ -26,8 +26,13 @@ pub enum Event<'a> {
         runs: usize,
         again: bool,
     },
+    /// In resident processes.
+    TimingBriefly {
+        benchmarks: usize,
+        again: bool,
+    },
     Timing {
-        benchmark: &'a str,
+        benchmarks: usize,
     },
     Sampling {
         benchmark: &'a str,

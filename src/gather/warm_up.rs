@@ -8,7 +8,7 @@ use std::time::Instant;
 use super::groups::{self, Share};
 use super::host_runner::{Found, HostRunner};
 use super::launcher::{Launcher, Member};
-use super::{Event, Wanted};
+use super::{Event, Wanted, draw_cache};
 use crate::diagnostic::{ErrorKind, Result};
 use crate::harness::Order;
 use crate::instrument::native::{self, NativeRun};
@@ -64,6 +64,15 @@ pub fn run(
             .flatten();
         let conduct = Arc::new(conduct(runner, members[0], side, trace.as_ref()));
         let (trace, took) = (trace.map(Arc::new), start.elapsed() / group.len() as u32);
+        let id = |member: &Member<'_>| {
+            member.benchmark.region.harness().unwrap_or_default().1.to_owned()
+        };
+        let pace = |(member, share): (&Member<'_>, &Result<Share<NativeRun>>)| {
+            let batch = share.as_ref().ok()?.batch?;
+            Some((id(member), batch.whole_nanoseconds / batch.iterations as f64))
+        };
+        let paces = members.iter().zip(&shares).filter_map(pace).collect();
+        let first_paces = draw_cache::first_paces(launcher, conduct.inputs.as_ref(), paces);
         for ((&index, member), share) in group.iter().zip(members).zip(shares) {
             let finding = |Share { whole, batch, .. }: Share<NativeRun>| {
                 let output = &whole.finished.stdout;
@@ -77,6 +86,10 @@ pub fn run(
                 Finding::WarmedUp(Arc::new(WarmUp {
                     measurement,
                     pace: batch,
+                    first_pace: first_paces.get(&id(&member)).copied(),
+                    can_stay: launcher
+                        .protocol(member.benchmark)
+                        .is_some_and(|it| it.facts().can_stay),
                     writes_files,
                     printed,
                     conduct: conduct.clone(),
@@ -199,6 +212,9 @@ fn conduct(
         .map(Path::to_owned)
         .collect();
 
+    let opened = read.iter().filter(|path| trace.paths.get(&live.join(path)) == Some(&Use::Opened));
+    let built = launcher.products.builds.sides[side].iter().flat_map(|it| &it.footprint.programs);
+
     // `setup` is not traced, and may hand the benchmark anything.
     let is_whole = is_traced && trace.blind_spot.is_none() && member.benchmark.setup.is_none();
     let fingerprints = runner.fingerprints[side].at(workspace.slot.folder_of(side));
@@ -220,7 +236,11 @@ fn conduct(
             &trace,
             &live,
             changed.keys().filter(|path| !read.contains(*path)),
-        ),
+        )
+        .into_iter()
+        .chain(installed_programs(&trace, &live, built))
+        .collect(),
+        opened: opened.cloned().collect(),
         ran: trace.ran,
         endings: trace.endings,
         programs,
@@ -245,4 +265,30 @@ fn other_copies<'a>(
         Some(((*copy).clone(), changed.clone()))
     };
     unread.filter(is_module).filter_map(copy_of).collect()
+}
+
+/// For each `built` program that was not run, one of its name from outside the side that was.
+fn installed_programs<'a>(
+    trace: &Trace,
+    live: &Path,
+    built: impl Iterator<Item = &'a PathBuf>,
+) -> Vec<(PathBuf, PathBuf)> {
+    let ran = || {
+        trace
+            .paths
+            .iter()
+            .filter(|(path, how)| is_code(path, **how) && path.exists())
+            .map(|it| it.0)
+    };
+    let (own, elsewhere): (Vec<&PathBuf>, Vec<&PathBuf>) =
+        ran().partition(|path| path.starts_with(live));
+    let copy_of = |built: &PathBuf| {
+        let is_namesake = |path: &&&PathBuf| path.file_name() == built.file_name();
+        let copy = elsewhere
+            .iter()
+            .find(is_namesake)
+            .filter(|_| !own.iter().any(|it| is_namesake(&it)))?;
+        Some(((*copy).clone(), built.clone()))
+    };
+    built.filter_map(copy_of).collect()
 }

@@ -5,7 +5,8 @@
 // another's heap. The driver allocates nothing, so what is ordered cannot move a count.
 //
 // PERFGATE_ORDER names a folder. Its `order` file has the task, then "ITERATIONS SECONDS ID" lines;
-// the driver appends what happens to its `results` file.
+// the driver appends what happens to its `results` file. Told to stay, it says on the pipe `answers`
+// which benchmark it has reached, and then how long each batch took that `questions` asks for.
 
 #include <stddef.h>
 #include <stdint.h>
@@ -21,8 +22,10 @@ extern unsigned long long strtoull(const char *, char **, int);
 extern int snprintf(char *, size_t, const char *, ...);
 extern int open(const char *, int, unsigned);
 extern long read(int, void *, size_t);
+extern long pread(int, void *, size_t, long);
 extern long write(int, const void *, size_t);
 extern int close(int);
+extern int fcntl(int, int, ...);
 extern int waitpid(int, int *, int);
 extern unsigned alarm(unsigned);
 extern int prctl(int, ...);
@@ -31,7 +34,7 @@ extern void _exit(int);
 extern int *__errno_location(void);
 extern int perfgate_fork_with_same_seed(void);
 
-enum { LIST = 'l', PACE = 'p', COUNT = 'c', TIME = 't', DONE = '-' };
+enum { LIST = 'l', PACE = 'p', COUNT = 'c', TIME = 't', STAY = 's', DONE = '-' };
 enum { INTERRUPTED = 4 };
 enum { ID_BYTES = 1024, ORDER_BYTES = 128 << 10 };
 enum { ZERO_COUNTS = 0x43540001, DUMP_WITH_LABEL = 0x43540003, START_INSTRUMENTATION = 0x43540004 };
@@ -41,7 +44,9 @@ typedef int (*Routine)(void *context, uint64_t iterations);
 
 static char order[ORDER_BYTES], label[32];
 static int counting, open_regions, region_lock;
-static uint64_t regions, opened_at, elapsed;
+static uint64_t regions, opened_at, closed_at, elapsed, waited_before;
+// The kernel's account of this thread, if its wait for a core is to be left out.
+static int schedule = -1;
 
 // Valgrind knows this sequence, which does nothing on a real CPU.
 static inline __attribute__((always_inline)) void request(uintptr_t code, const void *argument) {
@@ -65,12 +70,41 @@ static uint64_t now(void) {
   return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
+// No wait that matters fits in a shorter time, so the kernel need not be asked about one.
+enum { BRIEF = 50000 };
+
+// The time spent waiting for a core since the last call.
+static uint64_t newly_waited(void) {
+  char text[96] = {0}, *rest;
+  if (pread(schedule, text, sizeof text - 1, 0) <= 0) return 0;
+  strtoull(text, &rest, 10);
+  uint64_t before = waited_before;
+  waited_before = strtoull(rest, NULL, 10);
+  return waited_before - before;
+}
+
+static __attribute__((noinline)) void start_clock(void) {
+  opened_at = now();
+  // Asking may itself be interrupted.
+  for (int tries = 0; schedule >= 0 && opened_at - closed_at > BRIEF && tries < 3; tries++) {
+    closed_at = opened_at;
+    newly_waited();
+    opened_at = now();
+  }
+}
+
+static __attribute__((noinline)) void stop_clock(void) {
+  closed_at = now();
+  uint64_t span = closed_at - opened_at, waited = schedule >= 0 && span > BRIEF ? newly_waited() : 0;
+  elapsed += waited < span ? span - waited : span;
+}
+
 // Several threads may be inside at once; the region lasts from the first start to the last stop.
 void perfgate_region_start(void) {
   while (__atomic_exchange_n(&region_lock, 1, __ATOMIC_ACQUIRE)) sched_yield();
   if (open_regions++ == 0) {
     if (counting) request(ZERO_COUNTS, NULL);
-    else opened_at = now();
+    else start_clock();
   }
   __atomic_store_n(&region_lock, 0, __ATOMIC_RELEASE);
 }
@@ -79,7 +113,7 @@ void perfgate_region_stop(void) {
   while (__atomic_exchange_n(&region_lock, 1, __ATOMIC_ACQUIRE)) sched_yield();
   if (--open_regions == 0) {
     if (counting) request(DUMP_WITH_LABEL, label);
-    else elapsed += now() - opened_at;
+    else stop_clock();
     regions++;
   }
   __atomic_store_n(&region_lock, 0, __ATOMIC_RELEASE);
@@ -129,14 +163,21 @@ static char *find(const char *id, int *index) {
   return NULL;
 }
 
-// A fork would leave the other threads behind.
-static int has_one_thread(void) {
+// A field of /proc/self/stat, numbered as in proc(5).
+enum { CHILDREN_FAULTS = 11, THREADS = 20 };
+static uint64_t own_status(int number) {
   char stat[1024] = {0};
   int file = open("/proc/self/stat", 0, 0);
   char *field = read(file, stat, sizeof stat - 1) > 0 ? strrchr(stat, ')') : NULL;
   close(file);
-  for (int skipped = 0; field && skipped < 18; skipped++) field = strchr(field + 1, ' ');
-  return field && strtoull(field, NULL, 10) == 1;
+  for (int at = 2; field && at < number; at++) field = strchr(field + 1, ' ');
+  return field ? strtoull(field, NULL, 10) : UINT64_MAX;
+}
+
+// For after a first batch. A routine that waits behind its own threads or children is really slower.
+static void leave_out_waiting(void) {
+  if (getenv("PERFGATE_SEQUENTIAL") && own_status(THREADS) == 1 && own_status(CHILDREN_FAULTS) == 0)
+    schedule = open("/proc/thread-self/schedstat", 0, 0);
 }
 
 // Returns the whole call's time, which includes the routine's own set-up.
@@ -147,13 +188,34 @@ static uint64_t batch(Routine routine, void *context, uint64_t iterations) {
   return now() - start;
 }
 
+// Until it is asked for no iterations.
+static void stay(Routine routine, void *context, int index, unsigned seconds) {
+  enum { READ_AND_WRITE = 2, WITHOUT_WAITING = 04000, SET_FLAGS = 4 };
+  // If perfgate has hung up already, the first read says so.
+  int questions = open_own("questions", WITHOUT_WAITING), answers = open_own("answers", READ_AND_WRITE);
+  fcntl(questions, SET_FLAGS, 0);
+  uint64_t answer = (uint64_t)index, iterations;
+  for (int turn = 0;; turn++, answer = elapsed) {
+    long length;
+    alarm(0);
+    if (write(answers, &answer, sizeof answer) != sizeof answer) _exit(1);
+    while ((length = read(questions, &iterations, sizeof iterations)) < 0 && *__errno_location() == INTERRUPTED) continue;
+    if (length != sizeof iterations) _exit(1);
+    if (!iterations) _exit(0);
+    alarm(seconds);
+    batch(routine, context, iterations);
+    if (!regions) _exit(1);
+    if (!turn) leave_out_waiting();
+  }
+}
+
 static void measure(Routine routine, void *context, uint64_t iterations, int index) {
   enum { SET_NAME = 15, MILLISECOND = 1000000 };
   uint64_t whole = 0;
   if (task() == PACE) {
     batch(routine, context, 1);
     uint64_t once = batch(routine, context, iterations = 1);
-    while (regions && elapsed < 2 * MILLISECOND && whole < 20 * MILLISECOND && iterations < 100000000) {
+    while (regions && elapsed < MILLISECOND / 2 && whole < 10 * MILLISECOND && iterations < 100000000) {
       whole = batch(routine, context, iterations *= 4);
       whole = whole > once ? whole - once : 0;
     }
@@ -167,6 +229,7 @@ static void measure(Routine routine, void *context, uint64_t iterations, int ind
     batch(routine, context, iterations);
   } else {
     batch(routine, context, iterations / 10 + 1);
+    leave_out_waiting();
     // Samples carry this name, which tells them from set-up's.
     prctl(SET_NAME, "perfgate-timed");
     batch(routine, context, iterations);
@@ -193,9 +256,12 @@ int perfgate_drive(const char *id, Routine routine, void *context) {
   if (!task() || task() == LIST || !(line = find(text, &index))) return task();
   uint64_t iterations = strtoull(line, &rest, 10);
   REPORT("began %d\n", index);
-  int child = has_one_thread() ? perfgate_fork_with_same_seed() : -1;
+  // A fork would leave other threads behind.
+  int child = own_status(THREADS) == 1 ? perfgate_fork_with_same_seed() : -1;
   if (child <= 0) {
-    alarm((unsigned)strtoull(rest, NULL, 10));
+    unsigned seconds = (unsigned)strtoull(rest, NULL, 10);
+    if (task() == STAY) stay(routine, context, index, seconds);
+    alarm(seconds);
     measure(routine, context, iterations, index);
   }
   while (waitpid(child, &status, 0) < 0 && *__errno_location() == INTERRUPTED) continue;

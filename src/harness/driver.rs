@@ -1,11 +1,13 @@
 //! perfgate's side of the files through which it talks to `driver.c`.
 
 use std::fmt::Write;
+use std::fs::File;
+use std::io::{Read, Write as _};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
 use super::{Item, Lister, Order, Outcome, Protocol, ProtocolFacts};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::model::{Batch, Marks};
 use crate::sys::files;
 use crate::sys::process::{Exit, Process};
@@ -17,6 +19,7 @@ impl Protocol for Driver {
         ProtocolFacts {
             // As many as fit in the driver's buffer, whatever their ids.
             most_items: 64,
+            can_stay: true,
             marks: Marks::Driver,
             timed_name: Some("perfgate-timed"),
             if_uncounted: ("Callgrind wrote nothing for it", "check that the disk has space"),
@@ -90,4 +93,51 @@ impl Protocol for Driver {
 
 fn results(folder: &Path) -> String {
     String::from_utf8_lossy(&std::fs::read(folder.join("results")).unwrap_or_default()).into_owned()
+}
+
+/// The pipes to a driver that was told to [stay](Order::Stay).
+pub struct Conversation {
+    questions: Option<File>,
+    answers: File,
+}
+
+/// No answer of the driver's.
+const ENDED: u64 = u64::MAX;
+
+impl Conversation {
+    /// For before its process starts.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let pipe = |name: &str| files::named_pipe(&folder.join(name));
+        Ok(Self { questions: Some(pipe("questions")?), answers: pipe("answers")? })
+    }
+
+    /// What to call once the process has ended, so that nobody waits for it.
+    pub fn farewell(&self) -> Result<impl FnOnce() + use<>> {
+        let mut answers = self.answers.try_clone().context("cannot copy a pipe")?;
+        Ok(move || drop(answers.write_all(&ENDED.to_ne_bytes())))
+    }
+
+    /// Asks for a batch of so many iterations. With none, the driver goes on to its next benchmark.
+    pub fn say(&mut self, iterations: u64) -> Result<()> {
+        let say = |pipe: &mut File| pipe.write_all(&iterations.to_ne_bytes());
+        self.questions.iter_mut().try_for_each(say).context("cannot write to a harness")
+    }
+
+    /// A batch's nanoseconds, or the place of the next benchmark. `None` once the process has ended.
+    pub fn hear(&mut self) -> Result<Option<u64>> {
+        let mut bytes = ENDED.to_ne_bytes();
+        if self.questions.is_some() {
+            self.answers.read_exact(&mut bytes).context("cannot read from a harness")?;
+        }
+        let answer = Some(u64::from_ne_bytes(bytes)).filter(|&answer| answer != ENDED);
+        if answer.is_none() {
+            self.hang_up();
+        }
+        Ok(answer)
+    }
+
+    /// The process then ends.
+    pub fn hang_up(&mut self) {
+        self.questions = None;
+    }
 }

@@ -81,6 +81,8 @@ pub trait Protocol: Sync {
 pub struct ProtocolFacts {
     /// The most benchmarks that one process runs. With more than one, it forks for each in turn.
     pub most_items: usize,
+    /// It follows [`Order::Stay`].
+    pub can_stay: bool,
     pub marks: Marks,
     /// The name that a process takes for its timed batch, if it takes one.
     pub timed_name: Option<&'static str>,
@@ -121,6 +123,8 @@ pub enum Order {
     Pace,
     Count,
     Time,
+    /// Time batches on request, through a [`driver::Conversation`].
+    Stay,
 }
 
 /// One benchmark that a process is to run.

@@ -31,6 +31,8 @@ struct Order {
     repeats: u32,
     exit_code: i32,
     is_traced: bool,
+    /// Its wait for a core is the neighbours' doing, and not its own threads' or children's.
+    is_sequential: bool,
 }
 
 /// The account of the last run of an order.
@@ -78,6 +80,7 @@ fn order(
         repeats,
         exit_code: run.benchmark.exit_code,
         is_traced,
+        is_sequential: seeded.processor.is_some(),
     };
     let order_path = run.folder.join("order.json");
     files::write(&order_path, serde_json::to_vec(&order).context("cannot describe a run")?)?;
@@ -173,9 +176,16 @@ fn run_once(order: &Order) -> std::io::Result<Account> {
     // SAFETY: zeroes are valid for both structures, and the kernel only fills them in.
     let (mut information, mut usage, mut status) =
         unsafe { (std::mem::zeroed(), std::mem::zeroed::<libc::rusage>(), 0) };
-    // SAFETY: as above. Not reaping yet keeps the child's I/O counters readable.
+    let own_wait = || host::schedule("thread-self").unwrap_or_default().waited;
+    let waited_before = own_wait();
+    // SAFETY: as above. Not reaping yet keeps the child's counters readable.
     unsafe { libc::waitid(libc::P_PID, id, &mut information, libc::WEXITED | libc::WNOWAIT) };
-    let elapsed = start.elapsed();
+    let mut elapsed = start.elapsed();
+    if let Some(child) = host::schedule(&id.to_string()).filter(|_| order.is_sequential) {
+        // Once the child has ended, the runner too must wait for its turn to read the clock.
+        let waited = child.waited + own_wait().saturating_sub(waited_before);
+        elapsed = elapsed.saturating_sub(waited).max(child.ran.min(elapsed));
+    }
     let io = |key| host::field(&format!("/proc/{id}/io"), key, ':')?.parse::<f64>().ok();
     let io = [
         (Metric::READ_CALLS, "syscr"),

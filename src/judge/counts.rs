@@ -108,10 +108,11 @@ fn assess(subject: Subject<'_>, draws: &Draws<'_>) -> Assessments {
             Floor::InRegion(_) | Floor::Configured | Floor::None => 0.0,
         };
         let limit = benchmark.limits.get(metric)?.max(floor);
-        Some((
-            metric,
-            counts::assess(draws.totals.map(Vec::as_slice), metric, limit, subject.plan.risk),
-        ))
+        let totals = draws.totals.map(Vec::as_slice);
+        Some(match draws.is_same_work {
+            true => (metric, counts::level(totals, metric)),
+            false => (metric, counts::assess(totals, metric, limit, subject.plan.risk)),
+        })
     };
     draws.instrument.gates.iter().filter_map(assess).collect()
 }
@@ -172,7 +173,8 @@ fn repeats(
         (Task::Repeat { instrument: counter.name, detailed }, usize::from(!detailed))
     };
     // Beside the draws that confirm it, this one fills a core that would be idle.
-    let is_sure = counts::is_steady(draws.spread(SCREENING_DRAWS), limit)
+    let is_sure = !draws.is_same_work
+        && counts::is_steady(draws.spread(SCREENING_DRAWS), limit)
         && (0..SCREENING_DRAWS).all(|number| change(witness, number) > Some(limit));
     let moved = assessments
         .iter()

@@ -20,16 +20,22 @@ pub struct Draws<'a> {
     pub totals: Sides<Vec<Measurement>>,
     /// What is lacking before even the screening draws can be looked at.
     pub needs: Vec<Request>,
+    /// Head's own code did just what base's did, so chance cannot be hiding a difference.
+    pub is_same_work: bool,
+    /// The draws that it takes to be looked at.
+    fewest: usize,
 }
 
 impl<'a> Draws<'a> {
     pub fn of(subject: Subject<'a>, instrument: &'a InstrumentFacts) -> Self {
         let task = |number| Task::Count { instrument: instrument.name, detailed: number == 0 };
         let (mut taken, _) = subject.series(task(0), Finding::draw);
-        let first = 0..if subject.is_paired { SCREENING_DRAWS } else { 1 };
+        let is_same_work = is_same_work(subject, instrument, &taken);
+        let is_in_doubt = !taken.base.is_empty() && !is_same_work;
+        let first = 0..if is_in_doubt { SCREENING_DRAWS } else { subject.first_draws() };
         let mut needs: Vec<Request> =
-            first.flat_map(|number| subject.missing(task(number), [number])).collect();
-        if taken.base.len() >= SCREENING_DRAWS {
+            first.clone().flat_map(|number| subject.missing(task(number), [number])).collect();
+        if taken.base.len() >= SCREENING_DRAWS && !is_same_work {
             match recounted(subject, instrument, &taken) {
                 Ok(fresh) => fresh
                     .into_iter()
@@ -39,7 +45,7 @@ impl<'a> Draws<'a> {
             }
         }
         let totals = taken.map(|draws| draws.iter().map(|draw| draw.totals.clone()).collect());
-        Self { instrument, taken, totals, needs }
+        Self { instrument, taken, totals, needs, is_same_work, fewest: first.end }
     }
 
     /// The screen's, for as long as it sees what `counter` would.
@@ -55,8 +61,7 @@ impl<'a> Draws<'a> {
 
     /// There is enough to look at. A failed draw leaves that so for good.
     pub fn is_ready(&self) -> bool {
-        self.needs.is_empty()
-            && self.taken.head.len() >= if self.taken.base.is_empty() { 1 } else { SCREENING_DRAWS }
+        self.needs.is_empty() && self.taken.head.len() >= self.fewest
     }
 
     /// The metric that every draw has, however little detail it was taken with.
@@ -88,6 +93,38 @@ impl<'a> Draws<'a> {
             && repeats
                 .all(|it| subject.log.draw(it.request).is_none_or(|own| agrees(it.request, own)))
     }
+}
+
+/// In each screening draw, most instructions are the project's own and their count is exactly the
+/// same. What the C library adds depends on addresses, and must be within every limit.
+fn is_same_work(
+    subject: Subject<'_>,
+    instrument: &InstrumentFacts,
+    taken: &Sides<Vec<&Draw>>,
+) -> bool {
+    // A figure that only one draw has must leave room.
+    let room = |metric| {
+        if taken.head.get(1).is_some_and(|it| it.totals.get(metric).is_some()) { 1.0 } else { 0.5 }
+    };
+    let is_same = |(base, head): (&&Draw, &&Draw)| {
+        let total = |draw: &Draw| {
+            draw.totals.get(Metric::INSTRUCTIONS).map(|it| it * draw.iterations as f64)
+        };
+        let is_mostly_own =
+            total(base).is_some_and(|total| base.own_instructions as f64 >= total / 2.0);
+        let is_within = |&metric: &Metric| {
+            let values = base.totals.get(metric).zip(head.totals.get(metric));
+            let limit = subject.benchmark().limits.get(metric);
+            values.zip(limit).is_none_or(|((base, head), limit)| {
+                stats::change(base, head).abs() <= limit * room(metric)
+            })
+        };
+        is_mostly_own
+            && base.own_instructions == head.own_instructions
+            && traps::watches_clock(head) < 2
+            && instrument.gates.iter().all(is_within)
+    };
+    !taken.base.is_empty() && taken.base.iter().zip(&taken.head).take(SCREENING_DRAWS).all(is_same)
 }
 
 fn is_worth_screening(subject: Subject<'_>) -> bool {

@@ -4,8 +4,8 @@ use super::provenance;
 use super::subject::{Fault, Subject};
 use crate::diagnostic::{Diagnostic, ErrorKind};
 use crate::model::{
-    Caveat, CaveatKind, Ending, Excuse, Lack, Method, Observation, Printed, Request, Role,
-    SCREENING_DRAWS, Side, Sides, Task,
+    Caveat, CaveatKind, Ending, Excuse, Lack, Method, Observation, Printed, Request, Role, Side,
+    Sides, Task,
 };
 use crate::plan::LABEL;
 
@@ -66,12 +66,13 @@ fn never_worked_on_base(subject: Subject<'_>) -> Option<Diagnostic> {
     };
     let is_measurement = |task| match task {
         Task::WarmUp | Task::Prove | Task::Survey(_) => false,
+        Task::TimeResident(_) => true,
         Task::Count { instrument, .. } => routine().any(|it| it.name == instrument),
         Task::Recount { .. } | Task::Repeat { .. } | Task::Time(_) | Task::Sample(_) => true,
     };
     let under_counter = |instrument| {
         let draw = |number| failure(Task::Count { instrument, detailed: false }, number);
-        let of_draws = (0..SCREENING_DRAWS).map(draw).collect::<Option<Vec<_>>>();
+        let of_draws = (0..subject.first_draws()).map(draw).collect::<Option<Vec<_>>>();
         failure(Task::Survey(instrument), 0).or(of_draws.map(|problems| problems[0]))
     };
     let problem = match failure(Task::WarmUp, 0) {
@@ -109,7 +110,7 @@ fn unlike_ending(subject: Subject<'_>, side: Side) -> Option<Fault> {
     // A base that fails cannot show that it ends alike, and must not hide head's crash.
     let is_enough = runs.base.len().min(runs.head.len()) >= RUNS_FOR_ENDINGS
         || (side == Side::Head && tried(Side::Base).any(Result::is_err));
-    let Ending { program, status, told } =
+    let ending @ Ending { program, told, .. } =
         provenance::unlike_ending(&runs, side).filter(|_| is_enough)?;
     let problem = Diagnostic::new(format!(
         "its process `{program}` {told}, as none does on {}, so the two sides may not have done the same work",
@@ -120,7 +121,7 @@ fn unlike_ending(subject: Subject<'_>, side: Side) -> Option<Fault> {
             Lack::BaseFailed,
             format!("to let a fix merge, set `broken_base = \"warn\"` or add the label `{LABEL}`"),
         ),
-        Side::Head if *status < 0 => (Lack::HeadFailed, "run that program by hand".into()),
+        Side::Head if ending.is_crash() => (Lack::HeadFailed, "run that program by hand".into()),
         Side::Head => (Lack::MeansLost, "run that program by hand".into()),
     };
     Some(Fault { lack, problem: problem.help(help) })
@@ -167,9 +168,12 @@ pub fn failure(subject: Subject<'_>) -> Option<Fault> {
     subject.sides().iter().rev().find_map(of_side)
 }
 
-/// Counts stand in for a sampler that never works, unless it was asked for by name.
+/// Fresh processes stand in for resident ones. Counts stand in for a sampler that never works,
+/// unless it was asked for by name.
 pub fn has_stand_in(subject: Subject<'_>, request: Request) -> bool {
-    let Task::Sample(name) = request.task else { return false };
+    let Task::Sample(name) = request.task else {
+        return matches!(request.task, Task::TimeResident(_));
+    };
     let is_success = |it: &Observation| {
         (it.request.task, it.request.side) == (request.task, request.side) && it.outcome.is_ok()
     };

@@ -10,9 +10,11 @@ mod draws;
 pub mod drift;
 mod ends;
 mod footing;
+pub mod layouts;
 mod merge;
 mod pairs;
 mod provenance;
+mod short_batches;
 mod sight;
 mod subject;
 mod verdict;
@@ -136,7 +138,7 @@ pub fn judge(plan: &Plan, evidence: &Evidence) -> Report {
     });
     let broken =
         builds.base_failure.iter().filter(|_| plan.forgives_base).map(footing::broken_base);
-    let caveats = provenance::build_caveats(evidence).into_iter().chain(broken);
+    let caveats = provenance::build_caveats(evidence, &plan.caveats).into_iter().chain(broken);
     let mut stamp = plan.stamp.clone();
     mark_used(stamp.untracked.iter_mut(), evidence);
     conclude(Report {

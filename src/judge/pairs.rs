@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::short_batches::{self, Screening};
 use super::subject::{Figure, Showing, Standing, Subject};
 use crate::compare::timing;
 use crate::model::units::percent;
@@ -32,24 +33,29 @@ pub fn weigh<'a>(
     let task = Task::Time(timer.name);
     let (runs, spent) = subject.series(task, |finding| finding.timed().cloned());
     let pairs = Pairs { subject, timer, runs, spent, has_failed_on_counts };
-    if !pairs.are_enough() {
-        return Showing::needing(subject.missing(task, [pairs.runs.head.len()]));
-    }
-    let figure = |&metric: &Metric| {
-        Some(Figure {
-            metric,
-            result: pairs.assess(metric)?,
-            instrument: timer.name,
-            draws: Sides::default(),
-        })
+    let figure =
+        |metric, result| Figure { metric, result, instrument: timer.name, draws: Sides::default() };
+    let figures: Vec<Figure<'_>> = match short_batches::screen(subject, timer, has_failed_on_counts)
+    {
+        Screening::Needs(needs) => return Showing::needing(needs),
+        Screening::Settled(result) => vec![figure(Metric::TIME, *result)],
+        Screening::Open if pairs.are_enough() => {
+            let metrics = timer.gates.iter().chain(timer.details);
+            metrics.filter_map(|&metric| Some(figure(metric, pairs.assess(metric)?))).collect()
+        }
+        Screening::Open => return Showing::needing(subject.missing(task, [pairs.runs.head.len()])),
     };
-    let figures: Vec<Figure<'_>> =
-        timer.gates.iter().chain(timer.details).filter_map(figure).collect();
     let standing =
         |it: &Figure<'_>| Some((Gauge::Metric(it.metric), Standing::Judged(it.result.status?)));
     Showing {
         standings: figures.iter().filter_map(standing).collect(),
-        caveats: figures.iter().filter_map(|figure| short_batch(subject, figure)).collect(),
+        caveats: figures
+            .iter()
+            .filter_map(|figure| {
+                short_batch(subject, figure)
+                    .or(under_floor(figure).filter(|_| !has_failed_on_counts))
+            })
+            .collect(),
         figures,
         ..Showing::default()
     }
@@ -116,11 +122,24 @@ impl Pairs<'_> {
 }
 
 fn short_batch(subject: Subject<'_>, figure: &Figure<'_>) -> Option<Caveat> {
-    let result = Some(&figure.result).filter(|_| figure.metric.floor == Floor::Configured)?;
+    let result = Some(&figure.result).filter(|it| {
+        figure.metric.floor == Floor::Configured && it.status != Some(Status::Regressed)
+    })?;
     let smallest = subject.benchmark().effort.time_floor.as_nanos() as f64
-        / (result.base? * result.iterations? as f64);
+        / (result.base? * subject.log.timed_iterations()? as f64);
     (smallest > 2.0 * result.limit?.max(0.05)).then(|| {
         let message = format!("its timed batches are so short beside their set-up that a rise in time under {} would pass", percent(smallest));
         Caveat::new(CaveatKind::ShortBatch, message).remedy("make each iteration's set-up cheaper, or lower `time_floor`")
     })
+}
+
+fn under_floor(Figure { metric, result, .. }: &Figure<'_>) -> Option<Caveat> {
+    (result.status == Some(Status::Unchanged) && result.interval?.low > result.limit?)
+        .then_some(())?;
+    let (label, rise) = (metric.label, percent(result.change?));
+    let caveat = Caveat::new(
+        CaveatKind::UnderFloor,
+        format!("its {label} rose by {rise}, but by too little in all to fail"),
+    );
+    Some(caveat.remedy("give it more work, or for time, lower `time_floor`"))
 }

@@ -32,8 +32,10 @@ pub fn of_builds(builds: &Builds) -> Option<Diagnostic> {
         );
         return Some(refusal(message, "have the build use a path relative to its own folder"));
     }
-    let mut taken =
-        head.left_outside.iter().filter(|(path, _)| base.read_outside.contains_key(*path));
+    let mut taken = head
+        .left_outside
+        .iter()
+        .filter(|(path, _)| base.read_outside.get(*path) > Some(&Use::LookedAt));
     let (path, source) = taken
         .find_map(|(path, product)| Some((path, passed_over(builds, Side::Base, product)?)))?;
     let message = format!(
@@ -126,8 +128,13 @@ pub fn unlike_ending<'a>(runs: &Sides<Vec<&'a WarmUp>>, side: Side) -> Option<&'
             is_new_program && it.status == ending.status && !own.ran.contains(&it.program)
         };
         // A further helper that answers "no", as `grep` does, takes no work away.
-        let is_answer = ending.status > 0
-            && (side == Side::Base || (is_new_program && own.ran.is_superset(&other.ran)));
+        let adds_an_answer =
+            (is_new_program || ending.is_subshell) && own.ran.is_superset(&other.ran);
+        let is_answer = if side == Side::Base {
+            !ending.is_crash()
+        } else {
+            ending.status > 0 && adds_an_answer
+        };
         is_answer
             || conducts(side.other())
                 .flat_map(|it| &it.endings)
@@ -154,12 +161,12 @@ pub fn run_caveats(log: &Log) -> Vec<Caveat> {
         Side::BOTH.iter().filter_map(|&side| Some(&*log.warm_up(side)?.conduct)).collect();
     let copy = conducts.last().and_then(|head| head.other_copies.first()).map(|(copy, changed)| {
         let message = format!(
-            "it imports `{}` and not the changed `{}`, so both sides may have run the same code",
+            "it uses `{}` and not its own side's `{}`, so both sides may have run the same code",
             copy.display(),
             changed.display()
         );
         Caveat::new(CaveatKind::InstalledCopy, message).about([changed.display()]).remedy(
-            "install the project in editable mode from this checkout, or set `PYTHONPATH` in `env`",
+            "name the program or library by its path in the project; for Python, install it in editable mode, or set `PYTHONPATH` in `env`",
         )
     });
     let untraced = conducts.iter().any(|it| !it.is_traced).then(|| {
@@ -169,7 +176,53 @@ pub fn run_caveats(log: &Log) -> Vec<Caveat> {
         named(|place| matches!(place, Place::Checkout { is_tracked: false, .. })),
         "it",
     );
-    [state, copy, untraced, ignored].into_iter().flatten().collect()
+    [state, copy, untraced, ignored, failed_on_both(&conducts)].into_iter().flatten().collect()
+}
+
+/// A pipe or a script can hide that the program which matters never does its work.
+fn failed_on_both(conducts: &[&Conduct]) -> Option<Caveat> {
+    const ANSWERING: [&str; 10] =
+        ["grep", "egrep", "test", "[", "cmp", "diff", "which", "false", "expr", "git"];
+    let [base, head] = conducts else { return None };
+    let is_failure = |it: &&Ending| {
+        it.is_crash() || (it.status > 0 && !it.is_subshell && !ANSWERING.contains(&&*it.program))
+    };
+    let Ending { program, told, .. } =
+        base.endings.intersection(&head.endings).filter(is_failure).min_by_key(|it| it.status)?;
+    let message = format!(
+        "its process `{program}` {told} on both sides, so it may not do the work that it is meant to"
+    );
+    Some(
+        Caveat::new(CaveatKind::FailedProcess, message)
+            .remedy("run it by hand; if it lacks an ignored file, name that in `link`"),
+    )
+}
+
+/// Changed files other than code that a benchmark reads: less input would hide slower code.
+fn changed_inputs(evidence: &Evidence, known: &[Caveat]) -> Option<Caveat> {
+    let (builds, runs) =
+        (&evidence.builds, evidence.logs.iter().filter_map(|log| log.warm_up(Side::Base)));
+    let is_input = |path: &&PathBuf| {
+        builds.changed.get(*path).is_some_and(|is_on| is_on.base) && !is_code(path)
+    };
+    let mut inputs: BTreeSet<String> = runs
+        .flat_map(|run| &run.conduct.opened)
+        .filter(is_input)
+        .map(|it| it.display().to_string())
+        .collect();
+    let named = known.iter().filter(|it| it.kind == CaveatKind::BenchmarkChanged);
+    for path in named.flat_map(|it| &it.subjects) {
+        inputs.remove(path);
+    }
+    let message = format!(
+        "this change edits {}, and each side's benchmarks read their own version",
+        some_of(&inputs)
+    );
+    (!inputs.is_empty()).then(|| {
+        Caveat::new(CaveatKind::BenchmarkChanged, message)
+            .about(inputs)
+            .remedy("list inputs in `bench_files`, so that both sides read head's")
+    })
 }
 
 fn shared_files(paths: BTreeSet<String>, reader: &str) -> Option<Caveat> {
@@ -185,7 +238,7 @@ fn shared_files(paths: BTreeSet<String>, reader: &str) -> Option<Caveat> {
 }
 
 /// What the change touches, and the comparison cannot have seen.
-pub fn build_caveats(evidence: &Evidence) -> Vec<Caveat> {
+pub fn build_caveats(evidence: &Evidence, known: &[Caveat]) -> Vec<Caveat> {
     let builds = &evidence.builds;
     let Some(Sides { base, head }) = builds.sides.map(Option::as_ref).both() else {
         return Vec::new();
@@ -202,7 +255,11 @@ pub fn build_caveats(evidence: &Evidence) -> Vec<Caveat> {
         shared_files(ignored.map(|file| file.path.display().to_string()).collect(), "a build");
 
     let is_prepared = |path: &PathBuf| {
-        builds.prepared.as_ref().is_some_and(|it| it.own.get(path) > Some(&Use::LookedAt))
+        let used = |path: &Path| builds.prepared.as_ref()?.own.get(path).copied();
+        // That a file is there at all can matter.
+        let comes_or_goes = builds.changed[path].base != builds.changed[path].head;
+        let is_listed = || path.parent().and_then(used) == Some(Use::Listed);
+        used(path) > Some(Use::LookedAt) || (comes_or_goes && (used(path).is_some() || is_listed()))
     };
     // Cargo and Go resolve their pins in every build.
     let is_installed = |path: &PathBuf| {
@@ -220,10 +277,17 @@ pub fn build_caveats(evidence: &Evidence) -> Vec<Caveat> {
     let shared = (!shared.is_empty()).then(|| {
         Caveat::new(CaveatKind::SharedChange, message).about(shared).remedy("to measure it, make or install those files in `build`, which each side runs for itself")
     });
-    [compilers(base, head), shared, unread(evidence, &others), ignored, unwatched]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        compilers(base, head),
+        shared,
+        unread(evidence, &others),
+        changed_inputs(evidence, known),
+        ignored,
+        unwatched,
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 /// Changed code and pins that no build and no benchmark read, for whatever reason.

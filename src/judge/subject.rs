@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::diagnostic::Diagnostic;
 use crate::model::{
     Benchmark, BudgetResult, Builds, Caveat, Draw, Finding, Gauge, Lack, Log, Metric, MetricResult,
-    Plan, Planned, Request, Side, Sides, Status, Task,
+    Plan, Planned, Request, SCREENING_DRAWS, Side, Sides, Status, Task,
 };
 
 #[derive(Clone, Copy)]
@@ -25,6 +25,15 @@ impl<'a> Subject<'a> {
 
     pub fn sides(&self) -> &'static [Side] {
         if self.is_paired { &Side::BOTH } else { &[Side::Head] }
+    }
+
+    /// The draws that are taken before any is looked at. With few benchmarks, the second costs
+    /// nothing, since it fills a core that would be idle.
+    pub fn first_draws(&self) -> usize {
+        const MANY: usize = 4;
+        let is_one_of_many =
+            self.plan.benchmarks.iter().filter(|it| it.role.is_run()).nth(MANY - 1).is_some();
+        if is_one_of_many || !self.is_paired { 1 } else { SCREENING_DRAWS }
     }
 
     /// Those of a task's `numbers` that have no outcome yet, on the sides that take part.

@@ -30,8 +30,9 @@ fn verdict(report: &Report) -> Verdict {
     let is_unaccounted =
         report.plan.is_some() && report.benchmarks.iter().any(|each| !obliged.contains(&each.name));
     // Someone has said that these may pass without a comparison.
+    let mut limits = report.obligations.iter().filter(|each| each.limit.is_some());
     let has_leave =
-        ends().any(|end| matches!(end.excuse(), Some(Excuse::BrokenBase | Excuse::Accepted)));
+        limits.any(|each| matches!(each.end.excuse(), Some(Excuse::BrokenBase | Excuse::Accepted)));
     // One shard of several may well be empty; the merged report may not.
     let may_be_empty =
         report.policy.allow_empty || has_leave || report.shard.is_some_and(|shard| shard.count > 1);

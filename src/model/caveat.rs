@@ -25,12 +25,14 @@ pub enum CaveatKind {
     ClockBound,
     ProcessTree,
     KilledProcess,
+    FailedProcess,
     LeftRegion,
     ThreadsOutside,
     HeapAfterFork,
     UnseenAllocations,
     CpuDispatch,
     ShortBatch,
+    UnderFloor,
     // Why an obligation was not judged.
     BrokenBase,
     UndrivenTarget,
@@ -48,6 +50,7 @@ pub enum CaveatKind {
     DebugBuild,
     // The rest.
     DifferentCompilers,
+    MovedCode,
     PrebuiltElsewhere,
     IdleAcceptance,
     IdleOverride,

@@ -7,7 +7,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Batch, Builds, Caveat, Ending, ForeignFile, Measurement, Metric, Recording, Side};
+use super::{
+    Batch, Builds, Caveat, Ending, ForeignFile, Measurement, Metric, Recording, ShortBatches, Side,
+    Sides,
+};
 use crate::diagnostic::{Diagnostic, Result};
 
 #[derive(Clone, Debug, Default)]
@@ -52,6 +55,8 @@ pub enum Task {
         instrument: &'static str,
         detailed: bool,
     },
+    /// One round of short batches, in a process that stays beside the other side's.
+    TimeResident(&'static str),
     Time(&'static str),
     Sample(&'static str),
 }
@@ -65,6 +70,7 @@ impl Task {
             Self::Survey(_) | Self::Count { .. } | Self::Recount { .. } | Self::Repeat { .. } => {
                 Phase::Count
             }
+            Self::TimeResident(_) => Phase::TimeResident,
             Self::Time(_) => Phase::Time,
             Self::Sample(_) => Phase::Sample,
         }
@@ -84,6 +90,7 @@ pub enum Phase {
     WarmUp,
     Prove,
     Count,
+    TimeResident,
     Time,
     Sample,
 }
@@ -100,6 +107,7 @@ pub enum Finding {
     WarmedUp(Arc<WarmUp>),
     Proof(Option<Proof>),
     Counted(Arc<Draw>),
+    ShortBatches(ShortBatches),
     Timed(Measurement),
     Sampled(Arc<Recording>),
 }
@@ -115,6 +123,10 @@ pub struct WarmUp {
     pub measurement: Measurement,
     /// A harness's first batch.
     pub pace: Option<Batch>,
+    /// The nanoseconds of an iteration with its set-up, when these files first ran on this host.
+    pub first_pace: Option<f64>,
+    /// Its harness can wait between batches.
+    pub can_stay: bool,
     /// It writes files in its side, so its runs cannot overlap.
     pub writes_files: bool,
     /// Where `same_output` asks for it.
@@ -149,7 +161,9 @@ pub struct Conduct {
     pub foreign: Vec<ForeignFile>,
     /// The changed and the untracked sources that it read or looked at, from the repository's root.
     pub read: BTreeSet<PathBuf>,
-    /// Python modules from outside the side, each with the changed file of the same name.
+    /// Those of them that it opened, and did not run.
+    pub opened: BTreeSet<PathBuf>,
+    /// Programs and Python modules from outside the side, each with the side's own of that name.
     pub other_copies: Vec<(PathBuf, PathBuf)>,
     /// A digest of all that it used, where that is known.
     pub inputs: Option<String>,
@@ -161,6 +175,8 @@ pub struct Draw {
     /// For one of the iterations.
     pub totals: Measurement,
     pub iterations: u64,
+    /// The instructions in the project's own programs, in all iterations.
+    pub own_instructions: i64,
     /// The profile. It is read again only to explain, so that memory stays flat.
     pub files: Vec<PathBuf>,
     pub gaps: Vec<Gap>,
@@ -296,11 +312,30 @@ impl Log {
         Some((BATCH_NS / fastest).ceil().min(LONGEST_BATCH_NS / slowest).clamp(1.0, 1e9) as u64)
     }
 
-    /// Enough that the loop around a short routine hardly counts.
+    /// The iterations of a short batch and the pairs of a round, if both sides can stay resident.
+    pub fn short_batches(&self) -> Option<(u64, usize)> {
+        // A socket or a daemon may be one that the two processes would have to share.
+        let can_stay = |it: &WarmUp| it.can_stay && it.conduct.inputs.is_some();
+        Side::BOTH.into_iter().all(|side| self.warm_up(side).is_some_and(can_stay)).then_some(())?;
+        let (fastest, slowest) = self.pace()?;
+        let iterations =
+            (SHORT_BATCH_NS / fastest).ceil().min(4.0 * SHORT_BATCH_NS / slowest).max(1.0);
+        // The fewest whose interval leaves out five, one and none of the outliers.
+        let pairs = match iterations * slowest {
+            ..5e6 => 24,
+            ..25e6 => 12,
+            _ => 8,
+        };
+        Some((iterations as u64, pairs))
+    }
+
+    /// Enough that the loop around a short routine hardly counts. Base decides, for the sake of its
+    /// cached counts, unless head is far slower.
     pub fn counted_iterations(&self) -> u64 {
-        match self.pace() {
-            Some((_, ..2e3)) => 100,
-            Some((_, ..2e6)) => 10,
+        let Sides { base, head } = Sides::from_fn(|side| self.warm_up(side)?.first_pace);
+        match base.map(|base| base.max(head.unwrap_or(0.0) / 100.0)).or(head) {
+            Some(..2e3) => 100,
+            Some(..2e6) => 10,
             _ => 1,
         }
     }
@@ -310,6 +345,8 @@ impl Log {
 pub const BATCH_NS: f64 = 55e6;
 /// Unless the slower side, or each iteration's set-up, would take longer than this.
 const LONGEST_BATCH_NS: f64 = 300e6;
+/// So short that a disturbance spoils few pairs.
+const SHORT_BATCH_NS: f64 = 0.5e6;
 
 impl Finding {
     pub fn warm_up(&self) -> Option<&WarmUp> {
@@ -318,6 +355,10 @@ impl Finding {
 
     pub fn draw(&self) -> Option<&Draw> {
         if let Self::Counted(draw) = self { Some(draw) } else { None }
+    }
+
+    pub fn short_batches(&self) -> Option<&ShortBatches> {
+        if let Self::ShortBatches(batches) = self { Some(batches) } else { None }
     }
 
     pub fn timed(&self) -> Option<&Measurement> {

@@ -46,8 +46,11 @@ pub struct Built {
 pub struct Footprint {
     /// It could not be traced, so the rest says nothing.
     pub is_unwatched: bool,
-    /// The side's own sources.
+    /// The side's own sources, the folders of it that were listed, and the other side's sources
+    /// that were looked for.
     pub own: BTreeMap<PathBuf, Use>,
+    /// The executables and libraries that it made in the side.
+    pub programs: BTreeSet<PathBuf>,
     /// Files in the user's checkout.
     pub in_checkout: Vec<ForeignFile>,
     pub read_outside: BTreeMap<PathBuf, Use>,
@@ -65,6 +68,7 @@ impl Footprint {
                 *most = how.max(*most);
             }
         }
+        self.programs.extend(later.programs);
         self.in_checkout.extend(later.in_checkout);
         self.left_outside.extend(later.left_outside);
         Self { is_unwatched: self.is_unwatched || later.is_unwatched, ..self }
@@ -101,11 +105,20 @@ pub enum Place {
 }
 
 /// A process, other than the first, that did not end with success.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Ending {
     pub program: String,
     /// Its exit code, or minus the signal that killed it.
     pub status: i32,
     /// That status in words.
     pub told: String,
+    /// A shell's fork that tried to start no program. Its status is only an answer to that shell.
+    pub is_subshell: bool,
+}
+
+impl Ending {
+    /// By a signal that nobody sent to stop it: SIGHUP, SIGINT, SIGKILL and SIGTERM are such.
+    pub fn is_crash(&self) -> bool {
+        self.status < 0 && ![1, 2, 9, 15].contains(&-self.status)
+    }
 }

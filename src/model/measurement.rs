@@ -71,6 +71,31 @@ impl Batch {
     }
 }
 
+/// One side's batches of one round, all of one size.
+#[derive(Clone, Debug)]
+pub struct ShortBatches {
+    pub iterations: u64,
+    pub nanoseconds: Vec<f64>,
+}
+
+impl ShortBatches {
+    pub fn per_iteration(&self) -> impl Iterator<Item = f64> {
+        self.nanoseconds.iter().map(|time| time / self.iterations as f64)
+    }
+}
+
+/// The project's own machine code that one run went through.
+#[derive(Clone, Copy, Debug)]
+pub struct ExecutedCode {
+    /// A digest of its instructions and their counts, without any address.
+    pub content: u64,
+    /// A digest of their addresses.
+    pub places: u64,
+    /// The count of those instructions, and of all others.
+    pub own: f64,
+    pub elsewhere: f64,
+}
+
 /// The samples taken over `repeats` runs of a benchmark.
 #[derive(Clone, Debug)]
 pub struct Recording {

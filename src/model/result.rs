@@ -124,6 +124,24 @@ impl BenchmarkResult {
             .any(|(_, result)| matches!(result.status, Some(Status::Regressed | Status::Improved)))
     }
 
+    /// Only its time is unclear, and nothing speaks of a rise: its counts and system calls are level,
+    /// and the time's median is under the limit. That says more of the host than of the change.
+    pub fn is_unclear_by_noise(&self) -> bool {
+        let is_level = |(metric, it): (Metric, &MetricResult)| match metric {
+            Metric::TIME => it.status == Some(Status::Inconclusive) && it.change <= it.limit,
+            _ => it.status == Some(Status::Unchanged),
+        };
+        let calls = self.metric(Metric::SYSTEM_CALLS);
+        self.status == Status::Inconclusive
+            && [Metric::INSTRUCTIONS, Metric::TIME]
+                .iter()
+                .all(|it| self.gated().any(|(own, _)| own == *it))
+            && self.gated().all(is_level)
+            && calls.is_none_or(|it| it.delta() <= 0.02 * it.base.unwrap_or(0.0))
+            && self.budgets.iter().all(|it| it.status > Status::Inconclusive)
+            && self.drift.iter().all(|it| it.status != super::DriftStatus::Inconclusive)
+    }
+
     /// From base to head. One that needed no measuring did not change at all.
     pub fn change_in(&self, metric: Metric) -> Option<f64> {
         let is_identical = !self.measured && self.status == Status::Unchanged;

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::{blank_report, sides};
+use super::{blank_report, layouts, sides};
 use crate::config::{Anchor, Config};
 use crate::diagnostic::Result;
 use crate::gather::build::of_its_own;
@@ -10,6 +10,7 @@ use crate::gather::checkouts::Checkouts;
 use crate::gather::launcher::Launcher;
 use crate::gather::setup::Setup;
 use crate::gather::{self, HostRunner, Progress, explain, listing, prebuilt};
+use crate::judge::layouts::Executed;
 use crate::judge::{self, drift};
 use crate::model::{Caveat, Evidence, Plan, Report, Revision, Sides};
 use crate::plan::{Listing, Options, Project};
@@ -33,6 +34,8 @@ pub struct Comparison {
     pub governing: Option<(Project, Config)>,
     /// The anchor's commit or why there is none, if the rules have one.
     pub anchor: Option<std::result::Result<Revision, Caveat>>,
+    /// What ran, where it matters whether the code only moved.
+    pub executed: Executed,
     evidence: Evidence,
     is_judged: bool,
 }
@@ -55,6 +58,11 @@ pub fn compare(
             .map(|problem| descendants::ensure_not_interrupted().err().unwrap_or(problem));
         comparison.judge(goal);
     }
+    if options.layout.is_none()
+        && let Some(report) = layouts::rule_out(&comparison, options, started, progress)
+    {
+        comparison.report = report;
+    }
     comparison
 }
 
@@ -66,6 +74,7 @@ impl Comparison {
             plan: None,
             governing: None,
             anchor: None,
+            executed: Executed::new(),
             evidence: Evidence::default(),
             is_judged: false,
         }
@@ -124,6 +133,8 @@ impl Comparison {
             .map(of_its_own)
             .transpose()?;
         self.judge(goal);
+        self.executed =
+            explain::executed(&mut runner, &self.evidence, &self.report, options.layout.is_some());
         self.report = explain::all(
             &mut runner,
             &self.evidence,

@@ -5,6 +5,7 @@ pub mod check;
 mod comparison;
 pub mod doctor;
 mod drift;
+mod layouts;
 pub mod list;
 pub mod prebuild;
 pub mod profile;

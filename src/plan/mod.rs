@@ -140,7 +140,9 @@ fn of_both_sides(&Inputs { options, rules, listing, versions, .. }: &Inputs<'_>)
                 own_limits: BTreeSet::new(),
                 budgets: BTreeMap::new(),
                 report_only: false,
-                ..own.clone().with_limits(options.limits.clone())
+                ..own
+                    .clone()
+                    .with_limits(options.layout.map_or(&options.limits, |_| &own.limits).clone())
             };
             terms.benchmarks.iter().filter(is_there).map(under_terms).collect()
         }

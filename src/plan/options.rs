@@ -58,6 +58,8 @@ pub struct Options {
     pub builds_unwatched: bool,
     /// Measure even what is provably the same.
     pub measure_all: bool,
+    /// Build both sides with this other layout of their code.
+    pub layout: Option<u32>,
 }
 
 impl Options {
@@ -89,6 +91,6 @@ impl Options {
 pub struct Terms {
     pub project: Project,
     pub rules: Config,
-    /// Only these are run, with the further comparison's own limits.
+    /// Only these are run, with the further comparison's limits unless it only tries a layout.
     pub benchmarks: Vec<Benchmark>,
 }

@@ -6,6 +6,9 @@ use std::path::PathBuf;
 use crate::diagnostic::quoted;
 use crate::model::{Benchmark, Caveat, CaveatKind, Planned, Role, Sides};
 
+/// The keys of a definition that can name a file.
+const PATH_KEYS: [&str; 5] = ["command", "cwd", "stdin", "setup", "env"];
+
 /// Every benchmark that either side has. None has its obligations yet.
 pub fn pair(
     listed: Sides<&[Benchmark]>,
@@ -37,7 +40,7 @@ pub fn pair(
         *former = earlier_names.find_map(|name| gone.remove(&*name));
     }
     let present = listed.head.iter().zip(formers).map(|(head, base)| match base {
-        Some(base) => paired(base, head, holds_to_base),
+        Some(base) => paired(base, head, renamed_files, holds_to_base),
         None => unpaired(head, if head.is_found { Role::New } else { Role::Added }),
     });
     let absent = gone.into_values().filter(|each| !each.skip).map(|base| {
@@ -80,7 +83,36 @@ pub fn unpaired(benchmark: &Benchmark, role: Role) -> Planned {
     }
 }
 
-fn paired(base: &Benchmark, head: &Benchmark, holds_to_base: bool) -> Planned {
+/// Whether the two do the same but for the names of files that git sees renamed.
+fn follows_renames(base: &Benchmark, head: &Benchmark, renamed_files: &[Sides<PathBuf>]) -> bool {
+    let work =
+        |it: &Benchmark| format!("{:?}", (&it.command, &it.cwd, &it.stdin, &it.setup, &it.env));
+    let respell = |text: String, paths: &Sides<PathBuf>| {
+        // A command names a file from its own folder, which is no deeper than the one that both share.
+        let shared = paths.base.iter().zip(&paths.head).take_while(|(old, new)| old == new).count();
+        let Sides { base, head } = paths.map(|path| path.iter().skip(shared).collect::<PathBuf>());
+        text.replace(&*base.to_string_lossy(), &head.to_string_lossy())
+    };
+    let by_stem = |text: String, (old, new): (&str, &str)| text.replace(old, new);
+    let stems: BTreeSet<_> = renamed_files
+        .iter()
+        .flat_map(renamed_stems)
+        .filter(|(old, _)| base.name.contains(old))
+        .collect();
+    [
+        renamed_files.iter().fold(work(base), respell),
+        stems.into_iter().fold(work(base), by_stem),
+        work(base),
+    ]
+    .contains(&work(head))
+}
+
+fn paired(
+    base: &Benchmark,
+    head: &Benchmark,
+    renamed_files: &[Sides<PathBuf>],
+    holds_to_base: bool,
+) -> Planned {
     let (used, other) = if holds_to_base { (base, head) } else { (head, base) };
     let is_renamed = base.name != head.name;
     let mut benchmark = Benchmark {
@@ -95,10 +127,13 @@ fn paired(base: &Benchmark, head: &Benchmark, holds_to_base: bool) -> Planned {
     };
     let (mut changes, mut on_base) = (base.differences(head), None);
     // Each side's listing has filled its own name into what it runs.
-    if is_renamed && head.is_found && head.renamed_from.as_ref() != Some(&base.name) {
+    let is_relisted = is_renamed && head.is_found && head.renamed_from.as_ref() != Some(&base.name);
+    let is_same_work = follows_renames(base, head, renamed_files);
+    let has_moved_files = is_same_work && changes.iter().any(|key| PATH_KEYS.contains(key));
+    if is_relisted || has_moved_files {
         let as_listed = |own: &Benchmark| Benchmark {
             command: own.command.clone(),
-            region: own.region.clone(),
+            region: if is_relisted { &own.region } else { &used.region }.clone(),
             cwd: own.cwd.clone(),
             stdin: own.stdin.clone(),
             setup: own.setup.clone(),
@@ -107,21 +142,32 @@ fn paired(base: &Benchmark, head: &Benchmark, holds_to_base: bool) -> Planned {
             ..benchmark.clone()
         };
         (on_base, benchmark) = (Some(as_listed(base)), as_listed(head));
+        let is_followed =
+            |key: &&str| PATH_KEYS.contains(key) || (is_relisted && *key == "function");
         changes
-            .retain(|key| !["command", "function", "cwd", "stdin", "setup", "env"].contains(key));
+            .retain(|key| !(is_followed(key) && (is_same_work || head.region.harness().is_some())));
     }
+    let caveats =
+        redefinition(&benchmark, &changes, holds_to_base, on_base.is_some() && !is_same_work);
     Planned {
         on_base,
         renamed_from: is_renamed.then(|| base.name.clone()),
         is_outdated: holds_to_base && !changes.is_empty(),
-        caveats: redefinition(&benchmark, &changes, holds_to_base).into_iter().collect(),
+        caveats: caveats.into_iter().collect(),
         ..unpaired(&benchmark, Role::Compared)
     }
 }
 
-fn redefinition(benchmark: &Benchmark, changes: &[&str], holds_to_base: bool) -> Option<Caveat> {
+fn redefinition(
+    benchmark: &Benchmark,
+    changes: &[&str],
+    holds_to_base: bool,
+    runs_its_own: bool,
+) -> Option<Caveat> {
     changes.first()?;
-    let ran = if holds_to_base {
+    let ran = if runs_its_own {
+        "each side ran its own, since its name comes from a renamed file"
+    } else if holds_to_base {
         "base's was used, and the new one applies once this is merged"
     } else {
         "head's was used on both sides"

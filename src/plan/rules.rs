@@ -27,8 +27,10 @@ pub struct Recipe {
     /// The same suites in the same order, each with that side's own `build`.
     pub suites: Sides<Vec<Suite>>,
     pub links: Sides<BTreeSet<PathBuf>>,
-    /// One that the change adds or edits. Base gets nothing of it.
-    pub heads_prepare: Option<CommandLine>,
+    /// Those that only base's config names. Base gets them, if they are still there.
+    pub former_links: BTreeSet<PathBuf>,
+    /// One that the change adds, edits or removes. The other side gets nothing of it.
+    pub own_prepare: Sides<Option<CommandLine>>,
     /// Comes second, so that its files win on both sides.
     pub shared_prepare: Option<(Side, CommandLine)>,
     pub bench_files: Vec<PathBuf>,
@@ -41,7 +43,10 @@ impl Rules {
         let of_base = base.as_ref().filter(|_| options.holds_to_base());
         let of_terms = options.terms.as_ref().map(|terms| &terms.rules);
         let governing = of_terms.or(of_base).unwrap_or(&head).clone();
-        let caveats = base.iter().filter_map(|base| changed_rules(base, &head, options)).collect();
+        let caveats = base
+            .iter()
+            .filter_map(|base| changed_rules(base, &head, &governing, options))
+            .collect();
         let has_base_config = base.is_some();
         let configs = Sides { base: base.unwrap_or_else(|| head.clone()), head };
         Self {
@@ -88,7 +93,12 @@ impl Recipe {
             suites: builders
                 .map(|config| suites.iter().map(|suite| as_built_by(config, suite)).collect()),
             links: Sides { base: links(governing), head: &links(governing) | &links(head) },
-            heads_prepare: head.prepare.clone().filter(|_| is_edited).map(|command| command.0),
+            former_links: &links(&configs.base) - &links(governing),
+            own_prepare: Sides {
+                base: configs.base.prepare.clone().filter(|_| governing.prepare.is_none()),
+                head: head.prepare.clone().filter(|_| is_edited),
+            }
+            .map(|command| command.clone().map(|command| command.0)),
             shared_prepare: governing.prepare.clone().map(|command| (preparer, command.0)),
             bench_files: governing.bench_files.iter().map(|path| path.0.clone()).collect(),
             shares_toolchain: governing.toolchain == Toolchain::Head,
@@ -96,14 +106,22 @@ impl Recipe {
     }
 }
 
-fn changed_rules(base: &Config, head: &Config, options: &Options) -> Option<Caveat> {
+fn changed_rules(
+    base: &Config,
+    head: &Config,
+    governing: &Config,
+    options: &Options,
+) -> Option<Caveat> {
     let mut changes = base.differences(head);
     changes.retain(|key| *key != "build" || options.build.is_none());
-    let whose = if options.holds_to_base() {
-        "; base's rules were used, and each side's own `build`"
-    } else {
-        ""
+    let builds_as_head = governing.toolchain == Toolchain::Head;
+    let whose = match (options.holds_to_base(), builds_as_head) {
+        (true, true) => "; base's rules were used, and head's `build` on both sides",
+        (true, false) => "; base's rules were used, and each side's own `build`",
+        (false, true) => "; head's `build` was used on both sides",
+        (false, false) => "",
     };
     let message = format!("this change edits {} in the config{whose}", quoted(&changes));
-    (!changes.is_empty()).then(|| Caveat::new(CaveatKind::ConfigChanged, message).about(changes))
+    let unmeasured = changes.iter().filter(|key| **key != "build" || builds_as_head);
+    (!changes.is_empty()).then(|| Caveat::new(CaveatKind::ConfigChanged, message).about(unmeasured))
 }

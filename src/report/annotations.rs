@@ -23,7 +23,7 @@ pub fn render(report: &Report) -> String {
                 (blocking, format!("{headline}: {}", terminal::line(&summary::place(benchmark))))
             }
             (_, Some(problem)) => (blocking, problem.message.clone()),
-            (Status::Inconclusive, _) => {
+            (Status::Inconclusive, _) if !benchmark.is_unclear_by_noise() => {
                 ("warning", format!("`{}` is inconclusive", benchmark.name))
             }
             _ if is_inherited => (

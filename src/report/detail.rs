@@ -27,6 +27,7 @@ pub fn section(benchmark: &BenchmarkResult) -> Vec<Block> {
         .collect();
     if (benchmark.is_an_error() && benchmark.status != Status::Regressed)
         || benchmark.status == Status::Unchanged
+        || benchmark.is_unclear_by_noise()
     {
         return blocks;
     }

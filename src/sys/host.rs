@@ -1,5 +1,7 @@
 //! Facts about this machine.
 
+use std::time::Duration;
+
 use crate::model::Host;
 
 pub fn describe() -> Host {
@@ -68,4 +70,18 @@ pub fn release_memory() {
     unsafe {
         libc::malloc_trim(0)
     };
+}
+
+#[derive(Default)]
+pub struct Schedule {
+    pub ran: Duration,
+    /// It could have run, but no core was free.
+    pub waited: Duration,
+}
+
+/// `process` is its folder in /proc. `None` if the kernel keeps no such account.
+pub fn schedule(process: &str) -> Option<Schedule> {
+    let text = std::fs::read_to_string(format!("/proc/{process}/schedstat")).ok()?;
+    let mut times = text.split(' ').map(|field| field.parse().ok().map(Duration::from_nanos));
+    Some(Schedule { ran: times.next()??, waited: times.next()?? })
 }

@@ -202,6 +202,14 @@ impl Process {
         self
     }
 
+    /// For one that does one thing at a time. It keeps to `processor`, and its wait for it is not timed.
+    pub fn on(self, processor: Option<usize>) -> Self {
+        match processor {
+            Some(_) => Self { processor, ..self.var("PERFGATE_SEQUENTIAL", "1") },
+            None => self,
+        }
+    }
+
     /// All of standard output, or an error unless the process succeeds.
     pub fn read_bytes(mut self) -> Result<Vec<u8>> {
         const MOST: usize = 1 << 30;

@@ -60,6 +60,9 @@ impl Workspace {
         let mut env: Environment =
             kept.map(|(name, value)| (name, self.redirected(&value))).collect();
         env.insert("PWD".into(), self.live_project().into());
+        if let Some((folder, rest)) = self.stand_ins.as_ref().zip(env.get_mut(OsStr::new("PATH"))) {
+            *rest = OsString::from_iter([folder.as_os_str(), ":".as_ref(), rest]);
+        }
         env
     }
 

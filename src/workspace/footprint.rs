@@ -40,14 +40,20 @@ impl Workspace {
         let (live, mut footprint) = (self.live_root(), Footprint::default());
         for (path, &how) in &trace.paths {
             if let Ok(inner) = path.strip_prefix(&live) {
-                if self.checkouts[side].files.contains_key(inner) {
+                if how == Use::Listed || self.checkouts[side].files.contains_key(inner) {
                     footprint.own.insert(inner.to_owned(), how);
+                } else if self.checkouts[side.other()].files.contains_key(inner) {
+                    footprint.own.insert(inner.to_owned(), Use::LookedAt);
                 }
             } else if self.is_outside(path) && !trace.written.contains_key(path) {
                 footprint.in_checkout.extend(self.in_users_checkout(path, how));
                 footprint.read_outside.insert(path.clone(), how);
             }
         }
+        let made =
+            trace.written.keys().filter(|path| files::is_executable(path) && elf::is_elf(path));
+        footprint.programs =
+            made.filter_map(|path| Some(path.strip_prefix(&live).ok()?.to_owned())).collect();
         for (path, sources) in self.left_outside(&trace) {
             let made_from =
                 sources.iter().filter_map(|it| Some(it.strip_prefix(&live).ok()?.to_owned()));

@@ -45,6 +45,9 @@ impl Workspace {
             forget(&root, &stale_packages(&packages, &changed), &packages)?;
         }
         let built = build()?;
+        if self.stand_ins.is_some() {
+            return Ok(built);
+        }
         let libraries = reusable(&root)?;
         if !self.store.as_ref().is_some_and(|store| store.save(&key, sources, &root, &libraries)) {
             // It has outgrown the cache, with libraries of older lock files. The next run starts anew.

@@ -13,6 +13,7 @@ mod footprint;
 mod incremental;
 mod inputs;
 mod launch;
+mod layout;
 mod pins;
 mod pristine;
 mod products;
@@ -59,6 +60,8 @@ pub struct Workspace {
     pub store: Option<Store>,
     /// Lasts for this run, cache or no cache.
     passing_store: Store,
+    /// The folder of the compilers that lay code out differently, if builds are to use them.
+    stand_ins: Option<PathBuf>,
     has_python: std::sync::OnceLock<bool>,
 }
 
@@ -71,6 +74,7 @@ impl Workspace {
             repository: repository.clone(),
             project: PathBuf::new(),
             checkouts: Sides::default(),
+            stand_ins: None,
             has_python: Default::default(),
         })
     }

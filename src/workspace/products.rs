@@ -91,15 +91,17 @@ impl Workspace {
     pub fn restore_build<T: DeserializeOwned>(
         &self,
         key: &BuildKey,
+        is_enough: impl Fn(&T) -> bool,
     ) -> Result<Option<(T, Footprint)>> {
         let (root, Some(store)) = (self.live_root(), &self.store) else { return Ok(None) };
         let holds = |note: &Note<T>| {
-            note.surroundings.still_hold(
-                &note.footprint,
-                self.build_environment(),
-                &root,
-                &key.recipe,
-            )
+            is_enough(&note.built)
+                && note.surroundings.still_hold(
+                    &note.footprint,
+                    self.build_environment(),
+                    &root,
+                    &key.recipe,
+                )
         };
         let Some(note) = store.restore_if(&key.text, &root, holds)? else { return Ok(None) };
         note.removed.iter().try_for_each(|path| files::remove(&root.join(path)))?;

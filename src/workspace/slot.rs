@@ -5,6 +5,7 @@
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
 
 use super::cache::{self, MOVE_CACHE};
 use crate::diagnostic::{Context, Diagnostic, Result};
@@ -20,6 +21,7 @@ pub const TEMPORARY: &str = "tmp";
 pub struct Slot {
     root: PathBuf,
     active: Mutex<Option<Side>>,
+    removals: Mutex<Vec<JoinHandle<()>>>,
     _lock: File,
 }
 
@@ -70,7 +72,7 @@ impl Slot {
     }
 
     fn open(root: PathBuf, lock: File) -> Result<Self> {
-        let slot = Self { root, active: Mutex::default(), _lock: lock };
+        let slot = Self { root, active: Mutex::default(), removals: Mutex::default(), _lock: lock };
         // Left by a run that was killed, so there is no telling which side it is.
         files::remove(&slot.live())?;
         files::empty_folder(&slot.scratch())?;
@@ -122,28 +124,56 @@ impl Slot {
 
     /// Brings `side` to the live path. Nothing may be running.
     pub fn activate(&self, side: Side) -> Result<()> {
-        if *self.active() != Some(side) {
+        if self.active_side() != Some(side) {
             self.deactivate()?;
+        }
+        self.switch_to(side)
+    }
+
+    pub fn deactivate(&self) -> Result<()> {
+        if self.active_side().is_some() {
+            // A daemon that one side left behind must not serve the other.
+            descendants::end_strays();
+        }
+        self.put_to_rest()
+    }
+
+    /// Brings `side` to the live path, while the other side's processes wait for their turn.
+    pub fn switch_to(&self, side: Side) -> Result<()> {
+        if self.active_side() != Some(side) {
+            self.put_to_rest()?;
             files::rename(&self.resting_folder(side), &self.live())?;
             *self.active() = Some(side);
         }
         Ok(())
     }
 
-    pub fn deactivate(&self) -> Result<()> {
+    fn put_to_rest(&self) -> Result<()> {
         let mut active = self.active();
         if let Some(side) = *active {
-            // A daemon that one side left behind must not serve the other.
-            descendants::end_strays();
             files::rename(&self.live(), &self.resting_folder(side))?;
             *active = None;
         }
         Ok(())
     }
 
+    fn removals(&self) -> MutexGuard<'_, Vec<JoinHandle<()>>> {
+        self.removals.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Waits until nothing of ours is going on in the background.
+    pub fn settle(&self) {
+        self.removals().drain(..).for_each(|removal| drop(removal.join()));
+    }
+
     pub fn clear(&self, side: Side) -> Result<()> {
         self.deactivate()?;
-        files::remove(&self.resting_folder(side))?;
+        // Removing a built side takes long enough to be worth doing beside the next build.
+        let trash = tempfile::tempdir_in(self.scratch()).cannot("write", &self.scratch())?.keep();
+        match std::fs::rename(self.resting_folder(side), trash.join("side")) {
+            Ok(()) => self.removals().push(std::thread::spawn(move || drop(files::remove(&trash)))),
+            Err(_) => files::remove(&self.resting_folder(side))?,
+        }
         [CHECKOUT, HOME, TEMPORARY]
             .iter()
             .try_for_each(|name| files::create_folder(&self.resting_folder(side).join(name)))
@@ -153,6 +183,7 @@ impl Slot {
 impl Drop for Slot {
     fn drop(&mut self) {
         // The next run clears up whatever is left.
+        self.settle();
         self.deactivate().ok();
         files::remove(&self.scratch()).ok();
         files::write(&self.root.join(cache::SIZE), files::size_of_folder(&self.root).to_string())

@@ -1,6 +1,10 @@
 //! Files kept between runs, by key. It may forget anything, and never gives back what is damaged.
 
+use std::collections::BTreeMap;
+use std::fs::Metadata;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 use serde::de::DeserializeOwned;
@@ -16,6 +20,15 @@ pub struct Store {
     root: PathBuf,
     /// No entry may be larger.
     most_bytes: u64,
+    /// Of the files that are links into the store, so that hundreds of megabytes are not read again.
+    checksums: Mutex<BTreeMap<Identity, u32>>,
+}
+
+/// A file's inode, length and date.
+type Identity = (u64, u64, Option<SystemTime>);
+
+fn identity(metadata: &Metadata) -> Identity {
+    (metadata.ino(), metadata.len(), metadata.modified().ok())
 }
 
 #[derive(Serialize, Deserialize)]
@@ -35,12 +48,16 @@ struct Item {
 enum Kind {
     Folder,
     Link(PathBuf),
-    File { checksum: u32, mode: u32, modified: SystemTime },
+    File { checksum: u32, length: u64, mode: u32, modified: SystemTime },
 }
 
 impl Store {
     pub fn new(root: PathBuf, most_bytes: u64) -> Self {
-        Self { root, most_bytes }
+        Self { root, most_bytes, checksums: Mutex::default() }
+    }
+
+    fn checksums(&self) -> MutexGuard<'_, BTreeMap<Identity, u32>> {
+        self.checksums.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn folder(&self, key: &str) -> PathBuf {
@@ -63,7 +80,6 @@ impl Store {
         root: &Path,
         paths: &[PathBuf],
     ) -> Result<()> {
-        use std::os::unix::fs::PermissionsExt;
         let size: u64 = paths
             .iter()
             .filter_map(|path| root.join(path).symlink_metadata().ok())
@@ -82,8 +98,10 @@ impl Store {
                 Kind::Link(source.read_link().cannot("read", &source)?)
             } else if metadata.is_file() {
                 transfer(&source, &draft.path().join(FILES).join(items.len().to_string()), path)?;
+                let known = self.checksums().get(&identity(&metadata)).copied();
                 Kind::File {
-                    checksum: files::checksum(&source)?,
+                    checksum: known.map_or_else(|| files::checksum(&source), Ok)?,
+                    length: metadata.len(),
                     mode: metadata.permissions().mode(),
                     modified: metadata.modified().cannot("read", &source)?,
                 }
@@ -135,9 +153,12 @@ impl Store {
             match kind {
                 Kind::Folder => files::create_folder(&target)?,
                 Kind::Link(to) => files::symlink(to, &target)?,
-                Kind::File { .. } => files::remove(&target).and_then(|()| {
-                    files::rename(&staging.path().join(index.to_string()), &target)
-                })?,
+                Kind::File { checksum, .. } => {
+                    files::remove(&target)?;
+                    files::rename(&staging.path().join(index.to_string()), &target)?;
+                    let linked = target.metadata().ok().filter(|it| it.nlink() > 1);
+                    self.checksums().extend(linked.map(|it| (identity(&it), *checksum)));
+                }
             }
         }
         files::set_modified(&folder.join(super::cache::SIZE), SystemTime::now()).ok();
@@ -151,7 +172,6 @@ fn fetch<T: DeserializeOwned>(
     staging: &Path,
     holds: impl FnOnce(&T) -> bool,
 ) -> Result<Manifest<T>> {
-    use std::os::unix::fs::PermissionsExt;
     let ensure =
         |is_sound: bool| if is_sound { Ok(()) } else { Err(Diagnostic::new("it is damaged")) };
     let text = std::fs::read_to_string(folder.join(MANIFEST)).cannot("read", folder)?;
@@ -161,10 +181,14 @@ fn fetch<T: DeserializeOwned>(
     ensure(manifest.key == files::digest(key) && holds(&manifest.note))?;
     for (index, item) in manifest.items.iter().enumerate() {
         ensure(item.path.components().all(|part| matches!(part, Component::Normal(_))))?;
-        if let Kind::File { checksum: expected, mode, modified } = item.kind {
+        if let Kind::File { checksum: expected, length, mode, modified } = item.kind {
             let copy = staging.join(index.to_string());
             transfer(&folder.join(FILES).join(index.to_string()), &copy, &item.path)?;
-            ensure(!copy.is_symlink() && files::checksum(&copy)? == expected)?;
+            let found = copy.symlink_metadata().cannot("read", &copy)?;
+            // A link that nothing has written to since it was kept.
+            let is_untouched = found.nlink() > 1
+                && (found.len(), found.modified().ok()) == (length, Some(modified));
+            ensure(found.is_file() && (is_untouched || files::checksum(&copy)? == expected))?;
             files::set_modified(&copy, modified)?;
             std::fs::set_permissions(&copy, PermissionsExt::from_mode(mode))
                 .cannot("write", &copy)?;
@@ -173,10 +197,13 @@ fn fetch<T: DeserializeOwned>(
     Ok(manifest)
 }
 
-/// Rust's libraries are the bulk, and are only ever replaced whole, so they can be shared.
+/// Cargo's libraries and build scripts are the bulk, and are only ever replaced whole, so they can be shared.
 fn transfer(from: &Path, to: &Path, name: &Path) -> Result<()> {
-    let is_shareable =
-        name.extension().is_some_and(|extension| extension == "rlib" || extension == "rmeta");
+    let file = name.file_name().unwrap_or_default().to_string_lossy();
+    let is_macro = file.ends_with(".so") && name.parent().is_some_and(|it| it.ends_with("deps"));
+    let is_script = ["build_script_", "build-script-"].iter().any(|it| file.starts_with(it))
+        && !file.contains('.');
+    let is_shareable = is_macro || is_script || file.ends_with(".rlib") || file.ends_with(".rmeta");
     to.parent().map_or(Ok(()), files::create_folder)?;
     if is_shareable && std::fs::hard_link(from, to).is_ok() {
         Ok(())

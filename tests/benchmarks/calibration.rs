@@ -1,10 +1,10 @@
-//! How often is the verdict wrong? `cargo bench --bench calibration [-- quiet|loaded]`
+//! How often is the verdict wrong? `cargo bench --bench calibration [-- quiet|loaded routines|programs]`
 
+mod load;
 #[path = "../support/mod.rs"]
 mod support;
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde_json::Value;
 use support::{Outcome, Repo};
@@ -219,34 +219,87 @@ fn time_only_changes([total, base_slow, head_slow]: [f64; 3]) {
     );
 }
 
-/// Keeps one core busy and idle by turns, for 20 to 400 ms at a time.
-fn bursts(stop: &AtomicBool) {
-    let mut memory = vec![0_u8; 32 << 20];
-    while !stop.load(Ordering::Relaxed) {
-        let end = Instant::now() + Duration::from_millis(fastrand::u64(20..400));
-        while Instant::now() < end {
-            (0..1000).for_each(|_| memory[fastrand::usize(..32 << 20)] ^= 1);
-        }
-        std::hint::black_box(&memory);
-        std::thread::sleep(Duration::from_millis(fastrand::u64(20..400)));
+/// A crate of twelve routines, of 20 ns to 20 µs.
+fn microbenchmarks() {
+    const NEUTRAL: usize = 12;
+    const SLOWER: usize = 4;
+    let manifest = "[package]\nname = 'micro'\nedition = '2021'\n[dev-dependencies]\nbencher = '0.1'\n[[bench]]\nname = 'all'\nharness = false";
+    let source = include_str!("programs/routines.rs");
+    let repo =
+        Repo::with(&[("Cargo.toml", manifest), ("src/lib.rs", ""), ("benches/all.rs", source)]);
+    let check = |from: &str, to: String| {
+        repo.write("benches/all.rs", &source.replace(from, &to));
+        let outcome = repo.check(&[]);
+        assert_ne!(outcome.code, 2, "{}", outcome.stdout);
+        outcome
+    };
+    let count = |outcomes: &[Outcome], is_meant: &dyn Fn(&Value) -> bool| {
+        outcomes
+            .iter()
+            .filter(|it| it.report["benchmarks"].as_array().unwrap().iter().any(is_meant))
+            .count()
+    };
+    let spare = |index: usize| {
+        let body = "x = black_box(x * 3);".repeat(7 * index + 1);
+        format!(
+            "#[used] static SPARE: (fn(u64) -> u64, [u8; {0}]) = (|mut x| {{ {body} x }}, [1; {0}]);",
+            40 * index + 8
+        )
+    };
+    let neutral: Vec<Outcome> = (0..NEUTRAL).map(|index| check("//EXTRA", spare(index))).collect();
+    println!(
+        "\nRoutines: of {NEUTRAL} neutral changes, {} failed and {} had any inconclusive.",
+        count(&neutral, &|it| it["status"] == "regressed"),
+        count(&neutral, &|it| it["status"] == "inconclusive"),
+    );
+    for (what, from, to, name, metric) in [
+        ("Time alone", "SLOW_ROUNDS: u32 = 100", "SLOW_ROUNDS: u32 = 130", "latency", "time"),
+        (
+            "A cost in one call of 2,000",
+            "FLUSH_MICROS: u64 = 0",
+            "FLUSH_MICROS: u64 = 400",
+            "flushing",
+            "time",
+        ),
+        (
+            "Instructions",
+            "SUM_ROUNDS: u64 = 1000",
+            "SUM_ROUNDS: u64 = 1030",
+            "summing",
+            "instructions",
+        ),
+    ] {
+        let outcomes: Vec<Outcome> = (0..SLOWER).map(|_| check(from, to.into())).collect();
+        let results: Vec<&Value> =
+            outcomes.iter().map(|it| &it.bench(name)["metrics"][metric]).collect();
+        println!(
+            "{what} ({:+.0}%): {} of {SLOWER} caught; another routine failed in {}.",
+            100.0 * results.iter().map(|it| number(&it["change"])).sum::<f64>() / SLOWER as f64,
+            results.iter().filter(|it| it["status"] == "regressed").count(),
+            count(&outcomes, &|it| it["status"] == "regressed"
+                && !it["name"].as_str().unwrap().ends_with(name)),
+        );
     }
 }
 
 fn main() {
     let chosen: Vec<String> =
         std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
-    let latency = tune_latency();
-    let cores = std::thread::available_parallelism().unwrap().get();
-    for (condition, neighbours) in [("quiet", 0), ("loaded", cores)] {
-        if chosen.is_empty() || chosen.iter().any(|name| name == condition) {
-            println!("\n## {condition}\n");
-            let stop = std::sync::Arc::new(AtomicBool::new(false));
-            for stop in std::iter::repeat_n(stop.clone(), neighbours) {
-                std::thread::spawn(move || bursts(&stop));
-            }
+    let among = |names: [&'static str; 2]| {
+        let is_chosen = |name: &&str| chosen.iter().any(|each| each == name);
+        let is_open = !names.iter().any(is_chosen);
+        names.into_iter().filter(|name| is_open || is_chosen(name)).collect::<Vec<_>>()
+    };
+    let (latency, parts) = (tune_latency(), among(["routines", "programs"]));
+    for condition in among(["quiet", "loaded"]) {
+        println!("\n## {condition}\n");
+        let _load = (condition == "loaded").then(load::Load::start);
+        if parts.contains(&"routines") {
+            microbenchmarks();
+        }
+        if parts.contains(&"programs") {
             time_only_changes(latency);
             counted_changes();
-            stop.store(true, Ordering::Relaxed);
         }
     }
 }

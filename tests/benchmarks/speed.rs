@@ -1,4 +1,4 @@
-//! How long does a check take? `cargo bench --bench speed [-- plain|perfgate|tak|gungraun|growth]…`
+//! How long does a check take? `cargo bench --bench speed [-- c|rust|tak|gungraun|growth|routines]…`
 //!
 //! `tak` needs `tak` and Valgrind 3.21 or later on PATH, and `gungraun` needs `gungraun-runner`.
 
@@ -11,42 +11,88 @@ use support::{Repo, binary};
 
 const NAMES: [&str; 8] =
     ["sorting", "hashing", "formatting", "checksum", "sieve", "tree", "distance", "orbits"];
-const BUILD: &str = "cc -O2 -g eight.c -o app";
 
-fn project(benches: impl Iterator<Item = (String, String)>) -> Repo {
-    let tables: String = benches
-        .map(|(name, args)| format!("[[bench]]\nname = '{name}'\ncommand = ['./app', {args}]\n"))
-        .collect();
-    Repo::with(&[
-        ("eight.c", include_str!("programs/eight.c")),
-        (".gitignore", "app\ntarget\n"),
-        ("perfgate.toml", &format!("build = '{BUILD}'\n{tables}")),
-    ])
+struct Program {
+    file: &'static str,
+    source: &'static str,
+    build: &'static str,
+    names: &'static [&'static str],
+    /// A text in it, one that makes a benchmark do a fifth more work, and one that halves that.
+    edits: [&'static str; 3],
 }
 
-fn eight() -> Repo {
-    project(NAMES.into_iter().map(|name| (name.into(), format!("'{name}'"))))
-}
+const C: Program = Program {
+    file: "eight.c",
+    source: include_str!("programs/eight.c"),
+    build: "cc -O2 -g eight.c -o app",
+    names: &NAMES,
+    edits: ["bit < 8", "bit < 10", "bit < 9"],
+};
 
-/// A fifth more work in one benchmark.
-fn regressed() -> Repo {
-    let repo = eight();
-    repo.edit("eight.c", "bit < 8", "bit < 10");
-    repo.commit("slower");
-    repo
-}
+const RUST: Program = Program {
+    file: "four.rs",
+    source: include_str!("programs/four.rs"),
+    build: "rustc --edition 2021 -O -g four.rs -o app",
+    names: &["sorting", "maps", "formatting", "parsing"],
+    edits: ["0..400_000", "0..480_000", "0..440_000"],
+};
 
-/// Builds and runs `script` on each side, as one would by hand.
-fn both_sides(repo: &Repo, script: &str) -> f64 {
-    let start = Instant::now();
-    repo.sh(&format!(
-        "for side in main topic; do git checkout -q $side; {BUILD}; {script}; done >/dev/null"
-    ));
-    start.elapsed().as_secs_f64()
-}
+impl Program {
+    fn project(&self, benches: impl Iterator<Item = (String, String)>) -> Repo {
+        let tables: String = benches
+            .map(|(name, args)| {
+                format!("[[bench]]\nname = '{name}'\ncommand = ['./app', {args}]\n")
+            })
+            .collect();
+        Repo::with(&[
+            (self.file, self.source),
+            (".gitignore", "app\ntarget\n"),
+            ("perfgate.toml", &format!("build = '{}'\n{tables}", self.build)),
+        ])
+    }
 
-fn each(command: &str) -> String {
-    format!("for name in {}; do {command} ./app $name; done", NAMES.join(" "))
+    fn unchanged(&self) -> Repo {
+        self.project(self.names.iter().map(|name| (name.to_string(), format!("'{name}'"))))
+    }
+
+    fn regressed(&self) -> Repo {
+        let repo = self.unchanged();
+        repo.edit(self.file, self.edits[0], self.edits[1]);
+        repo.commit("slower");
+        repo
+    }
+
+    /// Builds and runs `script` on each side, as one would by hand.
+    fn both_sides(&self, repo: &Repo, script: &str) -> f64 {
+        let (start, build) = (Instant::now(), self.build);
+        repo.sh(&format!(
+            "for side in main topic; do git checkout -q $side; {build}; {script}; done >/dev/null"
+        ));
+        start.elapsed().as_secs_f64()
+    }
+
+    fn each_under(&self, command: &str) -> f64 {
+        let script =
+            format!("for name in {}; do {command} ./app $name; done", self.names.join(" "));
+        self.both_sides(&self.regressed(), &script)
+    }
+
+    fn compare_with_plain_callgrind(&self) {
+        let plain = self
+            .each_under("valgrind -q --tool=callgrind --cache-sim=yes --callgrind-out-file=../out");
+        println!("| `{}`: native, once a side | {:.1} s |", self.file, self.each_under(""));
+        println!("| Plain Callgrind | {plain:.1} s |");
+        let row =
+            |what: &str, cost: Cost| println!("| {what} | {cost} | {:.2} |", cost.seconds / plain);
+        let repo = self.regressed();
+        row("One regresses, nothing cached", check(&repo, 1));
+        repo.edit(self.file, self.edits[1], self.edits[2]);
+        repo.commit("less slow");
+        row("The next push", check(&repo, 1));
+        let repo = self.unchanged();
+        repo.write("README.md", "Words.\n");
+        row("Docs only, nothing cached", check(&repo, 0));
+    }
 }
 
 struct Cost {
@@ -54,6 +100,13 @@ struct Cost {
     /// Of perfgate's own process, without what it starts.
     own_seconds: f64,
     own_megabytes: f64,
+}
+
+impl std::fmt::Display for Cost {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let share = 100.0 * self.own_seconds / self.seconds;
+        write!(formatter, "{:.1} s | {share:.1}% | {:.0} MB", self.seconds, self.own_megabytes)
+    }
 }
 
 fn check(repo: &Repo, code: i32) -> Cost {
@@ -93,17 +146,17 @@ fn check(repo: &Repo, code: i32) -> Cost {
 }
 
 fn tak() -> f64 {
-    let repo = regressed();
+    let repo = C.regressed();
     repo.write(
         "tak.toml",
         &NAMES.map(|name| format!("[bench.{name}]\ncmd = ['./app', '{name}']\n")).concat(),
     );
-    both_sides(&repo, "tak run")
+    C.both_sides(&repo, "tak run")
 }
 
 /// The time to compile its harness is left out.
 fn gungraun() -> f64 {
-    let repo = regressed();
+    let repo = C.regressed();
     // It reports its version in the error for a call that is not a harness's.
     let version =
         repo.sh("gungraun-runner --version 2>&1 | grep -oE '[0-9]+\\.[0-9]+\\.[0-9]+' | head -1");
@@ -112,63 +165,52 @@ fn gungraun() -> f64 {
     let routine = "fn run(name: &str) -> gungraun::Command { gungraun::Command::new(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/app\")).arg(name).build() }";
     repo.write("benches/eight.rs", &format!("use gungraun::prelude::*;\n#[binary_benchmark]\n{cases}{routine}\nbinary_benchmark_group!(name = all, benchmarks = [run]);\nmain!(binary_benchmark_groups = all);\n"));
     repo.sh("cargo bench --no-run");
-    both_sides(&repo, "cargo bench")
+    C.both_sides(&repo, "cargo bench")
+}
+
+/// A criterion target with so many routines of about a microsecond, built once so that the check
+/// has only that target to compile.
+fn routines(count: usize) -> Repo {
+    let manifest = "[package]\nname = 'many'\nedition = '2021'\n[dev-dependencies]\ncriterion = { version = '0.5', default-features = false }\n[[bench]]\nname = 'all'\nharness = false";
+    let bench = format!(
+        "fn all(c: &mut criterion::Criterion) {{ for n in 0..{count} {{ c.bench_function(&format!(\"sum/{{n}}\"), |b| b.iter(|| many::sum(500 + n))); }} }}
+        criterion::criterion_group!(group, all);
+        criterion::criterion_main!(group);"
+    );
+    let library = "pub fn sum(n: u64) -> u64 { assert!(n > 0, \"none\"); (0..n).fold(0, |sum, i| std::hint::black_box(sum ^ i)) }";
+    let repo = Repo::with(&[
+        ("Cargo.toml", manifest),
+        ("src/lib.rs", library),
+        ("benches/all.rs", &bench),
+    ]);
+    repo.run(&["check", "--baseline", "main", "--plan"]).exits(0);
+    repo.edit("src/lib.rs", "none", "nothing to add");
+    repo
 }
 
 fn main() {
     let chosen: Vec<String> =
         std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     let is_wanted = |part: &str| chosen.is_empty() || chosen.iter().any(|each| each == part);
-    let plain = is_wanted("plain").then(|| {
-        both_sides(
-            &regressed(),
-            &each("valgrind -q --tool=callgrind --cache-sim=yes --callgrind-out-file=../out"),
-        )
-    });
-    let row = |what: &str, seconds: f64, more: String| {
-        println!(
-            "| {what} | {seconds:.1} s | {} |{more}",
-            plain.map_or(String::new(), |plain| format!("{:.2}", seconds / plain))
-        )
-    };
-    let own_row = |what: &str, cost: Cost| {
-        row(
-            what,
-            cost.seconds,
-            format!(
-                " {:.1}% | {:.0} MB |",
-                100.0 * cost.own_seconds / cost.seconds,
-                cost.own_megabytes
-            ),
-        )
-    };
-    if let Some(seconds) = plain {
-        row("Native, once a side", both_sides(&regressed(), &each("")), String::new());
-        row("Plain Callgrind", seconds, String::new());
-    }
-    if is_wanted("perfgate") {
-        let repo = regressed();
-        own_row("perfgate: one of eight regresses, nothing cached", check(&repo, 1));
-        repo.edit("eight.c", "bit < 10", "bit < 9");
-        repo.commit("less slow");
-        own_row("perfgate: the next push", check(&repo, 1));
-        let repo = eight();
-        repo.write("README.md", "Words.\n");
-        own_row("perfgate: docs only, nothing cached", check(&repo, 0));
+    for (_, program) in [("c", C), ("rust", RUST)].iter().filter(|(name, _)| is_wanted(name)) {
+        program.compare_with_plain_callgrind();
     }
     for (name, program, measure) in
         [("tak", "tak", tak as fn() -> f64), ("gungraun", "gungraun-runner", gungraun)]
     {
         if is_wanted(name) {
             support::require(program, &format!("command -v {program}"));
-            row(name, measure(), String::new());
+            println!("| {name} | {:.1} s |", measure());
         }
     }
     for count in [20, 200].into_iter().filter(|_| is_wanted("growth")) {
-        let repo = project(
+        let repo = C.project(
             (0..count).map(|index| (format!("b{index}"), format!("'{}', '200'", NAMES[index % 8]))),
         );
         repo.edit("eight.c", "%lu\\n", "%lu.");
-        own_row(&format!("perfgate: {count} short benchmarks"), check(&repo, 0));
+        println!("| {count} short commands | {} |", check(&repo, 0));
+    }
+    if is_wanted("routines") {
+        println!("| 1,000 routines | {} |", check(&routines(1000), 0));
     }
 }

@@ -53,3 +53,26 @@ fn shards_merge_past_a_saved_report_but_not_across_limits() {
     shard("2/2", "two.json", "instructions=90%");
     repo.run(&["report", "one.json", "two.json"]).exits(2).says(&["plan"]);
 }
+
+#[test]
+fn moving_an_input_or_dropping_a_step_leaves_base_what_it_needs() {
+    let config = |top: &str, input: &str| {
+        format!("{top}\n[[bench]]\nname = 'work'\ncommand = ['cat', 'made', 'linked', '{input}']")
+    };
+    let repo = Repo::with(&[
+        ("input.txt", "some words\n"),
+        (".gitignore", "linked\n"),
+        ("linked", ""),
+        ("perfgate.toml", &config("prepare = ': > made'\nlink = ['linked']", "input.txt")),
+    ]);
+    repo.sh("mkdir data; git mv input.txt data/");
+    repo.write("perfgate.toml", &config("build = ': > made; : > linked'", "data/input.txt"));
+    repo.check(&BY_BASE[2..]).exits(0).has("work", "unchanged");
+}
+
+#[test]
+fn a_build_that_both_sides_take_from_head_is_not_covered() {
+    let repo = Repo::c("toolchain = 'head'", "");
+    repo.edit("perfgate.toml", "-O2", "-O0");
+    repo.check(&BY_BASE).exits(0).says(&["Not covered: the change to the config's `build`"]);
+}

@@ -77,3 +77,24 @@ fn work_in_a_child_that_is_killed_is_not_lost_unseen() {
     repo.edit("main.c", "  x = fold(x, 100000);", child);
     assert_ne!(repo.check(&[]).code, 0);
 }
+
+fn scripted(script: &str) -> Repo {
+    let config = "build = 'cc -O2 main.c -o app'\nthresholds = { instructions = '900%', cycles = 'off', time = 'off' }\n[[bench]]\nname = 'work'\ncommand = ['sh', 'run.sh']";
+    Repo::with(&[("main.c", MAIN_C), ("run.sh", script), ("perfgate.toml", config)])
+}
+
+#[test]
+fn a_helper_that_is_dismissed_or_only_answers_is_no_failure() {
+    let helpers = "mkfifo $TMPDIR/up; cat $TMPDIR/up & helper=$!; found=$(command -v nothing); ./app; kill $helper; wait; exit 0";
+    for [before, after] in [["./app; exit 0", helpers], [helpers, "./app; exit 0"]] {
+        let repo = scripted(before);
+        repo.write("run.sh", after);
+        repo.check(&[]).exits(0);
+    }
+}
+
+#[test]
+fn a_failure_that_a_pipe_hides_on_both_sides_is_named() {
+    let repo = scripted("cat missing | ./app");
+    repo.check(&[]).exits(0).warns("failed-process").says(&["the work of `work`, one of whose"]);
+}

@@ -134,3 +134,43 @@ fn a_prebuilt_folder_serves_only_its_own_recipe() {
         .exits(2)
         .says(&["--build"]);
 }
+
+#[test]
+fn an_input_that_the_change_edits_or_takes_from_prepare_is_named() {
+    let repo = Repo::with(&[
+        ("input", "many words"),
+        ("flags/one", "-O2"),
+        ("flags/two", "-g"),
+        (
+            "perfgate.toml",
+            "prepare = 'cat flags/* > made'\n[[bench]]\nname = 'work'\ncommand = ['cat', 'input']",
+        ),
+    ]);
+    repo.sh("echo few > input; rm flags/one");
+    repo.check(&UNTIMED)
+        .warns("benchmark-changed")
+        .warns("shared-change")
+        .says(&["same after the change to `input`", "flags/one"]);
+}
+
+#[test]
+fn an_earlier_install_that_runs_in_place_of_the_build_is_named() {
+    let repo = project("cc -O2 main.c -o app", "app");
+    repo.sh("cc -O2 main.c -o ../shared/app");
+    repo.slow_down();
+    repo.check(&UNTIMED)
+        .warns("installed-copy")
+        .says(&["Not covered: `app`, since an installed copy ran"]);
+}
+
+#[test]
+fn a_marker_that_a_cache_leaves_is_nobodys_code() {
+    let repo = project(
+        "test -f extra.h; test -f $OUT/marker || cat main.c extra.h > $OUT/marker; cc -O2 main.c -o app",
+        "./app",
+    );
+    repo.write("extra.h", "");
+    repo.sh("git add -A; git commit -qm extra; git branch -f main");
+    repo.write("extra.h", "// Words.");
+    repo.check(&UNTIMED).exits(0);
+}

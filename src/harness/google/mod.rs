@@ -41,6 +41,7 @@ impl Protocol for Google {
     fn facts(&self) -> ProtocolFacts {
         ProtocolFacts {
             most_items: 1,
+            can_stay: false,
             marks: Marks::Timer(TimerFunctions {
                 start: "benchmark::State::StartKeepRunning()",
                 finish: "benchmark::State::FinishKeepRunning()",

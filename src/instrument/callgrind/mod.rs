@@ -2,6 +2,7 @@
 
 mod function;
 mod inlining;
+mod machine_code;
 mod regions;
 
 use std::fs::File;
@@ -9,6 +10,7 @@ use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
 pub use inlining::Inlining;
+pub use machine_code::executed;
 
 use super::formats::callgrind::{Locator, parse_into};
 use super::valgrind::{self, Image};

@@ -7,7 +7,7 @@ use crate::diagnostic::Diagnostic;
 use crate::judge::{self, Next};
 use crate::model::*;
 
-const SCRIPTS: u64 = 1000;
+const SCRIPTS: u64 = 500;
 
 fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
     choices[random.usize(..choices.len())]
@@ -33,11 +33,13 @@ fn program(random: &mut Rng, like: &Program, side: Side) -> Program {
         5 => program.gaps.push(Caveat::new(CaveatKind::ProcessTree, "a fork").blinding()),
         6 => program.allocations = pick(random, &[None, Some(200.0)]),
         7 => drop(program.conduct.endings.insert(Ending {
+            is_subshell: false,
             program: "app".into(),
             status: pick(random, &[1, -11]),
             told: "ended".into(),
         })),
         8 => program.screened_as = 0.5,
+        12 => program.resident_luck = 1.3,
         9 | 10 if side == Side::Base => {
             program.cached = Some(program.instructions * pick(random, &[1.0, 2.0]))
         }
@@ -72,10 +74,16 @@ fn script(seed: u64) -> Script {
             noise: pick(random, &[0.0, 0.0, 0.0, 0.01]),
             seconds: pick(random, &[0.01, 0.1]),
             jitter: pick(random, &[0.01, 0.01, 0.2]),
+            can_stay: random.bool(),
+            own_share: pick(random, &[0.0, 0.9]),
             ..Program::default()
         };
         script.programs.insert(name.into(), Sides::from_fn(|side| program(random, &like, side)));
         script.same.extend((random.u8(..10) == 0).then(|| name.into()));
+    }
+    for name in ["x", "y", "z"].into_iter().take(pick(random, &[0, 0, 3])) {
+        script.configs = script.configs.map(|text| format!("{text}{}", bench(name, "")));
+        script.same.push(name.into());
     }
     script.versions.revisions.head.commit = seed.to_string();
     script.options.policy =

@@ -1,6 +1,6 @@
 //! What is asked for, and when that is enough.
 
-use super::script::{Script, bench};
+use super::script::{Outcome, Program, Script, bench};
 use crate::model::*;
 
 const BASE: &[Side] = &[Side::Base];
@@ -96,4 +96,61 @@ fn counts_stand_in_where_the_sampler_fails_or_knows_another_name() {
         ),
         "callgrind"
     );
+}
+
+fn routine(change: impl Fn(&mut Program)) -> Outcome {
+    let script = Script::new(&bench("a", ""))
+        .with("a", &Side::BOTH, |it| (it.can_stay, it.seconds) = (true, 1e-4));
+    script.with("a", &[Side::Head], change).run()
+}
+
+#[test]
+fn short_batches_clear_a_routine_and_only_fresh_processes_fail_it() {
+    let fresh = |outcome: &Outcome| outcome.runs(|it| it.task.phase() == Phase::Time);
+    assert_eq!(fresh(routine(|_| {}).is(Verdict::Pass).has("a", Status::Unchanged)), 0);
+    assert!(fresh(routine(|it| it.seconds *= 1.25).is(Verdict::Fail)) > 0);
+    assert!(fresh(routine(|it| it.resident_luck = 1.25).has("a", Status::Unchanged)) > 0);
+    let refuses =
+        |it: &mut Program| it.fails = |request| request.task.phase() == Phase::TimeResident;
+    assert!(fresh(routine(refuses).has("a", Status::Unchanged)) > 0);
+}
+
+#[test]
+fn a_cost_that_few_batches_have_is_not_cleared_by_their_median() {
+    routine(|it| it.rare_seconds = 0.3 * it.seconds).is(Verdict::Fail);
+}
+
+#[test]
+fn a_time_that_only_noise_leaves_open_is_a_fact_about_the_host() {
+    let noisy = || Script::new(&bench("a", "")).with("a", &Side::BOTH, |it| it.jitter = 0.5);
+    let level = noisy().with("a", &[Side::Head], |it| it.seconds *= 0.95).run();
+    level
+        .has("a", Status::Inconclusive)
+        .opens("no regression (1 of 1 benchmark level in counts)")
+        .opens("too unsteady");
+    let slower = noisy().with("a", &[Side::Head], |it| it.seconds *= 1.45).run();
+    slower.has("a", Status::Inconclusive).opens("no regression was proved");
+}
+
+#[test]
+fn a_rise_that_only_the_floor_lets_pass_is_named() {
+    let brief = Script::new(&bench("a", "")).with("a", &Side::BOTH, |it| it.seconds = 1e-3);
+    brief.with("a", HEAD, |it| it.seconds *= 2.0).run().is(Verdict::Pass).opens("under the floor");
+}
+
+#[test]
+fn one_draw_clears_the_same_work_and_nothing_else() {
+    let draws_of_head = |change: fn(&mut Program)| {
+        let names = ["a", "b", "c", "d"];
+        let script = Script::new(&names.map(|name| bench(name, "")).concat());
+        let own = |script: Script, name| {
+            script.with(name, &Side::BOTH, |it| (it.own_share, it.seconds) = (0.9, 0.01))
+        };
+        let outcome = names.into_iter().fold(script, own).with("a", HEAD, change).run();
+        outcome
+            .is(Verdict::Pass)
+            .runs(|it| it.task.phase() == Phase::Count && it.side == Side::Head)
+    };
+    assert_eq!(draws_of_head(|_| {}), 4);
+    assert_eq!(draws_of_head(|it| it.instructions += 10.0), 5);
 }

@@ -99,7 +99,7 @@ fn what_a_change_adds_to_the_shared_inputs_never_reaches_base() {
     assert_eq!(script.rules().recipe.shared_prepare, Some((Side::Head, shell("new"))));
     let recipe = script.by_base().rules().recipe;
     assert_eq!(
-        (recipe.heads_prepare, recipe.shared_prepare),
+        (recipe.own_prepare.head, recipe.shared_prepare),
         (Some(shell("new")), Some((Side::Base, shell("old"))))
     );
     assert_eq!(recipe.links.map(|links| links.len()), Sides { base: 1, head: 2 });

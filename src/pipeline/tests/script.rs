@@ -21,8 +21,16 @@ pub struct Program {
     pub instructions: f64,
     /// The part by which its count varies between seeds.
     pub noise: f64,
+    /// The part of its count that is in the project's own code.
+    pub own_share: f64,
     pub seconds: f64,
     pub jitter: f64,
+    /// It is a harness's routine.
+    pub can_stay: bool,
+    /// Its time in a resident process, as a multiple of the truth.
+    pub resident_luck: f64,
+    /// The mean cost of something that few iterations do.
+    pub rare_seconds: f64,
     /// The share of its cost that is in the function `hot`.
     pub hot: f64,
     /// What the sampler calls that function.
@@ -43,8 +51,12 @@ impl Default for Program {
         Self {
             instructions: 1e7,
             noise: 0.0,
+            own_share: 0.0,
             seconds: 0.1,
             jitter: 0.01,
+            can_stay: false,
+            resident_luck: 1.0,
+            rare_seconds: 0.0,
             hot: 0.1,
             sampled_as: "hot",
             allocations: Some(100.0),
@@ -213,10 +225,15 @@ impl Playing<'_> {
         let mut draw = Draw { iterations: 1, gaps: program.gaps.clone(), ..Draw::default() };
         let detailed = match request.task {
             Task::WarmUp => {
-                let conduct = Arc::new(program.conduct.clone());
+                let inputs = Some(String::new());
+                let conduct = Arc::new(Conduct { inputs, ..program.conduct.clone() });
+                let nanoseconds = program.seconds * 1e9;
+                let pace = Batch { iterations: 1, nanoseconds, whole_nanoseconds: nanoseconds };
                 return Finding::WarmedUp(
                     WarmUp {
                         measurement: native(program.seconds * 1e9),
+                        pace: program.can_stay.then_some(pace),
+                        can_stay: program.can_stay,
                         conduct,
                         ..WarmUp::default()
                     }
@@ -229,9 +246,25 @@ impl Playing<'_> {
                     is_same.then_some(Proof { rule: "scripted", reason: "the script says so" }),
                 );
             }
+            Task::TimeResident(_) => {
+                let random = &mut fastrand::Rng::with_seed(seed);
+                let time = |turn| {
+                    let rare = if turn % 8 == 0 { 8.0 * program.rare_seconds } else { 0.0 };
+                    1e9 * (program.resident_luck
+                        * program.seconds
+                        * (program.jitter * gaussian(random)).exp()
+                        + rare)
+                };
+                return Finding::ShortBatches(ShortBatches {
+                    iterations: 1,
+                    nanoseconds: (0..24).map(time).collect(),
+                });
+            }
             Task::Time(_) => {
                 return Finding::Timed(native(
-                    program.seconds * 1e9 * (program.jitter * chance).exp(),
+                    (program.seconds + program.rare_seconds)
+                        * 1e9
+                        * (program.jitter * chance).exp(),
                 ));
             }
             Task::Sample(_) => {
@@ -267,6 +300,7 @@ impl Playing<'_> {
             }
             Task::Recount { detailed, .. } | Task::Repeat { detailed, .. } => detailed,
         };
+        draw.own_instructions = (program.own_share * count) as i64;
         draw.totals.set(Metric::INSTRUCTIONS, count);
         draw.totals.set(Metric::CYCLES, detailed.then_some(1.4 * count));
         let budgeted = |pattern: &String| {

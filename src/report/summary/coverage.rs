@@ -86,6 +86,12 @@ fn wording(kind: &CaveatKind) -> Option<(&'static str, &'static str, bool)> {
         CaveatKind::LfsMissing => ("files in Git LFS, which is not installed", "", false),
         CaveatKind::ClockBound => ("the work of ", ", which loops until a deadline", true),
         CaveatKind::ProcessTree | CaveatKind::KilledProcess => ("some processes of ", "", true),
+        CaveatKind::FailedProcess => {
+            ("the work of ", ", one of whose processes fails on both sides", true)
+        }
+        CaveatKind::UnderFloor => {
+            ("a rise in ", " that is over its limit, but under the floor", false)
+        }
         CaveatKind::ThreadsOutside => ("the threads that ", " starts", false),
         CaveatKind::HeapAfterFork | CaveatKind::UnseenAllocations => {
             ("some allocations of ", "", false)
@@ -107,14 +113,9 @@ pub fn gaps(report: &Report) -> Option<(Line, bool)> {
     for (benchmark, caveat) in
         report.caveats.iter().map(|caveat| (None, caveat)).chain(of_benchmarks)
     {
-        // Each side ran its own `build`, so that change was measured.
-        let subjects = caveat
-            .subjects
-            .iter()
-            .filter(|key| caveat.kind != CaveatKind::ConfigChanged || *key != "build");
-        let names: Vec<&String> =
-            subjects.chain(benchmark.filter(|_| caveat.subjects.is_empty())).collect();
-        if !names.is_empty() || caveat.subjects.is_empty() {
+        let names = caveat.subjects.iter().chain(benchmark.filter(|_| caveat.subjects.is_empty()));
+        // With none, it is only about a `build` that each side ran for itself, which was measured.
+        if caveat.kind != CaveatKind::ConfigChanged || !caveat.subjects.is_empty() {
             kinds.entry(&caveat.kind).or_default().extend(names);
         }
     }

@@ -28,7 +28,11 @@ pub fn evidence(metric: Metric, result: &MetricResult) -> String {
         ),
         _ if result.runs < 2 => format!("{tool}, one run of each side"),
         Some(interval) if !is_native && result.runs <= 3 => {
-            match result.spread.unwrap_or(0.0).max(interval.high - interval.low) {
+            match result
+                .spread
+                .unwrap_or(0.0)
+                .max((interval.high - interval.low) / (1.0 + interval.low).max(1.0))
+            {
                 0.0 => format!(
                     "{tool}, {} runs a side under different seeds agreed exactly",
                     result.runs

@@ -85,11 +85,17 @@ const NOT_COVERED: &str = "Not covered";
 /// "1 of 14 benchmarks regressed; 12 unchanged, 1 new"
 pub fn tally(report: &Report) -> String {
     let ungated = coverage::ungated(report).len();
-    let count =
-        |status| report.count(status) - if status == Status::Unchanged { ungated } else { 0 };
+    let level = unclear_by_noise(report);
+    let count = |status| match status {
+        Status::Unchanged => report.count(status) - ungated,
+        Status::Inconclusive => report.count(status) - level,
+        _ => report.count(status),
+    };
     let present = Status::ALL.map(|status| (count(status), status.name()));
-    let mut present =
-        present.into_iter().chain([(ungated, "not gated")]).filter(|(count, _)| *count > 0);
+    let mut present = present
+        .into_iter()
+        .chain([(level, "level in counts"), (ungated, "not gated")])
+        .filter(|(count, _)| *count > 0);
     let Some((count, status)) = present.next() else { return "no benchmark ran".into() };
     let others: Vec<String> = present.map(|(count, status)| format!("{count} {status}")).collect();
     let others = if others.is_empty() { String::new() } else { format!("; {}", others.join(", ")) };
@@ -107,8 +113,22 @@ pub fn revisions(report: &Report) -> Line {
     }
 }
 
+fn unclear_by_noise(report: &Report) -> usize {
+    report.benchmarks.iter().filter(|each| each.is_unclear_by_noise()).count()
+}
+
+/// What noise alone left open is said once, of the host.
+fn unsteady_host(report: &Report) -> Option<Line> {
+    let count = Some(unclear_by_noise(report)).filter(|&count| count > 0)?;
+    Some(text(format!(
+        "its timing was too unsteady to resolve the time of {}, whose counts are level.",
+        counted(count, "benchmark")
+    )))
+}
+
 fn pass(report: &Report) -> Summary {
-    let unsure = report.count(Status::Inconclusive) + report.count(Status::Accepted) > 0
+    let inconclusive = report.count(Status::Inconclusive) - unclear_by_noise(report);
+    let unsure = inconclusive + report.count(Status::Accepted) > 0
         || report.compared_nothing()
         || drift::count(report, DriftStatus::Inconclusive) > 0;
     let inherited = drift::count(report, DriftStatus::Inherited);
@@ -118,11 +138,7 @@ fn pass(report: &Report) -> Summary {
             format!(", but base is too far from the anchor in {}", counted(count, "benchmark"))
         }
     };
-    let opening = match (
-        report.compared_nothing(),
-        report.count(Status::Inconclusive),
-        report.count(Status::Accepted),
-    ) {
+    let opening = match (report.compared_nothing(), inconclusive, report.count(Status::Accepted)) {
         (true, ..) => "nothing was compared",
         (_, 0, 0) => "no regression",
         (_, 0, _) => "no regression but those accepted",
@@ -141,7 +157,7 @@ fn pass(report: &Report) -> Summary {
     Summary {
         tone: if unsure || inherited > 0 { Tone::Warning } else { Tone::Good },
         headline: text(format!("{opening} ({}{skipped}){excess}", tally(report))),
-        facts: Vec::new(),
+        facts: unsteady_host(report).map(|line| ("Host", line)).into_iter().collect(),
     }
 }
 

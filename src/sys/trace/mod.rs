@@ -126,7 +126,10 @@ pub fn run(command: &mut Command, options: Options) -> Result<(i32, libc::rusage
             }
             // Every new process and thread starts stopped.
             _ if is_new => {}
-            _ => signal = libc::WSTOPSIG(status) as usize,
+            _ => {
+                signal = libc::WSTOPSIG(status) as usize;
+                observer.signalled(id, signal as i32);
+            }
         }
         // It may have been killed meanwhile.
         ptrace(libc::PTRACE_CONT as _, id, 0, signal).ok();

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
@@ -30,11 +31,15 @@ struct Call {
 }
 
 /// A process or a thread.
+#[derive(Default)]
 struct Task {
     /// The threads of a process share one.
     flow: usize,
     /// A thread has none.
     program: Option<String>,
+    is_subshell: bool,
+    /// The signal with which it was told to stop, while it had nothing to do.
+    dismissed_by: Option<i32>,
 }
 
 #[derive(Default)]
@@ -57,23 +62,50 @@ impl Observer {
         }
         let process = host::field(&format!("/proc/{id}/status"), "Tgid", ':');
         let task = match process.and_then(|process| self.tasks.get(&process.parse().ok()?)) {
-            Some(first) => Task { flow: first.flow, program: None },
-            None => Task { flow: self.lineage.new_flow(), program: Some(name_of(id)) },
+            Some(first) => Task { flow: first.flow, ..Task::default() },
+            None => Task {
+                flow: self.lineage.new_flow(),
+                program: Some(name_of(id)),
+                is_subshell: is_shell(id),
+                dismissed_by: None,
+            },
         };
         self.tasks.insert(id, task);
         true
     }
 
+    /// For a signal that is about to be delivered.
+    pub fn signalled(&mut self, id: i32, signal: i32) {
+        // This starts with -1 unless the signal found it in a system call.
+        let is_waiting =
+            || std::fs::read(format!("/proc/{id}/syscall")).is_ok_and(|it| !it.starts_with(b"-"));
+        if let Some(task) = self.tasks.get_mut(&id) {
+            let asks_to_stop = [libc::SIGHUP, libc::SIGINT, libc::SIGTERM].contains(&signal);
+            task.dismissed_by =
+                (asks_to_stop && is_waiting()).then_some(signal).or(task.dismissed_by);
+        }
+    }
+
     pub fn ended(&mut self, id: i32, status: i32) {
-        let Some(program) = self.tasks.remove(&id).and_then(|task| task.program) else { return };
+        let Some(Task { program: Some(program), is_subshell, dismissed_by, .. }) =
+            self.tasks.remove(&id)
+        else {
+            return;
+        };
         let exit = Exit::from(ExitStatus::from_raw(status));
         let status = match exit {
             Exit::Code(code) => code,
             _ => -libc::WTERMSIG(status),
         };
         // Whether a writer outlives its reader is a race, and a shell passes that end on.
-        if ![0, -libc::SIGPIPE, 128 + libc::SIGPIPE].contains(&status) {
-            self.trace.endings.insert(Ending { program, status, told: exit.to_string() });
+        let mut harmless = [libc::SIGPIPE].into_iter().chain(dismissed_by);
+        if status != 0 && !harmless.any(|signal| [-signal, 128 + signal].contains(&status)) {
+            self.trace.endings.insert(Ending {
+                program,
+                status,
+                told: exit.to_string(),
+                is_subshell,
+            });
         }
     }
 
@@ -132,6 +164,7 @@ impl Observer {
                 if from.is_dir() { Err(BlindSpot::MovedFolder) } else { Ok(()) }
             }
             Meaning::Executes(argument) => {
+                self.tasks.entry(id).and_modify(|task| task.is_subshell = false);
                 // The kernel follows `#!` lines with no call of its own.
                 let chain = std::iter::successors(Some(place(argument)?), |script| {
                     Some(link(id, "cwd")?.join(interpreter(script)?))
@@ -162,7 +195,7 @@ impl Observer {
         let (flow, name) = (self.flow_of(id), name_of(id));
         self.programs += 1;
         self.trace.ran.insert(name.clone());
-        self.tasks.insert(id, Task { flow, program: Some(name) });
+        self.tasks.insert(id, Task { flow, program: Some(name), ..Task::default() });
         let stream = |name: &str| link(id, name).filter(|path| !files::is_kernels(path));
         stream("fd/0").into_iter().for_each(|input| self.lineage.read(flow, &input));
         stream("fd/1").into_iter().for_each(|output| self.lineage.write(flow, &output));
@@ -187,12 +220,20 @@ impl Observer {
             return Err(BlindSpot::UnreadableCall);
         }
         // A link that the run made itself will be gone by the time that the sides are compared.
-        let real = path.canonicalize().ok().filter(|real| real.to_str().is_some());
+        let real = real_path(&path).filter(|real| real.to_str().is_some());
         for path in [path.clone()].into_iter().chain(real.clone()).filter(|it| it.is_absolute()) {
             self.trace.note(path, how);
         }
         Ok(real.unwrap_or(path))
     }
+}
+
+/// As `canonicalize`, in three system calls however deep the path is. A build makes thousands.
+fn real_path(path: &Path) -> Option<PathBuf> {
+    let place = File::options().read(true).custom_flags(libc::O_PATH).open(path).ok()?;
+    std::fs::read_link(format!("/proc/self/fd/{}", place.as_raw_fd()))
+        .ok()
+        .filter(|it| it.is_absolute())
 }
 
 /// For a file that may not exist yet.
@@ -205,6 +246,11 @@ fn in_real_folder(path: PathBuf) -> PathBuf {
 fn name_of(id: i32) -> String {
     let name = std::fs::read(format!("/proc/{id}/comm")).unwrap_or_default();
     String::from_utf8_lossy(&name).trim_end().to_owned()
+}
+
+fn is_shell(id: i32) -> bool {
+    let shells = ["sh", "dash", "bash", "zsh", "ksh", "busybox"];
+    link(id, "exe").is_some_and(|program| shells.iter().any(|shell| program.ends_with(shell)))
 }
 
 /// Under a tracer, such a program runs without them.

@@ -1,0 +1,51 @@
+//! Compares again, with both sides' code laid out differently, for as long as the judge asks.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::comparison::{self, Comparison, Goal};
+use crate::gather::{Event, Progress};
+use crate::judge::layouts::{self, Layout};
+use crate::model::{Policy, Report};
+use crate::plan::{Options, Terms};
+
+pub fn rule_out(
+    comparison: &Comparison,
+    options: &Options,
+    started: Instant,
+    progress: Progress<'_>,
+) -> Option<Report> {
+    let (plan, (project, rules)) = (comparison.plan.as_ref()?, comparison.governing.clone()?);
+    let base = comparison.report.base.clone().filter(|_| !comparison.executed.is_empty())?;
+    let built = Layout { report: comparison.report.clone(), executed: comparison.executed.clone() };
+    let mut others: Vec<Layout> = Vec::new();
+    loop {
+        let names = layouts::next_request(&built, &others);
+        if names.is_empty() {
+            return Some(layouts::judge(&built, &others));
+        }
+        progress(Event::Step {
+            verb: "Relinking",
+            subject: "both sides, since the code only moved",
+        });
+        let chosen = plan.benchmarks.iter().filter(|each| names.contains(&each.benchmark.name));
+        let benchmarks = chosen.map(|each| each.benchmark.clone()).collect();
+        let options = Options {
+            baseline: base.commit.clone(),
+            baseline_name: base.name.clone(),
+            filters: names,
+            policy: Policy::default(),
+            terms: Some(Arc::new(Terms {
+                project: project.clone(),
+                rules: rules.clone(),
+                benchmarks,
+            })),
+            shard: None,
+            layout: Some(others.len() as u32 + 1),
+            ..options.nested()
+        };
+        let Comparison { report, executed, .. } =
+            comparison::compare(&options, Goal::Verdict, started, progress);
+        others.push(Layout { report, executed });
+    }
+}
