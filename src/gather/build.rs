@@ -132,7 +132,14 @@ impl Builder<'_> {
         self.workspace.repository.deadline.check()?;
         // First, since a build that the trace hindered has failed for no fault of its own.
         let footprint = self.workspace.footprint(side, watch)?;
-        Ok((outcome?, footprint))
+        match outcome {
+            // The trace may be in the way of a build in more ways than it can see.
+            Err(problem) if problem.kind == ErrorKind::ExitCode && !footprint.is_unwatched => {
+                Err(Diagnostic::new("a build failed while it was traced")
+                    .kind(ErrorKind::UnwatchableBuild))
+            }
+            outcome => Ok((outcome?, footprint)),
+        }
     }
 
     fn site(&self, side: Side, suite: Option<&Suite>, wrapper: &[OsString]) -> Result<Site> {

@@ -128,7 +128,11 @@ impl BenchmarkResult {
     /// and the time's median is under the limit. That says more of the host than of the change.
     pub fn is_unclear_by_noise(&self) -> bool {
         let is_level = |(metric, it): (Metric, &MetricResult)| match metric {
-            Metric::TIME => it.status == Some(Status::Inconclusive) && it.change <= it.limit,
+            Metric::TIME => {
+                it.status == Some(Status::Inconclusive)
+                    && it.interval.is_some()
+                    && it.change <= it.limit
+            }
             _ => it.status == Some(Status::Unchanged),
         };
         let calls = self.metric(Metric::SYSTEM_CALLS);

@@ -1,5 +1,7 @@
 //! `check --list`: the benchmarks that head has, without measuring them.
 
+use std::collections::BTreeSet;
+
 use super::sides;
 use crate::diagnostic::Result;
 use crate::gather::Progress;
@@ -12,18 +14,22 @@ pub fn run(options: &Options, progress: Progress<'_>) -> Result<(Vec<String>, Ve
     let options = &Options { head_only: true, ..options.clone() };
     let project = &Start::find(options)?.project;
     let rules = &Rules::settle(project.config.clone(), None, options);
-    let plan: Plan = if rules.lists_late() {
-        sides::with_restarts(options, progress, |options| {
+    if rules.lists_late() {
+        return sides::with_restarts(options, progress, |options| {
             let setup = Setup::open(options, None)?;
             sides::alone(&setup, project, options, progress, |checkouts, _, listing| {
-                checkouts.plan(&setup, options, &listing)
+                Ok(in_listed_order(checkouts.plan(&setup, options, &listing)?, &listing))
             })
-        })?
-    } else {
-        let (versions, listing) =
-            (&Versions::default(), &Listing::of_configs(rules, &options.limits));
-        plan::make(Inputs { options, project, rules, versions, listing, instruments: Vec::new() })?
-    };
-    let run = plan.benchmarks.into_iter().filter(|each| each.role.is_run());
-    Ok((run.map(|each| each.benchmark.name).collect(), plan.caveats))
+        });
+    }
+    let (versions, listing) = (&Versions::default(), &Listing::of_configs(rules, &options.limits));
+    let inputs = Inputs { options, project, rules, versions, listing, instruments: Vec::new() };
+    Ok(in_listed_order(plan::make(inputs)?, listing))
+}
+
+fn in_listed_order(plan: Plan, listing: &Listing) -> (Vec<String>, Vec<Caveat>) {
+    let run = plan.benchmarks.iter().filter(|each| each.role.is_run());
+    let run: BTreeSet<&String> = run.map(|each| &each.benchmark.name).collect();
+    let names = listing.benchmarks.head.iter().map(|each| &each.name);
+    (names.filter(|name| run.contains(name)).cloned().collect(), plan.caveats)
 }

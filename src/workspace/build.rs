@@ -94,6 +94,7 @@ impl Workspace {
             _ => self.retry_advice(site.side, &site.folder, &command.display()),
         };
         Err(Diagnostic::new(format!("`{}` {}", command.display(), finished.exit))
+            .kind(finished.exit.error_kind())
             .evidence(finished.last_words(25))
             .help(help))
     }

@@ -57,7 +57,7 @@ fn mistakes_in_the_request_are_named() {
 #[test]
 fn a_lost_profile_is_an_error_and_never_a_zero() {
     let repo = Repo::c("", "");
-    repo.edit("main.c", "  printf", "  int child = fork();\n  if (!child) execl(\"/bin/sleep\", \"sleep\", \"60\", NULL);\n  if (getenv(\"GLIBC_TUNABLES\")) sleep(4);\n  kill(child, 9);\n  printf");
+    repo.edit("main.c", "  printf", "  if (getenv(\"GLIBC_TUNABLES\")) {\n  int child = fork();\n  if (!child) execl(\"/bin/sleep\", \"sleep\", \"60\", NULL);\n  sleep(4);\n  kill(child, 9);\n  }\n  printf");
     repo.edit("main.c", "<stdio.h>", "<stdio.h>\n#include <signal.h>");
     repo.check(&[]).exits(2).says(&["empty or truncated"]);
 }

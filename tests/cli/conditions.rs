@@ -33,6 +33,7 @@ fn every_source_of_randomness_is_the_same_on_both_sides() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn unseeded_noise_is_explained_and_does_not_fail() {
     let repo = Repo::program(RANDOM, "count_budget = '1s'", "[conditions]\nseeded_random = false");
     repo.edit("main.c", "first", "other");

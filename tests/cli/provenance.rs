@@ -96,6 +96,14 @@ fn a_build_that_cannot_be_traced_runs_and_is_named() {
 }
 
 #[test]
+fn a_build_that_fails_only_under_the_trace_is_tried_without_it() {
+    let repo =
+        project("grep -q \"TracerPid:.0\" /proc/self/status && cc -O2 -g main.c -o app", "./app");
+    repo.slow_down();
+    repo.check(&UNTIMED).blames("instructions", "fold").warns("unwatched");
+}
+
+#[test]
 fn what_the_change_touches_and_no_side_can_show_is_named() {
     let repo = Repo::c("prepare = 'sh make-input.sh'", "");
     repo.write("make-input.sh", "echo 1 > data\n");

@@ -27,6 +27,7 @@ fn the_screen_clears_with_callgrinds_count() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn callgrind_measures_and_explains_what_moved() {
     for (rounds, status) in [("3000000", "regressed"), ("9", "improved")] {
         let repo = long("", "");

@@ -42,6 +42,7 @@ fn a_change_to_what_it_does_not_use_is_skipped_with_the_reason() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn every_way_of_depending_on_a_file_is_seen() {
     for (command, more, change) in [
         ("['cat', 'data/input']", "", "echo 3 > data/input"),

@@ -63,7 +63,7 @@ fn ten_commits_of_one_percent_pass_their_own_limit_and_are_caught_at_the_anchor(
 
     slow_down(&repo, 1, "exempt");
     repo.write("perfgate.toml", &(repo.read("perfgate.toml") + "thresholds.instructions = 'off'"));
-    assert!(last_commit(&repo, &[]).exits(0).bench("work")["drift"].is_null());
+    assert!(last_commit(&repo, &["--allow-empty"]).exits(0).bench("work")["drift"].is_null());
     repo.sh("git checkout -q .");
 
     // A change cannot move its own anchor, but the next one starts from the new tag.

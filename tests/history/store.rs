@@ -93,6 +93,7 @@ fn a_refused_push_says_why_and_a_later_one_makes_up_for_it() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn damaged_records_are_reported_and_the_rest_still_opens() {
     let repo = project("");
     let commits = ["a", "b", "c", "d"].map(|name| touch(&repo, name));

@@ -228,6 +228,7 @@ impl Build<'_> {
         let finished = cargo.run()?;
         if !finished.succeeded() {
             return Err(Diagnostic::new(format!("`cargo bench` {}", finished.exit))
+                .kind(finished.exit.error_kind())
                 .evidence(finished.last_words(25))
                 .help(format!("check that `{} --no-run` works", group[0].target.by_hand)));
         }
