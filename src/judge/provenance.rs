@@ -128,8 +128,7 @@ pub fn unlike_ending<'a>(runs: &Sides<Vec<&'a WarmUp>>, side: Side) -> Option<&'
             is_new_program && it.status == ending.status && !own.ran.contains(&it.program)
         };
         // A further helper that answers "no", as `grep` does, takes no work away.
-        let adds_an_answer =
-            (is_new_program || ending.is_subshell) && own.ran.is_superset(&other.ran);
+        let adds_an_answer = (is_new_program || ending.is_probe) && own.ran.is_superset(&other.ran);
         let is_answer = if side == Side::Base {
             !ending.is_crash()
         } else {
@@ -185,7 +184,7 @@ fn failed_on_both(conducts: &[&Conduct]) -> Option<Caveat> {
         ["grep", "egrep", "test", "[", "cmp", "diff", "which", "false", "expr", "git"];
     let [base, head] = conducts else { return None };
     let is_failure = |it: &&Ending| {
-        it.is_crash() || (it.status > 0 && !it.is_subshell && !ANSWERING.contains(&&*it.program))
+        it.is_crash() || (it.status > 0 && !it.is_probe && !ANSWERING.contains(&&*it.program))
     };
     let Ending { program, told, .. } =
         base.endings.intersection(&head.endings).filter(is_failure).min_by_key(|it| it.status)?;

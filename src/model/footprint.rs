@@ -112,8 +112,9 @@ pub struct Ending {
     pub status: i32,
     /// That status in words.
     pub told: String,
-    /// A shell's fork that tried to start no program. Its status is only an answer to that shell.
-    pub is_subshell: bool,
+    /// Its status only answers a question: it is a subshell that started nothing, or a program's
+    /// try at an optional tool that is not there.
+    pub is_probe: bool,
 }
 
 impl Ending {

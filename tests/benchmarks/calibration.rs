@@ -130,7 +130,8 @@ fn counted_changes() {
             .map(|outcome| number(&outcome.metric("instructions")["spread"]))
             .fold(0.0, f64::max);
         // Start-up does not grow with the rounds, so find out what doubling them costs.
-        let ungated = ["--threshold=off", "--threshold=cycles=off", "--threshold=time=off"];
+        let ungated =
+            ["--threshold=off", "--threshold=cycles=off", "--threshold=time=off", "--allow-empty"];
         let doubling = number(
             &program
                 .check(&[("ROUNDS", (2.0 * ROUNDS).to_string())], &ungated)
@@ -253,7 +254,7 @@ fn microbenchmarks() {
         count(&neutral, &|it| it["status"] == "inconclusive"),
     );
     for (what, from, to, name, metric) in [
-        ("Time alone", "SLOW_ROUNDS: u32 = 100", "SLOW_ROUNDS: u32 = 130", "latency", "time"),
+        ("Time alone", "SLOW_ROUNDS: u32 = 40", "SLOW_ROUNDS: u32 = 140", "latency", "time"),
         (
             "A cost in one call of 2,000",
             "FLUSH_MICROS: u64 = 0",

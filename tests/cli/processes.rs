@@ -98,3 +98,10 @@ fn a_failure_that_a_pipe_hides_on_both_sides_is_named() {
     let repo = scripted("cat missing | ./app");
     repo.check(&[]).exits(0).warns("failed-process").says(&["the work of `work`, one of whose"]);
 }
+
+#[test]
+fn looking_for_an_optional_tool_is_no_failure() {
+    let probe = "  pid_t child;\n  posix_spawnp(&child, \"no-such-plotter\", 0, 0, argv, environ);\n  printf";
+    let repo = Repo::program(&format!("{HEADERS}{}", MAIN_C.replace("  printf", probe)), "", "");
+    repo.check(&[]).exits(0).omits("failed-process");
+}

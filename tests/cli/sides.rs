@@ -3,7 +3,7 @@
 use crate::support::{CONFIG, MAIN_C, Repo, binary, require};
 
 /// The build records what each side holds, then fails, which is all that these tests need.
-const WITNESS: &str = "build = 'cat $FILES >> \"$SEEN\"; test $(wc -l < \"$SEEN\") -lt $LINES'\n[[bench]]\nname = 'x'\ncommand = ['true']\n";
+const WITNESS: &str = "build = 'cat $FILES >> \"$SEEN\"; test $(($(wc -l < \"$SEEN\") % LINES)) != 0'\n[[bench]]\nname = 'x'\ncommand = ['true']\n";
 
 /// The lines of `files` on head, then on base.
 fn seen(repo: &mut Repo, files: &str, args: &[&str]) -> Vec<String> {
@@ -11,9 +11,11 @@ fn seen(repo: &mut Repo, files: &str, args: &[&str]) -> Vec<String> {
     std::fs::remove_file(&log).ok();
     repo.set("SEEN", &log);
     repo.set("FILES", files);
-    repo.set("LINES", (2 * files.split(' ').count()).to_string());
+    let lines = 2 * files.split(' ').count();
+    repo.set("LINES", lines.to_string());
     repo.check(args).says(&["base (", "did not build"]);
-    std::fs::read_to_string(log).unwrap().lines().map(String::from).collect()
+    // The rest is from the second try, without the trace.
+    std::fs::read_to_string(log).unwrap().lines().take(lines).map(String::from).collect()
 }
 
 fn versioned() -> Repo {

@@ -102,7 +102,7 @@ fn processes_must_end_as_bases_did() {
         let ends = |it: &mut Program| {
             it.conduct.ran.insert(program.into());
             it.conduct.endings.insert(Ending {
-                is_subshell: false,
+                is_probe: false,
                 program: program.into(),
                 status,
                 told: "ended".into(),

@@ -33,7 +33,7 @@ fn program(random: &mut Rng, like: &Program, side: Side) -> Program {
         5 => program.gaps.push(Caveat::new(CaveatKind::ProcessTree, "a fork").blinding()),
         6 => program.allocations = pick(random, &[None, Some(200.0)]),
         7 => drop(program.conduct.endings.insert(Ending {
-            is_subshell: false,
+            is_probe: false,
             program: "app".into(),
             status: pick(random, &[1, -11]),
             told: "ended".into(),

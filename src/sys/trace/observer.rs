@@ -37,7 +37,8 @@ struct Task {
     flow: usize,
     /// A thread has none.
     program: Option<String>,
-    is_subshell: bool,
+    is_fork: bool,
+    is_probe: bool,
     /// The signal with which it was told to stop, while it had nothing to do.
     dismissed_by: Option<i32>,
 }
@@ -66,7 +67,8 @@ impl Observer {
             None => Task {
                 flow: self.lineage.new_flow(),
                 program: Some(name_of(id)),
-                is_subshell: is_shell(id),
+                is_fork: true,
+                is_probe: is_shell(id),
                 dismissed_by: None,
             },
         };
@@ -87,7 +89,7 @@ impl Observer {
     }
 
     pub fn ended(&mut self, id: i32, status: i32) {
-        let Some(Task { program: Some(program), is_subshell, dismissed_by, .. }) =
+        let Some(Task { program: Some(program), is_probe, dismissed_by, .. }) =
             self.tasks.remove(&id)
         else {
             return;
@@ -100,12 +102,7 @@ impl Observer {
         // Whether a writer outlives its reader is a race, and a shell passes that end on.
         let mut harmless = [libc::SIGPIPE].into_iter().chain(dismissed_by);
         if status != 0 && !harmless.any(|signal| [-signal, 128 + signal].contains(&status)) {
-            self.trace.endings.insert(Ending {
-                program,
-                status,
-                told: exit.to_string(),
-                is_subshell,
-            });
+            self.trace.endings.insert(Ending { program, status, told: exit.to_string(), is_probe });
         }
     }
 
@@ -164,7 +161,10 @@ impl Observer {
                 if from.is_dir() { Err(BlindSpot::MovedFolder) } else { Ok(()) }
             }
             Meaning::Executes(argument) => {
-                self.tasks.entry(id).and_modify(|task| task.is_subshell = false);
+                // If this works, it becomes another task. A shell means what it starts.
+                self.tasks
+                    .entry(id)
+                    .and_modify(|task| task.is_probe = task.is_fork && !is_shell(id));
                 // The kernel follows `#!` lines with no call of its own.
                 let chain = std::iter::successors(Some(place(argument)?), |script| {
                     Some(link(id, "cwd")?.join(interpreter(script)?))

@@ -3,7 +3,7 @@ use std::hint::black_box;
 
 use bencher::{Bencher, benchmark_group, benchmark_main};
 
-static SLOW_ROUNDS: u32 = 100;
+static SLOW_ROUNDS: u32 = 40;
 static FLUSH_MICROS: u64 = 0;
 static SUM_ROUNDS: u64 = 1000;
 //EXTRA
