@@ -117,14 +117,14 @@ fn a_change_cannot_weaken_its_drift_gate_or_pass_by_failing_to_be_confirmed() {
     }
     repo.write("perfgate.toml", &config);
 
-    // The fifth build is the first of the comparison that confirms.
+    // The fifth build is the first of the comparison that confirms. One that fails is tried again.
     let log = repo.outside("builds").display().to_string();
     for (fifth, deadline, cause) in
         [("false", "1h", "could not be confirmed"), ("sleep 999", "25s", "hit its deadline")]
     {
         repo.write("../builds", "");
         let build =
-            format!("echo >> {log}; [ $(wc -l < {log}) != 5 ] || {fifth} && cc -O2 main.c -o app");
+            format!("echo >> {log}; [ $(wc -l < {log}) -lt 5 ] || {fifth} && cc -O2 main.c -o app");
         last_commit(&repo, &["--no-cache", "--deadline", deadline, "--build", &build])
             .exits(2)
             .says(&[cause]);
