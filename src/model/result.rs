@@ -193,6 +193,8 @@ pub struct MetricResult {
     pub unit: Unit,
     /// Self cost by function, the largest real increase first.
     pub functions: Vec<FunctionChange>,
+    /// Set where `functions` are those of an interpreted language, and not its interpreter's.
+    pub language: Option<String>,
     /// The functions that are not listed.
     pub remainder: Option<Remainder>,
     /// Each timed pair, in the order of running.

@@ -4,6 +4,7 @@
 mod support;
 
 mod bad_input;
+mod bounds;
 mod budgets;
 mod caching;
 mod conditions;
@@ -12,6 +13,7 @@ mod explain;
 mod fairness;
 mod harnesses;
 mod html;
+mod intended;
 mod interruptions;
 mod layout;
 mod many;
@@ -21,10 +23,12 @@ mod planning;
 mod processes;
 mod profile;
 mod provenance;
+mod reach;
 mod regions;
 mod residents;
 mod runtimes;
 mod screen;
+mod scripts;
 mod set_up;
 mod sides;
 mod skipping;

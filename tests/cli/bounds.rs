@@ -1,0 +1,1 @@
+//! Input past a limit is refused quickly, and input within it needs little memory.

@@ -1,0 +1,1 @@
+//! Python and JavaScript, by function and line.
