@@ -10,6 +10,7 @@ use crate::stats::{self, Interval};
 
 /// Fresh draws that confirm a benchmark whose counts hold still.
 const CONFIRMING: usize = 3;
+pub const CONFIRMED_AT: usize = SCREENING + CONFIRMING;
 /// The only numbers of fresh draws at which a noisy benchmark is judged. Looking after every
 /// draw would find a false alarm sooner or later.
 const LOOKS: [usize; 4] = [8, 16, 32, 64];
@@ -49,18 +50,21 @@ pub fn assess(runs: Sides<&[Measurement]>, metric: Metric, limit: f64, risk: f64
     if screened.status != Status::Inconclusive {
         return screened;
     }
-    let available = series(&runs.head[SCREENING..], metric).len();
-    let first = |count: usize| runs.map(|runs| series(&runs[SCREENING..SCREENING + count], metric));
+    // The first draws may have been taken without the detail that this metric needs.
+    let lacking = runs.head[SCREENING..].iter().take_while(|it| it.get(metric).is_none()).count();
+    let start = SCREENING + lacking;
+    let available = series(&runs.head[start..], metric).len();
+    let first = |count: usize| runs.map(|runs| series(&runs[start..start + count], metric));
     // The screening draws raised the suspicion, so they are no part of the estimate. They still
     // count as evidence that the benchmark varies.
-    let early = runs.map(|runs| &runs[..SCREENING + available.min(CONFIRMING)]);
+    let early = runs.map(|runs| &runs[..start + available.min(CONFIRMING)]);
     // Beside a rise that every draw shows, a spread of a twentieth of it is no noise either.
     let rise = changes(&early.map(|runs| series(runs, metric))).low - limit;
     let steady = is_steady(spread(early, metric), limit.max(rise / 2.0));
     let mut assessment = screened;
     for count in steady.then_some(CONFIRMING).into_iter().chain(LOOKS) {
         if count > available {
-            return Assessment { wanted: Some(SCREENING + count), ..assessment };
+            return Assessment { wanted: Some(start + count), ..assessment };
         }
         let values = first(count);
         let interval = match count {
@@ -70,7 +74,7 @@ pub fn assess(runs: Sides<&[Measurement]>, metric: Metric, limit: f64, risk: f64
         assessment = Assessment {
             status: judge(interval, limit),
             interval: Some(interval),
-            draws: SCREENING..SCREENING + count,
+            draws: start..start + count,
             wanted: None,
         };
         if assessment.status != Status::Inconclusive {
@@ -85,6 +89,12 @@ pub fn level(runs: Sides<&[Measurement]>, metric: Metric) -> Assessment {
     let values = runs.map(|runs| series(&runs[..runs.len().min(SCREENING)], metric));
     let interval = (values.head.len() > 1).then(|| changes(&values));
     Assessment { status: Status::Unchanged, interval, draws: 0..values.head.len(), wanted: None }
+}
+
+/// For a metric that only the first draw has, where it can raise no alarm.
+pub fn at_face_value(runs: Sides<&[Measurement]>, metric: Metric, limit: f64) -> Assessment {
+    let seen = changes(&runs.map(|runs| series(&runs[..1], metric)));
+    Assessment { status: judge(seen, limit), interval: None, draws: 0..1, wanted: None }
 }
 
 /// Clears a benchmark only if no effect over the limit could hide in what the draws show.

@@ -7,7 +7,7 @@ use crate::compare::counts::{self, Assessment};
 use crate::diagnostic::Diagnostic;
 use crate::model::{
     Draw, Floor, Gauge, InstrumentFacts, Metric, MetricResult, Region, Request, SCREENING_DRAWS,
-    Side, Sides, Status, Task,
+    Side, Sides, Status, Task, series,
 };
 use crate::stats;
 
@@ -97,6 +97,7 @@ fn uncounted(metric: Metric) -> Diagnostic {
 /// How each metric stands that has a limit, and that both sides have.
 fn assess(subject: Subject<'_>, draws: &Draws<'_>) -> Assessments {
     let benchmark = subject.benchmark();
+    let mut has_failed = false;
     let assess = |&metric: &Metric| {
         let first = draws.taken.base.first()?;
         let (base, _) = first.totals.get(metric).zip(draws.totals.head[0].get(metric))?;
@@ -109,9 +110,15 @@ fn assess(subject: Subject<'_>, draws: &Draws<'_>) -> Assessments {
         };
         let limit = benchmark.limits.get(metric)?.max(floor);
         let totals = draws.totals.map(Vec::as_slice);
-        Some(match draws.is_same_work {
-            true => (metric, counts::level(totals, metric)),
-            false => (metric, counts::assess(totals, metric, limit, subject.plan.risk)),
+        let assessment = match draws.is_same_work {
+            true => counts::level(totals, metric),
+            false => counts::assess(totals, metric, limit, subject.plan.risk),
+        };
+        has_failed |= metric == draws.witness() && assessment.status == Status::Regressed;
+        let is_single = series(totals.head, metric).len() == 1;
+        Some(match has_failed && is_single && assessment.wanted.is_some() {
+            true => (metric, counts::at_face_value(totals, metric, limit)),
+            false => (metric, assessment),
         })
     };
     draws.instrument.gates.iter().filter_map(assess).collect()
@@ -145,9 +152,23 @@ fn more_draws(subject: Subject<'_>, draws: &Draws<'_>, assessments: &Assessments
     if is_decided || !is_affordable {
         return Vec::new();
     }
-    let detailed =
-        assessments.iter().any(|(metric, it)| *metric != draws.witness() && it.wanted.is_some());
+    // Simulating the caches takes most of a draw's time, and is wasted on what fails without it.
+    let detailed = !(wanted == counts::CONFIRMED_AT && is_sure_to_fail(subject, draws))
+        && assessments.iter().any(|(metric, it)| *metric != draws.witness() && it.wanted.is_some());
     subject.missing(task(detailed), draws.taken.head.len()..wanted)
+}
+
+/// The screening draws hold still, and each is over the limit.
+fn is_sure_to_fail(subject: Subject<'_>, draws: &Draws<'_>) -> bool {
+    let witness = draws.witness();
+    let limit = subject.benchmark().limits.get(witness).unwrap_or(f64::INFINITY);
+    let is_over = |number: usize| {
+        let totals = draws.totals.map(|totals| totals.get(number)?.get(witness)).both();
+        totals.is_some_and(|it| stats::change(it.base, it.head) > limit)
+    };
+    !draws.is_same_work
+        && counts::is_steady(draws.spread(SCREENING_DRAWS), limit)
+        && (0..SCREENING_DRAWS).all(is_over)
 }
 
 /// The draws of a screen that `counter` takes again, to test the screen and to explain what moved.
@@ -163,19 +184,13 @@ fn repeats(
         return Vec::new();
     }
     let (benchmark, witness) = (subject.benchmark(), draws.witness());
-    let change = |metric: Metric, number: usize| {
-        let totals = draws.totals.map(|totals| totals[number].get(metric)).both()?;
-        Some(stats::change(totals.base, totals.head))
-    };
     let limit = benchmark.limits.get(witness).unwrap_or(f64::INFINITY);
     // A screening draw where any will do, since base's is in the cache.
     let any = |detailed: bool| {
         (Task::Repeat { instrument: counter.name, detailed }, usize::from(!detailed))
     };
     // Beside the draws that confirm it, this one fills a core that would be idle.
-    let is_sure = !draws.is_same_work
-        && counts::is_steady(draws.spread(SCREENING_DRAWS), limit)
-        && (0..SCREENING_DRAWS).all(|number| change(witness, number) > Some(limit));
+    let is_sure = is_sure_to_fail(subject, draws);
     let moved = assessments
         .iter()
         .filter(|(_, it)| matches!(it.status, Status::Regressed | Status::Improved));
