@@ -9,6 +9,7 @@ use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::judge;
 use crate::model::{PlanView, Report, Verdict};
 use crate::pipeline::blank_report;
+use crate::report::markdown::COMMENT_BYTES;
 use crate::report::terminal::{self, Style};
 use crate::report::{self, html, json, junit, markdown};
 use crate::sys::{files, secrets};
@@ -41,11 +42,11 @@ fn is_stdout(path: &Path) -> bool {
 
 impl Outputs {
     fn requested(&self) -> Vec<(&Path, Render)> {
+        let brief: Render = |it| Ok(markdown::comment(it, COMMENT_BYTES, &Default::default()));
+        let whole: Render = |it| Ok(markdown::render(it, COMMENT_BYTES, &Default::default()));
         let formats: [(&Option<PathBuf>, Render); 4] = [
             (&self.json, json::render),
-            (&self.markdown, |report| {
-                Ok(markdown::render(report, markdown::COMMENT_BYTES, &Default::default()))
-            }),
+            (&self.markdown, if self.verbose { whole } else { brief }),
             (&self.html, |report| Ok(html::render(report))),
             (&self.junit, |report| Ok(junit::render(report))),
         ];

@@ -194,6 +194,26 @@ mod tests {
     }
 
     #[test]
+    fn draws_that_lack_a_metric_are_made_up_for() {
+        let draw = |cycles: Option<f64>| {
+            Measurement::from_iter(
+                cycles
+                    .map(|it| (Metric::CYCLES, it))
+                    .into_iter()
+                    .chain([(Metric::INSTRUCTIONS, 9.0)]),
+            )
+        };
+        let side = |cycles: f64| {
+            [Some(cycles), None, None, None, None, Some(cycles), Some(cycles), Some(cycles)]
+                .map(draw)
+        };
+        let runs = Sides { base: side(100.0), head: side(200.0) };
+        let after = |count: usize| assess(runs.map(|it| &it[..count]), Metric::CYCLES, 0.1, 0.01);
+        assert_eq!(after(5).wanted, Some(8));
+        assert_eq!((after(8).status, after(8).draws), (Status::Regressed, 5..8));
+    }
+
+    #[test]
     fn a_rise_that_dwarfs_the_spread_needs_no_more_draws() {
         let mut random = fastrand::Rng::with_seed(1);
         let mut noisy = |cost: f64| cost * (1.0 + 0.02 * random.f64());

@@ -1,9 +1,22 @@
 //! Says in one sentence what kind of cost grew.
 
 use crate::model::units::{amount, change, percent, signed};
-use crate::model::{BenchmarkResult, FunctionChange, Metric, Profile, Sides, Status, Unit};
+use crate::model::{
+    BenchmarkResult, EffectKind, FunctionChange, Metric, Profile, Sides, Status, Unit,
+};
+
+/// A kind of cost, and the sentence that tells of it.
+type Finding = (EffectKind, String);
 
 pub fn diagnose(result: &BenchmarkResult) -> Option<String> {
+    find(result).map(|(_, sentence)| sentence)
+}
+
+pub fn kind(result: &BenchmarkResult) -> Option<EffectKind> {
+    find(result).map(|(kind, _)| kind)
+}
+
+fn find(result: &BenchmarkResult) -> Option<Finding> {
     let (leading, outcome) =
         result.leading().filter(|(_, outcome)| outcome.status == Some(Status::Regressed))?;
     let view = View(result);
@@ -11,19 +24,27 @@ pub fn diagnose(result: &BenchmarkResult) -> Option<String> {
     let work_is_flat = work.is_some_and(|work| work < outcome.change.unwrap_or(0.0) / 3.0);
     let instructions =
         work.map_or_else(String::new, |work| format!(" Instructions changed by {}.", change(work)));
-    Some(match leading {
-        Metric::INSTRUCTIONS => view.outside_the_program().filter(|_| view.time_outgrew_work()).unwrap_or_else(|| view.memory_bound().unwrap_or_else(|| view.more_work())),
-        Metric::CYCLES => view.memory_bound().unwrap_or_else(|| view.more_work()),
-        Metric::BRANCH_MISSES => view.branch_bound()?,
-        Metric::TIME => view.outside_the_program().or_else(|| view.memory_bound()).or_else(|| view.branch_bound()).unwrap_or_else(|| {
-            if work_is_flat {
-                format!("Slower instructions: the extra time is spent in the program itself, on costlier operations, mispredicted branches or memory stalls.{instructions}")
-            } else {
-                view.more_work()
-            }
-        }),
-        _ => format!("More memory: {}.{instructions}", view.movements(&[Metric::PEAK_MEMORY, Metric::ALLOCATIONS, Metric::ALLOCATED_BYTES])),
-    })
+    let slower = || {
+        let sentence = "Slower instructions: the extra time is spent in the program itself, on costlier operations, mispredicted branches or memory stalls.";
+        work_is_flat.then(|| (EffectKind::SlowerInstructions, format!("{sentence}{instructions}")))
+    };
+    let outside = view.outside_the_program();
+    let found = match leading {
+        Metric::INSTRUCTIONS => {
+            outside.filter(|_| view.time_outgrew_work()).or_else(|| view.memory_bound())
+        }
+        Metric::CYCLES => view.memory_bound(),
+        Metric::BRANCH_MISSES => return view.branch_bound(),
+        Metric::TIME => {
+            outside.or_else(|| view.memory_bound()).or_else(|| view.branch_bound()).or_else(slower)
+        }
+        _ => {
+            let memory = [Metric::PEAK_MEMORY, Metric::ALLOCATIONS, Metric::ALLOCATED_BYTES];
+            let sentence = format!("More memory: {}.{instructions}", view.movements(&memory));
+            Some((EffectKind::MoreMemory, sentence))
+        }
+    };
+    found.or_else(|| Some((EffectKind::MoreWork, view.more_work())))
 }
 
 /// Points out a function whose share of the time far exceeds its share of the instructions.
@@ -96,8 +117,10 @@ impl View<'_> {
         )
     }
 
-    fn memory_bound(&self) -> Option<String> {
-        self.memory_bound_by_counters().or_else(|| self.memory_bound_in_simulation())
+    fn memory_bound(&self) -> Option<Finding> {
+        let sentence =
+            self.memory_bound_by_counters().or_else(|| self.memory_bound_in_simulation());
+        Some((EffectKind::CacheMisses, sentence?))
     }
 
     fn memory_bound_by_counters(&self) -> Option<String> {
@@ -134,7 +157,7 @@ format!("Memory-bound: IPC is {ipc:.2} (CPI {:.2}) and {rate} of cache reference
         })
     }
 
-    fn branch_bound(&self) -> Option<String> {
+    fn branch_bound(&self) -> Option<Finding> {
         // A misprediction costs about fifteen cycles.
         let simulated = self
             .delta(Metric::BRANCH_MISSES)
@@ -146,14 +169,12 @@ format!("Memory-bound: IPC is {ipc:.2} (CPI {:.2}) and {rate} of cache reference
             .is_some_and(|misses| misses.status == Some(Status::Regressed));
         let counted = self.delta(Metric::BRANCH_MISS_RATE).is_some_and(|rise| rise > 0.02);
         (simulated || gated || counted).then(|| {
-            format!(
-                "Branch-bound: {}.",
-                self.movements(&[Metric::BRANCH_MISSES, Metric::BRANCH_MISS_RATE])
-            )
+            let misses = self.movements(&[Metric::BRANCH_MISSES, Metric::BRANCH_MISS_RATE]);
+            (EffectKind::BranchMisses, format!("Branch-bound: {misses}."))
         })
     }
 
-    fn outside_the_program(&self) -> Option<String> {
+    fn outside_the_program(&self) -> Option<Finding> {
         let (elapsed, kernel) = (self.delta(Metric::TIME)?, self.delta(Metric::SYSTEM_TIME)?);
         let waiting = elapsed - kernel - self.delta(Metric::USER_TIME)?;
         let counts = self.movements(&[
@@ -170,12 +191,14 @@ format!("Memory-bound: IPC is {ipc:.2} (CPI {:.2}) and {rate} of cache reference
         let many_calls =
             self.delta(Metric::SYSTEM_CALLS).is_some_and(|calls| calls * 200.0 > elapsed / 4.0);
         if waiting > elapsed / 2.0 {
-            Some(format!(
-                "Waiting: {} is spent off the CPU, in sleeps, locks or I/O ({counts}).",
-                time(waiting)
+            let place = "off the CPU, in sleeps, locks or I/O";
+            Some((
+                EffectKind::Waits,
+                format!("Waiting: {} is spent {place} ({counts}).", time(waiting)),
             ))
         } else if kernel > elapsed / 2.0 || (many_calls && kernel > elapsed / 4.0) {
-            Some(format!("Kernel: {} is spent in the kernel ({counts}).", time(kernel)))
+            let sentence = format!("Kernel: {} is spent in the kernel ({counts}).", time(kernel));
+            Some((EffectKind::Kernel, sentence))
         } else {
             None
         }

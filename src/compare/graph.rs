@@ -355,6 +355,7 @@ fn flatten(branch: &Branch<'_>, depth: u32, least: f64, nodes: &mut Vec<TreeNode
             depth,
             base: child.costs.base.round(),
             head: child.costs.head.round(),
+            is_own: false,
         });
         flatten(child, depth + 1, least, nodes);
     }

@@ -8,6 +8,7 @@ pub mod functions;
 pub mod graph;
 pub mod saved;
 pub mod self_time;
+pub mod source;
 pub mod timing;
 pub mod traps;
 pub mod view;

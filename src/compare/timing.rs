@@ -74,6 +74,7 @@ pub fn assess(
     result.status = result.limit.map(|limit| {
         interval.map_or(Status::Inconclusive, |interval| judge(interval, limit.max(floor / base)))
     });
+    result.note_floor(floor);
     if metric == Metric::TIME {
         result.pairs = values
             .base

@@ -24,6 +24,8 @@ pub struct Config {
     pub link: Vec<RelativePath>,
     /// Files, folders and globs that base takes from head, so that both run the same benchmark.
     pub bench_files: Vec<RelativePath>,
+    /// Files, folders and globs in which every edited function must run in some benchmark.
+    pub must_cover: Vec<RelativePath>,
     /// Whose compiler builds base.
     pub toolchain: Toolchain,
     /// What it means when base does not build or run.

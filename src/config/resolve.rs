@@ -114,6 +114,7 @@ impl Config {
             ("link", self.link != other.link),
             ("suite", self.suite != other.suite),
             ("bench_files", self.bench_files != other.bench_files),
+            ("must_cover", self.must_cover != other.must_cover),
             ("toolchain", self.toolchain != other.toolchain),
             ("broken_base", self.broken_base != other.broken_base),
             ("accept_trailers", self.accept_trailers != other.accept_trailers),

@@ -78,7 +78,7 @@ impl Checkouts {
             versions.renamed = workspace.renamed_files(base);
             let patterns: Vec<&Path> =
                 rules.recipe.bench_files.iter().map(PathBuf::as_path).collect();
-            copied = workspace.changed_bench_files(&patterns)?;
+            copied = workspace.changed_under(&patterns, "bench_files")?;
             let toolchain = if rules.recipe.shares_toolchain {
                 workspace.changed_toolchain_files()
             } else {

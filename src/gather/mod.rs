@@ -14,6 +14,7 @@ pub mod listing;
 mod pairs;
 pub mod prebuilt;
 mod progress;
+pub mod reach;
 mod residents;
 mod schedule;
 pub mod setup;

@@ -77,6 +77,7 @@ pub fn weigh<'a>(
         }
         if let Some(Standing::Judged(status)) = showing.standing(&Gauge::Metric(metric)) {
             figure.result.status = Some(*status);
+            figure.result.note_floor(floor(subject, &draws, metric));
         }
         Some(figure)
     };
@@ -94,6 +95,17 @@ fn uncounted(metric: Metric) -> Diagnostic {
     Diagnostic::new(format!("its {} were not counted", metric.label)).help("remove that limit")
 }
 
+/// The smallest rise of one iteration that can fail.
+fn floor(subject: Subject<'_>, draws: &Draws<'_>, metric: Metric) -> f64 {
+    match (metric.floor, draws.taken.base.first()) {
+        (Floor::Absolute(floor), _) => floor as f64,
+        (Floor::InRegion(floor), Some(first)) if subject.benchmark().region != Region::Whole => {
+            floor as f64 / first.iterations as f64
+        }
+        (Floor::InRegion(_) | Floor::Configured | Floor::None, _) => 0.0,
+    }
+}
+
 /// How each metric stands that has a limit, and that both sides have.
 fn assess(subject: Subject<'_>, draws: &Draws<'_>) -> Assessments {
     let benchmark = subject.benchmark();
@@ -101,14 +113,7 @@ fn assess(subject: Subject<'_>, draws: &Draws<'_>) -> Assessments {
     let assess = |&metric: &Metric| {
         let first = draws.taken.base.first()?;
         let (base, _) = first.totals.get(metric).zip(draws.totals.head[0].get(metric))?;
-        let floor = match metric.floor {
-            Floor::Absolute(floor) => floor as f64 / base,
-            Floor::InRegion(floor) if benchmark.region != Region::Whole => {
-                floor as f64 / (base * first.iterations as f64)
-            }
-            Floor::InRegion(_) | Floor::Configured | Floor::None => 0.0,
-        };
-        let limit = benchmark.limits.get(metric)?.max(floor);
+        let limit = benchmark.limits.get(metric)?.max(floor(subject, draws, metric) / base);
         let totals = draws.totals.map(Vec::as_slice);
         let assessment = match draws.is_same_work {
             true => counts::level(totals, metric),

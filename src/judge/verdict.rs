@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{BenchmarkResult, Excuse, Report, Status, Verdict};
+use crate::model::{BenchmarkResult, EditedCode, Excuse, Report, Status, Verdict};
 
 /// Puts the worst benchmark first and sets the verdict.
 pub fn conclude(mut report: Report) -> Report {
@@ -34,11 +34,12 @@ fn verdict(report: &Report) -> Verdict {
     let has_leave =
         limits.any(|each| matches!(each.end.excuse(), Some(Excuse::BrokenBase | Excuse::Accepted)));
     // One shard of several may well be empty; the merged report may not.
-    let may_be_empty =
-        report.policy.allow_empty || has_leave || report.shard.is_some_and(|shard| shard.count > 1);
+    let is_part = report.shard.is_some_and(|shard| shard.count > 1);
+    let may_be_empty = report.policy.allow_empty || has_leave || is_part;
     let is_unjudged = !report.errors.is_empty()
         || ends().any(|end| end.is_unmet())
         || is_unaccounted
+        || (!is_part && report.edits.iter().any(EditedCode::breaks_its_rule))
         || report.benchmarks.iter().any(BenchmarkResult::is_an_error)
         || (report.policy.strict && report.count(Status::Inconclusive) > 0)
         || (report.compared_nothing() && !may_be_empty);

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Unit;
 use super::result::number;
+use super::{Sides, Unit};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -15,8 +15,15 @@ pub struct Explanation {
     pub inlined: Option<String>,
     /// Where that is a library's: the project's own function that leads to it.
     pub caller: Option<String>,
+    /// The project's own function to look at, and what happened there.
+    pub owner: Option<String>,
+    pub effect: Option<Effect>,
     /// The line to look at.
     pub line: Option<SourceLine>,
+    /// The line whose cost rose most, if that is another.
+    pub shows_at: Option<SourceLine>,
+    /// The other edits that matter.
+    pub other_lines: Vec<SourceLine>,
     /// Why no changed line is to blame, where none is.
     pub outside_diff: Option<String>,
     pub speed_up: Option<SpeedUp>,
@@ -38,6 +45,38 @@ pub struct SourceLine {
     pub changed: bool,
     /// The extra cost is on it or in what it calls. Otherwise it is the likeliest of the changes.
     pub on_path: bool,
+    /// The change only removes code here, and this is the nearest line that is left.
+    pub removed: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Effect {
+    pub kind: EffectKind,
+    /// The function that is called, for the kinds that are about calls.
+    pub callee: Option<String>,
+    /// Those calls, or else the allocations or the system calls, where they were counted.
+    pub calls: Option<Sides<u64>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum EffectKind {
+    Allocates,
+    ReallocCopies,
+    NotInlined,
+    NewCalls,
+    MoreCalls,
+    CostlierCalls,
+    Waits,
+    Kernel,
+    CacheMisses,
+    BranchMisses,
+    SlowerInstructions,
+    MoreMemory,
+    #[default]
+    #[serde(other)]
+    MoreWork,
 }
 
 /// Amdahl's law, set against what happened. Each speed-up is base's cost over head's.
@@ -71,6 +110,8 @@ pub struct CallTrees {
 pub struct TreeNode {
     pub name: String,
     pub depth: u32,
+    /// It is the project's, and not a library's or the runtime's.
+    pub is_own: bool,
     #[serde(serialize_with = "number")]
     pub base: f64,
     #[serde(serialize_with = "number")]

@@ -22,6 +22,8 @@ pub struct Profile {
     pub lines: Vec<LineCost>,
     /// The function that a line is written in, where debug information was asked.
     pub written_in: FxHashMap<Position, Arc<str>>,
+    /// The project's lines that have instructions, run or not, where debug information was asked.
+    pub lines_with_code: Vec<Position>,
     /// Empty unless the tool recorded whole stacks.
     pub stacks: Vec<Stack>,
 }

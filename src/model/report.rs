@@ -77,6 +77,29 @@ pub struct Report {
     /// All that the plan set out to show, and how each ended.
     #[serde(default)]
     pub obligations: Vec<ObligationResult>,
+    /// The functions that the change edits, and whether a benchmark ran them.
+    #[serde(default)]
+    pub edits: Vec<EditedCode>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct EditedCode {
+    pub file: String,
+    /// The first that is edited, on head.
+    pub line: u32,
+    /// Null for a whole file.
+    pub function: Option<String>,
+    /// Null where nothing can tell.
+    pub ran: Option<bool>,
+    /// The config's `must_cover` holds it.
+    pub must_run: bool,
+}
+
+impl EditedCode {
+    pub fn breaks_its_rule(&self) -> bool {
+        self.must_run && self.ran == Some(false)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

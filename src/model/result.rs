@@ -119,6 +119,11 @@ impl BenchmarkResult {
         worst.or_else(|| Metric::all().find_map(|metric| Some((metric, self.metric(metric)?))))
     }
 
+    /// Its sampled functions are those of an interpreted language.
+    pub fn is_interpreted(&self) -> bool {
+        self.metric(Metric::TIME).is_some_and(|time| time.language.is_some())
+    }
+
     pub fn has_moved(&self) -> bool {
         self.gated()
             .any(|(_, result)| matches!(result.status, Some(Status::Regressed | Status::Improved)))
@@ -177,6 +182,8 @@ pub struct MetricResult {
     /// Null when the metric is not gated or only one side was measured.
     pub status: Option<Status>,
     pub limit: Option<f64>,
+    /// The smallest rise that can fail, in `unit`. It is set where only that let the change pass.
+    pub floor: Option<f64>,
     /// Where the true change lies.
     pub interval: Option<Interval>,
     /// The runs of each side that the figures rest on.
@@ -207,6 +214,14 @@ pub const WHOLE_PROCESS: &str = "whole process";
 impl MetricResult {
     pub fn delta(&self) -> f64 {
         self.head.unwrap_or(0.0) - self.base.unwrap_or(0.0)
+    }
+
+    /// Records a `floor` if the change passed although it is over the limit.
+    pub fn note_floor(&mut self, floor: f64) {
+        let is_over =
+            self.change.zip(self.limit).is_some_and(|(change, limit)| change > limit + 1e-9);
+        self.floor =
+            (is_over && self.status == Some(Status::Unchanged) && floor > 0.0).then_some(floor);
     }
 
     /// The function that grew most, unless that is noise or says little about the whole.

@@ -56,12 +56,13 @@ pub fn percent(fraction: f64) -> String {
         size if size >= 99.95 => format!("{}%", grouped(value.round() as i64)),
         size if size >= 3.0 => format!("{value:.1}%"),
         size if size >= 0.01 => format!("{value:.2}%"),
-        _ => format!("{value:.3}%"),
+        size if size >= 0.0005 => format!("{value:.3}%"),
+        _ => "≈0%".into(),
     }
 }
 
 pub fn change(fraction: f64) -> String {
-    format!("{}{}", if fraction > 0.0 { "+" } else { "" }, percent(fraction))
+    format!("{}{}", if fraction * 100.0 >= 0.0005 { "+" } else { "" }, percent(fraction))
 }
 
 /// 2.17×
@@ -86,6 +87,7 @@ mod tests {
     #[test]
     fn amounts_keep_their_size() {
         assert_eq!(amount(41_200_000.0, Unit::Count), "41.20M");
+        assert_eq!([-1e-7, 1e-7, -6e-6, 0.0].map(change), ["≈0%", "≈0%", "-0.001%", "0%"]);
         assert_eq!(amount(9600.0, Unit::Count), "9,600");
         assert_eq!(amount(999_999.0, Unit::Count), "1.00M");
         assert_eq!(amount(3600.0, Unit::Nanoseconds), "3.60 µs");

@@ -1,5 +1,7 @@
 //! One comparison: plan, gather, judge, explain. `check`, drift, `record` and `bisect` all make these.
 
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::{blank_report, layouts, sides};
@@ -9,11 +11,11 @@ use crate::gather::build::of_its_own;
 use crate::gather::checkouts::Checkouts;
 use crate::gather::launcher::Launcher;
 use crate::gather::setup::Setup;
-use crate::gather::{self, HostRunner, Progress, explain, listing, prebuilt};
+use crate::gather::{self, HostRunner, Progress, explain, listing, prebuilt, reach};
 use crate::judge::layouts::Executed;
 use crate::judge::{self, drift};
 use crate::model::{Caveat, Evidence, Plan, Report, Revision, Sides};
-use crate::plan::{Listing, Options, Project};
+use crate::plan::{Listing, Options, Project, Terms};
 use crate::sys::descendants;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -21,7 +23,7 @@ pub enum Goal {
     /// Measure nothing, and build only if names depend on that.
     Plan,
     Verdict,
-    /// Also find the anchor, before any slow work.
+    /// Also find the anchor, before any slow work, and tell which edits ran.
     VerdictAndAnchor,
 }
 
@@ -80,6 +82,22 @@ impl Comparison {
         }
     }
 
+    /// For comparing head with `base` again on some benchmarks, by this one's definitions and rules.
+    pub fn further(&self, options: &Options, base: &Revision, names: &[String]) -> Options {
+        let planned = self.plan.iter().flat_map(|plan| &plan.benchmarks).map(|it| &it.benchmark);
+        let benchmarks = planned.filter(|it| names.contains(&it.name)).cloned().collect();
+        let terms =
+            self.governing.clone().map(|(project, rules)| Terms { project, rules, benchmarks });
+        Options {
+            baseline: base.commit.clone(),
+            baseline_name: base.name.clone(),
+            filters: names.to_vec(),
+            terms: terms.map(Arc::new),
+            shard: None,
+            ..options.nested()
+        }
+    }
+
     fn attempt(
         &mut self,
         options: &Options,
@@ -89,6 +107,8 @@ impl Comparison {
     ) -> Result<()> {
         let setup = Setup::open(options, Some(started))?;
         let checkouts = self.check_out(&setup, options, goal, progress)?;
+        let required =
+            (goal != Goal::Verdict).then(|| must_cover(&checkouts, options)).transpose()?;
         // Where the names are known, a bad filter or an empty shard costs no build.
         if !checkouts.rules.lists_late() {
             let plan = self.plan.insert(checkouts.plan(
@@ -133,6 +153,9 @@ impl Comparison {
             .map(of_its_own)
             .transpose()?;
         self.judge(goal);
+        if let Some(required) = required.filter(|_| self.evidence.stopped.is_none()) {
+            reach::add_to(&mut self.report, &mut runner, &self.evidence, &required);
+        }
         self.executed =
             explain::executed(&mut runner, &self.evidence, &self.report, options.layout.is_some());
         self.report = explain::all(
@@ -197,6 +220,13 @@ impl Comparison {
         });
         self.is_judged = true;
     }
+}
+
+/// The changed files whose edits must run. Accepting everything lifts that.
+fn must_cover(checkouts: &Checkouts, options: &Options) -> Result<Vec<PathBuf>> {
+    let patterns = Vec::from_iter(checkouts.rules.governing.must_cover.iter().map(|it| &*it.0));
+    let files = checkouts.workspace.changed_under(&patterns, "must_cover")?;
+    Ok(if options.acceptances.iter().any(|it| it.pattern == "*") { Vec::new() } else { files })
 }
 
 /// Found from base, so that a change cannot move its own anchor.

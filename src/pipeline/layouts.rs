@@ -1,13 +1,12 @@
 //! Compares again, with both sides' code laid out differently, for as long as the judge asks.
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use super::comparison::{self, Comparison, Goal};
 use crate::gather::{Event, Progress};
 use crate::judge::layouts::{self, Layout};
-use crate::model::{Policy, Report};
-use crate::plan::{Options, Terms};
+use crate::model::Report;
+use crate::plan::Options;
 
 pub fn rule_out(
     comparison: &Comparison,
@@ -15,7 +14,6 @@ pub fn rule_out(
     started: Instant,
     progress: Progress<'_>,
 ) -> Option<Report> {
-    let (plan, (project, rules)) = (comparison.plan.as_ref()?, comparison.governing.clone()?);
     let base = comparison.report.base.clone().filter(|_| !comparison.executed.is_empty())?;
     let built = Layout { report: comparison.report.clone(), executed: comparison.executed.clone() };
     let mut others: Vec<Layout> = Vec::new();
@@ -28,22 +26,8 @@ pub fn rule_out(
             verb: "Relinking",
             subject: "both sides, since the code only moved",
         });
-        let chosen = plan.benchmarks.iter().filter(|each| names.contains(&each.benchmark.name));
-        let benchmarks = chosen.map(|each| each.benchmark.clone()).collect();
-        let options = Options {
-            baseline: base.commit.clone(),
-            baseline_name: base.name.clone(),
-            filters: names,
-            policy: Policy::default(),
-            terms: Some(Arc::new(Terms {
-                project: project.clone(),
-                rules: rules.clone(),
-                benchmarks,
-            })),
-            shard: None,
-            layout: Some(others.len() as u32 + 1),
-            ..options.nested()
-        };
+        let layout = Some(others.len() as u32 + 1);
+        let options = Options { layout, ..comparison.further(options, &base, &names) };
         let Comparison { report, executed, .. } =
             comparison::compare(&options, Goal::Verdict, started, progress);
         others.push(Layout { report, executed });

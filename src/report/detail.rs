@@ -1,7 +1,7 @@
 //! What follows the summary: one section for each benchmark that needs a look, then the caveats.
 
 use super::document::{self, Block, Line, Tone, code, prose, text};
-use super::{drift, summary, tables};
+use super::{causes, drift, status, summary, tables};
 use crate::diagnostic::some_of;
 use crate::model::units::{amount, counted, factor, percent};
 use crate::model::{
@@ -14,7 +14,7 @@ pub fn section(benchmark: &BenchmarkResult) -> Vec<Block> {
     let reason = || {
         benchmark.reason.as_deref().map(|reason| {
             code(&benchmark.name)
-                .text(format!(" is {}: ", benchmark.status.name()))
+                .text(format!(" is {}: ", status::of_benchmark(benchmark)))
                 .prose(reason)
                 .text(".")
         })
@@ -50,17 +50,18 @@ pub fn section(benchmark: &BenchmarkResult) -> Vec<Block> {
     }) || benchmark.status == Status::Regressed
     {
         blocks.insert(0, Block::Heading(summary::headline(benchmark)));
-        blocks.extend(
-            benchmark.diagnosis.as_deref().map(|diagnosis| Block::Paragraph(prose(diagnosis))),
-        );
         let explanation = benchmark.explanation.as_ref();
-        blocks.extend(explanation.and_then(amdahl).map(Block::Paragraph));
-        if let Some(line) = explanation.and_then(|explanation| explanation.line.as_ref()) {
-            blocks.extend([
-                Block::Paragraph(text("Where: ").then(summary::place(benchmark))),
-                Block::Quote(vec![format!("{}: {}", line.line, document::tidy(&line.text, 200))]),
-            ]);
+        let has_owner = explanation.is_some_and(|it| it.owner.is_some());
+        if has_owner || explanation.is_some_and(|it| it.line.is_some()) {
+            blocks.push(Block::Paragraph(text("Where: ").then(summary::place(benchmark))));
+            blocks.extend(explanation.and_then(causes::excerpt));
         }
+        let diagnosis = benchmark.diagnosis.as_deref().map(prose);
+        let self_cost =
+            summary::self_cost(benchmark).filter(|it| has_owner && Some(it) != diagnosis.as_ref());
+        let self_cost = self_cost.map(|line| text("By self cost, ").then(line));
+        let remarks = [diagnosis, self_cost, explanation.and_then(amdahl)];
+        blocks.extend(remarks.into_iter().flatten().map(Block::Paragraph));
         blocks.extend(function_tables(benchmark));
         blocks.extend(native_figures(benchmark).map(Block::Paragraph));
     }
@@ -74,7 +75,7 @@ pub fn section_after(
     is_worst: bool,
 ) -> Vec<Block> {
     let said = summary.facts.iter().find(|(label, _)| is_worst && *label == "Where");
-    let repeats = |block: &Block| matches!((block, said), (Block::Paragraph(line), Some((_, place))) if line.0.ends_with(&place.0));
+    let repeats = |block: &Block| matches!((block, said), (Block::Paragraph(line), Some((_, place))) if line.0.len() > 1 && place.0.starts_with(&line.0[1..]));
     section(benchmark).into_iter().filter(|block| !repeats(block)).collect()
 }
 
@@ -100,24 +101,21 @@ fn function_tables(benchmark: &BenchmarkResult) -> Vec<Block> {
         benchmark.metric(metric).is_some_and(|result| result.status == Some(Status::Regressed))
     };
     let unsampled = benchmark.metric(Metric::TIME).is_none_or(|time| time.functions.is_empty());
-    let outside = benchmark
-        .diagnosis
-        .as_deref()
-        .is_some_and(|text| text.starts_with("Kernel") || text.starts_with("Waiting"));
+    let change = |metric: Metric| benchmark.metric(metric).and_then(|it| it.change).unwrap_or(0.0);
     let is_wanted = |&metric: &Metric| match metric {
         _ if Some(metric) == leading => true,
         Metric::TIME => true,
         Metric::INSTRUCTIONS => unsampled || !benchmark.budgets.is_empty(),
         // When instructions failed too, cycles usually repeat their story.
-        Metric::CYCLES => {
-            failed(metric)
-                && benchmark.diagnosis.as_deref().is_some_and(|text| text.starts_with("Memory"))
-        }
-        Metric::SYSTEM_CALLS => outside,
+        Metric::CYCLES => failed(metric) && change(metric) > 2.0 * change(Metric::INSTRUCTIONS),
+        Metric::SYSTEM_CALLS => failed(Metric::TIME) && change(metric) > 0.05,
         _ => failed(metric),
     };
-    Metric::all()
-        .filter(is_wanted)
+    let mut metrics: Vec<Metric> = Metric::all().filter(is_wanted).collect();
+    // The others list the interpreter's own functions.
+    metrics.sort_by_key(|&metric| benchmark.is_interpreted() && metric != Metric::TIME);
+    metrics
+        .into_iter()
         .filter_map(|metric| tables::functions(metric, benchmark.metric(metric)?))
         .map(Block::Table)
         .collect()
@@ -148,11 +146,12 @@ fn native_figures(benchmark: &BenchmarkResult) -> Option<Line> {
     (!figures.is_empty()).then(|| text(format!("Native runs: {}.", figures.join("; "))))
 }
 
-/// A caveat that many benchmarks share is given once.
-pub fn caveats(report: &Report) -> Vec<Block> {
+/// A caveat that many benchmarks share is given once. Of theirs, only those that `is_wanted` are.
+pub fn caveats(report: &Report, is_wanted: fn(&BenchmarkResult, &Caveat) -> bool) -> Vec<Block> {
     let mut kinds: Vec<Vec<(&str, &Caveat)>> = Vec::new();
     for (name, caveat) in report.benchmarks.iter().flat_map(|benchmark| {
-        benchmark.caveats.iter().map(|caveat| (benchmark.name.as_str(), caveat))
+        let wanted = benchmark.caveats.iter().filter(move |caveat| is_wanted(benchmark, caveat));
+        wanted.map(|caveat| (benchmark.name.as_str(), caveat))
     }) {
         match kinds.iter_mut().take(100).find(|kind| kind[0].1.kind == caveat.kind) {
             Some(kind) => kind.push((name, caveat)),

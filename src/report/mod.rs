@@ -4,16 +4,21 @@
 
 pub mod annotations;
 mod bisection;
+mod causes;
 mod detail;
+mod digest;
 pub mod document;
 mod drift;
+mod groups;
 pub mod history;
 pub mod html;
 pub mod json;
 pub mod junit;
 pub mod markdown;
+mod names;
 pub mod plan;
 pub mod profile;
+mod status;
 mod summary;
 mod tables;
 pub mod terminal;

@@ -1,8 +1,8 @@
 //! The tables that every format shares.
 
 use super::document::{Line, Table, Tone, code, text};
-use super::drift;
 use super::summary::{budget_basis, growth};
+use super::{drift, status};
 use crate::model::units::{self, amount, counted, percent, signed};
 use crate::model::{
     BenchmarkResult, BudgetResult, DriftResult, DriftStatus, FunctionChange, Metric, MetricResult,
@@ -25,17 +25,12 @@ pub fn overview<'a>(benchmarks: impl IntoIterator<Item = &'a BenchmarkResult>) -
             metrics.map(|(metric, result)| metric_row(benchmark, metric, result)).collect();
         rows.extend(benchmark.budgets.iter().map(|budget| budget_row(benchmark, budget)));
         if rows.is_empty() || (benchmark.error.is_some() && benchmark.status != Status::Regressed) {
-            let note = if !benchmark.measured
-                && benchmark.error.is_none()
-                && benchmark.status != Status::Removed
-            {
-                "not measured"
-            } else {
-                ""
-            };
+            let is_skipped = !benchmark.measured && benchmark.status > Status::Failed;
+            let is_plain = benchmark.error.is_none() && benchmark.status != Status::Removed;
+            let note = if is_skipped && is_plain { status::NOT_MEASURED } else { "" };
             rows = vec![(
                 Tone::of(benchmark.status),
-                ["", note, "", "", "", "", benchmark.status.name()].map(text).into(),
+                ["", note, "", "", "", "", status::of_benchmark(benchmark)].map(text).into(),
             )];
         }
         let notable = benchmark.drift.iter().filter(|drift| drift.status < DriftStatus::Within);
@@ -76,7 +71,7 @@ fn metric_row(
         value(result, result.head),
         change(metric, result),
         limit,
-        status.map_or("", Status::name).into(),
+        status.map(|it| status::of_metric(result, it)).unwrap_or_default(),
     ];
     (status.map_or(Tone::Plain, Tone::of), cells.map(text).into())
 }
@@ -149,15 +144,15 @@ pub fn functions(metric: Metric, result: &MetricResult) -> Option<Table> {
         }
     });
     shown.truncate(SHOWN_FUNCTIONS);
-    if shown.is_empty() {
+    if shown.iter().all(|row| row.noise) {
         return None;
     }
     let listed: f64 = result.functions.iter().map(|row| row.delta).sum();
     let total = listed + result.remainder.map_or(0.0, |rest| rest.delta);
-    let title = if metric == Metric::TIME {
-        "self time (sampled)".into()
-    } else {
-        format!("{} by function", metric.label)
+    let title = match (metric, &result.language) {
+        (Metric::TIME, Some(language)) => format!("self time in {language} (sampled)"),
+        (Metric::TIME, None) => "self time (sampled)".into(),
+        _ => format!("{} by function", metric.label),
     };
     let mut table = Table::new(&[&title, ">base", ">head", ">change", ">share of samples", ""]);
     for row in &shown {

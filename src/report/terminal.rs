@@ -1,7 +1,8 @@
 //! The report as plain text, with colour where it is wanted. Words always carry the meaning.
 
 use super::document::{self, Block, Line, Span, Table, Tone, text};
-use super::{bisection, detail, drift, summary, tables};
+use super::names::Names;
+use super::{bisection, causes, detail, drift, summary, tables};
 use crate::model::{Report, Verdict};
 
 #[derive(Clone, Copy, Default)]
@@ -52,14 +53,18 @@ pub fn render(report: &Report, style: Style) -> String {
     if anything_ran && !report.benchmarks.is_empty() {
         sections.push(vec![Block::Table(tables::overview(&report.benchmarks))]);
     }
-    for (index, benchmark) in report.benchmarks.iter().enumerate() {
-        sections.push(detail::section_after(&summary, benchmark, index == 0));
-        let others = tables::other_metrics(benchmark).filter(|_| style.verbose);
-        sections.extend(others.map(|table| {
+    let names = Names::of(report);
+    for (index, cause) in causes::of(report).iter().enumerate() {
+        let mut section = detail::section_after(&summary, cause[0], index == 0);
+        section.extend(causes::likewise(cause, &names));
+        sections.push(section);
+    }
+    for benchmark in report.benchmarks.iter().filter(|_| style.verbose) {
+        sections.extend(tables::other_metrics(benchmark).map(|table| {
             vec![Block::Heading(document::code(&benchmark.name)), Block::Table(table)]
         }));
     }
-    sections.extend([drift::section(report), detail::caveats(report)]);
+    sections.extend([drift::section(report), detail::caveats(report, |_, _| true)]);
     let body =
         sections.iter().filter(|section| !section.is_empty()).map(|section| blocks(section, style));
 

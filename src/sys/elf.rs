@@ -1,6 +1,7 @@
 //! What an executable says about itself. Anything that is not ELF says nothing.
 
 use std::fs::File;
+use std::ops::Range;
 use std::path::Path;
 
 use object::{Object, ObjectSection, ObjectSymbol, ReadCache, SymbolKind};
@@ -16,11 +17,19 @@ fn inspect<T: Default>(
 
 /// The mangled names of the functions that it defines.
 pub fn functions(path: &Path) -> Vec<String> {
+    placed_functions(path).into_iter().map(|(name, _)| name).collect()
+}
+
+/// Likewise, each with its addresses.
+pub fn placed_functions(path: &Path) -> Vec<(String, Range<u64>)> {
     inspect(path, |file| {
         let symbols = file.symbols().chain(file.dynamic_symbols());
         let defined =
             symbols.filter(|symbol| symbol.kind() == SymbolKind::Text && !symbol.is_undefined());
-        defined.filter_map(|symbol| symbol.name().ok().map(str::to_owned)).collect()
+        let placed = defined.filter_map(|it| {
+            Some((it.name().ok()?.to_owned(), it.address()..it.address().saturating_add(it.size())))
+        });
+        placed.collect()
     })
 }
 

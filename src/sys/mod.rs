@@ -1,6 +1,7 @@
 //! Processes, git, files and the host.
 
 pub mod descendants;
+pub mod dwarf;
 pub mod elf;
 pub mod files;
 pub mod git;

@@ -160,11 +160,11 @@ impl Workspace {
         Ok(())
     }
 
-    /// The changed paths that `bench_files` covers.
-    pub fn changed_bench_files(&self, patterns: &[&Path]) -> Result<Vec<PathBuf>> {
+    /// The changed paths that the `patterns` of the config's `key` cover.
+    pub fn changed_under(&self, patterns: &[&Path], key: &str) -> Result<Vec<PathBuf>> {
         let mut covered = BTreeSet::new();
         for pattern in patterns {
-            let full = self.in_repository(pattern, "bench_files")?;
+            let full = self.in_repository(pattern, key)?;
             // `*` already crosses folders, so `**/` must also match no folder at all.
             let globs =
                 [full.to_string_lossy().into_owned(), full.to_string_lossy().replace("**/", "")];
@@ -177,7 +177,7 @@ impl Workspace {
                 .any(|&side| self.checkouts[side].files.keys().any(|path| matches(path)))
             {
                 return Err(Diagnostic::new(format!(
-                    "`bench_files` names `{}`, which matches no file",
+                    "`{key}` names `{}`, which matches no file",
                     pattern.display()
                 ))
                 .help("paths are relative to the config file, and must not be ignored by git"));

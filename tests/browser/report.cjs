@@ -14,17 +14,22 @@ open(executablePath, file, async (page) => {
   await page.keyboard.press("Enter");
   assert.deepEqual(await names(), descending.toReversed());
 
-  const frame = page.locator(".frames button", { hasText: /^fold$/ });
+  const frame = page.locator(".frames button:visible", { hasText: /^fold$/ });
   const width = async () => (await frame.boundingBox()).width;
   const before = await width();
-  assert.match(await page.innerText(".flame"), /inferred from call edges/);
-  await page.locator(".frames button", { hasText: /^main$/ }).focus();
+  assert.match(await page.innerText("main"), /inferred from call edges/);
+  await page.locator(".frames button:visible", { hasText: /^main$/ }).focus();
   for (const key of ["ArrowDown", "ArrowRight", "Enter"]) await page.keyboard.press(key);
   assert.ok((await width()) > 2 * before);
   await page.keyboard.press("Escape");
   assert.ok(Math.abs((await width()) - before) < 1);
   await page.getByRole("searchbox").fill("FOLD");
   assert.match(await page.innerText(".flame output"), /^(2[5-9]|3\d)\.\d% matches/);
+
+  const frames = () => page.locator(".frames button:visible").allInnerTexts();
+  assert.equal((await frames())[0], "main");
+  await page.getByLabel("Unfold the runtime's frames").press("Space");
+  assert.ok((await frames()).indexOf("main") > 0);
 
   await page.getByText("Bottom-up tree").press("Enter");
   assert.ok(await page.locator(".tree").nth(1).getByText("scramble").first().isVisible());

@@ -115,3 +115,99 @@ fn an_improvement_is_set_against_amdahls_law() {
         (gain["predicted"].as_f64().unwrap() - gain["measured"].as_f64().unwrap()).abs() < 0.01
     );
 }
+
+/// The opening's line on where to look, once the edits are made to `source`.
+fn place(source: &str, bench: &str, edits: &[(&str, &str)]) -> String {
+    let repo = Repo::program(source, "thresholds.time = 'off'", bench);
+    edits.iter().for_each(|(from, to)| repo.edit("main.c", from, to));
+    let run = repo.check(&[]);
+    run.exits(1).stdout.lines().nth(2).unwrap().trim_start_matches("  Where:").trim().into()
+}
+
+const WORDS: &str = "#include <stdlib.h>
+#include <string.h>
+#define ROUNDS 20000
+volatile unsigned sink;
+static inline void weigh(const char *word) {
+  for (; *word; word++) sink += *word;
+}
+__attribute__((noinline)) void scan(const char *text) {
+  if (!text) sink = 1;
+  weigh(text);
+}
+int main(void) {
+  for (int i = 0; i < ROUNDS; i++) {
+    scan(\"a few words\");
+  }
+  return 0;
+}
+";
+
+#[test]
+#[ignore = "slow"]
+fn the_opening_says_what_the_projects_own_function_does_and_passes_over_harmless_edits() {
+    let harmless = [("sink += *word", "sink = *word + sink"), ("  return 0;", "  return !sink;")];
+    for (edit, told) in [
+        (
+            ("  weigh(text);", "  char *copy = strdup(text);\n  weigh(copy);\n  free(copy);"),
+            "`scan` allocates more (20.00k more times, 0 → 20.00k). Changed line: main.c:10",
+        ),
+        (
+            ("  weigh(text);", "  weigh(text);\n  weigh(text + 1);"),
+            "`scan` spends more in `weigh`. Changed line: main.c:11",
+        ),
+        (
+            ("ROUNDS 20000", "ROUNDS 30000"),
+            "`main` calls `scan` more often (20.00k → 30.00k). Changed line: main.c:3",
+        ),
+    ] {
+        let place = place(WORDS, "", &[harmless[0], harmless[1], edit]);
+        assert!(place.starts_with(told), "{place}");
+    }
+}
+
+#[test]
+#[ignore = "slow"]
+fn lost_inlining_is_told_and_a_line_that_did_not_run_is_not_blamed() {
+    let source = WORDS.replace("static inline", "__attribute__((always_inline)) static inline")
+        + "void unused(void) {\n  sink = 2;\n}\n";
+    let source = source.replace("a few words", "a");
+    let place = place(&source, "", &[("always_inline", "noinline"), ("sink = 2", "sink = 3")]);
+    assert!(place.starts_with("`weigh` is no longer inlined into `scan`"), "{place}");
+    assert!(!place.contains("main.c:19"), "{place}");
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_copy_inside_realloc_is_called_that() {
+    let source = "#include <stdlib.h>\nchar *volatile kept;\n__attribute__((noinline)) void grow(char *block) { kept = realloc(block, 60000); }\nint main(void) {\n  char *block = malloc(50000);\n  grow(block);\n}\n";
+    let place =
+        place(source, "function = 'grow'", &[("  grow(", "  kept = malloc(3000);\n  grow(")]);
+    assert!(place.starts_with("in `grow`, `realloc` now copies"), "{place}");
+}
+
+#[test]
+#[ignore = "slow"]
+fn one_cause_is_told_once_and_the_suggested_commands_work() {
+    let config = "build = 'cc -O2 -g main.c -o app'\nthresholds.time = 'off'\n[[bench]]\nname = \"it's/sum/{n}\"\ncommand = ['./app', '{n}']\nmatrix.n = ['1', '2', '3']";
+    let repo = Repo::with(&[("main.c", MAIN_C), ("perfgate.toml", config), (".gitignore", "app")]);
+    repo.slow_down();
+    repo.check(&["--markdown", "../comment.md"]).exits(1);
+    let comment = repo.read("../comment.md");
+    let open: Vec<&str> =
+        comment.lines().take_while(|line| !line.starts_with("<details>")).collect();
+    assert!(open.len() <= 20 && open[2].contains("moves 3 benchmarks"), "{comment}");
+    assert!(open[1].contains("geometric mean; 3 up, 0 down"), "{comment}");
+    assert_eq!(
+        open.iter().filter(|line| line.starts_with("| `sum/*` (3)")).count(),
+        1,
+        "{comment}"
+    );
+    assert_eq!(comment.matches("| instructions by function").count(), 1, "{comment}");
+
+    let commands: Vec<&str> = open[4].split('`').skip(1).step_by(2).collect();
+    let folder = crate::support::binary().parent().unwrap().display().to_string();
+    let pasted = format!("PATH='{folder}':$PATH; {}", commands[0]);
+    assert_eq!(repo.sh(&format!("{pasted} >&2 || echo $?")), "1");
+    repo.sh(&format!("{pasted} {}", commands[1]));
+}

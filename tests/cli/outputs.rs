@@ -77,3 +77,38 @@ fn the_docs_name_every_key_of_both_schemas() {
         assert!(keys.len() > 30 && missing.is_empty(), "{page} lacks {missing:?}");
     }
 }
+
+#[test]
+fn people_are_told_of_limits_floors_and_deadlines_in_their_own_words() {
+    let metric = |change: f64, floor: Option<f64>| serde_json::json!({ "base": 100, "head": 100.0 * (1.0 + change), "change": change, "limit": 0.1, "status": "unchanged", "floor": floor });
+    let advice = serde_json::json!([{ "kind": "start-up", "message": "it is mostly start-up" }]);
+    let mut benchmarks = vec![
+        serde_json::json!({ "name": "a", "status": "unchanged", "metrics": { "instructions": metric(0.06, None) }, "caveats": advice }),
+        serde_json::json!({ "name": "b", "status": "unchanged", "metrics": { "instructions": metric(0.2, Some(50.0)) } }),
+        serde_json::json!({ "name": "c", "status": "unchanged", "metrics": { "instructions": metric(-1e-9, None) } }),
+    ];
+    let repo = Repo::empty();
+    let comment = |benchmarks: &[serde_json::Value]| {
+        let report =
+            serde_json::json!({ "schema": 1, "verdict": "pass", "benchmarks": benchmarks });
+        repo.write("report.json", &report.to_string());
+        repo.run(&["report", "report.json", "--markdown", "-"]).stdout
+    };
+    let clean = comment(&benchmarks);
+    assert!(
+        clean.lines().count() == 1 && clean.contains("2 of 3 benchmarks within limit"),
+        "{clean}"
+    );
+
+    benchmarks.push(serde_json::json!({ "name": "d", "status": "failed", "measured": false }));
+    let cut_off = comment(&benchmarks);
+    for row in [
+        "| +6.0% | within limit |",
+        "under the floor of 50 |",
+        "| ≈0% | unchanged |",
+        "| **not measured** |",
+    ] {
+        assert!(cut_off.contains(row), "{row} is missing from {cut_off}");
+    }
+    assert!(!cut_off.contains("start-up") && !cut_off.contains("failed"), "{cut_off}");
+}

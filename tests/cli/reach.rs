@@ -1,1 +1,83 @@
 //! What a pass does not cover.
+
+use crate::support::{Outcome, Repo};
+
+const PROGRAM: &str = "volatile unsigned sink;
+static inline unsigned twice(unsigned x) { return x * 2; }
+int rounds(void) { return 300000; }
+__attribute__((noinline)) void load(void) {
+  for (int i = 0; i < rounds(); i++) sink += twice(i);
+}
+__attribute__((noinline)) void save(void) {
+  for (int i = 0; i < 1000; i++) sink ^= i;
+}
+int main(int argc, char **argv) { if (argc > 1) save(); else load(); return 0; }
+";
+
+fn edited(top: &str, bench: &str) -> Repo {
+    let repo = Repo::program(PROGRAM, top, bench);
+    repo.edit("main.c", "i < 1000;", "i < 1001;");
+    repo
+}
+
+fn unreached(run: &Outcome) -> Vec<&str> {
+    let edits = run.report["edits"].as_array().unwrap().iter();
+    edits.filter(|it| it["ran"] == false).map(|it| it["function"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn an_edit_that_no_benchmark_ran_is_named_and_inlined_code_is_not() {
+    let repo = edited("", "");
+    repo.edit("main.c", "x * 2", "x * 4");
+    repo.edit("main.c", "300000", "300001");
+    let run = repo.check(&["--markdown", "../comment.md"]);
+    assert_eq!(unreached(run.exits(0)), ["save"]);
+    let comment = repo.read("../comment.md");
+    assert!(comment.lines().count() == 1 && comment.contains("`save` (`main.c:8`)"), "{comment}");
+}
+
+#[test]
+#[ignore = "slow"]
+fn must_cover_makes_that_an_error_until_it_is_accepted_or_run() {
+    let repo = edited("must_cover = ['*.c']", "");
+    repo.check(&[]).exits(2).says(&["`must_cover`", "`save`"]);
+    repo.check(&["--accept", "*"]).exits(0);
+
+    repo.edit(
+        "perfgate.toml",
+        "name = \"work\"",
+        "name = 'a'\ncommand = ['./app', '1']\n[[bench]]\nname = 'b'",
+    );
+    for shard in ["1/2", "2/2"] {
+        let report = format!("../{}.json", &shard[..1]);
+        repo.run(&["check", "--baseline", "main", "--shard", shard, "--json", &report]).exits(0);
+    }
+    let merged = repo.run(&["report", "../1.json", "../2.json", "--json", "-"]);
+    assert_eq!(merged.exits(0).report["edits"][0]["ran"], true);
+
+    repo.edit("perfgate.toml", "*.c", "*.cc");
+    repo.check(&[]).exits(2).says(&["`must_cover` names `*.cc`, which matches no file"]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn without_debug_information_nothing_is_claimed() {
+    let repo = edited("", "");
+    let build = ["--build", "cc -O2 main.c -o app"];
+    assert!(unreached(repo.check(&build).exits(0)).is_empty());
+    repo.edit("perfgate.toml", "build =", "must_cover = ['main.c']\nbuild =");
+    repo.check(&build).exits(2).says(&["debug information"]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn rust_that_the_linker_dropped_did_not_run_and_tests_do_not_count() {
+    let library = "pub fn used(n: u64) -> u64 {\n    (0..n).map(std::hint::black_box).sum()\n}\npub fn unused<T: ToString>(item: T) -> usize {\n    let text = item.to_string();\n    text.len() + 1\n}\n#[cfg(test)]\nmod tests {\n    fn helper() -> u8 {\n        let n = 2;\n        n + 1\n    }\n}\n";
+    let main = "mod library;\nfn main() { println!(\"{}\", library::used(99999)); }\n";
+    let repo = Repo::with(&[("library.rs", library), ("main.rs", main)]);
+    repo.edit("library.rs", "+ 1", "+ 2");
+    repo.edit("library.rs", "0..n", "1..n");
+    let run = repo.check(&["--build", "rustc -O -g main.rs -o app", "--", "./app"]);
+    assert_eq!(unreached(run.exits(0)), ["unused"]);
+    assert_eq!(run.report["edits"].as_array().unwrap().len(), 2);
+}

@@ -1,18 +1,18 @@
-//! Joins the path of the extra cost with the diff.
+//! Follows the extra cost from where it is spent to the edit that caused it.
 
 use std::collections::BTreeMap;
 
-use super::Sources;
-use super::lines::{self, Costs, Entry};
-use crate::compare::functions::last_segment;
-use crate::compare::graph::Graph;
-use crate::diagnostic::quoted;
-use crate::model::{Explanation, FunctionId, Hunk, Sides, SourceLine};
+use super::edits::{Edit, Edits};
+use super::rise::{Rise, gain};
+use super::{Sources, costs, effect, excerpts, outside};
+use crate::compare::source::words;
+use crate::model::{BenchmarkResult, EffectKind, Explanation, FunctionId, SourceLine};
 
-/// A hunk that carries this much of the increase needs no other evidence.
+/// Edited lines that add this much of the increase need no other evidence.
 const CONVINCING_SHARE: f64 = 0.3;
-/// Lines that open or close a function often cost nothing, so its extent is taken a little wider.
-const SLACK_LINES: u32 = 2;
+/// Another edit is named if it has this much.
+const NOTABLE_SHARE: f64 = 0.15;
+const MOST_OTHERS: usize = 2;
 /// Changes here can cost something although no instruction is attributed to them.
 const HEADERS: [&str; 5] = [".h", ".hpp", ".hh", ".inc", ".inl"];
 const SOURCES: [&str; 14] = [
@@ -21,313 +21,206 @@ const SOURCES: [&str; 14] = [
 ];
 
 pub struct Inquiry<'a> {
-    pub graphs: &'a Sides<Graph<'a>>,
-    pub costs: &'a Sides<Costs<'a>>,
-    /// From base's names to head's.
-    pub renamed: &'a BTreeMap<&'a str, &'a str>,
+    pub rise: &'a Rise<'a>,
+    pub edits: &'a Edits<'a>,
     pub sources: Sources<'a>,
+    /// The graph shows the rise. If not, only the samples' top function says where it is.
+    pub is_visible: bool,
 }
 
-/// A hunk that changes code.
+/// An edited function, and the part of the increase that leads to it.
 #[derive(Clone, Copy)]
-struct Edit<'a> {
-    file: &'a str,
-    hunk: &'a Hunk,
-    first_code: u32,
+struct Cause {
+    function: FunctionId,
+    part: f64,
 }
 
-impl<'a> Inquiry<'a> {
-    pub fn blame(&self, explanation: &mut Explanation) {
-        let head = &self.graphs.head;
-        let chain = self.chain(&explanation.function);
-        let first_own = chain.iter().position(|&function| self.costs.head.is_own[function]);
-        explanation.caller =
-            first_own.filter(|&depth| depth > 0).map(|depth| head.name(chain[depth]).to_owned());
+impl Inquiry<'_> {
+    pub fn blame(&self, result: &BenchmarkResult, explanation: &mut Explanation) {
+        let rise = self.rise;
+        let top = rise.named(&explanation.function);
+        let chain = top.map(|top| rise.chain(top)).unwrap_or_default();
+        let name = |function| rise.head.name(function).to_owned();
+        let spenders = self.spenders(top, &chain);
+        let inlined = top.and_then(|top| self.inlined_culprit(top));
+        let first_own = chain.iter().position(|&function| rise.is_own(function));
+        explanation.inlined = inlined.map(name);
+        explanation.caller = first_own.filter(|&at| at > 0).map(|at| name(chain[at]));
 
-        explanation.inlined = chain.first().and_then(|&function| self.inlined_culprit(function));
-
-        let edits = self.edits();
-        let on_chain = chain.iter().find_map(|&function| self.edit_within(function, &edits));
-        let dependency = self.moved_dependency(&chain[..first_own.unwrap_or(chain.len())]);
+        let causes = self.causes(&spenders);
+        let is_proved = causes.first().is_some_and(|it| self.is_convincing(it.function, 0.0));
+        let library = &chain[..first_own.unwrap_or(chain.len())];
         // A moved dependency outweighs an edit that merely lies on the way to it.
-        let found = on_chain
-            .filter(|(_, gain)| dependency.is_none() || *gain >= self.convincing())
-            .map(|(edit, _)| (edit, true));
-        match found.or_else(|| self.edit_elsewhere(&edits, &chain).filter(|_| dependency.is_none()))
-        {
-            Some((edit, on_path)) => {
-                explanation.line =
-                    self.source_line(edit.file, self.costliest_line(edit), true, on_path)
-            }
-            None => {
-                explanation.outside_diff = dependency.or_else(|| self.other_changes());
-                let lines = lines::aligned(self.costs, self.sources.change)
-                    .into_iter()
-                    .filter(|(_, costs)| costs.head > costs.base);
-                let hottest =
-                    lines.max_by(|a, b| (a.1.head - a.1.base).total_cmp(&(b.1.head - b.1.base)));
-                explanation.line =
-                    hottest.and_then(|((file, line), _)| self.source_line(file, line, false, true));
-            }
-        }
-    }
+        let dependency =
+            outside::moved_dependency(rise, self.sources.change, library).filter(|_| !is_proved);
+        let uninlined = effect::lost_inlining(rise, self.edits).filter(|_| !is_proved);
+        let cause = causes.first().copied().filter(|_| dependency.is_none());
+        let owner = uninlined.map(|(caller, _)| caller).or(cause.map(|it| it.function));
+        let owner = owner.or(spenders.first().map(|it| it.0)).or(first_own.map(|at| chain[at]));
+        explanation.owner = owner.map(name);
+        explanation.effect =
+            owner.map(|owner| effect::of(result, rise, (owner, &chain), uninlined.map(|it| it.1)));
 
-    fn inlined_culprit(&self, function: FunctionId) -> Option<String> {
-        let mut gains: BTreeMap<&str, f64> = BTreeMap::new();
-        for (costs, id, sign) in [
-            (&self.costs.base, self.on_base(function), -1.0),
-            (&self.costs.head, Some(function), 1.0),
-        ] {
-            for entry in costs
-                .entries
-                .iter()
-                .filter(|entry| Some(entry.function) == id && entry.callee.is_none())
-            {
-                *gains.entry(entry.written_in.unwrap_or_default()).or_default() +=
-                    sign * entry.cost;
-            }
-        }
-        let risen: f64 = gains.values().filter(|gain| **gain > 0.0).sum();
-        let (name, _) = gains.into_iter().find(|(_, gain)| *gain > risen / 2.0)?;
-        (!name.is_empty() && last_segment(name) != last_segment(self.graphs.head.name(function)))
-            .then(|| name.to_owned())
-    }
-
-    fn convincing(&self) -> f64 {
-        CONVINCING_SHARE
-            * (self.graphs.head.whole - self.graphs.base.whole).max(0.01 * self.graphs.head.whole)
-    }
-
-    fn on_base(&self, function: FunctionId) -> Option<FunctionId> {
-        let (name, base) = (self.graphs.head.name(function), &self.graphs.base);
-        (0..base.own.len()).find(|&each| {
-            self.renamed.get(base.name(each)).copied().unwrap_or(base.name(each)) == name
-        })
-    }
-
-    /// The function, then at each step the caller through which most of the extra cost came.
-    fn chain(&self, name: &str) -> Vec<FunctionId> {
-        let Sides { base, head } = self.graphs;
-        let mut chain: Vec<FunctionId> =
-            (0..head.own.len()).find(|&function| head.name(function) == name).into_iter().collect();
-        while let Some(&callee) = chain.last().filter(|_| chain.len() < 100) {
-            let before = self.on_base(callee);
-            let gain = |caller: FunctionId, cost: f64| {
-                cost - before
-                    .and_then(|before| base.callers[before].get(&self.on_base(caller)?))
-                    .map_or(0.0, |edge| edge.cost)
-            };
-            let callers = head.callers[callee].iter().filter(|(caller, _)| !chain.contains(caller));
-            let best = callers
-                .map(|(&caller, edge)| (gain(caller, edge.cost), edge.cost, caller))
-                .max_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
-            let Some((.., caller)) = best else { break };
-            chain.push(caller);
-        }
-        chain
-    }
-
-    fn edits(&self) -> Vec<Edit<'a>> {
-        let hunks = self
-            .sources
-            .change
-            .hunks
-            .iter()
-            .flat_map(|(file, hunks)| hunks.iter().map(move |hunk| (file, hunk)));
-        hunks
-            .filter(|(_, hunk)| !self.only_renames(hunk))
-            .filter_map(|(file, hunk)| Some(Edit { file, hunk, first_code: hunk.first_code? }))
-            .collect()
-    }
-
-    fn only_renames(&self, hunk: &Hunk) -> bool {
-        let words = hunk.code.map(|code| {
-            code.split_inclusive(|c: char| !c.is_alphanumeric() && c != '_').collect::<Vec<_>>()
+        explanation.line = cause.and_then(|cause| self.line_of(cause)).or_else(|| {
+            let edit = self.edit_elsewhere(owner).filter(|_| dependency.is_none())?;
+            self.changed_line(edit, false)
         });
-        let is_rename = |old: &str, new: &str| {
-            self.renamed
-                .iter()
-                .any(|(from, to)| old.replacen(&last_segment(from), &last_segment(to), 1) == new)
+        let hottest = spenders.first().and_then(|it| self.hottest_line(it.0));
+        let Some(line) = &explanation.line else {
+            explanation.outside_diff = dependency
+                .or_else(|| outside::other_changes(rise, self.edits, self.sources.change));
+            explanation.line = hottest;
+            return;
         };
-        words.base.len() == words.head.len()
-            && words
-                .base
-                .iter()
-                .zip(&words.head)
-                .all(|(old, new)| old == new || is_rename(old, new))
+        let is_apart = |other: &SourceLine| (&other.file, other.line) != (&line.file, line.line);
+        let is_told =
+            explanation.effect.as_ref().is_some_and(|it| it.kind == EffectKind::MoreCalls);
+        explanation.shows_at = hottest.filter(|it| is_apart(it) && !is_told);
+        let others = self.others(&causes).into_iter().filter_map(|cause| self.line_of(cause));
+        explanation.other_lines = others.filter(is_apart).take(MOST_OTHERS).collect();
     }
 
-    /// What an edit's lines cost on head over what those it replaced did, in `function` or anywhere.
-    fn gain(&self, edit: Edit<'_>, function: Option<Sides<Option<FunctionId>>>) -> f64 {
-        let cost = |side| -> f64 {
-            let is_counted = |entry: &&Entry<'_>| {
-                edit.hunk.lines[side].contains(&entry.line)
-                    && entry.file == edit.file
-                    && function.is_none_or(|ids| ids[side] == Some(entry.function))
-            };
-            self.costs[side].entries.iter().filter(is_counted).map(|entry| entry.cost).sum()
-        };
-        let costs = Sides::from_fn(cost);
-        costs.head - costs.base
-    }
-
-    /// The stretches of source that `function` ran, one for each function inlined into it.
-    fn extents(&self, function: Option<FunctionId>) -> Vec<(&'a str, u32, u32)> {
-        let mut extents: BTreeMap<_, (u32, u32)> = BTreeMap::new();
-        for entry in self
-            .costs
-            .head
-            .entries
-            .iter()
-            .filter(|entry| function.is_none_or(|function| function == entry.function))
-        {
-            let extent = extents
-                .entry((
-                    entry.file,
-                    entry.written_in,
-                    entry.written_in.is_none().then_some(entry.function),
-                ))
-                .or_insert((entry.line, entry.line));
-            *extent = (extent.0.min(entry.line), extent.1.max(entry.line));
+    fn spenders(&self, top: Option<FunctionId>, chain: &[FunctionId]) -> Vec<(FunctionId, f64)> {
+        if self.is_visible {
+            return self.rise.spenders();
         }
-        extents.into_iter().map(|((file, ..), (first, last))| (file, first, last)).collect()
+        let inside = top.into_iter().flat_map(|top| self.rise.with_inlined(top));
+        let mut own: Vec<FunctionId> = inside.filter(|&it| self.rise.is_own(it)).collect();
+        own.sort_by(|&a, &b| self.rise.head.own[b].total_cmp(&self.rise.head.own[a]));
+        let edited = own.iter().find(|&&it| !self.edits.of(it).is_empty());
+        let chosen = edited.or(own.first()).or(chain.iter().find(|&&it| self.rise.is_own(it)));
+        Vec::from_iter(chosen.map(|&function| (function, self.rise.size)))
     }
 
-    fn overlaps(edit: Edit<'_>, extents: &[(&str, u32, u32)], slack: u32) -> bool {
-        let lines = &edit.hunk.lines.head;
-        extents.iter().any(|&(file, first, last)| {
-            file == edit.file
-                && lines.start <= last + slack
-                && first < lines.end.max(lines.start + 1) + slack
-        })
+    /// The function inlined into `function` that has most of the rise in its self cost.
+    fn inlined_culprit(&self, function: FunctionId) -> Option<FunctionId> {
+        let gains =
+            self.rise.with_inlined(function).into_iter().map(|it| (it, gain(self.rise.own(it))));
+        let risen: f64 = gains.clone().map(|(_, gain)| gain.max(0.0)).sum();
+        gains.skip(1).find(|(_, gain)| *gain > risen / 2.0).map(|it| it.0)
     }
 
-    fn edit_within(&self, function: FunctionId, edits: &[Edit<'a>]) -> Option<(Edit<'a>, f64)> {
-        let (extents, before) = (self.extents(Some(function)), self.on_base(function));
-        let ids = Some(Sides { base: before, head: Some(function) });
-        let inside = edits
-            .iter()
-            .filter(|&&edit| Self::overlaps(edit, &extents, 0))
-            .map(|&edit| (edit, self.gain(edit, ids)));
-        let (edit, gain) = inside.max_by(|a, b| a.1.total_cmp(&b.1))?;
-        // Where each call costs what it did, or the function is new, the cause is in a caller.
-        let per_call = |graph: &Graph<'_>, id: FunctionId| {
-            let calls = graph.callers[id]
-                .iter()
-                .filter(|(caller, _)| **caller != id)
-                .map(|(_, edge)| edge.calls)
-                .sum::<u64>()
-                .max(1) as f64;
-            (calls, graph.total[id] / calls)
-        };
-        let (calls, cost) = per_call(&self.graphs.head, function);
-        let is_only_called_more = before.map(|id| per_call(&self.graphs.base, id)).is_some_and(
-            |(old_calls, old_cost)| calls > 1.05 * old_calls && cost < 1.05 * old_cost,
-        );
-        (!is_only_called_more).then_some((edit, gain))
+    fn is_convincing(&self, function: FunctionId, part: f64) -> bool {
+        self.edits.all.iter().any(|edit| edit.functions.contains(&function))
+            && self.edits.added_in(function) >= (CONVINCING_SHARE * self.rise.size).max(part / 2.0)
+    }
+
+    /// Largest first. Each spender's cost goes to the nearest caller whose edits can explain it.
+    fn causes(&self, spenders: &[(FunctionId, f64)]) -> Vec<Cause> {
+        let (mut parts, mut may_explain) = (BTreeMap::new(), BTreeMap::new());
+        for &(spender, part) in spenders {
+            let chain = self.rise.chain(spender);
+            let own = || chain.iter().copied().filter(|&it| self.rise.is_own(it));
+            let cause = own().find(|&it| self.is_convincing(it, part)).or_else(|| {
+                own().find(|&it| {
+                    *may_explain.entry(it).or_insert_with(|| {
+                        !self.edits.of(it).is_empty() && !self.edits.is_only_run_more(it)
+                    })
+                })
+            });
+            cause.into_iter().for_each(|cause| *parts.entry(cause).or_default() += part);
+        }
+        let spent: f64 = spenders.iter().map(|(_, part)| part).sum();
+        let causes = parts.into_iter().map(|(function, part)| Cause { function, part });
+        let mut causes: Vec<Cause> = causes.filter(|it| it.part >= NOTABLE_SHARE * spent).collect();
+        causes.sort_by(|a, b| b.part.total_cmp(&a.part));
+        causes
+    }
+
+    /// The lesser causes, and the edits that newly call the first.
+    fn others(&self, causes: &[Cause]) -> Vec<Cause> {
+        let Some((first, rest)) = causes.split_first() else { return Vec::new() };
+        let callers = self.rise.chain(first.function).into_iter().skip(1).filter(|&function| {
+            self.is_convincing(function, first.part)
+                && rest.iter().all(|it| it.function != function)
+        });
+        let callers = callers.map(|function| Cause { function, part: first.part });
+        callers.chain(rest.iter().copied()).collect()
+    }
+
+    fn line_of(&self, cause: Cause) -> Option<SourceLine> {
+        self.changed_line(self.edits.likeliest(cause.function, cause.part)?, true)
     }
 
     /// An edit off the path can still cause the cost: a worse hash, a smaller buffer, a constant.
-    fn edit_elsewhere(&self, edits: &[Edit<'a>], chain: &[FunctionId]) -> Option<(Edit<'a>, bool)> {
-        let (extents, entries) = (self.extents(None), &self.costs.head.entries);
+    fn edit_elsewhere(&self, owner: Option<FunctionId>) -> Option<&Edit<'_>> {
+        let entries = &self.rise.costs.head.entries;
         let has_ending =
             |file: &str, endings: &[&str]| endings.iter().any(|ending| file.ends_with(ending));
-        let ranked = edits.iter().filter_map(|&edit| {
+        let ranked = self.edits.all.iter().filter_map(|edit| {
             let in_file = || entries.iter().filter(move |entry| entry.file == edit.file);
             let could_matter = in_file().next().is_some()
                 || has_ending(edit.file, &HEADERS)
-                || (entries.is_empty() && has_ending(edit.file, &SOURCES));
-            let gain = self.gain(edit, None);
+                || ((entries.is_empty() || self.rise.is_sampled())
+                    && has_ending(edit.file, &SOURCES));
             let rank = (
-                gain >= self.convincing(),
-                Self::overlaps(edit, &extents, SLACK_LINES),
-                in_file().any(|entry| chain.first() == Some(&entry.function)),
+                !edit.functions.is_empty(),
+                in_file().any(|entry| owner == Some(entry.function)),
                 in_file().next().is_some(),
             );
-            could_matter.then_some((rank, gain, edit))
+            // A harmless edit leaves its function's cost as it was.
+            let moved =
+                edit.functions.iter().map(|&it| self.edits.gain(edit, it).abs()).sum::<f64>();
+            could_matter.then_some((rank, moved, edit))
         });
         let ranked: Vec<_> = ranked.collect();
         // With no line costs to go by, only a lone edit is worth naming.
-        let best = ranked
-            .iter()
-            .filter(|_| !entries.is_empty() || ranked.len() == 1)
-            .max_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)))?;
-        Some((best.2, best.0.0))
+        let known = ranked.iter().filter(|_| !entries.is_empty() || ranked.len() == 1);
+        known.max_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))).map(|it| it.2)
     }
 
-    fn costliest_line(&self, edit: Edit<'_>) -> u32 {
+    /// The costliest of an edit's lines.
+    fn changed_line(&self, edit: &Edit<'_>, on_path: bool) -> Option<SourceLine> {
+        let (text, edited) = ((self.sources.read)(edit.file)?, &edit.hunk.lines.head);
         let mut costs: BTreeMap<u32, f64> = BTreeMap::new();
-        for entry in
-            self.costs.head.entries.iter().filter(|entry| {
-                entry.file == edit.file && edit.hunk.lines.head.contains(&entry.line)
-            })
-        {
-            *costs.entry(entry.line).or_default() += entry.cost;
+        for entry in &self.rise.costs.head.entries {
+            if entry.file == edit.file && edited.contains(&entry.line) {
+                *costs.entry(entry.line).or_default() += entry.cost;
+            }
         }
-        costs
-            .into_iter()
-            .max_by(|a, b| a.1.total_cmp(&b.1))
-            .map_or(edit.first_code, |(line, _)| line)
-    }
-
-    fn source_line(
-        &self,
-        file: &str,
-        line: u32,
-        changed: bool,
-        on_path: bool,
-    ) -> Option<SourceLine> {
-        let text = (self.sources.read)(file)?
-            .lines()
-            .nth(line as usize - 1)
-            .map(|text| lines::clipped(text.trim()))?;
-        let nearby = self
-            .costs
-            .head
-            .entries
-            .iter()
-            .filter(|entry| entry.file == file && entry.line.abs_diff(line) <= SLACK_LINES);
-        let function = nearby.min_by_key(|entry| entry.line.abs_diff(line)).map(|entry| {
-            entry.written_in.unwrap_or(self.graphs.head.name(entry.function)).to_owned()
+        let worded = costs.into_iter().filter(|(line, _)| has_words(&text, *line));
+        let removed = words(&edit.hunk.code.head).next().is_none();
+        let later = (edit.first_code..edited.end).filter(|_| !removed);
+        let line =
+            worded.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(line, _)| line).or_else(|| {
+                later.chain((1..=edit.first_code).rev()).find(|&it| has_words(&text, it))
+            })?;
+        let function = edit.functions.iter().copied().min_by_key(|&function| {
+            let entries = self.rise.costs.head.entries_of(Some(function));
+            entries.filter(|it| it.file == edit.file).map(|it| it.line.abs_diff(line)).min()
         });
-        Some(SourceLine { file: file.into(), line, text, function, changed, on_path })
-    }
-
-    /// `library` is the part of the chain below the project's own code.
-    fn moved_dependency(&self, library: &[FunctionId]) -> Option<String> {
-        let (profile, moved) = (self.graphs.head.profile, &self.sources.change.dependencies);
-        let owns = |name: &str, version: &str, function: &FunctionId| {
-            let function = &profile.functions[*function];
-            let in_folder = function
-                .file
-                .is_some_and(|file| profile.files[file].contains(&format!("/{name}-{version}/")));
-            in_folder
-                || function
-                    .name
-                    .trim_start_matches('<')
-                    .starts_with(&format!("{}::", name.replace('-', "_")))
-        };
-        let culprit = moved.iter().find(|each| {
-            library.iter().any(|function| {
-                owns(&each.name, each.versions.head.as_deref().unwrap_or_default(), function)
-            })
-        })?;
-        let (lock, name, new) = (
-            &culprit.lock_file,
-            &culprit.name,
-            culprit.versions.head.as_deref().unwrap_or_default(),
-        );
-        Some(match &culprit.versions.base {
-            Some(old) => format!("`{lock}` moves `{name}` from {old} to {new}"),
-            None => format!("`{lock}` adds `{name}` {new}"),
+        Some(SourceLine {
+            changed: true,
+            on_path,
+            removed,
+            ..self.line(edit.file, line, function)?
         })
     }
 
-    /// Only claimed where there are line costs to show it.
-    fn other_changes(&self) -> Option<String> {
-        let others = self.sources.change.hunks.keys().filter(|file| !file.ends_with(".md"));
-        let listed = Some(quoted(others.take(4))).filter(|list| !list.is_empty()).map(|list| format!("; an input, a setting or a dependency may be the cause, and the change touches {list}"));
-        (!self.costs.head.entries.is_empty())
-            .then(|| format!("none of the code that ran was edited{}", listed.unwrap_or_default()))
+    /// The line of `function` whose cost rose most, if that is much of the increase.
+    fn hottest_line(&self, function: FunctionId) -> Option<SourceLine> {
+        let ids = Some(self.rise.ids(function));
+        let lines = costs::aligned(self.rise.costs, self.sources.change, ids).into_iter();
+        let ((file, line), _) = lines
+            .filter(|(_, costs)| self.is_visible && gain(*costs) > NOTABLE_SHARE * self.rise.size)
+            .max_by(|a, b| gain(a.1).total_cmp(&gain(b.1)))?;
+        self.line(file, line, Some(function)).filter(|it| words(&it.text).next().is_some())
     }
+
+    fn line(&self, file: &str, line: u32, function: Option<FunctionId>) -> Option<SourceLine> {
+        let text = (self.sources.read)(file)?;
+        Some(SourceLine {
+            file: file.into(),
+            line,
+            text: excerpts::clipped(text.lines().nth(line as usize - 1)?.trim()),
+            function: function.map(|function| self.rise.head.name(function).to_owned()),
+            on_path: true,
+            ..SourceLine::default()
+        })
+    }
+}
+
+/// A lone bracket may run destructors, but tells a reader nothing.
+fn has_words(text: &str, line: u32) -> bool {
+    text.lines().nth(line as usize - 1).is_some_and(|line| words(line).next().is_some())
 }

@@ -1,17 +1,22 @@
 //! From the function that grew to the line that caused it.
 
 mod blame;
-mod lines;
+mod costs;
+mod edits;
+mod effect;
+mod excerpts;
+mod outside;
+mod rise;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::functions::Aliases;
 use super::graph::{self, Direction, Graph};
 use crate::model::{
     BenchmarkResult, CallTrees, Change, Explanation, FunctionChange, Metric, MetricResult, Profile,
-    Sides, SpeedUp, Status,
+    Side, Sides, SpeedUp, Status, TreeNode, Weights,
 };
-use crate::stats::amdahl;
+use crate::stats::{self, amdahl};
 
 /// Trees leave out what has less than this share on both sides.
 const TREE_DETAIL: f64 = 0.004;
@@ -23,56 +28,62 @@ pub struct Sources<'a> {
     pub read: &'a dyn Fn(&str) -> Option<String>,
 }
 
+/// `profiles` are Callgrind's, or else the samples of an interpreted language.
 pub fn explain(
     result: &BenchmarkResult,
     profiles: Sides<&Profile>,
     sources: Option<Sources<'_>>,
 ) -> Option<Explanation> {
     let (metric, leading) = result.leading()?;
-    let is_recorded = |metric: &Metric| {
-        profiles.base.weights(*metric).is_some() && profiles.head.weights(*metric).is_some()
+    let interpreted = result.metric(Metric::TIME).filter(|time| time.language.is_some());
+    let (counted, weights) = basis(result, profiles)?;
+    // The metric whose table of functions says where to start.
+    let listed = match counted {
+        _ if interpreted.is_some() => Metric::TIME,
+        Metric::SYSTEM_CALLS => counted,
+        _ => metric,
     };
-    let outside = (metric == Metric::TIME
-        && leading.real_increase(metric).is_none_or(|top| top.name.starts_with('(')))
-    .then_some(Metric::SYSTEM_CALLS);
-    let outside = outside.filter(|calls| {
-        result.metric(*calls).is_some_and(|result| result.real_increase(*calls).is_some())
-    });
-    let counted = outside
-        .into_iter()
-        .chain([metric, Metric::INSTRUCTIONS, Metric::SAMPLES])
-        .find(is_recorded)?;
-    let graphs =
-        Sides::from_fn(|side| Some(Graph::new(profiles[side], profiles[side].weights(counted)?)))
-            .both()?;
+    let graphs = Sides::from_fn(|side| Graph::new(profiles[side], weights[side].clone()));
     let aliases = Aliases::between(profiles);
     let renamed: BTreeMap<&str, &str> =
         aliases.renamed.iter().map(|(old, new)| (old.as_str(), new.as_str())).collect();
 
     let mut explanation = Explanation::default();
-    if leading.status == Some(Status::Improved) && result.worst_gated() != Some(Status::Regressed) {
-        let best = leading
-            .functions
-            .iter()
-            .filter(|row| !row.noise && row.delta < 0.0)
-            .min_by(|a, b| a.delta.total_cmp(&b.delta));
+    let has_regressed = result.worst_gated() == Some(Status::Regressed);
+    if leading.status == Some(Status::Improved) && !has_regressed {
+        let whole = interpreted.unwrap_or(leading);
+        let best = whole.functions.iter().filter(|row| !row.noise && row.delta < 0.0);
+        let best = best.min_by(|a, b| a.delta.total_cmp(&b.delta));
         explanation.function = best.map(|row| row.name.clone()).unwrap_or_default();
         explanation.speed_up =
-            best.and_then(|row| speed_up(row, leading, result.metric(Metric::TIME)));
+            best.and_then(|row| speed_up(row, whole, result.metric(Metric::TIME)));
     } else {
-        explanation.function = suspect(result, outside.unwrap_or(metric))
-            .map(|row| row.name.clone())
-            .unwrap_or_default();
+        explanation.function =
+            suspect(result, listed).map(|row| row.name.clone()).unwrap_or_default();
     }
+    let mut own: BTreeSet<&str> = BTreeSet::new();
     if let Some(sources) = sources {
-        let costs = graphs.map(|graph| lines::Costs::new(graph, counted, sources.change));
-        if explanation.speed_up.is_none() && result.worst_gated() == Some(Status::Regressed) {
-            blame::Inquiry { graphs: &graphs, costs: &costs, renamed: &renamed, sources }
-                .blame(&mut explanation);
+        let costs =
+            Sides::from_fn(|side| costs::Costs::new(&graphs[side], &weights[side], sources.change));
+        if has_regressed {
+            let rise = rise::Rise::new(&costs, &renamed);
+            let seen = stats::change(graphs.base.whole, graphs.head.whole);
+            let is_visible = leading.status == Some(Status::Regressed)
+                && (counted == listed || Some(3.0 * seen) > leading.change);
+            let edits = edits::Edits::new(&rise, sources);
+            blame::Inquiry { rise: &rise, edits: &edits, sources, is_visible }
+                .blame(result, &mut explanation);
         }
-        explanation.sources = lines::excerpts(&costs, explanation.line.as_ref(), sources);
+        explanation.sources = excerpts::excerpts(&costs, &explanation, sources);
+        own.extend(Side::BOTH.into_iter().flat_map(|side| {
+            let (graph, is_own) = (&graphs[side], &costs[side].is_own);
+            (0..is_own.len()).filter(|&it| is_own[it]).map(|it| graph.name(it))
+        }));
     }
-    let tree = |direction| graph::tree(graphs.map(Some), direction, TREE_DETAIL, &renamed);
+    let tree = |direction| {
+        let nodes = graph::tree(graphs.map(Some), direction, TREE_DETAIL, &renamed).into_iter();
+        nodes.map(|node| TreeNode { is_own: own.contains(&*node.name), ..node }).collect()
+    };
     explanation.graph = Some(CallTrees {
         metric: counted.label.into(),
         unit: counted.unit,
@@ -81,6 +92,22 @@ pub fn explain(
         bottom_up: tree(Direction::BottomUp),
     });
     Some(explanation)
+}
+
+/// Of what both profiles record, the cost that best shows the change.
+fn basis(result: &BenchmarkResult, profiles: Sides<&Profile>) -> Option<(Metric, Sides<Weights>)> {
+    let ((metric, leading), time) = (result.leading()?, result.metric(Metric::TIME));
+    if time.is_some_and(|time| time.language.is_some()) {
+        return Some((Metric::TIME, profiles.map(|it| it.event_weights("time")).both()?));
+    }
+    let has_risen = |it: Metric| result.metric(it).and_then(|own| own.real_increase(it)).is_some();
+    let is_outside = metric == Metric::TIME
+        && leading.real_increase(metric).is_none_or(|top| top.name.starts_with('('))
+        && has_risen(Metric::SYSTEM_CALLS);
+    let wanted = is_outside.then_some(Metric::SYSTEM_CALLS).into_iter();
+    wanted
+        .chain([metric, Metric::INSTRUCTIONS, Metric::SAMPLES])
+        .find_map(|metric| Some((metric, profiles.map(|it| it.weights(metric)).both()?)))
 }
 
 fn suspect(result: &BenchmarkResult, metric: Metric) -> Option<&FunctionChange> {

@@ -9,7 +9,7 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
-pub use inlining::Inlining;
+pub use inlining::{Inlining, profile_with_origins};
 pub use machine_code::executed;
 
 use super::formats::callgrind::{Locator, parse_into};
@@ -170,16 +170,6 @@ pub fn counted(profile: Profile, files: Vec<PathBuf>) -> Result<Count> {
 pub fn read(files: &[PathBuf]) -> Result<Profile> {
     let mut builder = ProfileBuilder::without_lines();
     files.iter().try_for_each(|path| read_into(path, &mut builder, None).map(drop))?;
-    Ok(builder.finish())
-}
-
-/// One draw's profile, with every cost on the nearest of the project's own lines.
-pub fn profile_with_origins(files: &[PathBuf], inlining: &mut Inlining<'_>) -> Result<Profile> {
-    let mut builder = ProfileBuilder::default();
-    let mut locate = |object: &str, address: u64| inlining.origin(object, address);
-    for path in files {
-        read_into(path, &mut builder, Some(&mut locate))?;
-    }
     Ok(builder.finish())
 }
 

@@ -4,7 +4,6 @@
 
 mod accepted;
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use super::comparison::{self, Comparison, Goal};
@@ -12,7 +11,7 @@ use crate::config::Config;
 use crate::gather::{Event, Progress};
 use crate::judge::drift::{DriftEvidence, DriftPlan, DriftRequest};
 use crate::model::{Limits, Plan, Policy, Report, Revision};
-use crate::plan::{Commands, Options, Project, Terms};
+use crate::plan::{Commands, Options};
 
 /// `None` if the rules have no anchor, or the comparison got no plan.
 pub fn plan<'a>(comparison: &'a Comparison, options: &Options) -> Option<DriftPlan<'a>> {
@@ -31,12 +30,13 @@ pub fn hold_to_anchor(
     started: Instant,
     progress: Progress<'_>,
 ) -> Report {
-    let (Some(drift), Some((project, rules))) = (plan(&comparison, options), &comparison.governing)
+    let (Some(drift), Some((_, rules))) = (plan(&comparison, options), &comparison.governing)
     else {
         return comparison.report;
     };
     let report = &comparison.report;
-    let comparer = Comparer { options, plan: drift.plan, project, rules, started, progress };
+    let comparer =
+        Comparer { options, first: &comparison, plan: drift.plan, rules, started, progress };
     let (anchor, base) =
         (drift.anchor.clone().unwrap_or_default(), report.base.clone().unwrap_or_default());
     let mut evidence = DriftEvidence::default();
@@ -75,7 +75,7 @@ pub fn hold_to_anchor(
 struct Comparer<'a> {
     options: &'a Options,
     plan: &'a Plan,
-    project: &'a Project,
+    first: &'a Comparison,
     rules: &'a Config,
     started: Instant,
     progress: Progress<'a>,
@@ -90,23 +90,11 @@ impl Comparer<'_> {
         names: &[String],
         limits: &Limits,
     ) -> Report {
-        let chosen =
-            self.plan.benchmarks.iter().filter(|each| names.contains(&each.benchmark.name));
-        let benchmarks = chosen.map(|each| each.benchmark.clone()).collect();
         let options = Options {
-            baseline: base.commit.clone(),
-            baseline_name: base.name.clone(),
             head: commit.map(String::from).or(self.options.head.clone()),
-            filters: names.to_vec(),
             limits: limits.clone(),
             policy: Policy { allow_empty: true, ..Policy::default() },
-            terms: Some(Arc::new(Terms {
-                project: self.project.clone(),
-                rules: self.rules.clone(),
-                benchmarks,
-            })),
-            shard: None,
-            ..self.options.nested()
+            ..self.first.further(self.options, base, names)
         };
         comparison::compare(&options, Goal::Verdict, self.started, self.progress).report
     }

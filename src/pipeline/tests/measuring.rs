@@ -154,3 +154,11 @@ fn one_draw_clears_the_same_work_and_nothing_else() {
     assert_eq!(draws_of_head(|_| {}), 4);
     assert_eq!(draws_of_head(|it| it.instructions += 10.0), 5);
 }
+
+#[test]
+fn a_sure_rise_in_instructions_is_confirmed_without_the_caches() {
+    let is_detailed = |it: Request| matches!(it.task, Task::Count { detailed: true, .. });
+    let outcome = one("").slower("a").run();
+    assert_eq!(outcome.ends("a", "instructions", Status::Regressed).runs(is_detailed), 2);
+    outcome.ends("a", "cycles", Status::Regressed);
+}

@@ -1,5 +1,6 @@
 //! The page's pictures: the flame graph, the trees, the source and the timings.
 
+use super::folding;
 use crate::model::units::{self, amount, signed};
 use crate::model::{CallTrees, Excerpt, MetricResult, SourceLine, TreeNode, Unit};
 use crate::report::document::tidy;
@@ -19,10 +20,29 @@ fn costs_of(node: &TreeNode, unit: Unit) -> String {
     )
 }
 
-/// Widths are head's cost and colours the change. The script only zooms and searches.
+/// It starts at the project's own code. A switch unfolds the runtime's frames.
 pub fn flame_graph(graph: &CallTrees) -> String {
+    let inferred = if graph.inferred {
+        " The stacks are inferred from call edges, so a shared function's cost is split by its callers' shares."
+    } else {
+        ""
+    };
+    let whole = flame(&graph.top_down, graph.unit);
+    let flames = folding::folded(&graph.top_down).map_or(whole.clone(), |folded| {
+        let switch = "<label class=\"unfold\"><input type=\"checkbox\"> Unfold the runtime's frames</label>\n";
+        format!("{switch}{}{whole}", flame(&folded, graph.unit))
+    });
+    format!(
+        "<section><h3>Flame graph of {}</h3>\n<p class=\"faint\">Width is cost on head. Red frames grew and blue ones shrank.{inferred} \
+         Arrow keys move, Enter zooms, Escape resets.</p>\n{flames}</section>\n",
+        escape(&tidy(&graph.metric, 50))
+    )
+}
+
+/// Widths are head's cost and colours the change. The script only zooms and searches.
+fn flame(nodes: &[TreeNode], unit: Unit) -> String {
     let nodes: Vec<&TreeNode> =
-        graph.top_down.iter().filter(|node| node.head > 0.0 && node.depth < 200).collect();
+        nodes.iter().filter(|node| node.head > 0.0 && node.depth < 200).collect();
     let whole: f64 = nodes.iter().filter(|node| node.depth == 0).map(|node| node.head).sum();
     // A parent's colour is its own change, so that only the frames at fault stand out.
     let own_change = |index: usize| {
@@ -48,23 +68,16 @@ pub fn flame_graph(graph: &CallTrees) -> String {
         frames += &format!(
             "<button class=\"{tint}\" tabindex=\"-1\" data-start=\"{start:.6}\" data-width=\"{width:.6}\" data-depth=\"{depth}\" title=\"{name}: {}\" \
              style=\"left:{:.4}%;width:{:.4}%;--depth:{depth};--heat:{:.0}%\">{name}</button>\n",
-            costs_of(node, graph.unit),
+            costs_of(node, unit),
             100.0 * start,
             100.0 * width,
             85.0 * (change.abs() / largest).sqrt()
         );
     }
-    let inferred = if graph.inferred {
-        " The stacks are inferred from call edges, so a shared function's cost is split by its callers' shares."
-    } else {
-        ""
-    };
     let rows = nodes.iter().map(|node| node.depth + 1).max().unwrap_or(0);
     format!(
-        "<section class=\"flame\"><h3>Flame graph of {}</h3>\n<p class=\"faint\">Width is cost on head. Red frames grew and blue ones shrank.{inferred} \
-         Arrow keys move, Enter zooms, Escape resets.</p>\n<p><input type=\"search\" placeholder=\"Search functions\" aria-label=\"Search functions\"> \
-         <button class=\"reset\">Reset zoom</button> <output></output></p>\n<div class=\"frames\" style=\"--rows:{rows}\">\n{frames}</div></section>\n",
-        escape(&tidy(&graph.metric, 50))
+        "<div class=\"flame\"><p><input type=\"search\" placeholder=\"Search functions\" aria-label=\"Search functions\"> \
+         <button class=\"reset\">Reset zoom</button> <output></output></p>\n<div class=\"frames\" style=\"--rows:{rows}\">\n{frames}</div></div>\n"
     )
 }
 

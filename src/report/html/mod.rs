@@ -1,11 +1,12 @@
 //! The report as one page that needs no network.
 
 mod figures;
+mod folding;
 pub mod history;
 
 use super::document::{self, Block, Line, Span, Table, Tone, text, tidy};
 use super::junit::escape;
-use super::{bisection, detail, drift, summary, tables};
+use super::{bisection, detail, drift, status, summary, tables};
 use crate::model::units::{self, amount};
 use crate::model::{BenchmarkResult, Metric, Report, Status};
 
@@ -42,7 +43,7 @@ pub fn render(report: &Report) -> String {
         body += &overview(report);
     }
     body += &blocks(&drift::section(report));
-    body += &blocks(&detail::caveats(report));
+    body += &blocks(&detail::caveats(report, |_, _| true));
     body.extend(
         report.benchmarks.iter().enumerate().map(|(index, benchmark)| section(index, benchmark)),
     );
@@ -115,7 +116,8 @@ fn overview(report: &Report) -> String {
         let change = |metric| {
             cell(benchmark.metric(metric).and_then(|result| result.change), &units::change)
         };
-        let status = (benchmark.status.name().to_owned(), (benchmark.status as u8).to_string());
+        let status =
+            (status::of_benchmark(benchmark).to_owned(), (benchmark.status as u8).to_string());
         (
             Tone::of(benchmark.status),
             vec![
@@ -144,8 +146,11 @@ fn overview(report: &Report) -> String {
 }
 
 fn section(index: usize, benchmark: &BenchmarkResult) -> String {
-    let told =
-        detail::section(benchmark).into_iter().filter(|block| !matches!(block, Block::Heading(_)));
+    let told = detail::section(benchmark).into_iter().filter(|block| match block {
+        // The annotated source follows.
+        Block::Quote(_) => benchmark.error.is_some(),
+        other => !matches!(other, Block::Heading(_)),
+    });
     let mut body = blocks(
         &[Block::Table(tables::overview([benchmark]))].into_iter().chain(told).collect::<Vec<_>>(),
     );

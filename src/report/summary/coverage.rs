@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::units::counted;
-use crate::model::{CaveatKind, End, Excuse, Report, Status};
+use crate::model::{CaveatKind, EditedCode, End, Excuse, Report, Status};
 use crate::report::document::{Line, code, text};
 
 /// So many names are given for each kind of gap.
@@ -102,6 +102,26 @@ fn wording(kind: &CaveatKind) -> Option<(&'static str, &'static str, bool)> {
     })
 }
 
+/// The edited code that no benchmark ran. That is grave if none of the edited code did run.
+fn unreached(report: &Report) -> Option<(Line, bool)> {
+    let unread = report.caveats.iter().filter(|it| it.kind == CaveatKind::UnreadChange);
+    let is_told = |file: &String| unread.clone().any(|it| it.subjects.contains(file));
+    let mut missed: Vec<&EditedCode> =
+        report.edits.iter().filter(|it| it.ran == Some(false) && !is_told(&it.file)).collect();
+    missed.sort_by_key(|it| !it.must_run);
+    let name = |edit: &&EditedCode| match &edit.function {
+        Some(function) => code(function).text(" (").source(&edit.file, edit.line).text(")"),
+        None => code(&edit.file),
+    };
+    let list =
+        missed.iter().take(MOST_NAMES).map(name).reduce(|list, it| list.text(", ").then(it))?;
+    let more = missed.len().checked_sub(MOST_NAMES).filter(|&more| more > 0);
+    let more = more.map(|more| format!(" and {more} more")).unwrap_or_default();
+    let which = if report.shard.is_some() { "no benchmark of this shard" } else { "no benchmark" };
+    let line = text("the change to ").then(list).text(format!("{more}, which {which} ran"));
+    Some((line, report.edits.iter().all(|it| it.ran == Some(false))))
+}
+
 /// What no measurement can have seen, and whether any of that is grave.
 pub fn gaps(report: &Report) -> Option<(Line, bool)> {
     report.plan.as_ref()?;
@@ -134,8 +154,8 @@ pub fn gaps(report: &Report) -> Option<(Line, bool)> {
             is_grave,
         ))
     };
-    kinds
+    unreached(report)
         .into_iter()
-        .filter_map(phrase)
+        .chain(kinds.into_iter().filter_map(phrase))
         .reduce(|(all, any), (next, is_grave)| (all.text("; ").then(next), any || is_grave))
 }

@@ -2,18 +2,21 @@
 
 pub mod coverage;
 mod evidence;
+mod overall;
 mod place;
 
 use super::document::{Line, Tone, code, prose, text};
 pub use evidence::{budget_basis, evidence};
 use evidence::{budget_evidence, budget_values};
-pub use place::{growth, place};
+pub use overall::tally;
+pub use place::{growth, place, self_cost};
 
-use super::{bisection, drift};
+use super::names::Names;
+use super::{bisection, causes, drift, status};
 use crate::model::units::{self, amount, counted, percent};
 use crate::model::{
-    BenchmarkResult, BudgetResult, CaveatKind, DriftResult, DriftStatus, Metric, MetricResult,
-    Report, Status, Verdict, shell_words,
+    BenchmarkResult, BudgetResult, CaveatKind, DriftResult, DriftStatus, EditedCode, Metric,
+    MetricResult, Report, Status, Verdict, shell_words,
 };
 
 pub struct Summary {
@@ -82,26 +85,6 @@ fn with_coverage(mut summary: Summary, report: &Report) -> Summary {
 
 const NOT_COVERED: &str = "Not covered";
 
-/// "1 of 14 benchmarks regressed; 12 unchanged, 1 new"
-pub fn tally(report: &Report) -> String {
-    let ungated = coverage::ungated(report).len();
-    let level = unclear_by_noise(report);
-    let count = |status| match status {
-        Status::Unchanged => report.count(status) - ungated,
-        Status::Inconclusive => report.count(status) - level,
-        _ => report.count(status),
-    };
-    let present = Status::ALL.map(|status| (count(status), status.name()));
-    let mut present = present
-        .into_iter()
-        .chain([(level, "level in counts"), (ungated, "not gated")])
-        .filter(|(count, _)| *count > 0);
-    let Some((count, status)) = present.next() else { return "no benchmark ran".into() };
-    let others: Vec<String> = present.map(|(count, status)| format!("{count} {status}")).collect();
-    let others = if others.is_empty() { String::new() } else { format!("; {}", others.join(", ")) };
-    format!("{count} of {} {status}{others}", counted(report.benchmarks.len(), "benchmark"))
-}
-
 /// "main@3f9c2ab → topic@8d41e07 with uncommitted changes"
 pub fn revisions(report: &Report) -> Line {
     match (&report.base, &report.head) {
@@ -154,9 +137,10 @@ fn pass(report: &Report) -> Summary {
         all if all == report.benchmarks.len() => "; nothing that is benchmarked differs".into(),
         some => format!("; {some} with no difference to measure"),
     };
+    let figure = overall::figure(report).map(|figure| format!(", {figure}")).unwrap_or_default();
     Summary {
         tone: if unsure || inherited > 0 { Tone::Warning } else { Tone::Good },
-        headline: text(format!("{opening} ({}{skipped}){excess}", tally(report))),
+        headline: text(format!("{opening} ({}{skipped}){figure}{excess}", tally(report))),
         facts: unsteady_host(report).map(|line| ("Host", line)).into_iter().collect(),
     }
 }
@@ -171,6 +155,10 @@ fn error(report: &Report) -> Summary {
     });
     let (cause, next) = match problem {
         Some(problem) => (prose(&problem.message), None),
+        None if report.edits.iter().any(EditedCode::breaks_its_rule) => (
+            prose("`must_cover` holds code that this change edits, and that no benchmark ran"),
+            Some("add a benchmark that runs it, or add the label `perfgate-accept`"),
+        ),
         None if report.policy.strict && report.count(Status::Inconclusive) > 0 => (
             prose("a result is inconclusive, and `--strict` is set"),
             Some("steady the benchmark, or raise its limit or budget of time"),
@@ -194,7 +182,10 @@ fn error(report: &Report) -> Summary {
 
 fn regression(report: &Report, benchmark: &BenchmarkResult) -> Summary {
     let (change, evidence) = match cause(benchmark) {
-        Cause::Metric(metric, result) => (values(result), evidence(metric, result)),
+        Cause::Metric(metric, result) => {
+            let timed = overall::corroboration(benchmark, metric, result).unwrap_or_default();
+            (values(result) + &timed, evidence(metric, result))
+        }
         Cause::Budget(budget) => (budget_values(budget), budget_evidence(budget)),
         Cause::Drift(drift) => (
             format!("{}, with {}", values(&drift.total), drift::parts(drift)),
@@ -209,8 +200,10 @@ fn regression(report: &Report, benchmark: &BenchmarkResult) -> Summary {
         _ => revisions(report),
     };
     let accept = || {
+        let name = shell_words([&benchmark.name]);
+        let flag = if name.starts_with('-') { "--accept=" } else { "--accept " };
         text(", or if it is intended, accept it with ")
-            .code("--accept")
+            .command(&format!("{flag}{name}"))
             .text(" or the label ")
             .code("perfgate-accept")
             .text(".")
@@ -226,15 +219,20 @@ fn regression(report: &Report, benchmark: &BenchmarkResult) -> Summary {
             accept()
         })
     });
+    let figure = overall::figure(report).map(|figure| format!("; {figure}")).unwrap_or_default();
+    let alike = causes::of(report).into_iter().find(|cause| cause[0].name == benchmark.name);
+    let extent = alike.filter(|cause| cause.len() > 1).map(|cause| {
+        format!(" That moves {}, by {}.", counted(cause.len(), "benchmark"), causes::effect(&cause))
+    });
     let facts = [
-        ("Change", Some(text(format!("{change}. {}.", tally(report))))),
-        ("Where", Some(place(benchmark))),
+        ("Change", Some(text(format!("{change}. {}{figure}.", tally(report))))),
+        ("Where", Some(place(benchmark).then(extent.map(text).unwrap_or_default()))),
         ("Evidence", Some(text(format!("{evidence}; ")).then(compared).text("."))),
         ("Next", next),
     ];
     Summary {
         tone: Tone::Bad,
-        headline: headline(benchmark),
+        headline: claim(code(Names::of(report).short(&benchmark.name)), benchmark),
         facts: facts.into_iter().filter_map(|(label, line)| Some((label, line?))).collect(),
     }
 }
@@ -271,7 +269,10 @@ fn cause(benchmark: &BenchmarkResult) -> Cause<'_> {
 
 /// "`parse` runs 12.4% more instructions (limit 2%)". It says "longer" only of measured time.
 pub fn headline(benchmark: &BenchmarkResult) -> Line {
-    let subject = code(&benchmark.name);
+    claim(code(&benchmark.name), benchmark)
+}
+
+fn claim(subject: Line, benchmark: &BenchmarkResult) -> Line {
     let (metric, result, ending) = match cause(benchmark) {
         Cause::Metric(metric, result) => {
             (metric, result, result.limit.map(|limit| format!(" (limit {})", units::limit(limit))))
@@ -291,10 +292,10 @@ pub fn headline(benchmark: &BenchmarkResult) -> Line {
                 .code(&budget.pattern)
                 .text(ending);
         }
-        Cause::Unknown => return subject.text(format!(" is {}", benchmark.status.name())),
+        Cause::Unknown => return subject.text(format!(" is {}", status::of_benchmark(benchmark))),
     };
     let Some(change) = result.change else {
-        return subject.text(format!(" is {}", benchmark.status.name()));
+        return subject.text(format!(" is {}", status::of_benchmark(benchmark)));
     };
     let (size, rose) = (percent(change.abs()), change >= 0.0);
     let [more, greater] = if rose { ["more", "more"] } else { ["fewer", "less"] };

@@ -3,27 +3,80 @@
 use super::{Cause, cause};
 use crate::model::units::{amount, signed};
 use crate::model::{
-    BenchmarkResult, Explanation, FunctionChange, Growth, Metric, MetricResult, Unit,
+    BenchmarkResult, Effect, EffectKind, Explanation, FunctionChange, Growth, Metric, MetricResult,
+    SourceLine, Unit,
 };
-use crate::report::document::{Line, prose, text};
+use crate::report::document::{Line, code, prose, text};
 use crate::report::drift;
 
-/// Where the extra cost is, and which line put it there.
+/// The project's own function, what happened there, and which line did it.
 pub fn place(benchmark: &BenchmarkResult) -> Line {
+    let lead = || own_function(benchmark).or_else(|| self_cost(benchmark));
     let lead = match cause(benchmark) {
-        Cause::Metric(metric, result) => top_function(benchmark, metric, result),
+        Cause::Metric(..) => lead(),
         Cause::Budget(budget) => {
-            text("in the functions that match ").code(&budget.pattern).text(".")
+            Some(text("in the functions that match ").code(&budget.pattern).text("."))
         }
-        Cause::Drift(drift) => match benchmark.metric(drift::metric(drift)) {
-            Some(own) => {
-                text("in this change, ").then(top_function(benchmark, drift::metric(drift), own))
-            }
-            None => text("unknown."),
-        },
-        Cause::Unknown => text("unknown."),
+        Cause::Drift(_) => lead().map(|lead| text("in this change, ").then(lead)),
+        Cause::Unknown => None,
     };
-    lead.then(benchmark.explanation.as_ref().map(culprit).unwrap_or_default())
+    let lines = benchmark.explanation.as_ref().map(culprit).unwrap_or_default();
+    lead.unwrap_or_else(|| text("unknown.")).then(lines)
+}
+
+fn own_function(benchmark: &BenchmarkResult) -> Option<Line> {
+    let explanation = benchmark.explanation.as_ref()?;
+    Some(what_happened(code(explanation.owner.as_ref()?), explanation.effect.as_ref()?).text("."))
+}
+
+fn what_happened(owner: Line, effect: &Effect) -> Line {
+    let callee = || code(effect.callee.as_deref().unwrap_or_default());
+    let count = |calls: u64| amount(calls as f64, Unit::Count);
+    let times = match effect.calls {
+        Some(calls) if effect.kind == EffectKind::Allocates => {
+            let more = count(calls.head.saturating_sub(calls.base));
+            format!(" ({more} more times, {} → {})", count(calls.base), count(calls.head))
+        }
+        Some(calls) if calls.base == 0 => format!(" ({}×)", count(calls.head)),
+        Some(calls) => format!(" ({} → {})", count(calls.base), count(calls.head)),
+        None => String::new(),
+    };
+    match effect.kind {
+        EffectKind::Allocates => owner.text(" allocates more").text(times),
+        EffectKind::ReallocCopies => text("in ")
+            .then(owner)
+            .text(", ")
+            .code("realloc")
+            .text(" now copies a block that it grew in place"),
+        EffectKind::NotInlined => callee()
+            .text(" is no longer inlined into ")
+            .then(owner)
+            .text(", which now calls it")
+            .text(times),
+        EffectKind::NewCalls => owner.text(" now calls ").then(callee()).text(times),
+        EffectKind::MoreCalls => {
+            owner.text(" calls ").then(callee()).text(" more often").text(times)
+        }
+        EffectKind::CostlierCalls => owner.text(" spends more in ").then(callee()),
+        EffectKind::Waits => owner.text(" waits longer, in sleeps, locks or I/O"),
+        EffectKind::Kernel => owner.text(" spends longer in system calls").text(times),
+        EffectKind::CacheMisses => owner.text(" misses the cache more often"),
+        EffectKind::BranchMisses => owner.text(" has more mispredicted branches"),
+        EffectKind::SlowerInstructions => owner.text(" takes longer over as many instructions"),
+        EffectKind::MoreMemory => owner.text(" needs more memory"),
+        EffectKind::MoreWork => owner.text(" does more work"),
+    }
+}
+
+/// The function whose self cost rose most, whoever's it is.
+pub fn self_cost(benchmark: &BenchmarkResult) -> Option<Line> {
+    let metric = match cause(benchmark) {
+        _ if benchmark.is_interpreted() => Metric::TIME,
+        Cause::Metric(metric, _) => metric,
+        Cause::Drift(drift) => drift::metric(drift),
+        Cause::Budget(_) | Cause::Unknown => return None,
+    };
+    Some(top_function(benchmark, metric, benchmark.metric(metric)?))
 }
 
 fn top_function(benchmark: &BenchmarkResult, metric: Metric, result: &MetricResult) -> Line {
@@ -82,22 +135,26 @@ fn culprit(explanation: &Explanation) -> Line {
         .map(|why| text(" The cost arose outside the diff: ").prose(why).text("."))
         .unwrap_or_default();
     let Some(line) = &explanation.line else { return outside };
-    let opening = match (line.changed, line.on_path) {
-        (true, true) => " Changed line: ",
-        (true, false) => " Likeliest changed line: ",
-        (false, _) => " It shows at ",
+    let opening = match (line.changed, line.on_path, line.removed) {
+        (true, true, false) => " Changed line: ",
+        (true, true, true) => " Code was removed at ",
+        (true, false, _) => " Likeliest changed line: ",
+        (false, ..) => " It shows at ",
     };
-    let is_named = |name: &&str| {
-        *name == explanation.function
-            || [&explanation.caller, &explanation.inlined]
-                .iter()
-                .any(|known| known.as_deref() == Some(*name))
+    let named = match &explanation.owner {
+        Some(owner) => vec![owner],
+        None => [&explanation.function]
+            .into_iter()
+            .chain(&explanation.caller)
+            .chain(&explanation.inlined)
+            .collect(),
     };
-    let function = line
-        .function
-        .as_deref()
-        .filter(|name| !is_named(name))
-        .map(|name| text(" in ").code(name))
-        .unwrap_or_default();
-    outside.text(opening).source(&line.file, line.line).then(function).text(".")
+    let at = |opening: &str, line: &SourceLine| {
+        let function = line.function.as_ref().filter(|name| !named.contains(name));
+        let function = function.map(|name| text(" in ").code(name)).unwrap_or_default();
+        text(opening).source(&line.file, line.line).then(function)
+    };
+    let shown = explanation.shows_at.iter().map(|line| at("; the cost shows at ", line));
+    let others = explanation.other_lines.iter().take(3).map(|line| at(". Also ", line));
+    shown.chain(others).fold(outside.then(at(opening, line)), Line::then).text(".")
 }

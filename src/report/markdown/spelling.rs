@@ -1,14 +1,7 @@
-//! The report as Markdown, for a pull-request comment or a job summary.
+//! Spells a document in Markdown, so that no text of a user's becomes markup.
 
-use super::document::{self, Block, Line, Span, Table, Tone, text};
-use super::{bisection, detail, drift, summary, tables};
 use crate::model::text::percent_encoded;
-use crate::model::units::counted;
-use crate::model::{BenchmarkResult, CaveatKind, Report, Status};
-
-/// Under GitHub's limit for a comment, with room for a marker.
-pub const COMMENT_BYTES: usize = 64_000;
-const CLOSING_ROOM: usize = 400;
+use crate::report::document::{Block, Line, Span, Table, Tone, text};
 
 /// Where head's files can be seen on the web.
 #[derive(Default)]
@@ -32,127 +25,7 @@ impl Links {
     }
 }
 
-/// As [`render`], but a pass with nothing for a reviewer to weigh is one line.
-pub fn comment(report: &Report, most_bytes: usize, links: &Links) -> String {
-    // About the host or the benchmark's design, so the same on every pull request.
-    const ROUTINE: [CaveatKind; 8] = [
-        CaveatKind::NoPerf,
-        CaveatKind::Aslr,
-        CaveatKind::NoPreload,
-        CaveatKind::StartUp,
-        CaveatKind::Noisy,
-        CaveatKind::NoSampling,
-        CaveatKind::NoSymbols,
-        CaveatKind::DebugBuild,
-    ];
-    // The opening says all that there is to say of these.
-    const TOLD: [CaveatKind; 2] = [CaveatKind::UnreadChange, CaveatKind::Unwatched];
-    let summary = summary::summarise(report);
-    if summary.tone == Tone::Good
-        && report.all_caveats().all(|it| ROUTINE.contains(&it.kind) || TOLD.contains(&it.kind))
-    {
-        let facts = summary.facts.iter().map(|(label, fact)| format!(". {label}: {}", line(fact)));
-        return format!(
-            "{} **perfgate:** {}; {}{}{}\n",
-            icon(summary.tone),
-            line(&summary.headline),
-            line(&summary::revisions(report)),
-            drift::in_brief(report).map(|drift| format!("; {}", line(&drift))).unwrap_or_default(),
-            facts.collect::<String>()
-        );
-    }
-    render(report, most_bytes, links)
-}
-
-/// At most `most_bytes` long. What matters least is left out first.
-pub fn render(report: &Report, most_bytes: usize, links: &Links) -> String {
-    let summary = summary::summarise(report);
-    let mut page = Page {
-        text: format!("### {} perfgate: {}\n", icon(summary.tone), line(&summary.headline)),
-        most_bytes,
-        cut: false,
-        links,
-    };
-    page.text.extend(
-        summary
-            .facts
-            .iter()
-            .map(|(label, fact)| format!("- **{label}:** {}\n", spell(fact, false, links))),
-    );
-
-    let (quiet, notable): (Vec<&BenchmarkResult>, Vec<_>) =
-        report.benchmarks.iter().partition(|benchmark| benchmark.status == Status::Unchanged);
-    report.errors.iter().for_each(|problem| page.add(&document::diagnostic(problem), 1.0));
-    report.bisection.iter().for_each(|found| page.add(&bisection::section(found), 0.4));
-    page.add_overview(&notable, 0.4);
-    for (index, benchmark) in notable.iter().enumerate() {
-        page.add(&detail::section_after(&summary, benchmark, index == 0), 0.8);
-    }
-    page.add(&drift::section(report), 0.9);
-    detail::caveats(report).chunks(1).for_each(|caveat| page.add(caveat, 0.9));
-    if !quiet.is_empty() && page.fits(1000, 1.0) {
-        let or_ungated =
-            if summary::coverage::ungated(report).is_empty() { "" } else { " or not gated" };
-        page.text += &format!(
-            "\n<details><summary>{} within limits{or_ungated}</summary>\n",
-            counted(quiet.len(), "benchmark")
-        );
-        page.add_overview(&quiet, 1.0);
-        page.text += "\n</details>\n";
-    }
-    if page.cut {
-        page.text += "\nSome detail is left out for length. The JSON report has all of it.\n";
-    }
-    page.text
-}
-
-fn icon(tone: Tone) -> &'static str {
-    match tone {
-        Tone::Bad => "❌",
-        Tone::Warning => "⚠️",
-        _ => "✅",
-    }
-}
-
-struct Page<'a> {
-    links: &'a Links,
-    text: String,
-    most_bytes: usize,
-    cut: bool,
-}
-
-impl Page<'_> {
-    /// `share` is how full the page may get, so that later parts keep some room.
-    fn fits(&self, bytes: usize, share: f64) -> bool {
-        (self.text.len() + bytes + CLOSING_ROOM) as f64 <= self.most_bytes as f64 * share
-    }
-
-    fn add(&mut self, blocks: &[Block], share: f64) {
-        let addition: String = blocks.iter().map(|each| block(each, self.links)).collect();
-        if self.fits(addition.len(), share) { self.text += &addition } else { self.cut = true }
-    }
-
-    fn add_overview(&mut self, benchmarks: &[&BenchmarkResult], share: f64) {
-        let mut count = benchmarks.len();
-        while count > 0 {
-            let addition = block(
-                &Block::Table(tables::overview(benchmarks[..count].iter().copied())),
-                self.links,
-            );
-            if self.fits(addition.len(), share) {
-                self.text += &addition;
-                break;
-            }
-            count = count * 4 / 5;
-        }
-        if count < benchmarks.len() {
-            self.text += &format!("\n…and {} more.\n", benchmarks.len() - count);
-            self.cut = true;
-        }
-    }
-}
-
-fn block(block: &Block, links: &Links) -> String {
+pub fn block(block: &Block, links: &Links) -> String {
     let line = |line: &Line| spell(line, false, links);
     match block {
         Block::Heading(title) => format!("\n#### {}\n", line(title)),
@@ -201,11 +74,11 @@ fn table(table: &Table) -> String {
     output
 }
 
-fn line(line: &Line) -> String {
+pub fn line(line: &Line) -> String {
     spell(line, false, &Links::default())
 }
 
-fn spell(line: &Line, in_table: bool, links: &Links) -> String {
+pub fn spell(line: &Line, in_table: bool, links: &Links) -> String {
     let mut output = String::new();
     let mut pending_text = String::new();
     for span in &line.0 {

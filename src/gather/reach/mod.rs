@@ -1,0 +1,106 @@
+//! Finds out which of the functions that a change edits ran in a benchmark.
+
+mod compiled;
+
+use std::path::{Path, PathBuf};
+
+use super::HostRunner;
+use crate::compare::source::{self, Definition};
+use crate::diagnostic::Diagnostic;
+use crate::model::{CaveatKind, Change, EditedCode, Evidence, Hunk, Report, Side};
+
+const COMPILED: &str = "c h cc cpp cxx hh hpp hxx rs go zig m mm";
+/// Nobody expects a benchmark to run what is in these.
+const AUXILIARY: &str = "test tests testing testdata __tests__ spec example examples bench benches \
+    benchmark benchmarks doc docs fuzz conftest";
+
+/// A function in one of head's files.
+struct Candidate<'a> {
+    file: &'a str,
+    definition: Definition,
+}
+
+/// Adds them to the report. Those in the `required` files must have run.
+pub fn add_to(
+    report: &mut Report,
+    runner: &mut HostRunner<'_>,
+    evidence: &Evidence,
+    required: &[PathBuf],
+) {
+    let workspace = runner.launcher.workspace;
+    let mut change = workspace.change();
+    let project = change.project.clone();
+    change.hunks.retain(|file, hunks| {
+        hunks.retain(|hunk| hunk.first_code.is_some());
+        !hunks.is_empty() && !is_auxiliary(Path::new(file).strip_prefix(&project).ok())
+    });
+    let read = |file: &str| workspace.source(Side::Head, Path::new(file));
+    let candidates = candidates(&change, &read);
+    let seen = compiled::seen(runner, evidence, &change, &candidates);
+    let unread = report.caveats.iter().filter(|it| it.kind == CaveatKind::UnreadChange);
+    let is_unread = |file: &str| unread.clone().any(|it| it.subjects.iter().any(|it| it == file));
+    let is_required = |file: &str| required.iter().any(|path| path == Path::new(file));
+    let describe = |candidate: &Candidate<'_>| {
+        let Candidate { file, definition } = candidate;
+        Some(EditedCode {
+            file: (*file).into(),
+            line: first_edit(&change.hunks[*file], &definition.lines)?,
+            function: Some(definition.name.clone()),
+            ran: if is_unread(file) { Some(false) } else { seen.as_ref()?.ran(candidate, &read) },
+            must_run: is_required(file),
+        })
+    };
+    let mut edits: Vec<EditedCode> = candidates.iter().filter_map(describe).collect();
+    edits.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+
+    let lacks_debug_information = seen.is_some_and(|seen| seen.lacks_debug_information);
+    let untold = edits.iter().find(|it| it.must_run && it.ran.is_none() && lacks_debug_information);
+    report.errors.extend(untold.map(|EditedCode { file, .. }| {
+        Diagnostic::new(format!("`must_cover` holds `{file}`, but nothing tells what ran of it"))
+            .help("build every benchmark's program with debug information, as `-g` does")
+    }));
+    report.edits = edits;
+}
+
+fn is_auxiliary(in_project: Option<&Path>) -> bool {
+    let is_listed =
+        |word: &str| AUXILIARY.split_whitespace().any(|it| it.eq_ignore_ascii_case(word));
+    in_project.is_some_and(|path| {
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        let mut folders = path.parent().into_iter().flatten();
+        folders.any(|folder| is_listed(&folder.to_string_lossy()))
+            || stem.split(['_', '.', '-']).any(is_listed)
+            || path.ends_with("build.rs")
+            || path.ends_with("setup.py")
+    })
+}
+
+fn first_edit(hunks: &[Hunk], lines: &std::ops::Range<u32>) -> Option<u32> {
+    let inside = |hunk: &Hunk| {
+        let (first, edited) = (hunk.first_code?, &hunk.lines.head);
+        match edited.is_empty() {
+            // What was removed just before a function was no part of it.
+            true => Some(first).filter(|_| lines.start < edited.start && edited.start < lines.end),
+            false => Some(first.max(lines.start)).filter(|it| *it < lines.end.min(edited.end)),
+        }
+    };
+    hunks.iter().find_map(inside)
+}
+
+/// The outermost edited functions in compiled languages.
+fn candidates<'a>(change: &'a Change, read: &dyn Fn(&str) -> Option<String>) -> Vec<Candidate<'a>> {
+    let is_compiled = |file: &str| COMPILED.split(' ').any(|it| file.ends_with(&format!(".{it}")));
+    let mut found = Vec::new();
+    for (file, hunks) in change.hunks.iter().filter(|(file, _)| is_compiled(file)) {
+        let mut end = 0;
+        for definition in source::definitions(file, &read(file).unwrap_or_default()) {
+            let is_outermost = definition.lines.start >= end;
+            end = end.max(definition.lines.end);
+            if is_outermost && !definition.is_test && first_edit(hunks, &definition.lines).is_some()
+            {
+                found.push(Candidate { file, definition });
+            }
+        }
+    }
+    found
+}
