@@ -7,10 +7,10 @@ use super::check::ProjectFlags;
 use super::console::{Console, style_for};
 use crate::compare::graph::Direction;
 use crate::compare::view::{self, Query};
-use crate::diagnostic::Result;
-use crate::instrument::saved;
-use crate::model::Sampler;
-use crate::pipeline::profile::{self, Profiled};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::instrument::{saved, scripts};
+use crate::model::{Metric, Sampler};
+use crate::pipeline::profile::{self, Choice, Profiled};
 use crate::plan::Options;
 use crate::report::{self, terminal};
 use crate::sys::{descendants, files};
@@ -20,6 +20,7 @@ enum Instrument {
     Callgrind,
     Perf,
     Gprof,
+    Scripts,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -34,9 +35,9 @@ pub struct Arguments {
     /// A benchmark's name, or a saved profile
     #[arg(value_name = "BENCH|FILE", conflicts_with = "program")]
     subject: Option<String>,
-    /// What measures it
-    #[arg(long, default_value = "callgrind", ignore_case = true)]
-    instrument: Instrument,
+    /// What measures it [default: scripts where Python or Node runs, else callgrind]
+    #[arg(long, ignore_case = true)]
+    instrument: Option<Instrument>,
     /// What to show, such as `cycles` or one of the profile's events
     #[arg(long, value_name = "NAME")]
     metric: Option<String>,
@@ -91,53 +92,42 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
         .as_deref()
         .map(Path::new)
         .filter(|path| path.exists() && !path.is_dir() && !is_program(path));
-    let Profiled { profile, instrument, repeats } = match file.map(saved::open).transpose()? {
-        Some(saved) => {
-            Profiled { profile: saved.profile, instrument: saved.instrument, repeats: 1 }
-        }
-        None => {
-            let sampler = match arguments.instrument {
-                Instrument::Callgrind => None,
-                Instrument::Perf => Some(Sampler::Perf),
-                Instrument::Gprof => Some(Sampler::Gprof),
-            };
-            descendants::supervise()?;
-            let options = Options {
-                filters: arguments.subject.iter().cloned().collect(),
-                head_only: true,
-                ..arguments.project.options()
-            };
-            let profiled =
-                profile::run(&options, sampler, arguments.profiles.as_deref(), &|event| {
-                    console.progress(event)
-                });
-            profiled.map_err(|problem| match &arguments.subject {
-                Some(name) if name.contains('.') => {
-                    problem.during(format_args!("`{name}` is not a file, and as a benchmark"))
-                }
-                _ => problem,
-            })?
-        }
+    let saved = file.map(saved::open).transpose()?;
+    let (choice, mut query) = (choice(&arguments), query(&arguments));
+    let options = Options {
+        filters: arguments.subject.iter().cloned().collect(),
+        head_only: true,
+        ..arguments.project.options()
     };
-    let trees =
-        arguments
-            .tree
-            .iter()
-            .map(|tree| {
-                if matches!(tree, Tree::TopDown) { Direction::TopDown } else { Direction::BottomUp }
-            })
-            .collect();
-    let query = Query {
-        metric: arguments.metric,
-        focus: arguments.focus,
-        exclude: arguments.exclude,
-        trees,
-        functions: arguments.function,
-        what_if: arguments.what_if,
-        folded: arguments.folded.is_some(),
-        repeats,
+    let measured = |choice| {
+        let keep = arguments.profiles.as_deref();
+        let profiled = profile::run(&options, choice, keep, &|event| console.progress(event));
+        profiled.map_err(|problem| match &arguments.subject {
+            Some(name) if name.contains('.') => {
+                problem.during(format_args!("`{name}` is not a file, and as a benchmark"))
+            }
+            _ => problem,
+        })
     };
-    let view = view::view(&profile, instrument, &query)?;
+    let mut view_of = |Profiled { profile, instrument, repeats }: &Profiled| {
+        query.repeats = *repeats;
+        let mut view = view::view(profile, instrument, &query)?;
+        // Its samples also stand for waiting.
+        if *instrument == scripts::NAME && arguments.metric.is_none() {
+            view.label = "run time".into();
+        }
+        Ok(view)
+    };
+    let profiled = match saved {
+        Some(it) => Profiled { profile: it.profile, instrument: it.instrument, repeats: 1 },
+        None => descendants::supervise().and_then(|()| measured(choice))?,
+    };
+    // A glob may be meant for the interpreter's own functions.
+    let may_be_native = choice == Choice::ByWhatRuns && profiled.instrument == scripts::NAME;
+    let view = view_of(&profiled).or_else(|problem: Diagnostic| match may_be_native {
+        true => measured(Choice::Callgrind).and_then(|it| view_of(&it)).or(Err(problem)),
+        false => Err(problem),
+    })?;
     match &arguments.folded {
         Some(path) if path == Path::new("-") => {
             return console.print(&view.folded).map(|()| Finish::Passed);
@@ -150,6 +140,38 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
         style_for(&std::io::stdout()),
     ))?;
     Ok(Finish::Passed)
+}
+
+fn choice(arguments: &Arguments) -> Choice {
+    let is_counted = |name: &String| !name.eq_ignore_ascii_case(Metric::SAMPLES.key);
+    match arguments.instrument {
+        Some(Instrument::Callgrind) => Choice::Callgrind,
+        Some(Instrument::Perf) => Choice::Sampler(Sampler::Perf),
+        Some(Instrument::Gprof) => Choice::Sampler(Sampler::Gprof),
+        Some(Instrument::Scripts) => Choice::Sampler(Sampler::Scripts),
+        // These ask for Callgrind's files and events.
+        None if arguments.profiles.is_some() || arguments.metric.iter().any(is_counted) => {
+            Choice::Callgrind
+        }
+        None => Choice::ByWhatRuns,
+    }
+}
+
+fn query(arguments: &Arguments) -> Query {
+    let direction = |tree: &Tree| match tree {
+        Tree::TopDown => Direction::TopDown,
+        Tree::BottomUp => Direction::BottomUp,
+    };
+    Query {
+        metric: arguments.metric.clone(),
+        focus: arguments.focus.clone(),
+        exclude: arguments.exclude.clone(),
+        trees: arguments.tree.iter().map(direction).collect(),
+        functions: arguments.function.clone(),
+        what_if: arguments.what_if.clone(),
+        folded: arguments.folded.is_some(),
+        repeats: 1,
+    }
 }
 
 fn is_program(path: &Path) -> bool {

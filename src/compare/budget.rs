@@ -1,7 +1,11 @@
 //! Budgets: the largest share of self time that some functions may take.
 
 use super::self_time::{self, SelfTime};
-use crate::model::{BudgetResult, Draw, Metric, Recording, Sides, Status, function_matches};
+use crate::model::script::script_matches;
+use crate::model::{
+    BudgetResult, Draw, InstrumentFacts, Method, Metric, Recording, Sampler, Sides, Status,
+    function_matches,
+};
 use crate::stats::{self, Interval};
 
 /// The only numbers of recordings at which a budget is judged.
@@ -23,11 +27,13 @@ pub fn sampled(
     budget: f64,
     recordings: Sides<&[Recording]>,
     risk: f64,
-    instrument: &str,
+    sampler: &InstrumentFacts,
 ) -> BudgetResult {
     let risk = risk / LOOKS.len() as f64;
-    let times = recordings
-        .map(|recordings| SelfTime::of(recordings, |name| function_matches(pattern, name)));
+    let is_scripts = sampler.method == Method::Samples(Sampler::Scripts);
+    let matches = if is_scripts { script_matches } else { function_matches };
+    let times =
+        recordings.map(|recordings| SelfTime::of(recordings, |name| matches(pattern, name)));
     let has_base = !recordings.base.is_empty();
     let (Sides { base, head }, shares) =
         (times.map(|time| time.share.interval(risk)), times.map(|time| time.share.total.q()));
@@ -64,7 +70,7 @@ pub fn sampled(
             head: Some(times.head.sampled_share()),
         },
         runs: recordings.head.len(),
-        instrument: instrument.into(),
+        instrument: sampler.label.into(),
     }
 }
 
@@ -119,7 +125,16 @@ mod tests {
                 recordings
             ]
         };
-        sampled("log_*", 0.05, Sides { base: &side(base), head: &side(head) }, 0.01, "").status
+        let (name, method) = ("perf", Method::Samples(Sampler::Perf));
+        let perf = InstrumentFacts {
+            name,
+            label: name,
+            method,
+            gates: &[],
+            details: &[],
+            is_routine: false,
+        };
+        sampled("log_*", 0.05, Sides { base: &side(base), head: &side(head) }, 0.01, &perf).status
     }
 
     #[test]

@@ -1,11 +1,13 @@
 //! Adds to a verdict where its cost is. An explanation is no evidence: losing one changes no verdict.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use super::{HostRunner, Runner, Wanted};
+use super::scripts::explain::{Interpreted, Sampling};
+use super::{HostRunner, Runner, Wanted, keep_profiles};
 use crate::compare::explain::{self, Sources};
 use crate::compare::functions::{self, Aliases};
-use crate::compare::graph::Graph;
 use crate::compare::{counts, diagnosis, self_time, traps};
 use crate::diagnostic::Result;
 use crate::instrument;
@@ -16,7 +18,7 @@ use crate::model::{
     BenchmarkResult, Caveat, CaveatKind, Change, Draw, Evidence, Log, Method, Metric, Profile,
     Recording, Region, Report, Request, Role, Side, Sides, Status, Task,
 };
-use crate::sys::{descendants, files};
+use crate::sys::descendants;
 
 /// The tools' own files are left in `profiles`.
 pub fn all(
@@ -25,20 +27,30 @@ pub fn all(
     mut report: Report,
     profiles: Option<&Path>,
 ) -> Report {
-    let (plan, change) = (runner.plan, std::cell::OnceCell::new());
+    let (plan, change, mut sampling_time) = (runner.plan, OnceCell::new(), Duration::ZERO);
     for result in report.benchmarks.iter_mut().filter(|result| result.measured) {
         let found = plan.benchmarks.binary_search_by(|each| each.benchmark.name.cmp(&result.name));
         let (Ok(index), Ok(())) = (found, descendants::ensure_not_interrupted()) else { continue };
         let figures = judge::figures(plan, evidence, index);
-        let mut explainer =
-            Explainer { runner, logs: &evidence.logs, index, figures: &figures, change: &change };
+        let mut explainer = Explainer {
+            runner,
+            logs: &evidence.logs,
+            index,
+            figures: &figures,
+            change: &change,
+            sampling_time: &mut sampling_time,
+            interpreted: None,
+        };
         if let Err(problem) = explainer.explain(result) {
             result.caveats.push(Caveat::new(
                 CaveatKind::NoExplanation,
                 format!("its result could not be explained in full: {problem}"),
             ));
         }
-        let kept = profiles.map_or(Ok(()), |folder| explainer.keep_profiles(result, folder));
+        let (log, interpreted) = (&evidence.logs[index], explainer.interpreted.as_ref());
+        let kept = profiles.map_or(Ok(()), |folder| {
+            keep_profiles::keep(folder, result, log, &figures, interpreted)
+        });
         report.errors.extend(kept.err().filter(|_| report.errors.is_empty()));
     }
     judge::conclude(report)
@@ -51,12 +63,11 @@ pub fn executed(
     report: &Report,
     all: bool,
 ) -> Executed {
-    let (plan, workspace, change) = (runner.plan, runner.launcher.workspace, Default::default());
+    let (plan, workspace) = (runner.plan, runner.launcher.workspace);
     let of_result = |result: &BenchmarkResult| {
         let index = plan.benchmarks.iter().position(|each| each.benchmark.name == result.name)?;
-        let figures = &judge::figures(plan, evidence, index);
-        let explainer = Explainer { runner, logs: &evidence.logs, index, figures, change: &change };
-        let draws = explainer.with_calls(result).both()?;
+        let figures = judge::figures(plan, evidence, index);
+        let draws = with_calls(&evidence.logs[index], &figures, result).both()?;
         let code = |side| {
             callgrind::executed(
                 &draws[side].files,
@@ -79,15 +90,84 @@ struct Explainer<'a, 'b> {
     logs: &'a [Log],
     index: usize,
     figures: &'a [Figure<'a>],
-    change: &'a std::cell::OnceCell<Change>,
+    change: &'a OnceCell<Change>,
+    /// Of scripts, for all benchmarks so far.
+    sampling_time: &'a mut Duration,
+    /// Where they stand in for Callgrind's.
+    interpreted: Option<Sides<Profile>>,
 }
 
 /// The sum of the draws' profiles, each for one iteration.
-fn profile_of(instrument: &str, draws: &[&Draw]) -> Result<Profile> {
+pub(super) fn profile_of(instrument: &str, draws: &[&Draw]) -> Result<Profile> {
     let files: Vec<PathBuf> = draws.iter().flat_map(|draw| draw.files.clone()).collect();
     let iterations =
         draws.iter().map(|draw| draw.iterations).sum::<u64>() / draws.len().max(1) as u64;
     Ok(instrument::counter(instrument)?.read(&files)?.divided(iterations))
+}
+
+/// Of the draws that record calls, the one whose change is nearest to the verdict's.
+pub(super) fn with_calls<'a>(
+    log: &'a Log,
+    figures: &[Figure<'a>],
+    result: &BenchmarkResult,
+) -> Sides<Option<&'a Draw>> {
+    let of = |metric| figures.iter().find(|figure| figure.metric == metric);
+    let repeats = log
+        .observations()
+        .iter()
+        .map(|it| it.request)
+        .filter(|it| matches!(it.task, Task::Repeat { .. }));
+    let repeated =
+        repeats.rev().map(|request| Sides::from_fn(|side| log.draw(Request { side, ..request })));
+    let counts = of(Metric::INSTRUCTIONS);
+    let leading = result
+        .leading()
+        .filter(|(_, it)| it.status != Some(Status::Unchanged))
+        .and_then(|(metric, _)| of(metric));
+    let figure = leading
+        .filter(|it| counts.is_some_and(|counts| counts.instrument == it.instrument))
+        .or(counts);
+    let telling = |figure: &Figure<'a>| {
+        let number =
+            judge::telling_draw(figure.draws.map(Vec::as_slice), figure.metric).unwrap_or(0);
+        figure.draws.map(|draws| draws.get(number).copied())
+    };
+    repeated
+        .filter(|draws| draws.both().is_some())
+        .chain(figure.map(telling))
+        .next()
+        .unwrap_or_default()
+}
+
+/// Those that the judge asked for, and that both sides have.
+pub(super) fn recordings_in(log: &Log, task: Task) -> Sides<Vec<Recording>> {
+    let series = Sides::from_fn(|side| log.series(task, side));
+    let length = series.base.len().min(series.head.len());
+    series
+        .map(|series| series[..length].iter().filter_map(|it| it.0.recording().cloned()).collect())
+}
+
+/// Adds one recording to each side's.
+pub(super) fn record(
+    runner: &mut HostRunner<'_>,
+    logs: &[Log],
+    index: usize,
+    (task, number): (Task, usize),
+    recordings: &mut Sides<Vec<Recording>>,
+) -> Result<()> {
+    let (wanted, mut found): ([Wanted; 2], _) =
+        (Side::BOTH.map(|side| (index, Request { task, number, side })), Vec::new());
+    runner.run(logs, &wanted, &mut found)?;
+    for (_, observation) in found {
+        recordings[observation.request.side].extend(observation.outcome?.recording().cloned());
+    }
+    Ok(())
+}
+
+fn note_no_sampling(result: &mut BenchmarkResult, cause: &str) {
+    let caveat = judge::no_sampling(cause);
+    result.caveats.retain(|known| known.kind != caveat.kind);
+    result.caveats.push(caveat);
 }
 
 impl<'a> Explainer<'a, '_> {
@@ -95,23 +175,31 @@ impl<'a> Explainer<'a, '_> {
         self.by_function(result)?;
         result.caveats.extend(self.noise(result)?);
         result.diagnosis = diagnosis::diagnose(result);
-        let Some(draws) = self.with_calls(result).both() else { return Ok(()) };
-        let sampled = self.by_sampled_time(result, draws);
+        let draws = with_calls(&self.logs[self.index], self.figures, result);
+        let Some(draws) = draws.both() else { return Ok(()) };
+        self.interpreted = self.by_interpreted_time(result, draws);
+        let sampled =
+            if self.interpreted.is_none() { self.by_sampled_time(result, draws) } else { Ok(()) };
         if result.has_moved() || result.worst_gated() == Some(Status::Regressed) {
-            let workspace = self.runner.launcher.workspace;
-            let change = self.change.get_or_init(|| workspace.change());
+            let (workspace, change) = (self.runner.launcher.workspace, self.change());
             let is_own_source = |path: &str| change.own_file(path).is_some();
-            let profiles = Sides::try_from_fn(|side| {
+            let simulated = |side| {
                 let (ran_at, is_at) = (workspace.live_root(), workspace.root_of(side));
                 let mut inlining = Inlining::new(&ran_at, &is_at, &is_own_source);
                 callgrind::profile_with_origins(&draws[side].files, &mut inlining)
                     .map(|it| it.divided(draws[side].iterations))
-            })?;
+            };
+            let profiles =
+                self.interpreted.clone().map_or_else(|| Sides::try_from_fn(simulated), Ok)?;
             let read = |file: &str| workspace.source(Side::Head, Path::new(file));
             result.explanation =
                 explain::explain(result, profiles.as_ref(), Some(Sources { change, read: &read }));
         }
         sampled
+    }
+
+    fn change(&self) -> &'a Change {
+        self.change.get_or_init(|| self.runner.launcher.workspace.change())
     }
 
     fn figure(&self, metric: Metric) -> Option<&'a Figure<'a>> {
@@ -165,37 +253,6 @@ impl<'a> Explainer<'a, '_> {
         }
     }
 
-    /// Of the draws that record calls, the one whose change is nearest to the verdict's.
-    fn with_calls(&self, result: &BenchmarkResult) -> Sides<Option<&'a Draw>> {
-        let log = &self.logs[self.index];
-        let repeats = log
-            .observations()
-            .iter()
-            .map(|it| it.request)
-            .filter(|it| matches!(it.task, Task::Repeat { .. }));
-        let repeated = repeats
-            .rev()
-            .map(|request| Sides::from_fn(|side| log.draw(Request { side, ..request })));
-        let counts = self.figure(Metric::INSTRUCTIONS);
-        let leading = result
-            .leading()
-            .filter(|(_, it)| it.status != Some(Status::Unchanged))
-            .and_then(|(metric, _)| self.figure(metric));
-        let figure = leading
-            .filter(|it| counts.is_some_and(|counts| counts.instrument == it.instrument))
-            .or(counts);
-        let telling = |figure: &'a Figure<'a>| {
-            let number =
-                judge::telling_draw(figure.draws.map(Vec::as_slice), figure.metric).unwrap_or(0);
-            figure.draws.map(|draws| draws.get(number).copied())
-        };
-        repeated
-            .filter(|draws| draws.both().is_some())
-            .chain(figure.map(telling))
-            .next()
-            .unwrap_or_default()
-    }
-
     /// The judge's, or else new ones for what has moved.
     fn recordings(&mut self, result: &BenchmarkResult) -> Result<Option<Sides<Vec<Recording>>>> {
         let (plan, log) = (self.runner.plan, &self.logs[self.index]);
@@ -207,13 +264,7 @@ impl<'a> Explainer<'a, '_> {
         };
         let task = Task::Sample(sampler.name);
         if log.observations().iter().any(|it| it.request.task == task) {
-            let taken = Sides::from_fn(|side| {
-                log.series(task, side)
-                    .iter()
-                    .filter_map(|(it, _)| it.recording().cloned())
-                    .collect::<Vec<_>>()
-            });
-            return Ok(Some(taken).filter(|taken| !taken.base.is_empty() && !taken.head.is_empty()));
+            return Ok(Some(recordings_in(log, task)).filter(|taken| !taken.head.is_empty()));
         }
         // Samples cannot tell a region from the rest. A harness's counts already say where, unless only time moved.
         let has_time_alone = benchmark.region.harness().is_some()
@@ -226,15 +277,28 @@ impl<'a> Explainer<'a, '_> {
         }
         let mut recordings: Sides<Vec<Recording>> = Sides::default();
         for number in 0..RECORDINGS {
-            let (wanted, mut found): ([Wanted; 2], _) =
-                (Side::BOTH.map(|side| (self.index, Request { task, number, side })), Vec::new());
-            self.runner.run(self.logs, &wanted, &mut found)?;
-            for (_, observation) in found {
-                recordings[observation.request.side]
-                    .extend(observation.outcome?.recording().cloned());
-            }
+            record(self.runner, self.logs, self.index, (task, number), &mut recordings)?;
         }
         Ok(Some(recordings))
+    }
+
+    /// Gives the profiles, if the benchmark is one that is explained in its own language.
+    fn by_interpreted_time(
+        &mut self,
+        result: &mut BenchmarkResult,
+        draws: Sides<&Draw>,
+    ) -> Option<Sides<Profile>> {
+        let (logs, index) = (self.logs, self.index);
+        logs[index].languages(&self.runner.plan.benchmarks[index].benchmark.region).first()?;
+        let (change, spent) = (self.change(), &mut *self.sampling_time);
+        let found = Sampling { runner: self.runner, logs, index, change, spent }
+            .interpreted(result, draws)
+            .inspect_err(|problem| note_no_sampling(result, &problem.message));
+        let Interpreted { language, functions, remainder, profiles } = found.ok()??;
+        let time = result.metrics.get_mut(Metric::TIME.key)?;
+        (time.functions, time.remainder) = (functions, remainder);
+        time.language = Some(language.name().into());
+        Some(profiles)
     }
 
     fn by_sampled_time(&mut self, result: &mut BenchmarkResult, draws: Sides<&Draw>) -> Result<()> {
@@ -246,11 +310,8 @@ impl<'a> Explainer<'a, '_> {
             }
             Ok(None) => return Ok(()),
             failed => {
-                let caveat = judge::no_sampling(
-                    &failed.err().map_or("it took no samples".into(), |problem| problem.message),
-                );
-                result.caveats.retain(|known| known.kind != caveat.kind);
-                result.caveats.push(caveat);
+                let cause = failed.err().map_or("it took no samples".into(), |it| it.message);
+                note_no_sampling(result, &cause);
                 return Ok(());
             }
         };
@@ -275,50 +336,6 @@ impl<'a> Explainer<'a, '_> {
             .into_iter()
             .flatten()
             .reduce(|first, second| format!("{first} {second}"));
-        Ok(())
-    }
-
-    /// Leaves each side's files and folded stacks in a folder named after the benchmark.
-    fn keep_profiles(&self, result: &BenchmarkResult, folder: &Path) -> Result<()> {
-        let name = &result.name;
-        let safe: String = name
-            .chars()
-            .take(100)
-            .map(|c| if c.is_ascii_alphanumeric() || "-_".contains(c) { c } else { '_' })
-            .collect();
-        let folder = folder.join(if safe == *name {
-            safe
-        } else {
-            format!("{safe}-{}", &files::digest(name)[..6])
-        });
-        let (log, Some(counts)) = (&self.logs[self.index], self.figure(Metric::INSTRUCTIONS))
-        else {
-            return Ok(());
-        };
-        let is_repeated =
-            log.observations().iter().any(|it| matches!(it.request.task, Task::Repeat { .. }));
-        for side in Side::BOTH {
-            // The first has the most detail.
-            let first = log.draw(Request {
-                task: Task::Count { instrument: counts.instrument, detailed: true },
-                number: 0,
-                side,
-            });
-            let (tool, draw) = if is_repeated {
-                (callgrind::NAME, self.with_calls(result)[side])
-            } else {
-                (counts.instrument, first)
-            };
-            let Some(draw) = draw else { continue };
-            callgrind::keep(&draw.files, tool, &folder.join(side.name()))?;
-            let profile = profile_of(tool, &[draw])?;
-            if let Some(weights) = profile.weights(Metric::INSTRUCTIONS) {
-                files::write(
-                    &folder.join(format!("{side}.folded")),
-                    Graph::new(&profile, weights).folded(),
-                )?;
-            }
-        }
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::formats::gprof;
 use super::{Run, Sampler, Sampling, Tool, Toolbox, native};
 use crate::diagnostic::{Context, Diagnostic, Result};
-use crate::model::{self, InstrumentFacts, Method, Metric, Recording};
+use crate::model::{self, InstrumentFacts, Metric, Recording};
 use crate::sys::process::Process;
 use crate::sys::{elf, files};
 
@@ -17,15 +17,7 @@ pub struct Gprof;
 
 impl Tool for Gprof {
     fn facts(&self) -> InstrumentFacts {
-        let method = Method::Samples(model::Sampler::Gprof);
-        InstrumentFacts {
-            name: NAME,
-            label: NAME,
-            method,
-            gates: &[],
-            details: &[],
-            is_routine: true,
-        }
+        InstrumentFacts { is_routine: true, ..super::sampler_facts(NAME, model::Sampler::Gprof) }
     }
 }
 

@@ -10,6 +10,7 @@ pub mod native;
 pub mod perf;
 mod read_ahead;
 pub mod saved;
+pub mod scripts;
 mod toolbox;
 mod valgrind;
 
@@ -20,7 +21,8 @@ pub use toolbox::{Toolbox, run_if_helper};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::{
-    Benchmark, Gap, InstrumentFacts, Marks, Measurement, Profile, Recording, RegionShape,
+    self, Benchmark, Gap, InstrumentFacts, Marks, Measurement, Method, Profile, Recording,
+    RegionShape,
 };
 use crate::sys::process::{Exit, Process};
 
@@ -31,6 +33,7 @@ pub const ALL: &[Instrument] = &[
     Instrument::Timer(&perf::stat::Stat),
     Instrument::Sampler(&perf::record::Record),
     Instrument::Sampler(&gprof::Gprof),
+    Instrument::Sampler(&scripts::Scripts),
 ];
 
 #[derive(Clone, Copy)]
@@ -84,6 +87,12 @@ pub trait Sampler: Tool {
     -> Result<Recording>;
 }
 
+/// A sampler gates no metric, and runs only where a budget or an explanation needs it.
+fn sampler_facts(name: &'static str, sampler: model::Sampler) -> InstrumentFacts {
+    let method = Method::Samples(sampler);
+    InstrumentFacts { name, label: name, method, gates: &[], details: &[], is_routine: false }
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Counting<'a> {
     /// With the cache and branch simulation that the benchmark asks for.
@@ -100,6 +109,8 @@ pub struct Sampling<'a> {
     /// Keep only the samples of processes with this name.
     pub only_command: Option<&'static str>,
     pub programs: &'a [PathBuf],
+    /// The folder that the project's files are named from.
+    pub root: &'a Path,
 }
 
 /// Each label's file.

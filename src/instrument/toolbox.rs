@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use super::perf::Perf;
 use super::valgrind::{self, Valgrind};
-use super::{Run, conditions, native};
+use super::{Run, conditions, native, scripts};
 use crate::diagnostic::{Context, Result};
 use crate::model::{Caveat, CaveatKind, Conditions, InstrumentFacts};
 use crate::sys::process::Process;
@@ -39,7 +39,9 @@ pub struct Toolbox {
     pub(super) folder: PathBuf,
     /// Seeds randomness when preloaded, and holds the driver for harnesses.
     pub library: PathBuf,
-    can_preload: bool,
+    /// The folder of what Python and Node load when they are watched.
+    pub(super) agents: PathBuf,
+    pub(super) can_preload: bool,
     _fallback: Option<tempfile::TempDir>,
 }
 
@@ -51,14 +53,16 @@ impl Toolbox {
         for role in [native::RUNNER, valgrind::LAUNCHER] {
             files::symlink(&own, &folder.join(role))?;
         }
-        // LD_PRELOAD has no way to quote these.
-        let unquotable = folder.to_string_lossy().contains([' ', ':', '$']);
+        // LD_PRELOAD has no way to quote these, and NODE_OPTIONS would take the last for a quote.
+        let unquotable = folder.to_string_lossy().contains([' ', ':', '$', '"']);
         let fallback = unquotable
             .then(|| tempfile::tempdir().context("cannot create a temporary folder"))
             .transpose()?;
         let preload =
             fallback.as_ref().map_or(folder, tempfile::TempDir::path).join("libperfgate.so");
         files::write(&preload, PRELOAD)?;
+        let agents = preload.with_file_name("agents");
+        scripts::install(&agents)?;
         let runs_quietly = |process: Process| {
             process.run().is_ok_and(|finished| finished.succeeded() && finished.stderr.length == 0)
         };
@@ -71,6 +75,7 @@ impl Toolbox {
             }),
             can_preload: runs_quietly(Process::new("true").var("LD_PRELOAD", &preload)),
             library: preload,
+            agents,
             folder: folder.to_owned(),
             _fallback: fallback,
         })

@@ -1,5 +1,6 @@
 //! Judges a benchmark's budgets by samples, or by counts where those must stand in.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::draws::Draws;
@@ -7,10 +8,11 @@ use super::footing::has_stand_in;
 use super::sight::{self, Sight};
 use super::subject::{Showing, Standing, Subject, as_problem};
 use crate::compare::budget;
-use crate::diagnostic::{Diagnostic, quoted};
+use crate::diagnostic::{Diagnostic, nearest, quoted};
+use crate::model::script::script_matches;
 use crate::model::{
-    BudgetResult, BudgetedCost, Caveat, CaveatKind, Draw, Finding, Gauge, InstrumentFacts, Method,
-    Metric, Recording, Region, Request, Side, Sides, Status, Task,
+    BudgetResult, Caveat, CaveatKind, Draw, Finding, Gauge, InstrumentFacts, Method, Metric,
+    Recording, Region, Request, Sampler, Side, Sides, Status, Task,
 };
 
 /// Enough to see the error between runs.
@@ -28,27 +30,104 @@ pub fn sampler<'a>(subject: Subject<'a>) -> Option<&'a InstrumentFacts> {
     chosen.filter(|_| benchmark.region == Region::Whole)
 }
 
+/// A glob, and the largest share for what it matches.
+type Budget<'a> = (&'a String, &'a f64);
+
 /// Of two sides that are proved the same, `draws` are head's alone.
+///
+/// A glob that matches both native and interpreted functions is held to its share of each.
 pub fn weigh<'a>(subject: Subject<'a>, draws: &Draws<'a>) -> Showing<'a> {
     let Some(first) = draws.taken.head.first() else { return Showing::default() };
-    let unmatched = |(pattern, cost): (&String, &BudgetedCost)| {
-        let help = format!(
-            "the nearest are {}; a function that is always inlined has no symbol",
-            quoted(cost.nearest.as_ref()?)
-        );
+    let near = |pattern: &String| first.budgets.get(pattern)?.nearest.as_ref();
+    let (native, others): (Vec<Budget<'_>>, Vec<Budget<'_>>) =
+        subject.benchmark().budgets.iter().partition(|(pattern, _)| near(pattern).is_none());
+    let (interpreted, names) = of_scripts(subject, &others);
+    // A share of zero would pass for ever. A function that exists but did not run is a true zero.
+    let unmatched = |(pattern, _): &Budget<'_>| {
+        let gauge = Gauge::Budget((*pattern).clone());
+        let help = match nearest(pattern, names.iter().map(String::as_str), 3) {
+            none if none.is_empty() => format!(
+                "the nearest are {}; a function that is always inlined has no symbol",
+                quoted(near(pattern)?)
+            ),
+            sampled => format!("the nearest are {}", quoted(sampled)),
+        };
         let problem =
             Diagnostic::new(format!("the budget `{pattern}` matches no function")).help(help);
-        Some((Gauge::Budget(pattern.clone()), Standing::Unmeasurable(problem)))
+        (interpreted.needs.is_empty() && interpreted.standing(&gauge).is_none())
+            .then_some((gauge, Standing::Unmeasurable(problem)))
     };
-    // A share of zero would pass for ever. A function that exists but did not run is a true zero.
-    let standings: Vec<_> = first.budgets.iter().filter_map(unmatched).collect();
-    let unmatched = Showing { standings, ..Showing::default() };
-    let is_matched = |(pattern, _): &(&String, &f64)| {
-        unmatched.standing(&Gauge::Budget((*pattern).clone())).is_none()
+    let standings = others.iter().filter_map(unmatched).collect();
+    let mut showing = of_native_code(subject, draws, first, native)
+        .and(interpreted)
+        .and(Showing { standings, ..Showing::default() });
+    // The first of a budget's standings is the one that counts.
+    showing.standings.sort_by_key(|(_, standing)| match standing {
+        Standing::Judged(status) => *status,
+        Standing::Lost(_) | Standing::Unmeasurable(_) => Status::Accepted,
+    });
+    showing
+}
+
+/// Judges the budgets that match interpreted functions, and gives the names of all that were seen.
+/// `unmatched` are those that match no native one.
+fn of_scripts<'a>(subject: Subject<'a>, unmatched: &[Budget<'_>]) -> (Showing<'a>, Vec<String>) {
+    let (benchmark, instruments) = (subject.benchmark(), &subject.plan.instruments);
+    let sampler = instruments.iter().find(|it| it.method == Method::Samples(Sampler::Scripts));
+    let is_wanted =
+        !benchmark.budgets.is_empty() && !subject.log.languages(&benchmark.region).is_empty();
+    let Some(sampler) = sampler.filter(|_| is_wanted) else { return Default::default() };
+    let task = Task::Sample(sampler.name);
+    let Sides { base: on_base, head: on_head } = Sides::from_fn(|side| -> BTreeSet<&str> {
+        let series = subject.log.series(task, side).into_iter();
+        let recordings = series.filter_map(|(finding, _)| finding.recording());
+        recordings.flat_map(|it| &it.profile.functions).map(|it| &*it.name).collect()
+    });
+    let matching = |names: &BTreeSet<&str>| -> Vec<Budget<'a>> {
+        let is_matched = |it: &Budget<'_>| names.iter().any(|name| script_matches(it.0, name));
+        benchmark.budgets.iter().filter(is_matched).collect()
     };
-    let budgets: Vec<(&String, &f64)> =
-        subject.benchmark().budgets.iter().filter(is_matched).collect();
-    let counted = |&(pattern, &share): &(&String, &f64)| by_counts(subject, draws, pattern, share);
+    let budgets = matching(&on_head);
+    let each = |budgets: &[Budget<'_>], standing: Standing| Showing {
+        standings: budgets
+            .iter()
+            .map(|it| (Gauge::Budget(it.0.clone()), standing.clone()))
+            .collect(),
+        ..Showing::default()
+    };
+    let is_of_no_use = budgets.is_empty() && unmatched.is_empty() && !on_head.is_empty();
+    let showing = match recordings(subject, sampler, &budgets) {
+        Err(Unsampled::Yet(_)) if is_of_no_use && subject.missing(task, [0]).is_empty() => {
+            Showing::default()
+        }
+        Err(Unsampled::Yet(needs)) => Showing::needing(needs),
+        Err(Unsampled::OnHead(problem)) => {
+            each(&[&matching(&on_base), unmatched].concat(), Standing::Lost(problem))
+        }
+        // Counts cannot stand in: they know only the interpreter.
+        Err(Unsampled::Ever(cause)) => {
+            let problem = Diagnostic::new(format!(
+                "a budget names no native function, and interpreted ones could not be sampled ({cause})"
+            ));
+            let help = "Python must start without `-I`, `-E` or `-S`, and both runtimes must keep their environment";
+            each(&[&budgets, unmatched].concat(), Standing::Unmeasurable(problem.help(help)))
+        }
+        Ok(recordings) => budgets
+            .iter()
+            .map(|budget| judged(sampled(subject, sampler, &recordings, budget)))
+            .fold(Showing::default(), Showing::and),
+    };
+    let own = on_head.iter().filter_map(|name| Some(name.split_once("::")?.1.to_owned()));
+    (showing, own.collect())
+}
+
+fn of_native_code<'a>(
+    subject: Subject<'a>,
+    draws: &Draws<'a>,
+    first: &Draw,
+    budgets: Vec<Budget<'_>>,
+) -> Showing<'a> {
+    let counted = |&(pattern, &share): &Budget<'_>| by_counts(subject, draws, pattern, share);
     let by_counts = |caveat: Option<Caveat>| {
         budgets.iter().map(counted).fold(
             Showing { caveats: caveat.into_iter().collect(), ..Showing::default() },
@@ -57,33 +136,32 @@ pub fn weigh<'a>(subject: Subject<'a>, draws: &Draws<'a>) -> Showing<'a> {
     };
     // One that was asked for by name must work, with or without a budget.
     let Some(sampler) = sampler(subject).filter(|it| it.is_routine || !budgets.is_empty()) else {
-        return by_counts(None).and(unmatched);
+        return by_counts(None);
     };
-    let showing = match recordings(subject, sampler, &budgets) {
+    match recordings(subject, sampler, &budgets) {
         Err(Unsampled::Yet(needs)) => Showing::needing(needs),
         Err(Unsampled::Ever(cause)) => by_counts(Some(no_sampling(&cause))),
         Err(Unsampled::OnHead(problem)) => {
-            let lost = |(pattern, _): &(&String, &f64)| {
+            let lost = |(pattern, _): &Budget<'_>| {
                 (Gauge::Budget((*pattern).clone()), Standing::Lost(problem.clone()))
             };
             Showing { standings: budgets.iter().map(lost).collect(), ..Showing::default() }
         }
         Ok(recordings) => {
-            let judge =
-                |budget: &(&String, &f64)| match never_sampled(first, budget.0, &recordings.head) {
-                    Some(name) => counted(budget).and(Showing {
-                        caveats: vec![no_sampling(&format!(
-                            "{} has no function named `{name}`",
-                            sampler.label
-                        ))],
-                        ..Showing::default()
-                    }),
-                    None => judged(sampled(subject, sampler, &recordings, budget)),
-                };
+            let judge = |budget: &Budget<'_>| match never_sampled(first, budget.0, &recordings.head)
+            {
+                Some(name) => counted(budget).and(Showing {
+                    caveats: vec![no_sampling(&format!(
+                        "{} has no function named `{name}`",
+                        sampler.label
+                    ))],
+                    ..Showing::default()
+                }),
+                None => judged(sampled(subject, sampler, &recordings, budget)),
+            };
             budgets.iter().map(judge).fold(Showing::default(), Showing::and)
         }
-    };
-    showing.and(unmatched)
+    }
 }
 
 pub fn no_sampling(cause: &str) -> Caveat {
@@ -105,7 +183,7 @@ enum Unsampled {
 fn recordings(
     subject: Subject<'_>,
     sampler: &InstrumentFacts,
-    budgets: &[(&String, &f64)],
+    budgets: &[Budget<'_>],
 ) -> Result<Sides<Vec<Recording>>, Unsampled> {
     let task = Task::Sample(sampler.name);
     let first = subject.missing(task, [0]);
@@ -148,9 +226,9 @@ fn sampled(
     subject: Subject<'_>,
     sampler: &InstrumentFacts,
     recordings: &Sides<Vec<Recording>>,
-    &(pattern, &share): &(&String, &f64),
+    &(pattern, &share): &Budget<'_>,
 ) -> BudgetResult {
-    budget::sampled(pattern, share, recordings.map(Vec::as_slice), subject.plan.risk, sampler.label)
+    budget::sampled(pattern, share, recordings.map(Vec::as_slice), subject.plan.risk, sampler)
 }
 
 /// A function that the glob matches among the counts, and that the samples would have to show.

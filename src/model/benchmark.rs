@@ -211,6 +211,9 @@ pub enum Sampler {
     /// For a program built with `-pg`.
     #[serde(alias = "Gprof", alias = "GPROF")]
     Gprof,
+    /// Used beside the chosen one, wherever an interpreter runs.
+    #[serde(skip)]
+    Scripts,
 }
 
 /// How long to keep measuring while a result is unclear.

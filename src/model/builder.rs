@@ -19,6 +19,8 @@ pub struct ProfileBuilder {
     last_line: usize,
     last_call: usize,
     skips_lines: bool,
+    /// Its stacks came with their calls.
+    has_call_sites: bool,
 }
 
 #[inline]
@@ -181,17 +183,59 @@ impl ProfileBuilder {
         add_costs(&mut self.profile.stacks[index].costs, costs);
     }
 
+    /// Likewise, where each frame may have the line that it was at.
+    pub fn add_located_stack(&mut self, frames: &[(FunctionId, Option<Position>)], costs: &[i64]) {
+        self.has_call_sites = true;
+        self.add_stack(&frames.iter().map(|frame| frame.0).collect::<Vec<_>>(), costs);
+        self.add_calls_in(frames.iter().copied(), costs);
+        if let Some(&(leaf, Some(position))) = frames.last() {
+            add_costs(self.line_costs(leaf, position), costs);
+        }
+    }
+
+    fn add_calls_in(
+        &mut self,
+        mut frames: impl Iterator<Item = (FunctionId, Option<Position>)>,
+        costs: &[i64],
+    ) {
+        let Some((mut caller, mut position)) = frames.next() else { return };
+        let mut open = rustc_hash::FxHashSet::from_iter([caller]);
+        for (callee, next) in frames {
+            let recursive = !open.insert(callee);
+            self.add_call(CallSite { caller, callee, position, recursive }, 0, costs);
+            (caller, position) = (callee, next);
+        }
+    }
+
+    /// Adds a profile of the same events, all of whose cost is in its stacks.
+    pub fn add_profile(&mut self, other: &Profile) {
+        self.has_call_sites = true;
+        let files: Vec<FileId> = other.files.iter().map(|path| self.file(path)).collect();
+        let mut own_id = |function: &Function| {
+            let id = self.function(&function.name);
+            self.locate(id, None, function.file.map(|file| files[file]));
+            id
+        };
+        let ids: Vec<FunctionId> = other.functions.iter().map(&mut own_id).collect();
+        let moved = |position: Position| Position { file: files[position.file], ..position };
+        for Stack { frames, costs } in &other.stacks {
+            self.add_stack(&frames.iter().map(|&frame| ids[frame]).collect::<Vec<_>>(), costs);
+        }
+        for LineCost { function, position, costs } in &other.lines {
+            add_costs(self.line_costs(ids[*function], moved(*position)), costs);
+        }
+        for Call { site, count, costs } in &other.calls {
+            let (caller, callee) = (ids[site.caller], ids[site.callee]);
+            let position = site.position.map(moved);
+            self.add_call(CallSite { caller, callee, position, ..*site }, *count, costs);
+        }
+    }
+
     pub fn finish(mut self) -> Profile {
         let stacks = std::mem::take(&mut self.profile.stacks);
-        for stack in &stacks {
-            let mut open = rustc_hash::FxHashSet::from_iter(stack.frames.first().copied());
-            for pair in stack.frames.windows(2) {
-                let recursive = !open.insert(pair[1]);
-                self.add_call(
-                    CallSite { caller: pair[0], callee: pair[1], position: None, recursive },
-                    0,
-                    &stack.costs,
-                );
+        if !self.has_call_sites {
+            for stack in &stacks {
+                self.add_calls_in(stack.frames.iter().map(|&frame| (frame, None)), &stack.costs);
             }
         }
         Profile { stacks, ..self.profile }

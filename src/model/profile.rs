@@ -121,17 +121,18 @@ impl Profile {
     /// The costs and calls of one of `count` equal parts, to the nearest whole number.
     pub fn divided(mut self, count: u64) -> Self {
         let part = |whole: f64| (whole / count as f64).round();
-        let costs = self
-            .functions
-            .iter_mut()
-            .map(|each| &mut each.costs)
-            .chain(self.lines.iter_mut().map(|each| &mut each.costs))
-            .chain(self.calls.iter_mut().map(|each| &mut each.costs));
         if count > 1 {
-            costs.flatten().for_each(|cost| *cost = part(*cost as f64) as i64);
+            self.all_costs().flatten().for_each(|cost| *cost = part(*cost as f64) as i64);
             self.calls.iter_mut().for_each(|call| call.count = part(call.count as f64) as u64);
         }
         self
+    }
+
+    pub fn all_costs(&mut self) -> impl Iterator<Item = &mut Costs> {
+        let own = self.functions.iter_mut().map(|each| &mut each.costs);
+        own.chain(self.lines.iter_mut().map(|each| &mut each.costs))
+            .chain(self.calls.iter_mut().map(|each| &mut each.costs))
+            .chain(self.stacks.iter_mut().map(|each| &mut each.costs))
     }
 
     /// How often each function was called.

@@ -6,8 +6,8 @@ use std::path::Path;
 use super::Perf;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::instrument::formats::perf_script::{self, Options};
-use crate::instrument::{Run, Sampler, Sampling, Tool, Toolbox, native};
-use crate::model::{self, InstrumentFacts, Method, Profile, Recording};
+use crate::instrument::{Run, Sampler, Sampling, Tool, Toolbox, native, sampler_facts};
+use crate::model::{self, InstrumentFacts, Profile, Recording};
 use crate::sys::process::Process;
 
 pub const NAME: &str = "perf record";
@@ -19,15 +19,7 @@ pub struct Record;
 
 impl Tool for Record {
     fn facts(&self) -> InstrumentFacts {
-        let method = Method::Samples(model::Sampler::Perf);
-        InstrumentFacts {
-            name: NAME,
-            label: NAME,
-            method,
-            gates: &[],
-            details: &[],
-            is_routine: false,
-        }
+        sampler_facts(NAME, model::Sampler::Perf)
     }
 
     fn facts_here(&self, toolbox: &Toolbox) -> Option<InstrumentFacts> {

@@ -1,0 +1,187 @@
+//! Which functions of the edited Python and JavaScript files ran on head.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use crate::gather::{Event, HostRunner, groups};
+use crate::harness::Order;
+use crate::instrument::scripts::{self, Coverage, Covered, Defined, Outline};
+use crate::model::script::library_path;
+use crate::model::{Change, Conduct, Evidence, Language, Reach, Side, Use};
+use crate::sys::files;
+use crate::workspace::Workspace;
+
+/// It says nothing of a file or a function of which it cannot tell.
+pub fn reach(runner: &mut HostRunner<'_>, evidence: &Evidence, change: &Change) -> Vec<Reach> {
+    let (plan, workspace) = (runner.plan, runner.launcher.workspace);
+    let conduct =
+        |index: usize| Some((index, &*evidence.logs.get(index)?.warm_up(Side::Head)?.conduct));
+    let indices = (0..plan.benchmarks.len()).filter(|&it| plan.benchmarks[it].role.is_run());
+    // One that never started might have run anything.
+    let Some(conducts) = indices.map(conduct).collect::<Option<BTreeMap<_, _>>>() else {
+        return Vec::new();
+    };
+    let is_run = |language: &Language| conducts.values().any(|it| it.languages.contains(language));
+    let edited: Vec<(&str, Language)> = change
+        .hunks
+        .iter()
+        .filter(|(file, _)| workspace.checkouts.head.files.contains_key(Path::new(file)))
+        .filter(|(_, hunks)| hunks.iter().any(|hunk| hunk.first_code.is_some()))
+        .filter_map(|(file, _)| Some((file.as_str(), Language::of_source(file).filter(is_run)?)))
+        .collect();
+    if edited.is_empty() {
+        return Vec::new();
+    }
+    let covered = cover(runner, evidence, &conducts, edited.iter().map(|it| it.1).collect());
+    let inquiry = |(language, coverage)| {
+        let strangers = strangers(workspace, &coverage);
+        (
+            language,
+            Inquiry { workspace, evidence, change, conducts: &conducts, coverage, strangers },
+        )
+    };
+    let inquiries: BTreeMap<Language, Inquiry<'_>> = covered.into_iter().map(inquiry).collect();
+    let of_file = |(file, language)| inquiries.get(&language)?.of_file(file, language);
+    edited.into_iter().filter_map(of_file).flatten().collect()
+}
+
+/// What all benchmarks ran between them, in each of `languages` of which every run could tell.
+fn cover(
+    runner: &HostRunner<'_>,
+    evidence: &Evidence,
+    conducts: &BTreeMap<usize, &Conduct>,
+    languages: BTreeSet<Language>,
+) -> BTreeMap<Language, Coverage> {
+    let (launcher, root) = (runner.launcher, runner.launcher.workspace.live_root());
+    let all: Mutex<BTreeMap<Language, Coverage>> =
+        Mutex::new(languages.iter().map(|&it| (it, Coverage::default())).collect());
+    let all = || all.lock().unwrap_or_else(PoisonError::into_inner);
+    let may_matter =
+        |it: &Conduct| !it.is_traced || it.languages.iter().any(|it| languages.contains(it));
+    let chosen = conducts.iter().filter(|(_, conduct)| may_matter(conduct));
+    let chosen = chosen.map(|(&index, _)| (index, runner.plan.benchmarks[index].on(Side::Head)));
+    (launcher.progress)(Event::Step {
+        verb: "Looking",
+        subject: "for edited functions that never run",
+    });
+    for group in groups::form(launcher, chosen, <[_]>::len) {
+        let members = runner.members(&evidence.logs, &group, Side::Head);
+        let expected = &conducts[&group[0]].languages;
+        let shares = launcher.alone(&members, Side::Head, || {
+            groups::run(launcher, &members, Order::Pace, 1, |run| {
+                let noted = scripts::cover(launcher.toolbox, run, &root)?;
+                all().retain(|it, _| noted.contains_key(it) || !expected.contains(it));
+                for (language, more) in noted {
+                    all().entry(language).and_modify(|known| {
+                        more.files.into_iter().for_each(|(file, it)| known.add(file, it))
+                    });
+                }
+                Ok(())
+            })
+        });
+        if !shares.is_ok_and(|shares| shares.iter().all(Result::is_ok)) {
+            return BTreeMap::new();
+        }
+    }
+    std::mem::take(&mut all())
+}
+
+/// The loaded files that git does not know and that the sides do not share. They may have been
+/// made from any edited file.
+fn strangers(workspace: &Workspace, coverage: &Coverage) -> Vec<PathBuf> {
+    let live = workspace.slot.live();
+    let is_stranger = |file: &&PathBuf| {
+        let is_known = |inner| workspace.checkouts.head.files.contains_key(inner);
+        if file.strip_prefix(workspace.live_root()).is_ok_and(is_known) {
+            return false;
+        }
+        let on = |side| match file.strip_prefix(&live) {
+            Ok(inner) => files::checksum(&workspace.slot.folder_of(side).join(inner)).ok(),
+            Err(_) => file.exists().then_some(0),
+        };
+        let (base, head) = (on(Side::Base), on(Side::Head));
+        // A package's map may name sources that it does not ship.
+        base != head || (head.is_none() && library_path(&file.to_string_lossy()).is_none())
+    };
+    coverage.files.keys().filter(is_stranger).cloned().collect()
+}
+
+struct Inquiry<'a> {
+    workspace: &'a Workspace,
+    evidence: &'a Evidence,
+    change: &'a Change,
+    conducts: &'a BTreeMap<usize, &'a Conduct>,
+    coverage: Coverage,
+    strangers: Vec<PathBuf>,
+}
+
+impl Inquiry<'_> {
+    fn covered(&self, file: &str) -> Option<&Covered> {
+        self.coverage.files.get(&self.workspace.live_root().join(file))
+    }
+
+    fn of_file(&self, file: &str, language: Language) -> Option<Vec<Reach>> {
+        let (path, covered) = (Path::new(file), self.covered(file));
+        // Python is copied, and JavaScript is bundled under any name.
+        let may_be_its_copy =
+            |it: &PathBuf| language == Language::JavaScript || it.file_name() == path.file_name();
+        if self.strangers.iter().any(may_be_its_copy)
+            || (covered.is_none() && self.may_run_unseen(file, language))
+        {
+            return None;
+        }
+        let text = self.workspace.source(Side::Head, path)?;
+        let whole = 1..text.lines().count() as u32 + 1;
+        let outline = Outline::of(text, path, language)?;
+        if covered.is_none() && language == Language::JavaScript {
+            // Types alone are never loaded.
+            let has_code = !outline.functions.is_empty() || !file.ends_with("ts");
+            return has_code
+                .then(|| vec![Reach { file: file.into(), name: None, lines: whole, ran: false }]);
+        }
+        let ran = covered.unwrap_or(&Covered::default()).by_function(&outline);
+        let reach = |(function, ran): (&Defined, Option<bool>)| {
+            let (name, mut lines) = (function.name.as_deref(), function.lines.clone());
+            let name = match function.is_callback {
+                true => name.map_or("<callback>".into(), |outer| format!("{outer}.<callback>")),
+                false => name?.to_owned(),
+            };
+            // A callback's first and last lines hold the call that it is passed to.
+            if function.is_callback {
+                lines = lines.start + 1..lines.end - 1;
+            }
+            (!lines.is_empty()).then_some(Reach {
+                file: file.into(),
+                name: Some(name),
+                lines,
+                ran: ran?,
+            })
+        };
+        Some(outline.functions.iter().zip(ran).filter_map(reach).collect())
+    }
+
+    /// For a file that no runtime loaded: whether its text may have run by some other way.
+    fn may_run_unseen(&self, file: &str, language: Language) -> bool {
+        let path = Path::new(file);
+        let is_read = self.conducts.values().any(|it| it.opened.contains(path));
+        let mut builds = self.evidence.builds.sides.head.iter().map(|it| &it.footprint);
+        let is_built = builds.any(|it| it.is_unwatched || it.own.get(path) > Some(&Use::LookedAt));
+        let has_extensions = self.conducts.values().any(|it| !it.programs.is_empty());
+        let added = |file: &str| -> BTreeSet<&str> {
+            let lines = self.change.hunks[file].iter().flat_map(|hunk| hunk.code.head.lines());
+            lines.map(str::trim).filter(|line| line.len() > 12).collect()
+        };
+        // A bundle that is committed with its sources.
+        let is_bundled = |other: &String| {
+            let is_minified = || added(other).iter().any(|line| line.len() > 1000);
+            self.covered(other).is_some()
+                && (is_minified() || !added(other).is_disjoint(&added(file)))
+        };
+        is_read
+            || match language {
+                Language::Python => is_built && has_extensions,
+                Language::JavaScript => self.change.hunks.keys().any(is_bundled),
+            }
+    }
+}

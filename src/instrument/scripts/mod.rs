@@ -1,0 +1,124 @@
+//! Watches Python and JavaScript from inside, through an agent that each runtime loads at its start.
+
+mod coverage;
+mod node;
+mod outline;
+mod python;
+mod stacks;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+pub use coverage::{Coverage, Covered};
+pub use outline::{Defined, Outline};
+pub use stacks::EVENTS;
+
+use super::{Run, Sampler, Sampling, Tool, Toolbox, native};
+use crate::diagnostic::Result;
+use crate::model::{self, InstrumentFacts, Language, Metric, Recording};
+use crate::sys::files;
+use crate::sys::process::Process;
+use stacks::Stacks;
+
+pub const NAME: &str = "script sampler";
+
+/// Not a round number, so that it does not keep step with a timer.
+const PERIOD_NS: u64 = 127_003;
+
+const LIBRARY: &str = "libperfgate-sampler.so";
+const NODE_AGENT: &str = "perfgate-agent.cjs";
+const AGENTS: [(&str, &[u8]); 3] = [
+    (LIBRARY, include_bytes!(concat!(env!("OUT_DIR"), "/sampler.so"))),
+    (NODE_AGENT, include_bytes!("agent.cjs")),
+    ("sitecustomize.py", include_bytes!("agent.py")),
+];
+
+pub struct Scripts;
+
+impl Tool for Scripts {
+    fn facts(&self) -> InstrumentFacts {
+        super::sampler_facts(NAME, model::Sampler::Scripts)
+    }
+}
+
+impl Sampler for Scripts {
+    fn recording_ns(&self) -> f64 {
+        200e6
+    }
+
+    fn sample(
+        &self,
+        toolbox: &Toolbox,
+        run: &Run<'_>,
+        settings: Sampling<'_>,
+    ) -> Result<Recording> {
+        let Sampling { repeats, only_command, root, .. } = settings;
+        // Node cannot tell a harness's timed batch from its set-up.
+        let process = with_agents(toolbox, run, only_command.is_none())
+            .var("PERFGATE_SCRIPTS_PERIOD", PERIOD_NS.to_string())
+            .var("PERFGATE_SCRIPTS_NAME", only_command.unwrap_or_default());
+        native::execute(toolbox, &Run { process, ..*run }, &[], repeats)?;
+        let mut stacks = Stacks::new(root);
+        python::read_samples(run.folder, &run.process.cwd, PERIOD_NS, &mut stacks);
+        node::read_samples(run.folder, repeats, &mut stacks);
+        let profile = stacks.finish();
+        let total = |weights: Option<_>| weights.map_or(0, |it| profile.total(&it)) as f64;
+        let samples = total(profile.weights(Metric::SAMPLES)).max(1.0);
+        Ok(Recording {
+            period_ns: total(profile.event_weights("time")) / samples,
+            profile,
+            repeats,
+        })
+    }
+}
+
+pub(super) fn install(folder: &Path) -> Result<()> {
+    AGENTS.iter().try_for_each(|(name, content)| files::write(&folder.join(name), content))
+}
+
+fn with_agents(toolbox: &Toolbox, run: &Run<'_>, has_node: bool) -> Process {
+    let (folder, mut process) = (&toolbox.agents, run.process.clone());
+    let require = OsString::from_iter(["--require=".as_ref(), folder.join(NODE_AGENT).as_os_str()]);
+    let lists = [
+        Some(("LD_PRELOAD", folder.join(LIBRARY).into(), ":")).filter(|_| toolbox.can_preload),
+        Some(("PYTHONPATH", folder.into(), ":")),
+        Some(("NODE_OPTIONS", require, " ")).filter(|_| has_node),
+    ];
+    for (name, first, separator) in lists.into_iter().flatten() {
+        let rest = process.env.remove(std::ffi::OsStr::new(name)).filter(|rest| !rest.is_empty());
+        let mut list: OsString = first.clone();
+        list.extend(rest.iter().flat_map(|rest| [separator.as_ref(), rest.as_os_str()]));
+        // The library puts it back where a wrapper script has replaced the list.
+        process = process.var(name, list).var(format!("PERFGATE_{name}"), first);
+    }
+    process.var("PERFGATE_SCRIPTS", run.folder)
+}
+
+/// The files in a run's folder that hold its samples.
+pub fn outputs(folder: &Path) -> Vec<PathBuf> {
+    let stacks = Some(folder.join(python::STACKS)).filter(|path| path.exists());
+    node::outputs(folder).into_iter().chain(stacks).collect()
+}
+
+/// One native run that notes every function that it enters. A language of which it cannot tell is
+/// left out. Files under `root` are named by that path.
+pub fn cover(
+    toolbox: &Toolbox,
+    run: &Run<'_>,
+    root: &Path,
+) -> Result<BTreeMap<Language, Coverage>> {
+    native::execute(toolbox, &Run { process: with_agents(toolbox, run, true), ..*run }, &[], 1)?;
+    let resolve = |noted: Coverage| {
+        let mut coverage = Coverage::default();
+        for (file, covered) in noted.files {
+            coverage.add(stacks::resolved(&file, root), covered);
+        }
+        coverage
+    };
+    let noted = [
+        (Language::Python, python::read_coverage(run.folder)),
+        (Language::JavaScript, node::read_coverage(run.folder)),
+    ];
+    Ok(noted.into_iter().filter_map(|(language, it)| Some((language, resolve(it?)))).collect())
+}
