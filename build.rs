@@ -1,16 +1,23 @@
-//! Compiles the preloaded library, which the binary carries inside itself.
+//! Compiles the preloaded libraries, which the binary carries inside itself.
 
 use std::path::PathBuf;
 
-const SOURCES: [&str; 2] = ["src/instrument/preload.c", "src/harness/driver.c"];
+const LIBRARIES: [(&str, &[&str]); 2] = [
+    ("preload.so", &["src/instrument/preload.c", "src/harness/driver.c"]),
+    ("sampler.so", &["src/instrument/scripts/sampler.c"]),
+];
 
 fn main() {
-    SOURCES.iter().for_each(|source| println!("cargo::rerun-if-changed={source}"));
-    if std::env::var("CARGO_CFG_TARGET_OS").as_deref() != Ok("linux") {
-        return;
+    for (name, sources) in LIBRARIES {
+        sources.iter().for_each(|source| println!("cargo::rerun-if-changed={source}"));
+        if std::env::var("CARGO_CFG_TARGET_OS").as_deref() == Ok("linux") {
+            compile(name, sources);
+        }
     }
-    let output =
-        PathBuf::from(std::env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR")).join("preload.so");
+}
+
+fn compile(name: &str, sources: &[&str]) {
+    let output = PathBuf::from(std::env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR")).join(name);
     // Not the build's own flags: every perfgate must put the same code into a benchmark. With no
     // libc linked in, the library loads into programs built against any version of any libc.
     let compiler = cc::Build::new().get_compiler();
@@ -26,12 +33,12 @@ fn main() {
             "-Wextra",
         ])
         .args(architecture_flag())
-        .args(SOURCES)
+        .args(sources)
         .arg("-o")
         .arg(output)
         .status()
         .expect("a C compiler is needed to build perfgate");
-    assert!(status.success(), "cannot compile {SOURCES:?}");
+    assert!(status.success(), "cannot compile {sources:?}");
 }
 
 /// On Arm, atomics would otherwise call into libgcc.

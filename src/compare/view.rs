@@ -6,7 +6,8 @@ use super::graph::{self, Direction, Graph};
 use crate::diagnostic::{Diagnostic, Result, nearest, quoted};
 use crate::model::function_matches;
 use crate::model::{
-    FunctionId, FunctionRow, Metric, Neighbours, Profile, ProfileView, Sides, Unit, Weights, WhatIf,
+    FunctionId, FunctionRow, LineCost, Metric, Neighbours, Profile, ProfileView, Sides, Unit,
+    Weights, WhatIf,
 };
 use crate::stats::{Share, amdahl};
 
@@ -67,7 +68,7 @@ fn matching(graph: &Graph<'_>, pattern: &str) -> Result<Vec<FunctionId>> {
 
 pub fn view(profile: &Profile, instrument: &str, query: &Query) -> Result<ProfileView> {
     let (label, unit, weights) = basis(profile, query.metric.as_deref())?;
-    let unfiltered = Graph::new(profile, weights);
+    let unfiltered = Graph::new(profile, weights.clone());
     let all = |patterns: &[String]| {
         patterns
             .iter()
@@ -118,6 +119,14 @@ pub fn view(profile: &Profile, instrument: &str, query: &Query) -> Result<Profil
             .then(a.name.cmp(&b.name))
     });
 
+    let line = |it: &LineCost| {
+        let place = format!("{}:{}", profile.files[it.position.file], it.position.line);
+        (place, unfiltered.name(it.function).to_owned(), weights.of(&it.costs) as f64 / repeats)
+    };
+    let has_lines = samples.is_some() && narrowed.is_none();
+    let mut lines: Vec<_> = profile.lines.iter().filter(|_| has_lines).map(line).collect();
+    lines.sort_by(|a, b| b.2.total_cmp(&a.2).then(a.0.cmp(&b.0)));
+
     let edges = |edges: &BTreeMap<FunctionId, graph::Edge>| {
         let mut rows: Vec<(String, f64, f64)> = edges
             .iter()
@@ -160,6 +169,7 @@ pub fn view(profile: &Profile, instrument: &str, query: &Query) -> Result<Profil
         unit,
         samples,
         functions,
+        lines,
         whole: whole / repeats,
         shown: narrowed.is_some().then(|| share(graph.whole)),
         inferred: unfiltered.is_inferred(),

@@ -8,7 +8,7 @@ use super::draw::instrument_of;
 use super::groups::{self, Share};
 use super::host_runner::{Found, HostRunner};
 use super::launcher::Member;
-use super::{Event, Wanted};
+use super::{Event, Wanted, scripts};
 use crate::diagnostic::Result;
 use crate::harness::Order;
 use crate::instrument::{self, Run, Sampling};
@@ -146,14 +146,19 @@ pub fn sample(
     }
     let only_command =
         launcher.protocol(benchmark).and_then(|protocol| protocol.facts().timed_name);
+    let processor = processor(runner, logs, &[index]);
     let record = |members: &[Member<'_>], side: Side| {
-        let member = members[0];
+        let (member, seed) = (members[0], runner.plan.seed_of_pair(request.number));
+        if sampler.facts().name == instrument::scripts::NAME {
+            let recorder = scripts::record::Recorder { launcher, member, seed, processor };
+            return Ok(Finding::Sampled(recorder.take(Request { side, ..request })?.into()));
+        }
         let settings = Sampling {
             repeats: member.repeats_for(sampler.recording_ns()),
             only_command,
             programs: member.programs(side),
+            root: &launcher.workspace.live_root(),
         };
-        let seed = runner.plan.seed_of_pair(request.number);
         let share = groups::run(launcher, members, Order::Time, seed, |run| {
             sampler.sample(launcher.toolbox, run, settings)
         })

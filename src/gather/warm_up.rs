@@ -14,7 +14,7 @@ use crate::harness::Order;
 use crate::instrument::native::{self, NativeRun};
 use crate::instrument::{Run, cachegrind};
 use crate::model::{
-    Conduct, Finding, Log, Observation, Printed, Region, Request, Side, Use, WarmUp,
+    Conduct, Finding, Language, Log, Observation, Printed, Region, Request, Side, Use, WarmUp,
 };
 use crate::sys::process::Process;
 use crate::sys::trace::Trace;
@@ -224,6 +224,10 @@ fn conduct(
         .filter(|_| is_whole)
         .filter_map(|(path, how)| Some((path, fingerprints.of(path, *how == Use::Listed)?)));
     let inputs = files::digest(format!("{:?}", described.collect::<Vec<_>>()));
+    let executed = trace.paths.iter().filter(|(_, how)| **how == Use::Executed).map(|it| it.0);
+    let first = launcher.process_of(member).ok().filter(|_| !is_traced).map(|it| it.program);
+    let languages: BTreeSet<Language> =
+        executed.chain(&first).filter_map(Language::of_interpreter).collect();
     let is_plain = member.benchmark.region == Region::Whole;
     Conduct {
         is_traced,
@@ -242,6 +246,7 @@ fn conduct(
         .collect(),
         opened: opened.cloned().collect(),
         ran: trace.ran,
+        languages: languages.into_iter().collect(),
         endings: trace.endings,
         programs,
         foreign,

@@ -8,8 +8,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Batch, Builds, Caveat, Ending, ForeignFile, Measurement, Metric, Recording, ShortBatches, Side,
-    Sides,
+    Batch, Builds, Caveat, Ending, ForeignFile, Language, Measurement, Metric, Recording,
+    ShortBatches, Side, Sides,
 };
 use crate::diagnostic::{Diagnostic, Result};
 
@@ -153,6 +153,8 @@ pub struct Conduct {
     pub has_more_programs: bool,
     /// The name of every program that ran.
     pub ran: BTreeSet<String>,
+    /// Those whose interpreters ran.
+    pub languages: Vec<Language>,
     pub endings: BTreeSet<Ending>,
     /// The project's executables and libraries.
     pub programs: Vec<PathBuf>,

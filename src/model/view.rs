@@ -18,6 +18,8 @@ pub struct ProfileView {
     pub rates: Vec<(&'static str, f64)>,
     /// Largest self cost first.
     pub functions: Vec<FunctionRow>,
+    /// Each line of a sampled profile as `file:line`, with its function and self cost. Largest first.
+    pub lines: Vec<(String, String, f64)>,
     /// Each with whether it is top-down.
     pub trees: Vec<(bool, Vec<TreeNode>)>,
     pub neighbours: Vec<Neighbours>,

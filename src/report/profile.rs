@@ -29,6 +29,7 @@ pub fn blocks(view: &ProfileView, most_rows: usize) -> Vec<Block> {
         blocks.push(Block::Paragraph(text("No cost was recorded.")));
     } else if view.trees.is_empty() && view.neighbours.is_empty() {
         blocks.push(Block::Table(flat(view, &view.functions, most_rows)));
+        blocks.extend((!view.lines.is_empty()).then(|| Block::Table(lines(view, most_rows))));
     }
     blocks.extend(
         view.trees.iter().map(|(top_down, nodes)| Block::Table(tree(view, *top_down, nodes))),
@@ -92,6 +93,17 @@ fn flat(view: &ProfileView, rows: &[FunctionRow], most_rows: usize) -> Table {
         ));
     }
     table.without_empty_columns()
+}
+
+fn lines(view: &ProfileView, most_rows: usize) -> Table {
+    let row = |(place, function, cost): &(String, String, f64)| {
+        let figures = [amount(*cost, view.unit), share(view, *cost), place.clone()];
+        (Tone::Plain, figures.map(text).into_iter().chain([code(function)]).collect())
+    };
+    Table {
+        rows: view.lines.iter().take(most_rows).map(row).collect(),
+        ..Table::new(&[">self", ">share", "line", "function"])
+    }
 }
 
 fn tree(view: &ProfileView, top_down: bool, nodes: &[TreeNode]) -> Table {
