@@ -15,7 +15,6 @@ pub struct ProfileBuilder {
     calls: FxHashMap<CallSite, usize>,
     lines: FxHashMap<(FunctionId, Position), usize>,
     stacks: FxHashMap<Vec<FunctionId>, usize>,
-    naming_costs: FxHashMap<Position, i64>,
     last_line: usize,
     last_call: usize,
     skips_lines: bool,
@@ -139,15 +138,6 @@ impl ProfileBuilder {
             lines.push(LineCost { function, position, costs: vec![0; width] });
             lines.len() - 1
         })
-    }
-
-    /// Debug information can name several functions for one line. The costliest instruction's stands.
-    pub fn name_position(&mut self, position: Position, function: &str, cost: i64) {
-        let best = self.naming_costs.entry(position).or_insert(-1);
-        if cost > *best {
-            *best = cost;
-            self.profile.written_in.insert(position, function.into());
-        }
     }
 
     pub fn add_entries(&mut self, function: FunctionId, count: u64) {

@@ -36,18 +36,6 @@ pub struct MovedDependency {
     pub versions: Sides<Option<String>>,
 }
 
-/// What one program shows of a function in an edited file.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Reach {
-    /// Relative to the repository's root.
-    pub file: String,
-    /// `None` stands for a whole file.
-    pub name: Option<String>,
-    /// On head.
-    pub lines: Range<u32>,
-    pub ran: bool,
-}
-
 impl Change {
     /// The repository's own name for a path from debug information, if it is one of its files.
     pub fn own_file(&self, path: &str) -> Option<&str> {

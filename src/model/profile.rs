@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
 use super::{Metric, Unit};
 
 pub type FunctionId = usize;
@@ -20,8 +18,6 @@ pub struct Profile {
     pub objects: Vec<Arc<str>>,
     pub calls: Vec<Call>,
     pub lines: Vec<LineCost>,
-    /// The function that a line is written in, where debug information was asked.
-    pub written_in: FxHashMap<Position, Arc<str>>,
     /// The project's lines that have instructions, run or not, where debug information was asked.
     pub lines_with_code: Vec<Position>,
     /// Empty unless the tool recorded whole stacks.

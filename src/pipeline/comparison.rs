@@ -154,7 +154,7 @@ impl Comparison {
             .transpose()?;
         self.judge(goal);
         if let Some(required) = required.filter(|_| self.evidence.stopped.is_none()) {
-            reach::add_to(&mut self.report, &mut runner, &self.evidence, &required);
+            reach::add_to(&mut self.report, &runner, &self.evidence, &required);
         }
         self.executed =
             explain::executed(&mut runner, &self.evidence, &self.report, options.layout.is_some());

@@ -1,13 +1,16 @@
 //! Finds out which of the functions that a change edits ran in a benchmark.
 
 mod compiled;
+mod interpreted;
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::HostRunner;
 use crate::compare::source::{self, Definition};
 use crate::diagnostic::Diagnostic;
-use crate::model::{CaveatKind, Change, EditedCode, Evidence, Hunk, Report, Side};
+use crate::model::{CaveatKind, Change, EditedCode, Evidence, Hunk, Language, Report, Side};
+use interpreted::Reach;
 
 const COMPILED: &str = "c h cc cpp cxx hh hpp hxx rs go zig m mm";
 /// Nobody expects a benchmark to run what is in these.
@@ -23,7 +26,7 @@ struct Candidate<'a> {
 /// Adds them to the report. Those in the `required` files must have run.
 pub fn add_to(
     report: &mut Report,
-    runner: &mut HostRunner<'_>,
+    runner: &HostRunner<'_>,
     evidence: &Evidence,
     required: &[PathBuf],
 ) {
@@ -32,7 +35,9 @@ pub fn add_to(
     let project = change.project.clone();
     change.hunks.retain(|file, hunks| {
         hunks.retain(|hunk| hunk.first_code.is_some());
-        !hunks.is_empty() && !is_auxiliary(Path::new(file).strip_prefix(&project).ok())
+        !hunks.is_empty()
+            && workspace.checkouts.head.files.contains_key(Path::new(file))
+            && !is_auxiliary(Path::new(file).strip_prefix(&project).ok())
     });
     let read = |file: &str| workspace.source(Side::Head, Path::new(file));
     let candidates = candidates(&change, &read);
@@ -51,15 +56,56 @@ pub fn add_to(
         })
     };
     let mut edits: Vec<EditedCode> = candidates.iter().filter_map(describe).collect();
+    let scripts = interpreted::reach(runner, evidence, &change);
+    for (file, hunks) in change.hunks.iter().filter(|it| Language::of_source(it.0).is_some()) {
+        let edit = |line, function, ran| EditedCode {
+            file: file.clone(),
+            line,
+            function,
+            ran,
+            must_run: is_required(file),
+        };
+        match scripts.get(file.as_str()) {
+            Some(functions) => edits.extend(
+                edited(functions, hunks)
+                    .map(|(it, line)| edit(line, it.name.clone(), Some(it.ran))),
+            ),
+            None => edits.extend(
+                hunks[0].first_code.map(|line| edit(line, None, is_unread(file).then_some(false))),
+            ),
+        }
+    }
     edits.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
 
     let lacks_debug_information = seen.is_some_and(|seen| seen.lacks_debug_information);
-    let untold = edits.iter().find(|it| it.must_run && it.ran.is_none() && lacks_debug_information);
-    report.errors.extend(untold.map(|EditedCode { file, .. }| {
-        Diagnostic::new(format!("`must_cover` holds `{file}`, but nothing tells what ran of it"))
-            .help("build every benchmark's program with debug information, as `-g` does")
-    }));
+    let untold = edits.iter().filter(|it| it.must_run && it.ran.is_none()).find_map(|it| {
+        let help = match it.function {
+            Some(_) if !lacks_debug_information => return None,
+            Some(_) => "build every benchmark's program with debug information, as `-g` does",
+            None => "give its bundle a source map and let every benchmark end by itself, or take it out of `must_cover`",
+        };
+        let message = format!("`must_cover` holds `{}`, but nothing tells what ran of it", it.file);
+        Some(Diagnostic::new(message).help(help))
+    });
+    report.errors.extend(untold);
     report.edits = edits;
+}
+
+/// Each with its first edited line. Of nested ones, the outermost that did not run, or the innermost.
+fn edited<'a>(functions: &'a [Reach], hunks: &'a [Hunk]) -> impl Iterator<Item = (&'a Reach, u32)> {
+    let holds = |outer: &Range<u32>, inner: &Range<u32>| {
+        outer != inner && outer.start <= inner.start && inner.end <= outer.end
+    };
+    functions.iter().filter_map(move |function| {
+        let line = first_edit(hunks, &function.lines)?;
+        let speaks_for_it = |other: &Reach| {
+            (!other.ran && holds(&other.lines, &function.lines))
+                || (function.ran
+                    && holds(&function.lines, &other.lines)
+                    && other.lines.contains(&line))
+        };
+        (!functions.iter().any(speaks_for_it)).then_some((function, line))
+    })
 }
 
 fn is_auxiliary(in_project: Option<&Path>) -> bool {
@@ -75,7 +121,7 @@ fn is_auxiliary(in_project: Option<&Path>) -> bool {
     })
 }
 
-fn first_edit(hunks: &[Hunk], lines: &std::ops::Range<u32>) -> Option<u32> {
+fn first_edit(hunks: &[Hunk], lines: &Range<u32>) -> Option<u32> {
     let inside = |hunk: &Hunk| {
         let (first, edited) = (hunk.first_code?, &hunk.lines.head);
         match edited.is_empty() {

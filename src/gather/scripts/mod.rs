@@ -1,5 +1,4 @@
-//! Runs that watch a benchmark's Python and JavaScript.
+//! Runs that sample a benchmark's Python and JavaScript.
 
 pub mod explain;
-pub mod reach;
 pub mod record;

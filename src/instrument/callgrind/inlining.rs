@@ -54,7 +54,7 @@ impl<'a> Inlining<'a> {
         });
         let chain = Some(own.collect::<Vec<_>>()).filter(|chain| !chain.is_empty())?;
         self.chains.push(chain);
-        Some(Origin { file: CHAINS.into(), line: self.chains.len() as u32 - 1, function: None })
+        Some(Origin { file: CHAINS.into(), line: self.chains.len() as u32 - 1 })
     }
 
     /// Adds `costs` to the calls that lead from `compiled` to the innermost frame, which it gives.

@@ -16,9 +16,8 @@ use crate::model::{ExecutedCode, Metric, ProfileBuilder};
 /// `None` if any cannot be read, as on another architecture than x86-64.
 pub fn executed(files: &[PathBuf], ran_at: &Path, is_at: &Path) -> Option<ExecutedCode> {
     // As if each object were a file, and each address a line of it.
-    let mut locate = |object: &str, address: u64| {
-        Some(Origin { file: object.into(), line: address as u32, function: None })
-    };
+    let mut locate =
+        |object: &str, address: u64| Some(Origin { file: object.into(), line: address as u32 });
     let mut builder = ProfileBuilder::default();
     for path in files {
         read_into(path, &mut builder, Some(&mut locate)).ok()?;

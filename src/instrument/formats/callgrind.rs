@@ -18,7 +18,6 @@ const TOO_MANY_COSTS: &str = "there are more costs than events";
 pub struct Origin {
     pub file: String,
     pub line: u32,
-    pub function: Option<String>,
 }
 
 /// Given an object and an address in it. It overrules the file's own lines.
@@ -384,11 +383,7 @@ impl<'a, 'b> Reader<'a, 'b> {
     fn origin(&mut self) -> Option<Position> {
         let locate = self.locate.as_mut().filter(|_| self.has_addresses)?;
         let origin = locate(self.object.as_deref()?, self.positions[0] as u64)?;
-        let position = Position { file: self.builder.file(&origin.file), line: origin.line };
-        if let Some(function) = &origin.function {
-            self.builder.name_position(position, function, self.costs[0]);
-        }
-        Some(position)
+        Some(Position { file: self.builder.file(&origin.file), line: origin.line })
     }
 
     fn read_costs(&mut self, mut fields: Fields<'_>) -> LineResult {

@@ -1,6 +1,7 @@
 //! Which functions of the edited Python and JavaScript files ran on head.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -8,30 +9,40 @@ use crate::gather::{Event, HostRunner, groups};
 use crate::harness::Order;
 use crate::instrument::scripts::{self, Coverage, Covered, Defined, Outline};
 use crate::model::script::library_path;
-use crate::model::{Change, Conduct, Evidence, Language, Reach, Side, Use};
+use crate::model::{Change, Conduct, Evidence, Language, Side, Use};
 use crate::sys::files;
 use crate::workspace::Workspace;
 
-/// It says nothing of a file or a function of which it cannot tell.
-pub fn reach(runner: &mut HostRunner<'_>, evidence: &Evidence, change: &Change) -> Vec<Reach> {
+pub struct Reach {
+    /// `None` stands for a whole file.
+    pub name: Option<String>,
+    /// On head.
+    pub lines: Range<u32>,
+    pub ran: bool,
+}
+
+/// By file. It leaves out a file or a function of which it cannot tell.
+pub fn reach<'a>(
+    runner: &HostRunner<'_>,
+    evidence: &Evidence,
+    change: &'a Change,
+) -> BTreeMap<&'a str, Vec<Reach>> {
     let (plan, workspace) = (runner.plan, runner.launcher.workspace);
     let conduct =
         |index: usize| Some((index, &*evidence.logs.get(index)?.warm_up(Side::Head)?.conduct));
     let indices = (0..plan.benchmarks.len()).filter(|&it| plan.benchmarks[it].role.is_run());
     // One that never started might have run anything.
     let Some(conducts) = indices.map(conduct).collect::<Option<BTreeMap<_, _>>>() else {
-        return Vec::new();
+        return BTreeMap::new();
     };
     let is_run = |language: &Language| conducts.values().any(|it| it.languages.contains(language));
     let edited: Vec<(&str, Language)> = change
         .hunks
-        .iter()
-        .filter(|(file, _)| workspace.checkouts.head.files.contains_key(Path::new(file)))
-        .filter(|(_, hunks)| hunks.iter().any(|hunk| hunk.first_code.is_some()))
-        .filter_map(|(file, _)| Some((file.as_str(), Language::of_source(file).filter(is_run)?)))
+        .keys()
+        .filter_map(|file| Some((file.as_str(), Language::of_source(file).filter(is_run)?)))
         .collect();
     if edited.is_empty() {
-        return Vec::new();
+        return BTreeMap::new();
     }
     let covered = cover(runner, evidence, &conducts, edited.iter().map(|it| it.1).collect());
     let inquiry = |(language, coverage)| {
@@ -42,8 +53,9 @@ pub fn reach(runner: &mut HostRunner<'_>, evidence: &Evidence, change: &Change) 
         )
     };
     let inquiries: BTreeMap<Language, Inquiry<'_>> = covered.into_iter().map(inquiry).collect();
-    let of_file = |(file, language)| inquiries.get(&language)?.of_file(file, language);
-    edited.into_iter().filter_map(of_file).flatten().collect()
+    let of_file =
+        |(file, language)| Some((file, inquiries.get(&language)?.of_file(file, language)?));
+    edited.into_iter().filter_map(of_file).collect()
 }
 
 /// What all benchmarks ran between them, in each of `languages` of which every run could tell.
@@ -137,8 +149,11 @@ impl Inquiry<'_> {
         if covered.is_none() && language == Language::JavaScript {
             // Types alone are never loaded.
             let has_code = !outline.functions.is_empty() || !file.ends_with("ts");
-            return has_code
-                .then(|| vec![Reach { file: file.into(), name: None, lines: whole, ran: false }]);
+            return Some(Vec::from_iter(has_code.then_some(Reach {
+                name: None,
+                lines: whole,
+                ran: false,
+            })));
         }
         let ran = covered.unwrap_or(&Covered::default()).by_function(&outline);
         let reach = |(function, ran): (&Defined, Option<bool>)| {
@@ -151,12 +166,7 @@ impl Inquiry<'_> {
             if function.is_callback {
                 lines = lines.start + 1..lines.end - 1;
             }
-            (!lines.is_empty()).then_some(Reach {
-                file: file.into(),
-                name: Some(name),
-                lines,
-                ran: ran?,
-            })
+            (!lines.is_empty()).then_some(Reach { name: Some(name), lines, ran: ran? })
         };
         Some(outline.functions.iter().zip(ran).filter_map(reach).collect())
     }
