@@ -108,7 +108,13 @@ fn called_name(line: &str) -> Option<&str> {
                 match KEYWORDS.split_whitespace().find(|keyword| *keyword == name) {
                     Some("func" | "__attribute__" | "__declspec" | "alignas") => depth += 1,
                     Some(_) => return None,
-                    None => return Some(name).filter(|name| !name.is_empty()),
+                    None => {
+                        // A macro may wrap the type, as in `API(int) name(`.
+                        let is_macro = !name.contains(char::is_lowercase);
+                        let rest = line[at..].split_once(')').filter(|_| is_macro);
+                        let later = rest.and_then(|(_, rest)| called_name(rest));
+                        return later.or(Some(name)).filter(|name| !name.is_empty());
+                    }
                 }
             }
             '(' => depth += 1,
@@ -135,6 +141,10 @@ mod tests {
     fn functions_are_found_in_each_style() {
         let c = "int told(int);\n__attribute__((cold)) void a(void) { b(); }\nstatic int\nb (int x,\n   int y)\n{\n  if (x) {\n#if X\n    c(y);\n#endif\n  }\nfail:\n  return 0;\n}\nint table[] = { f(1) };\n";
         assert_eq!(found("x.c", c), "a 2..3, b 4..15");
+        assert_eq!(
+            found("x.c", "API(char *) a(int x) {}\nTEST(b) { c(); }\n"),
+            "a 1..2, TEST 2..3"
+        );
         let rust = "impl A {\n    pub(crate) fn a<T>(\n        x: [u8; 2],\n    ) -> T\n    where\n        T: B,\n    {\n    }\n    fn told();\n    fn b() {}\n}\n#[cfg(test)]\nmod tests {\n    fn c() {}\n}\nfn d() {}\n";
         assert_eq!(found("x.rs", rust), "a 2..9, b 10..11, c? 14..15, d 16..17");
         let python = "def a(x):\n    def b():\n        pass\n\n    return b\n\n\nprint(a(1))\n";

@@ -150,7 +150,7 @@ fn the_opening_says_what_the_projects_own_function_does_and_passes_over_harmless
     for (edit, told) in [
         (
             ("  weigh(text);", "  char *copy = strdup(text);\n  weigh(copy);\n  free(copy);"),
-            "`scan` allocates more (20.00k more times, 0 → 20.00k). Changed line: main.c:10",
+            "`scan` allocates more (20.00k more times). Changed line: main.c:10",
         ),
         (
             ("  weigh(text);", "  weigh(text);\n  weigh(text + 1);"),

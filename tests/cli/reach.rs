@@ -1,6 +1,6 @@
 //! What a pass does not cover.
 
-use crate::support::{Outcome, Repo};
+use crate::support::{Outcome, Repo, require};
 
 const PROGRAM: &str = "volatile unsigned sink;
 static inline unsigned twice(unsigned x) { return x * 2; }
@@ -80,4 +80,24 @@ fn rust_that_the_linker_dropped_did_not_run_and_tests_do_not_count() {
     let run = repo.check(&["--build", "rustc -O -g main.rs -o app", "--", "./app"]);
     assert_eq!(unreached(run.exits(0)), ["unused"]);
     assert_eq!(run.report["edits"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+#[ignore = "slow"]
+fn scripts_that_did_not_run_are_named_by_their_innermost_function() {
+    require("Node", "node --version");
+    let python = "def used(n):\n    def fail():\n        return 1\n    return n + 1 if n else fail()\ndef unused():\n    def inner():\n        return 1\nused(2)\n";
+    let script = "function used(n) {\n  function fail() {\n    return 1\n  }\n  return n ? n + 1 : fail()\n}\nfunction unused() {\n  function inner() {\n    return 1\n  }\n}\nused(2)\n";
+    for (interpreter, file, text) in
+        [("/usr/bin/python3", "a.py", python), ("node", "a.js", script)]
+    {
+        let config = format!(
+            "[thresholds]\ncycles = 'off'\ntime = 'off'\n[[bench]]\nname = 'a'\ncommand = ['{interpreter}', '{file}']"
+        );
+        let repo = Repo::with(&[(file, text), ("perfgate.toml", &config)]);
+        repo.write(file, &text.replace("return 1", "return 2"));
+        let run = repo.check(&[]);
+        assert_eq!(unreached(run.exits(0)), ["used.fail", "unused"]);
+        run.says(&["which no benchmark ran"]);
+    }
 }

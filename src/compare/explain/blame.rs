@@ -169,16 +169,11 @@ impl Inquiry<'_> {
         known.max_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))).map(|it| it.2)
     }
 
-    /// The costliest of an edit's lines.
+    /// The one of an edit's lines that adds the most cost.
     fn changed_line(&self, edit: &Edit<'_>, on_path: bool) -> Option<SourceLine> {
         let (text, edited) = ((self.sources.read)(edit.file)?, &edit.hunk.lines.head);
-        let mut costs: BTreeMap<u32, f64> = BTreeMap::new();
-        for entry in &self.rise.costs.head.entries {
-            if entry.file == edit.file && edited.contains(&entry.line) {
-                *costs.entry(entry.line).or_default() += entry.cost;
-            }
-        }
-        let worded = costs.into_iter().filter(|(line, _)| has_words(&text, *line));
+        let worded =
+            self.edits.added_by_line(edit).into_iter().filter(|(line, _)| has_words(&text, *line));
         let removed = words(&edit.hunk.code.head).next().is_none();
         let later = (edit.first_code..edited.end).filter(|_| !removed);
         let line =

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::Sources;
 use super::costs::{self, Entry};
+use super::effect::is_free;
 use super::rise::{Rise, gain};
 use crate::compare::functions::last_segment;
 use crate::compare::source::{self, Definition, words};
@@ -141,6 +142,33 @@ impl<'a> Edits<'a> {
         let Sides::<f64> { base, head } = direct;
         let added = head - base * factor + by_calls.sum::<f64>();
         added.min(gain(self.rise.total(function))) * self.rise.new_share(function)
+    }
+
+    /// What each of an edit's lines costs, less the calls that the replaced lines made too.
+    pub fn added_by_line(&self, edit: &Edit<'a>) -> BTreeMap<u32, f64> {
+        let entries = |side: Side| {
+            let costs = &self.rise.costs[side];
+            let inside = costs.entries.iter();
+            let inside = inside
+                .filter(move |it| it.file == edit.file && edit.hunk.lines[side].contains(&it.line));
+            inside.map(move |it| (it, it.callee.map(|callee| costs.graph.name(callee))))
+        };
+        let mut before: BTreeMap<&str, f64> = BTreeMap::new();
+        for (entry, callee) in entries(Side::Base) {
+            callee.into_iter().for_each(|it| *before.entry(it).or_default() += entry.cost);
+        }
+        let mut lines: BTreeMap<u32, f64> = BTreeMap::new();
+        // Freeing only follows from the line that allocates.
+        for (entry, callee) in entries(Side::Head).filter(|it| !it.1.is_some_and(is_free)) {
+            let old = callee.and_then(|it| before.get_mut(it));
+            let kept = old.map_or(0.0, |old| {
+                let kept = old.min(entry.cost);
+                *old -= kept;
+                kept
+            });
+            *lines.entry(entry.line).or_default() += entry.cost - kept;
+        }
+        lines
     }
 
     /// Of a function's edits, the one that most likely cost it `part`.

@@ -65,7 +65,7 @@ fn is_allocation(name: &str) -> bool {
     is_named(name, &ALLOCATE)
 }
 
-fn is_free(name: &str) -> bool {
+pub fn is_free(name: &str) -> bool {
     !name.contains("::") && is_named(name, &["free", "sdallocx"])
 }
 

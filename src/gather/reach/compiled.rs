@@ -123,9 +123,12 @@ impl<'a> Seen<'a> {
             .map(|it| (it.1.start, it))
             .collect();
         let mut has_own_lines = false;
+        // Rust's compiler writes the `main` that C's runtime calls.
+        let is_rust = functions.iter().any(|(name, _)| name.starts_with("std::rt::"));
         for (name, addresses) in ran.values() {
             let rows = Vec::from_iter(info.iter().flat_map(|info| info.rows(addresses.clone())));
-            let is_start_up = name.starts_with('_') || addresses.is_empty();
+            let is_start_up =
+                name.starts_with('_') || addresses.is_empty() || (is_rust && name == "main");
             self.is_partial |= rows.is_empty() && !is_start_up;
             for place in rows.into_iter().flat_map(|(address, ..)| own_places(address)) {
                 has_own_lines = true;

@@ -30,19 +30,24 @@ fn own_function(benchmark: &BenchmarkResult) -> Option<Line> {
 }
 
 fn what_happened(owner: Line, effect: &Effect) -> Line {
-    let callee = || code(effect.callee.as_deref().unwrap_or_default());
+    let callee = || code(as_written(effect.callee.as_deref().unwrap_or_default()));
     let count = |calls: u64| amount(calls as f64, Unit::Count);
-    let times = match effect.calls {
+    let how_often = match effect.calls {
         Some(calls) if effect.kind == EffectKind::Allocates => {
-            let more = count(calls.head.saturating_sub(calls.base));
-            format!(" ({more} more times, {} → {})", count(calls.base), count(calls.head))
+            match calls.head.saturating_sub(calls.base) {
+                1 => " (once more)".into(),
+                more => format!(" ({} more times)", count(more)),
+            }
         }
-        Some(calls) if calls.base == 0 => format!(" ({}×)", count(calls.head)),
+        Some(calls) if effect.kind == EffectKind::Kernel => {
+            format!(" (system calls {} → {})", count(calls.base), count(calls.head))
+        }
+        Some(calls) if calls.base == 0 => format!(" ({})", times(calls.head as f64)),
         Some(calls) => format!(" ({} → {})", count(calls.base), count(calls.head)),
         None => String::new(),
     };
     match effect.kind {
-        EffectKind::Allocates => owner.text(" allocates more").text(times),
+        EffectKind::Allocates => owner.text(" allocates more").text(how_often),
         EffectKind::ReallocCopies => text("in ")
             .then(owner)
             .text(", ")
@@ -52,20 +57,32 @@ fn what_happened(owner: Line, effect: &Effect) -> Line {
             .text(" is no longer inlined into ")
             .then(owner)
             .text(", which now calls it")
-            .text(times),
-        EffectKind::NewCalls => owner.text(" now calls ").then(callee()).text(times),
+            .text(how_often),
+        EffectKind::NewCalls => owner.text(" now calls ").then(callee()).text(how_often),
         EffectKind::MoreCalls => {
-            owner.text(" calls ").then(callee()).text(" more often").text(times)
+            owner.text(" calls ").then(callee()).text(" more often").text(how_often)
         }
         EffectKind::CostlierCalls => owner.text(" spends more in ").then(callee()),
         EffectKind::Waits => owner.text(" waits longer, in sleeps, locks or I/O"),
-        EffectKind::Kernel => owner.text(" spends longer in system calls").text(times),
+        EffectKind::Kernel => owner.text(" spends longer in the kernel").text(how_often),
         EffectKind::CacheMisses => owner.text(" misses the cache more often"),
         EffectKind::BranchMisses => owner.text(" has more mispredicted branches"),
         EffectKind::SlowerInstructions => owner.text(" takes longer over as many instructions"),
         EffectKind::MoreMemory => owner.text(" needs more memory"),
         EffectKind::MoreWork => owner.text(" does more work"),
     }
+}
+
+fn times(calls: f64) -> String {
+    if calls == 1.0 { "once".into() } else { format!("{} times", amount(calls, Unit::Count)) }
+}
+
+/// `strlen` for `__strlen_avx2`, the variant that the C library picked for the processor.
+fn as_written(function: &str) -> &str {
+    let parts = function.strip_prefix("__").and_then(|rest| rest.split_once('_'));
+    let is_routine =
+        |name: &&str| ["mem", "str", "stp", "wcs"].iter().any(|it| name.starts_with(it));
+    parts.map(|(name, _)| name).filter(is_routine).unwrap_or(function)
 }
 
 /// The function whose self cost rose most, whoever's it is.
@@ -116,7 +133,7 @@ pub fn growth(row: &FunctionChange, unit: Unit) -> Option<String> {
     let calls = row.calls?.map(|&calls| calls as f64);
     let count = |calls: f64| amount(calls, Unit::Count);
     Some(match row.growth? {
-        Growth::NewlyCalled => format!("newly called, {}×", count(calls.head)),
+        Growth::NewlyCalled => format!("newly called, {}", times(calls.head)),
         Growth::MoreCalls => {
             format!("called more often, {} → {}", count(calls.base), count(calls.head))
         }
