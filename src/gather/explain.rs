@@ -233,15 +233,21 @@ impl<'a> Explainer<'a, '_> {
         Ok(())
     }
 
-    /// Variation that both sides share to the instruction cost no draw and clouds no verdict.
+    /// Variation that both sides share cancels, and clouds no verdict.
     fn noise(&self, result: &BenchmarkResult) -> Result<Option<Caveat>> {
         let Some(figure) = self.figure(Metric::INSTRUCTIONS) else { return Ok(None) };
         let series = self.logs[self.index]
             .series(Task::Count { instrument: figure.instrument, detailed: false }, Side::Head);
         let draws: Vec<&Draw> =
             series.iter().filter_map(|(finding, _)| finding.draw()).take(8).collect();
-        let is_explained =
-            result.caveats.iter().any(|caveat| caveat.kind == CaveatKind::ClockBound);
+        let cancels = |limit| {
+            figure
+                .result
+                .interval
+                .is_some_and(|it| counts::is_steady((it.high - it.low) / 2.0, limit))
+        };
+        let is_explained = figure.result.limit.is_some_and(cancels)
+            || result.caveats.iter().any(|caveat| caveat.kind == CaveatKind::ClockBound);
         match figure.result.spread.zip(figure.result.limit) {
             Some((spread, limit))
                 if !counts::is_steady(spread, limit) && !is_explained && draws.len() == 8 =>

@@ -103,7 +103,14 @@ fn top_function(benchmark: &BenchmarkResult, metric: Metric, result: &MetricResu
             .as_deref()
             .map_or_else(|| text("no function stands out."), prose);
     };
-    let opening = match top.delta / result.delta() {
+    // Sampled runs are not the timed ones, so their table has a total of its own.
+    let rows = result
+        .functions
+        .iter()
+        .map(|it| it.delta)
+        .chain(result.remainder.iter().map(|it| it.delta));
+    let whole = if metric == Metric::TIME { rows.sum() } else { result.delta() };
+    let opening = match top.delta / whole {
         share if share >= 0.995 => text("all of the increase is in "),
         share if share >= 0.3 => text(format!("{:.0}% of the increase is in ", share * 100.0)),
         _ => text("the increase is spread out; its largest part is in "),
