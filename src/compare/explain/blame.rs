@@ -57,7 +57,7 @@ impl Inquiry<'_> {
         let cause = causes.first().copied().filter(|_| dependency.is_none());
         let owner = uninlined.map(|(caller, _)| caller).or(cause.map(|it| it.function));
         let owner = owner.or(spenders.first().map(|it| it.0)).or(first_own.map(|at| chain[at]));
-        explanation.owner = owner.map(name);
+        explanation.owner = owner.map(|it| without_closures(rise.head.name(it)).into());
         explanation.effect =
             owner.map(|owner| effect::of(result, rise, (owner, &chain), uninlined.map(|it| it.1)));
 
@@ -208,11 +208,21 @@ impl Inquiry<'_> {
             file: file.into(),
             line,
             text: excerpts::clipped(text.lines().nth(line as usize - 1)?.trim()),
-            function: function.map(|function| self.rise.head.name(function).to_owned()),
+            function: function.map(|it| without_closures(self.rise.head.name(it)).into()),
             on_path: true,
             ..SourceLine::default()
         })
     }
+}
+
+/// A Rust closure goes by the function that it is written in.
+fn without_closures(name: &str) -> &str {
+    ["::{{closure}}", "::{closure#"].iter().fold(name, |name, mark| {
+        name.split(mark)
+            .next()
+            .filter(|it| it.matches('<').count() == it.matches('>').count())
+            .unwrap_or(name)
+    })
 }
 
 /// A lone bracket may run destructors, but tells a reader nothing.

@@ -98,7 +98,11 @@ fn realloc_copies(rise: &Rise<'_>, chain: &[FunctionId]) -> bool {
 
 /// The call that has most of a function's rise, if one does.
 fn costliest_call(rise: &Rise<'_>, function: FunctionId) -> Option<(FunctionId, Sides<Edge>)> {
-    let gains = rise.head.callees[function].keys().map(|&it| (it, rise.edge_gain(function, it)));
+    // A callee that calls it back only seems to have grown.
+    let is_its_own_doing = gain(rise.owned(function)) > rise.size / 2.0;
+    let callees = rise.head.callees[function].keys();
+    let callees = callees.filter(|&&it| !(is_its_own_doing && rise.is_own(it)));
+    let gains = callees.map(|&it| (it, rise.edge_gain(function, it)));
     let (callee, most) = gains.max_by(|a, b| a.1.total_cmp(&b.1))?;
     (most > gain(rise.total(function)).max(rise.size / 2.0) / 2.0)
         .then(|| (callee, rise.edge(function, callee)))
