@@ -1,26 +1,11 @@
 //! The report as JUnit XML: one test case for each benchmark.
 
+use maud::{PreEscaped, html};
+
 use super::document::{self, Block, tidy};
 use super::terminal::{self, Style};
 use super::{detail, summary, tables};
 use crate::model::{BenchmarkResult, Report, Status, Verdict};
-
-/// Safe in XML and HTML, in text and in quoted attributes.
-pub fn escape(text: &str) -> String {
-    let mut escaped = String::new();
-    for character in text.chars() {
-        match character {
-            '&' => escaped += "&amp;",
-            '<' => escaped += "&lt;",
-            '>' => escaped += "&gt;",
-            '"' => escaped += "&quot;",
-            '\'' => escaped += "&#39;",
-            '\u{fffe}' | '\u{ffff}' => escaped.push('\u{fffd}'),
-            other => escaped.push(other),
-        }
-    }
-    escaped
-}
 
 struct TestCase {
     name: String,
@@ -55,31 +40,29 @@ pub fn render(report: &Report) -> String {
             .filter(|case| case.outcome.as_ref().is_some_and(|(each, _)| *each == kind))
             .count()
     };
-    let totals = format!(
-        r#"name="perfgate" tests="{}" failures="{}" errors="{}" skipped="{}""#,
-        cases.len(),
-        count("failure"),
-        count("error"),
-        count("skipped")
-    );
-    let mut xml = format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {totals}>\n  <testsuite {totals}>\n"
-    );
-    for case in cases {
-        let details = escape(&terminal::blocks(&case.details, Style::default()));
-        let content = match case.outcome {
-            Some((kind, message)) => {
-                let message = escape(&tidy(&message, 1000));
-                format!("<{kind} message=\"{message}\">\n{details}</{kind}>")
+    let (tests, failures, errors, skipped) =
+        (cases.len(), count("failure"), count("error"), count("skipped"));
+    let xml = html! {
+        (PreEscaped("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"))
+        testsuites name="perfgate" tests=(tests) failures=(failures) errors=(errors) skipped=(skipped) {
+            testsuite name="perfgate" tests=(tests) failures=(failures) errors=(errors) skipped=(skipped) {
+                @for case in &cases {
+                    @let details = terminal::blocks(&case.details, Style::default());
+                    "\n" testcase classname="perfgate" name=(tidy(&case.name, 1000)) {
+                        @match case.outcome.as_ref().map(|(kind, message)| (*kind, tidy(message, 1000))) {
+                            Some(("failure", message)) => failure message=(message) { "\n" (details) },
+                            Some(("error", message)) => error message=(message) { "\n" (details) },
+                            Some((_, message)) => skipped message=(message) { "\n" (details) },
+                            None => system-out { (details) },
+                        }
+                    }
+                }
             }
-            None => format!("<system-out>{details}</system-out>"),
-        };
-        xml += &format!(
-            "    <testcase classname=\"perfgate\" name=\"{}\">\n      {content}\n    </testcase>\n",
-            escape(&tidy(&case.name, 1000))
-        );
-    }
-    xml + "  </testsuite>\n</testsuites>\n"
+        }
+        "\n"
+    };
+    // XML has no way to hold these.
+    xml.into_string().replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
 
 fn test_case(benchmark: &BenchmarkResult, strict: bool) -> TestCase {

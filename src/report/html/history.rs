@@ -2,12 +2,13 @@
 
 use std::fmt::Write;
 
-use super::{blocks, class, line, page, sortable};
+use maud::{Markup, PreEscaped, Render, html};
+
+use super::blocks::{self, figure, sortable};
 use crate::model::units::{self, amount, counted};
-use crate::model::{BenchmarkHistory, Commit, History, Metric, Series, short_commit};
+use crate::model::{BenchmarkHistory, History, Metric, Series, short_commit};
 use crate::report::document::{Tone, code, tidy};
 use crate::report::history::{self as words, day};
-use crate::report::junit::escape;
 use crate::stats::Interval;
 
 const PLOT_LEFT: f64 = 76.0;
@@ -22,70 +23,59 @@ const MOST_BREAKS: usize = 50;
 const MOST_OPEN: usize = 8;
 
 pub fn render(history: &History) -> String {
-    let mut body = format!(
-        "<style>\n{}</style>\n<header><h1>Performance history</h1><p>{}, for {}.</p></header>\n",
-        include_str!("history.css"),
-        line(&words::span(history)),
-        counted(history.benchmarks.len(), "benchmark")
-    );
-    body += &blocks(&words::caveats(history));
-    body += &overview(history);
-    let note = || format!("<p class=\"faint\">{}</p>\n", escape(words::LIKE_FOR_LIKE));
-    body.extend(words::has_breaks(history).then(note));
-    body.extend(
-        history.benchmarks.iter().enumerate().map(|(index, each)| section(history, index, each)),
-    );
-    body += &breaks(history);
-    // The charts' script looks commits up here, by their place.
-    let entry = |commit: &Commit| {
-        escape(&format!("{} {} {}\n", commit.commit, day(commit), tidy(&commit.subject, 100)))
+    let body = html! {
+        style { (PreEscaped(include_str!("history.css"))) }
+        header {
+            h1 { "Performance history" }
+            p { (words::span(history)) ", for " (counted(history.benchmarks.len(), "benchmark")) "." }
+        }
+        (blocks::all(words::caveats(history)))
+        (overview(history))
+        @if words::has_breaks(history) { p.faint { (words::LIKE_FOR_LIKE) } }
+        @for (index, each) in history.benchmarks.iter().enumerate() { (section(history, index, each)) }
+        (breaks(history))
+        footer { "Written by perfgate. Point at a chart, or focus it and use the arrow keys, to see a commit." }
+        // The charts' script looks commits up here, by their place.
+        div id="commits" data-url=(history.commit_url.as_deref().unwrap_or_default()) hidden {
+            @for it in &history.commits { (it.commit) " " (day(it)) " " (tidy(&it.subject, 100)) "\n" }
+        }
+        script { (PreEscaped(include_str!("history.js"))) }
     };
-    let url = escape(history.commit_url.as_deref().unwrap_or_default());
-    write!(
-        body,
-        "<footer>Written by perfgate. Point at a chart, or focus it and use the arrow keys, to see a commit.</footer>\n\
-         <div id=\"commits\" data-url=\"{url}\" hidden>{}</div>\n<script>\n{}</script>\n",
-        history.commits.iter().map(entry).collect::<String>(),
-        include_str!("history.js")
-    )
-    .ok();
-    page("perfgate: performance history", &body)
+    blocks::page("perfgate: performance history", body)
 }
 
-fn link(history: &History, commit: &str, content: &str) -> String {
+fn link(history: &History, commit: &str, content: Markup) -> Markup {
     match &history.commit_url {
-        Some(url) => format!("<a href=\"{}{}\">{content}</a>", escape(url), escape(commit)),
-        None => content.into(),
+        Some(url) => html! { a href={ (url) (commit) } { (content) } },
+        None => content,
     }
 }
 
-fn commit_link(history: &History, commit: &str) -> String {
-    link(history, commit, &line(&code(short_commit(commit))))
+fn commit_link(history: &History, commit: &str) -> Markup {
+    link(history, commit, code(short_commit(commit)).render())
 }
 
-fn overview(history: &History) -> String {
+fn overview(history: &History) -> Markup {
+    let view = format!("{PLOT_LEFT} 0 {PLOT_WIDTH} {}", PLOT_HEIGHT + 2.0 * PLOT_TOP);
     let row = |(index, benchmark): (usize, &BenchmarkHistory)| {
         let (metric, series) = benchmark.series().next()?;
-        let figure = |value: Option<f64>, show: &dyn Fn(f64) -> String| {
-            value.map(|value| (show(value), value.to_string())).unwrap_or_default()
+        let name = html! { a href={ "#b" (index) } { (code(&benchmark.name)) } };
+        let trend = html! {
+            svg.trend viewBox=(view) preserveAspectRatio="none" aria-hidden="true" {
+                use href={ "#t" (index) (metric.key) } {}
+            }
         };
-        let name = format!("<a href=\"#b{index}\">{}</a>", line(&code(&benchmark.name)));
-        let trend = format!(
-            "<svg class=\"trend\" viewBox=\"{PLOT_LEFT} 0 {PLOT_WIDTH} {}\" preserveAspectRatio=\"none\" aria-hidden=\"true\"><use href=\"#t{index}{}\"/></svg>",
-            PLOT_HEIGHT + 2.0 * PLOT_TOP,
-            metric.key
-        );
         let last = series.steps.last().map(|step| {
-            let (commit, change) = (commit_link(history, &step.commit), units::change(step.change));
-            (format!("{change} in {commit}"), step.index.to_string())
+            let commit = commit_link(history, &step.commit);
+            (html! { (units::change(step.change)) " in " (commit) }, step.index.to_string())
         });
         let cells = vec![
             (name, tidy(&benchmark.name, 200)),
-            (metric.label.into(), metric.label.into()),
+            (metric.label.render(), metric.label.into()),
             (trend, String::new()),
-            figure(words::latest(series), &|value| amount(value, series.unit)),
-            figure(words::overall_change(series), &units::change),
-            figure(Some(series.steps.len() as f64), &|count| count.to_string()),
+            figure(words::latest(series), |value| amount(value, series.unit)),
+            figure(words::overall_change(series), units::change),
+            figure(Some(series.steps.len() as f64), |count| count.to_string()),
             last.unwrap_or_default(),
         ];
         Some((series.steps.last().map_or(Tone::Plain, words::tone), cells))
@@ -96,30 +86,25 @@ fn overview(history: &History) -> String {
     )
 }
 
-fn section(history: &History, index: usize, benchmark: &BenchmarkHistory) -> String {
-    let mut body = String::new();
-    for (number, (metric, series)) in benchmark.series().enumerate() {
-        let is_main = number == 0 || (metric == Metric::TIME && !series.steps.is_empty());
-        let found = match (words::is_too_short(series), counted(series.steps.len(), "step")) {
-            (true, _) => "too few results to find steps".into(),
-            (_, steps) if series.noisy => format!("{steps}, by change-point detection"),
-            (_, steps) => steps,
-        };
-        write!(
-            body,
-            "<details{}><summary>{} <span class=\"faint\">· {found}</span></summary>\n{}{}</details>\n",
-            if is_main { " open" } else { "" },
-            metric.label,
-            chart(history, &format!("t{index}{}", metric.key), metric, series),
-            steps(history, metric, series)
-        )
-        .ok();
-    }
-    let open = if history.benchmarks.len() <= MOST_OPEN { " open" } else { "" };
-    let title = line(&code(&benchmark.name));
-    format!(
-        "<details class=\"benchmark plain\" id=\"b{index}\"{open}><summary><h2>{title}</h2></summary>\n{body}</details>\n"
-    )
+fn section(history: &History, index: usize, benchmark: &BenchmarkHistory) -> Markup {
+    let found = |series: &Series| match (
+        words::is_too_short(series),
+        counted(series.steps.len(), "step"),
+    ) {
+        (true, _) => "too few results to find steps".into(),
+        (_, steps) if series.noisy => format!("{steps}, by change-point detection"),
+        (_, steps) => steps,
+    };
+    html! { details.benchmark.plain id={ "b" (index) } open[history.benchmarks.len() <= MOST_OPEN] {
+        summary { h2 { (code(&benchmark.name)) } }
+        @for (number, (metric, series)) in benchmark.series().enumerate() {
+            details open[number == 0 || (metric == Metric::TIME && !series.steps.is_empty())] {
+                summary { (metric.label) " " span.faint { "· " (found(series)) } }
+                (chart(history, &format!("t{index}{}", metric.key), metric, series))
+                @if !series.steps.is_empty() { (steps(history, metric, series)) }
+            }
+        }
+    } }
 }
 
 /// From commits and values to the chart's coordinates.
@@ -171,113 +156,81 @@ fn path(series: &Series, points: &[(usize, f64)], scale: &Scale) -> String {
     path
 }
 
-fn chart(history: &History, id: &str, metric: Metric, series: &Series) -> String {
+fn chart(history: &History, id: &str, metric: Metric, series: &Series) -> Markup {
     let scale = Scale { commits: history.commits.len(), values: words::range(series) };
     let (right, bottom) = (PLOT_LEFT + PLOT_WIDTH, PLOT_TOP + PLOT_HEIGHT);
-    let mut marks = String::new();
     let Interval { low, high } = scale.values;
-    for value in [low, low.midpoint(high), high] {
-        let (y, label) = (scale.y(value), amount(value.round(), series.unit));
-        marks += &format!(
-            "<path class=\"grid\" d=\"M{PLOT_LEFT} {y}H{right}\"/><text x=\"{}\" y=\"{}\" text-anchor=\"end\">{label}</text>",
-            PLOT_LEFT - 8.0,
-            y + 4
-        );
-    }
     let ends =
         [(history.commits.first(), PLOT_LEFT, "start"), (history.commits.last(), right, "end")];
-    for (commit, x, anchor) in ends {
-        let day = commit.map(day).unwrap_or_default();
-        marks += &format!(
-            "<text x=\"{x}\" y=\"{}\" text-anchor=\"{anchor}\">{day}</text>",
-            bottom + 20.0
-        );
-    }
-    let mut pairs: Vec<_> = series.stretches.windows(2).collect();
+    let mut breaks: Vec<_> = series.stretches.windows(2).collect();
     // Runners that take turns would otherwise paint the chart over.
-    pairs.dedup_by_key(|pair| pair[1].index * MOST_BREAKS / scale.commits.max(MOST_BREAKS));
-    for pair in pairs {
-        let how = escape(&words::environment_change(history, metric, pair));
-        let x = scale.x(pair[1].index as f64 - 0.5);
-        marks += &format!(
-            "<path class=\"break\" d=\"M{x} 2V{}\"><title>{how}</title></path>",
-            bottom + 6.0
-        );
-    }
+    breaks.dedup_by_key(|pair| pair[1].index * MOST_BREAKS / scale.commits.max(MOST_BREAKS));
     let points = drawn_points(series);
-    marks += &format!(
-        "<g class=\"level\"><path id=\"{id}\" vector-effect=\"non-scaling-stroke\" d=\"{}\"/></g>",
-        path(series, &points, &scale)
-    );
-    for step in series.steps.iter().rev().take(MOST_STEPS) {
-        let (x, y) = (scale.x(step.index as f64 - 0.5), scale.y(step.after));
-        let title = format!("{} in {}", units::change(step.change), short_commit(&step.commit));
-        let dot = format!(
-            "<circle class=\"{}\" cx=\"{x}\" cy=\"{y}\" r=\"4\"><title>{}</title></circle>",
-            class(words::tone(step)),
-            escape(&title)
-        );
-        marks += &link(history, &step.commit, &dot);
-    }
-    let mut data = String::new();
-    for (index, value) in points {
-        write!(data, "{index}:{} ", value.round() as i64).ok();
-    }
-    format!(
-        "<figure class=\"history\"><div class=\"scroll\"><svg viewBox=\"0 0 {} {}\" tabindex=\"0\" aria-label=\"{} by commit\" \
-         data-left=\"{PLOT_LEFT}\" data-width=\"{PLOT_WIDTH}\" data-unit=\"{:?}\" data-points=\"{}\">\
-         <path class=\"cursor\"/>{marks}</svg></div><output></output></figure>\n",
-        right + 14.0,
-        bottom + 28.0,
-        metric.label,
-        series.unit,
-        data.trim_end()
-    )
+    let data = points.iter().map(|(index, value)| format!("{index}:{}", value.round() as i64));
+    html! { figure.history {
+        div.scroll {
+            svg viewBox=(format!("0 0 {} {}", right + 14.0, bottom + 28.0)) tabindex="0"
+                aria-label={ (metric.label) " by commit" } data-left=(PLOT_LEFT) data-width=(PLOT_WIDTH)
+                data-unit=(format!("{:?}", series.unit)) data-points=(Vec::from_iter(data).join(" ")) {
+                path.cursor {}
+                @for value in [low, low.midpoint(high), high] {
+                    path.grid d=(format!("M{PLOT_LEFT} {}H{right}", scale.y(value))) {}
+                    text x=(PLOT_LEFT - 8.0) y=(scale.y(value) + 4) text-anchor="end" { (amount(value.round(), series.unit)) }
+                }
+                @for (commit, x, anchor) in ends {
+                    text x=(x) y=(bottom + 20.0) text-anchor=(anchor) { (commit.map(day).unwrap_or_default()) }
+                }
+                @for pair in breaks {
+                    path class="break" d=(format!("M{} 2V{}", scale.x(pair[1].index as f64 - 0.5), bottom + 6.0)) {
+                        title { (words::environment_change(history, metric, pair)) }
+                    }
+                }
+                g.level { path id=(id) vector-effect="non-scaling-stroke" d=(path(series, &points, &scale)) {} }
+                @for step in series.steps.iter().rev().take(MOST_STEPS) {
+                    (link(history, &step.commit, html! {
+                        circle class=(words::tone(step)) cx=(scale.x(step.index as f64 - 0.5)) cy=(scale.y(step.after)) r="4" {
+                            title { (units::change(step.change)) " in " (short_commit(&step.commit)) }
+                        }
+                    }))
+                }
+            }
+        }
+        output {}
+    } }
 }
 
-fn steps(history: &History, metric: Metric, series: &Series) -> String {
-    if series.steps.is_empty() {
-        return String::new();
-    }
+fn steps(history: &History, metric: Metric, series: &Series) -> Markup {
     let rows = series.steps.iter().rev().take(MOST_STEPS).map(|step| {
-        let plain = |text: &str| (escape(text), text.to_owned());
+        let plain = |text: &str| (text.render(), text.to_owned());
         let values = [step.before, step.after].map(|value| amount(value, series.unit)).join(" → ");
         let cells = vec![
             (commit_link(history, &step.commit), step.index.to_string()),
             plain(day(&history.commits[step.index])),
             plain(&words::subject(history, step)),
-            (line(&words::functions(step, metric)), String::new()),
-            (values, step.after.to_string()),
-            (units::change(step.change), step.change.to_string()),
+            (words::functions(step, metric).render(), String::new()),
+            (values.render(), step.after.to_string()),
+            figure(Some(step.change), units::change),
         ];
         (words::tone(step), cells)
     });
-    let table =
-        sortable(&["commit", "date", "subject", "top functions", ">value", ">change"], rows);
-    table + &left_out(series.steps.len(), MOST_STEPS)
-}
-
-fn left_out(count: usize, most: usize) -> String {
-    let note = format!("<p class=\"faint\">The latest {most} of {count}. The JSON has all.</p>\n");
-    if count > most { note } else { String::new() }
-}
-
-fn breaks(history: &History) -> String {
-    let (latest, count) = words::latest_breaks(history, MOST_BREAKS);
-    if count == 0 {
-        return String::new();
+    html! {
+        (sortable(&["commit", "date", "subject", "top functions", ">value", ">change"], rows))
+        (left_out(series.steps.len(), MOST_STEPS))
     }
-    let row = |(commit, how): &(&Commit, String)| {
-        format!(
-            "<li>{} {}: {}</li>\n",
-            commit_link(history, &commit.commit),
-            day(commit),
-            escape(how)
-        )
-    };
-    format!(
-        "<h3>Changes of toolchain or host</h3>\n<p>A dashed line marks each. A value is compared only with others that were measured alike.</p>\n<ul>\n{}</ul>\n{}",
-        latest.iter().map(row).collect::<String>(),
-        left_out(count, MOST_BREAKS)
-    )
+}
+
+fn left_out(count: usize, most: usize) -> Markup {
+    html! { @if count > most { p.faint { "The latest " (most) " of " (count) ". The JSON has all." } } }
+}
+
+fn breaks(history: &History) -> Markup {
+    let (latest, count) = words::latest_breaks(history, MOST_BREAKS);
+    html! { @if count > 0 {
+        h3 { "Changes of toolchain or host" }
+        p { "A dashed line marks each. A value is compared only with others that were measured alike." }
+        ul { @for (commit, how) in &latest {
+            li { (commit_link(history, &commit.commit)) " " (day(commit)) ": " (how) }
+        } }
+        (left_out(count, MOST_BREAKS))
+    } }
 }
