@@ -16,6 +16,7 @@ mod html;
 mod intended;
 mod interruptions;
 mod layout;
+mod manual;
 mod many;
 mod moved_code;
 mod outputs;
