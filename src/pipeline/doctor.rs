@@ -7,8 +7,8 @@ use crate::instrument::dhat::Dhat;
 use crate::instrument::perf::stat;
 use crate::instrument::{Counter, Counting, Run, Toolbox, callgrind, native};
 use crate::model::{CaveatKind, CommandLine, Conditions, Metric};
-use crate::sys::files;
 use crate::sys::process::Process;
+use crate::sys::{files, git};
 use crate::workspace::cache;
 
 pub struct Finding {
@@ -74,7 +74,7 @@ pub fn run() -> Result<Vec<Finding>> {
         .help("in Docker, add `--cap-add SYS_PTRACE`")
     };
     let findings = [
-        ("check-outs", true, version("git", "git")),
+        ("check-outs", true, git::version()),
         ("cache folder", true, cache_folder()),
         (
             "instructions and estimated cycles",

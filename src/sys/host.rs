@@ -72,6 +72,19 @@ pub fn release_memory() {
     };
 }
 
+/// A static glibc must not load the host's modules for looking up names, which need the host's
+/// glibc. It has these two built in.
+pub fn keep_to_own_name_services() {
+    #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+    for (database, services) in [(c"hosts", c"files dns"), (c"passwd", c"files")] {
+        unsafe extern "C" {
+            fn __nss_configure_lookup(_: *const libc::c_char, _: *const libc::c_char) -> i32;
+        }
+        // SAFETY: both strings end in a zero and live for ever.
+        unsafe { __nss_configure_lookup(database.as_ptr(), services.as_ptr()) };
+    }
+}
+
 #[derive(Default)]
 pub struct Schedule {
     pub ran: Duration,

@@ -9,3 +9,4 @@ pub mod host;
 pub mod process;
 pub mod secrets;
 pub mod trace;
+pub mod version;

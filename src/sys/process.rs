@@ -19,6 +19,9 @@ pub type Environment = BTreeMap<OsString, OsString>;
 
 const TAIL_BYTES: usize = 16 << 10;
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// The kernel's usual ceiling. Some containers allow a billion, and Valgrind, which keeps its own
+/// files just under the limit, then dies for the size of the table.
+const MOST_OPEN_FILES: libc::rlim_t = 1 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Process {
@@ -314,8 +317,19 @@ impl Process {
     }
 }
 
+fn limit_open_files(most: libc::rlim_t) {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: plain system calls; `limit` outlives them.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 && limit.rlim_cur > most {
+            libc::setrlimit(libc::RLIMIT_NOFILE, &libc::rlimit { rlim_cur: most, ..limit });
+        }
+    }
+}
+
 /// Runs in the child, between fork and exec.
 fn detach(fixed_addresses: bool, processor: Option<usize>) -> std::io::Result<()> {
+    limit_open_files(MOST_OPEN_FILES);
     // SAFETY: plain system calls; `no_core` and `only` outlive their use.
     unsafe {
         libc::setsid();
@@ -370,5 +384,28 @@ impl Capture {
             }
         }
         ready != 0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_soft_limit_on_open_files_is_only_ever_lowered() {
+        let limits = |most: libc::rlim_t| {
+            let mut shell = std::process::Command::new("sh");
+            let limit = move || {
+                limit_open_files(most);
+                Ok(())
+            };
+            // SAFETY: it makes only async-signal-safe system calls.
+            unsafe { shell.args(["-c", "ulimit -Sn; ulimit -Hn"]).pre_exec(limit) };
+            String::from_utf8(shell.output().unwrap().stdout).unwrap()
+        };
+        let own = limits(libc::RLIM_INFINITY);
+        let (soft, hard) = own.split_once('\n').unwrap();
+        assert_eq!(limits(100), format!("100\n{hard}"));
+        assert_eq!(limits(soft.parse::<libc::rlim_t>().unwrap() + 1), own);
     }
 }

@@ -47,7 +47,8 @@ impl Workspace {
         for profile in self.optimised_profiles(side) {
             let prefix = format!("CARGO_PROFILE_{}", profile.to_uppercase().replace('-', "_"));
             settings.push((format!("{prefix}_STRIP"), "none".into()));
-            settings.push((format!("{prefix}_DEBUG"), "limited".into()));
+            // Cargo knows this level as `limited` only from 1.71.
+            settings.push((format!("{prefix}_DEBUG"), "1".into()));
         }
         settings.push(("CARGO_PROFILE_DEV_STRIP".into(), "none".into()));
         settings

@@ -185,6 +185,9 @@ impl Writer<'_> {
         self.notice_hidden_edits()?;
         let sparse =
             self.origin.setting("core.sparseCheckout").is_some_and(|value| value == "true");
+        if sparse {
+            git::version_from((2, 34)).map_err(|problem| problem.during("in a sparse checkout"))?;
+        }
         // git refuses to be told to leave out what it already ignores.
         let without: Vec<PathBuf> =
             without.iter().filter_map(|path| path.canonicalize().ok()).collect();

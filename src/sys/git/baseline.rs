@@ -1,12 +1,42 @@
 //! From `--baseline REF` to the merge base, fetching what a CI checkout lacks.
 
+use std::time::Duration;
+
 use super::Repository;
 use crate::diagnostic::{Diagnostic, Result, nearest, quoted};
+use crate::sys::process::Process;
 
 /// The last one is git's own spelling of "everything".
 pub(super) const DEPTHS: [u32; 4] = [32, 256, 4096, i32::MAX as u32];
+/// For a question to a remote that can go unanswered.
+pub const PATIENCE: Duration = Duration::from_secs(10);
 
 impl Repository {
+    /// The first remote's, as the clone noted it or as the remote tells it, or else a usual name.
+    pub fn default_branch(&self) -> Option<String> {
+        let of_remote = |remote: &String| {
+            let folder = format!("refs/remotes/{remote}/");
+            let noted = self.git(["symbolic-ref", "--quiet", &format!("{folder}HEAD")]).read().ok();
+            // It goes on naming a branch that has since been renamed.
+            let noted = noted.filter(|name| self.commit(name).is_some());
+            noted.and_then(|name| Some(name.strip_prefix(&folder)?.to_owned())).or_else(|| {
+                let ask = self.git(["ls-remote", "--symref", "--", remote, "HEAD"]);
+                let told = Process { timeout: PATIENCE, ..ask }.read().ok()?;
+                Some(told.strip_prefix("ref: refs/heads/")?.split_once('\t')?.0.to_owned())
+            })
+        };
+        let remotes = self.remotes();
+        remotes.first().and_then(of_remote).or_else(|| {
+            let exists = |name: &String| {
+                let tracked = remotes.iter().map(|remote| format!("refs/remotes/{remote}/{name}"));
+                let mut places = tracked.chain([format!("refs/heads/{name}")]);
+                places.any(|place| self.commit(&place).is_some())
+            };
+            let usual = ["main", "master", "trunk"].map(String::from);
+            self.setting("init.defaultBranch").into_iter().chain(usual).find(exists)
+        })
+    }
+
     /// The commit at which `head` left `baseline`.
     pub fn base_of(&self, baseline: &str, head: &str) -> Result<String> {
         let tip = self.find(baseline)?;

@@ -3,9 +3,12 @@
 
 mod ancestry;
 mod baseline;
+mod discovery;
 mod ledger;
 
 pub use ancestry::Landing;
+pub use baseline::PATIENCE;
+pub use discovery::{version, version_from};
 pub use ledger::{Entry, Ledger, Remote};
 
 use std::ffi::{OsStr, OsString};
@@ -15,7 +18,7 @@ use std::time::Duration;
 
 use super::descendants::Deadline;
 use super::process::Process;
-use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result};
 
 /// Downloads objects. No branch, tag or `FETCH_HEAD` changes.
 const FETCH: [&str; 6] = [
@@ -81,39 +84,6 @@ pub struct Repository {
 }
 
 impl Repository {
-    pub fn discover(start: &Path) -> Result<Self> {
-        if super::files::find_program("git").is_none() {
-            return Err(Diagnostic::new("git is not installed")
-                .help("install it: `sudo apt-get install git`"));
-        }
-        let output = command(start)
-            .args(["rev-parse", "--show-toplevel", "--absolute-git-dir", "--git-common-dir"])
-            .read_bytes();
-        let unusable = || {
-            Diagnostic::new(format!(
-                "{} is not in a git checkout that can be used",
-                start.display()
-            ))
-            .help("run perfgate inside your project's repository")
-        };
-        let output = output.map_err(|problem| unusable().evidence(problem.evidence))?;
-        let mut paths = output
-            .split(|&byte| byte == b'\n')
-            .map(|line| start.join(path_from(line)).canonicalize().ok());
-        let mut next = || paths.next().flatten().ok_or_else(unusable);
-        Ok(Self {
-            root: next()?,
-            git_dir: next()?,
-            common_dir: next()?,
-            deadline: Deadline::default(),
-        })
-    }
-
-    /// The repository around the current folder.
-    pub fn current() -> Result<Self> {
-        Self::discover(&std::env::current_dir().context("cannot find the current folder")?)
-    }
-
     pub fn git<S: Into<OsString>>(&self, args: impl IntoIterator<Item = S>) -> Process {
         self.git_in(&self.root).args(args)
     }
