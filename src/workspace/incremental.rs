@@ -5,6 +5,7 @@
 //! if it has a build script or if any of its files changed, read by the compiler or not.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
 use std::fs::Metadata;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -17,6 +18,8 @@ use crate::model::Side;
 use crate::sys::{files, host};
 
 const FINGERPRINTS: &str = ".fingerprint";
+/// A profile's folder holds one of these, in whichever layout.
+const PROFILE_MARKS: [&str; 3] = [FINGERPRINTS, ".cargo-lock", ".cargo-build-lock"];
 
 impl Workspace {
     /// Runs `build` on the active side, whose files before the build are `sources`.
@@ -28,9 +31,7 @@ impl Workspace {
     ) -> Result<T> {
         let (root, packages) = (self.live_root(), self.cargo_packages(side));
         // What `prepare` has compiled is not ours to mix with.
-        if packages.is_empty()
-            || sources.keys().any(|path| path.iter().any(|part| part == FINGERPRINTS))
-        {
+        if packages.is_empty() || sources.keys().any(|path| path.iter().any(is_profile_mark)) {
             return build();
         }
         // Cargo does not notice another C library, or what `target-cpu=native` now means.
@@ -91,42 +92,76 @@ fn stale_packages<'a>(
     stale
 }
 
+/// One library, program or run of a build script.
+struct Unit {
+    package: String,
+    fingerprints: PathBuf,
+    /// All that it makes, or in the older layout only what a build script does.
+    outputs: PathBuf,
+}
+
+impl Unit {
+    fn has_fingerprint(&self, prefix: &str) -> bool {
+        entries(&self.fingerprints).any(|(name, _)| name.starts_with(prefix))
+    }
+
+    fn runs_script(&self) -> bool {
+        self.has_fingerprint("run-build-script")
+    }
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = (String, PathBuf)> + use<> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    entries.map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path()))
+}
+
+/// Cargo's older layout has `.fingerprint/PACKAGE-HASH`, and its newer `build/PACKAGE/HASH/fingerprint`.
+fn units(profile: &Path) -> Vec<Unit> {
+    let older = entries(&profile.join(FINGERPRINTS)).map(|(name, fingerprints)| Unit {
+        package: name.rsplit_once('-').unwrap_or_default().0.into(),
+        fingerprints,
+        outputs: profile.join("build").join(name),
+    });
+    let newer = entries(&profile.join("build")).flat_map(|(package, folder)| {
+        entries(&folder).map(move |(_, outputs)| Unit {
+            package: package.clone(),
+            fingerprints: outputs.join("fingerprint"),
+            outputs,
+        })
+    });
+    older
+        .chain(newer.filter(|unit| unit.fingerprints.is_dir() && !unit.outputs.ends_with("out")))
+        .collect()
+}
+
 fn forget(root: &Path, stale: &BTreeSet<&str>, packages: &BTreeMap<PathBuf, String>) -> Result<()> {
-    for profile in profile_folders(root)? {
-        for unit in root.join(profile).join(FINGERPRINTS).read_dir().into_iter().flatten().flatten()
-        {
-            let name = unit.file_name().to_string_lossy().into_owned();
-            let package = name.rsplit_once('-').map_or("", |(package, _)| package);
-            let is_script =
-                || {
-                    unit.path().read_dir().into_iter().flatten().flatten().any(|file| {
-                        file.file_name().to_string_lossy().starts_with("run-build-script")
-                    })
-                };
-            let is_local_script = packages.values().any(|local| local == package) && is_script();
-            if stale.contains(package) || is_local_script {
-                files::remove(&unit.path())?;
-            }
-            // What a script wrote for another commit must not be found by this one's.
-            if is_local_script {
-                files::remove(
-                    &unit.path().ancestors().nth(2).unwrap_or(root).join("build").join(name),
-                )?;
-            }
+    for unit in profile_folders(root)?.iter().flat_map(|profile| units(&root.join(profile))) {
+        // What a script wrote for another commit must not be found by this one's.
+        let is_local_script =
+            packages.values().any(|local| *local == unit.package) && unit.runs_script();
+        if stale.contains(&*unit.package) || is_local_script {
+            files::remove(&unit.fingerprints)?;
+            files::remove(&unit.outputs)?;
         }
     }
     Ok(())
 }
 
+fn is_profile_mark(name: &OsStr) -> bool {
+    PROFILE_MARKS.iter().any(|mark| name == *mark)
+}
+
 /// Such as `target/release`.
-fn profile_folders(root: &Path) -> Result<Vec<PathBuf>> {
+fn profile_folders(root: &Path) -> Result<BTreeSet<PathBuf>> {
     let is_inside_one = |path: &Path| {
-        path.ancestors().nth(2).is_some_and(|folder| root.join(folder).join(FINGERPRINTS).is_dir())
+        let is_one =
+            |folder: &Path| PROFILE_MARKS.iter().any(|mark| root.join(folder).join(mark).exists());
+        path.ancestors().nth(2).is_some_and(is_one)
     };
     let all = files::walk(root, |path| !path.ends_with(".git") && !is_inside_one(path))?;
     Ok(all
         .into_iter()
-        .filter(|(path, _)| path.ends_with(FINGERPRINTS))
+        .filter(|(path, _)| path.file_name().is_some_and(is_profile_mark))
         .filter_map(|(path, _)| path.parent().map(Path::to_owned))
         .collect())
 }
@@ -134,20 +169,31 @@ fn profile_folders(root: &Path) -> Result<Vec<PathBuf>> {
 /// No program is among them, so one that the next build does not make cannot be run by mistake.
 fn reusable(root: &Path) -> Result<Vec<PathBuf>> {
     let is_program = |path: &Path, metadata: &Metadata| {
-        metadata.permissions().mode() & 0o111 != 0 && path.extension().is_none()
+        metadata.is_file()
+            && metadata.permissions().mode() & 0o111 != 0
+            && path.extension().is_none()
     };
     let mut paths = Vec::new();
     for profile in profile_folders(root)? {
-        for name in [FINGERPRINTS, "build", "deps"]
+        let scripts: BTreeSet<PathBuf> = units(&root.join(&profile))
             .into_iter()
-            .filter(|name| root.join(&profile).join(name).is_dir())
-        {
-            let all = files::walk(&root.join(&profile).join(name), |_| true)?.into_iter();
+            .filter(|unit| unit.runs_script() || unit.has_fingerprint("build-script"))
+            .map(|unit| unit.outputs)
+            .collect();
+        let is_scripts =
+            |path: &Path| root.join(path).ancestors().any(|folder| scripts.contains(folder));
+        let folders = [FINGERPRINTS, "build", "deps"].map(|name| profile.join(name));
+        for folder in folders.iter().filter(|folder| root.join(folder).is_dir()) {
+            let all = files::walk(&root.join(folder), |_| true)?.into_iter();
             paths.extend(
-                all.filter(|(path, metadata)| name != "deps" || !is_program(path, metadata))
-                    .map(|(path, _)| profile.join(name).join(path)),
+                all.map(|(path, metadata)| (folder.join(path), metadata))
+                    .filter(|(path, metadata)| !is_program(path, metadata) || is_scripts(path))
+                    .map(|(path, _)| path),
             );
         }
+        // By these the folder is known again, once it has been restored.
+        let locks = PROFILE_MARKS.iter().map(|mark| profile.join(mark));
+        paths.extend(locks.filter(|lock| root.join(lock).is_file()));
     }
     Ok(paths)
 }
