@@ -8,12 +8,15 @@ use super::console::Console;
 use super::outputs::Outputs;
 use crate::config;
 use crate::diagnostic::Result;
-use crate::model::{Limits, Metric, Policy, Shard};
-use crate::pipeline::{check, list, prebuild};
+use crate::forge::baseline;
+use crate::judge::merge;
+use crate::model::{Limits, Metric, Policy, Report, Shard};
+use crate::pipeline::{blank_report, check, list, prebuild};
 use crate::plan::Options;
 use crate::plan::{Acceptance, Definitions};
 use crate::report::document::tidy;
 use crate::sys::descendants;
+use crate::sys::git::Repository;
 
 /// Which project, and how it is built.
 #[derive(clap::Args)]
@@ -118,10 +121,9 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    pub fn options(self, baseline: &str) -> Options {
+    pub fn options(self) -> Options {
         let acceptance = |pattern: String| Acceptance { pattern, source: "by `--accept`".into() };
         Options {
-            baseline: baseline.trim().to_owned(),
             filters: self.filters,
             limits: self.limits.limits(),
             policy: Policy {
@@ -154,8 +156,9 @@ fn parse_shard(text: &str) -> std::result::Result<Shard, String> {
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// Compare with the merge base of this branch, tag or commit
-    #[arg(long, value_name = "REF", required_unless_present = "list")]
+    /// Compare with the merge base of this branch, tag or commit [default: the pull request's
+    /// base, or else the default branch]
+    #[arg(long, value_name = "REF")]
     baseline: Option<String>,
     /// Print the names of head's benchmarks, and measure nothing
     #[arg(long, conflicts_with_all = ["json", "markdown", "html", "junit", "shard", "prebuilt"])]
@@ -171,19 +174,25 @@ pub struct Arguments {
 
 const EXAMPLES: &str = "\
 Examples:
-  perfgate check --baseline main
+  perfgate check
   perfgate check --list
   perfgate check --baseline main --plan
   perfgate check --baseline v1.2 'parse*' --threshold 1% --threshold time=15%
   perfgate check --baseline main --build make -- ./app input.txt";
 
+/// An empty `--baseline` is a script's mistake, and does not ask for the default.
+fn against(given: Option<String>, options: Options) -> Result<Options> {
+    let (baseline, baseline_name) = match given {
+        Some(given) => (given.trim().to_owned(), None),
+        None => baseline::by_default(&Repository::current()?)?,
+    };
+    Ok(Options { baseline, baseline_name, ..options })
+}
+
 pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
     arguments.outputs.begin()?;
     descendants::supervise()?;
-    let options = Options {
-        outputs: arguments.outputs.paths(),
-        ..arguments.comparison.options(&arguments.baseline.unwrap_or_default())
-    };
+    let options = Options { outputs: arguments.outputs.paths(), ..arguments.comparison.options() };
     if arguments.list {
         let (names, caveats) = list::run(&options, &|event| console.progress(event))?;
         caveats.iter().for_each(|caveat| {
@@ -193,12 +202,17 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
             .print(&names.iter().map(|name| format!("{name}\n")).collect::<String>())
             .map(|()| Finish::Passed);
     }
+    let policy = options.policy;
+    let options = against(arguments.baseline, options);
     if arguments.plan {
-        let plan = check::plan(&options, &|event| console.progress(event))?;
+        let plan = check::plan(&options?, &|event| console.progress(event))?;
         arguments.outputs.deliver_plan(&plan, console)?;
         return Ok(if plan.errors.is_empty() { Finish::Passed } else { Finish::CouldNotJudge });
     }
-    let report = check::run(&options, &|event| console.progress(event));
+    let report = match options {
+        Ok(options) => check::run(&options, &|event| console.progress(event)),
+        Err(problem) => merge(vec![Report { errors: vec![problem], policy, ..blank_report() }]),
+    };
     console.aside("\n");
     arguments.outputs.deliver(&report, console)
 }
@@ -208,9 +222,9 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
     after_help = "Examples:\n  perfgate build --baseline main --out built\n  perfgate check --baseline main --prebuilt built --shard 1/4"
 )]
 pub struct BuildArguments {
-    /// Build the merge base of this branch, tag or commit as base
+    /// Build the merge base of this branch, tag or commit as base [default: as for `check`]
     #[arg(long, value_name = "REF")]
-    baseline: String,
+    baseline: Option<String>,
     /// The folder to leave both sides in
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
@@ -225,7 +239,7 @@ pub fn build(arguments: BuildArguments, console: &Console) -> Result<Finish> {
     descendants::supervise()?;
     let definitions = arguments.definitions.map(Definitions::from);
     let options =
-        Options { baseline: arguments.baseline, definitions, ..arguments.project.options() };
+        against(arguments.baseline, Options { definitions, ..arguments.project.options() })?;
     prebuild::run(&options, &arguments.out, &|event| console.progress(event))?;
     console.step("Finished", &format!("both sides are in {}", arguments.out.display()));
     Ok(Finish::Passed)

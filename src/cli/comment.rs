@@ -16,7 +16,7 @@ use crate::report::markdown::{self, Links};
 use crate::sys::secrets;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Forge {
+pub enum Forge {
     Github,
     Gitea,
     Gitlab,
@@ -96,7 +96,7 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<Finish> {
 }
 
 impl Target {
-    fn forge(&self) -> Forge {
+    pub fn forge(&self) -> Forge {
         let url = self.api_url.clone().or_else(|| variable("GITHUB_API_URL"));
         let is_gitea = variable("GITEA_ACTIONS").is_some()
             || url.is_some_and(|url| url.trim_end_matches('/').ends_with("/api/v1"));
@@ -125,8 +125,11 @@ impl Target {
     }
 
     pub fn repository(&self) -> Result<String> {
-        let known =
-            self.repo.clone().or_else(|| self.job_variable("GITHUB_REPOSITORY", "CI_PROJECT_PATH"));
+        // A fork's pipeline runs in the fork, and its merge request is in the project that it targets.
+        let of_job = ["CI_MERGE_REQUEST_PROJECT_PATH", "CI_PROJECT_PATH"]
+            .into_iter()
+            .find_map(|gitlab| self.job_variable("GITHUB_REPOSITORY", gitlab));
+        let known = self.repo.clone().or(of_job);
         known.ok_or_else(|| {
             Diagnostic::new("the repository is not known").help("pass `--repo OWNER/NAME`")
         })
@@ -139,10 +142,10 @@ impl Target {
             Forge::Gitlab => &["PERFGATE_TOKEN", "GITLAB_TOKEN"],
         };
         let missing = || {
-            Diagnostic::new("there is no token to post with").help(format!(
-                "set {}, or use `--dry-run`; GitLab's CI_JOB_TOKEN cannot write notes",
-                names[1]
-            ))
+            let gitlab = "; a protected variable does not reach a merge request's pipeline, and CI_JOB_TOKEN cannot write notes";
+            let traps = if self.forge() == Forge::Gitlab { gitlab } else { "" };
+            Diagnostic::new("there is no token to post with")
+                .help(format!("set {}, or use `--dry-run`{traps}", names[1]))
         };
         Api::new(
             &self.api_url()?,

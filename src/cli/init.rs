@@ -5,55 +5,93 @@ use std::path::Path;
 
 use super::Finish;
 use super::console::Console;
-use crate::config::{self, starter};
+use crate::config;
+use crate::config::starter::{self, Starter, Tree, Work};
 use crate::diagnostic::{Context, Result};
+use crate::forge::origin;
 use crate::sys::files;
-use crate::sys::git::Repository;
+use crate::sys::git::{self, Repository};
 
 const WORKFLOW: &str = ".github/workflows/perfgate.yml";
 
-pub fn run(console: &Console) -> Result<Finish> {
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  cd my-project && perfgate init")]
+pub struct Arguments {
+    /// The Action for the workflow to use [default: from where this perfgate came from]
+    #[arg(long, value_name = "OWNER/NAME[@REF]", value_parser = parse_action)]
+    action: Option<String>,
+}
+
+fn parse_action(text: &str) -> std::result::Result<String, String> {
+    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@+".contains(c));
+    if !is_plain || !text.trim_matches('/').contains('/') || text.ends_with('@') {
+        return Err("write it as after `uses:`, like owner/perfgate@v1".into());
+    }
+    let is_whole = text.contains('@') || text.starts_with("./");
+    Ok(if is_whole { text.into() } else { format!("{text}@{}", origin::TAG) })
+}
+
+pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
     let here = std::env::current_dir()
         .and_then(|folder| folder.canonicalize())
         .context("cannot find the current folder")?;
     let repository = Repository::discover(&here)?;
-    let tracked = repository.git(["ls-files", "--cached", "--others", "--exclude-standard", "-z"]);
-    let listing = crate::sys::process::Process { cwd: here.clone(), ..tracked }.read_bytes()?;
-    let starter = starter::for_project(
-        &here,
-        &crate::sys::git::records(&listing).map(crate::sys::git::path_from).collect::<Vec<_>>(),
-    );
+    let root = &repository.root;
+    let listing = repository.git(["ls-files", "--cached", "--others", "--exclude-standard", "-z"]);
+    let tree = Tree {
+        root: root.clone(),
+        folder: here.strip_prefix(root).unwrap_or(Path::new("")).into(),
+        paths: git::records(&listing.read_bytes()?).map(git::path_from).collect(),
+    };
+    let starter = starter::for_project(&tree);
     console.step("Found", starter.kind);
 
-    let main = repository
-        .git(["symbolic-ref", "--short", "refs/remotes/origin/HEAD"])
-        .read()
-        .ok()
-        .map(|name| name.trim_start_matches("origin/").to_owned());
-    let main = main
-        .or_else(|| {
-            ["main", "master"]
-                .into_iter()
-                .find(|name| repository.commit(name).is_some())
-                .map(String::from)
-        })
-        .or_else(|| repository.branch())
-        .unwrap_or("main".into());
-    let folder = here.strip_prefix(&repository.root).unwrap_or(Path::new("")).to_string_lossy();
+    let default = repository.default_branch();
+    let main = default.clone().or_else(|| repository.branch()).unwrap_or("main".into());
     let config = config::file_in(&here).unwrap_or_else(|| here.join(config::FILE_NAME));
-    let is_new = create(&config, &starter.config, &repository.root, console)?;
-    let workflow = Some(repository.root.join(WORKFLOW).with_extension("yaml"))
-        .filter(|other| other.exists())
-        .unwrap_or_else(|| repository.root.join(WORKFLOW));
-    create(&workflow, &starter.workflow(&main, &folder), &repository.root, console)?;
+    let is_new = create(&config, &starter.config(), root, console)?;
 
-    let edit = if is_new && !starter.is_ready {
-        "name your benchmark's command in perfgate.toml, then "
-    } else {
-        ""
+    let action = arguments.action.or_else(origin::action);
+    let text = starter.workflow(
+        &action.clone().unwrap_or_else(|| format!("OWNER/perfgate@{}", origin::TAG)),
+        &main,
+        &tree.folder.to_string_lossy(),
+        root.join(".gitmodules").exists(),
+    );
+    let workflow = Some(root.join(WORKFLOW).with_extension("yaml"))
+        .filter(|other| other.exists())
+        .unwrap_or_else(|| root.join(WORKFLOW));
+    if create(&workflow, &text, root, console)? && action.is_none() {
+        console.aside("warning: nothing says where this perfgate came from; in the workflow, replace OWNER with the account that hosts it\n");
+    }
+    warn_of_missing(&starter, &here, console);
+
+    let edit = match starter.work {
+        Work::Command(_) if is_new => "give the command in perfgate.toml some work to do, then ",
+        Work::Unknown if is_new => "name your benchmark's command in perfgate.toml, then ",
+        _ => "",
     };
-    console.print(&format!("Next: {edit}run `perfgate check --baseline {main}`.\nIn the workflow, replace OWNER with the account that hosts perfgate.\n"))?;
+    let baseline = default.map_or(format!(" --baseline {main}"), |_| String::new());
+    console.print(&format!("Next: {edit}run `perfgate check{baseline}`.\n"))?;
     Ok(Finish::Passed)
+}
+
+/// What the workflow sets up on a runner, this machine may lack.
+fn warn_of_missing(starter: &Starter, folder: &Path, console: &Console) {
+    let valgrind = std::env::var_os("PERFGATE_VALGRIND").is_none().then_some(&"valgrind");
+    for tool in starter.tools.iter().chain(valgrind) {
+        if files::find_program(tool).is_none() {
+            console
+                .aside(&format!("warning: `{tool}` is not installed, and a check here needs it\n"));
+        }
+    }
+    let commands = starter.virtualenv_commands();
+    let has_one = std::env::var_os("VIRTUAL_ENV").is_some()
+        || [".venv", "venv"].iter().any(|name| folder.join(name).exists());
+    if commands.len() > 1 && !has_one {
+        let commands = commands.join(" && ");
+        console.aside(&format!("note: there is no virtualenv here; to make one as the workflow does, run `{commands}`\n"));
+    }
 }
 
 /// False if something is already there.

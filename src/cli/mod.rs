@@ -34,7 +34,7 @@ struct Arguments {
 
 const EXAMPLES: &str = "\
 Examples:
-  perfgate check --baseline main
+  perfgate check
   perfgate check --baseline main --build make -- ./app input.txt
 
 Exit codes: 0 passed, 1 a regression or a broken budget, 2 could not judge.";
@@ -60,8 +60,7 @@ enum Command {
     /// Build both sides once, for `check --prebuilt`
     Build(check::BuildArguments),
     /// Write a first perfgate.toml and workflow; nothing is overwritten
-    #[command(after_help = "Example:\n  cd my-project && perfgate init")]
-    Init,
+    Init(init::Arguments),
     /// Say what this host can measure, and how to get the rest
     #[command(
         after_help = "It exits 2 if `check` could not run here.\n\nExample:\n  perfgate doctor"
@@ -103,6 +102,7 @@ impl Finish {
 }
 
 pub fn run() -> Finish {
+    crate::sys::host::keep_to_own_name_services();
     let (words, console) = (Vec::from_iter(std::env::args_os()), Console::new());
     let arguments = Arguments::try_parse_from(&words).unwrap_or_else(|error| {
         if error.use_stderr() && words.get(1).is_some_and(|command| command == "check") {
@@ -120,7 +120,7 @@ pub fn run() -> Finish {
         Command::Action(arguments) => action::run(&arguments, &console),
         Command::Profile(arguments) => profile::run(arguments, &console),
         Command::Diff(arguments) => diff::run(&arguments, &console),
-        Command::Init => init::run(&console),
+        Command::Init(arguments) => init::run(arguments, &console),
         Command::Doctor => doctor::run(&console),
         Command::Cache(arguments) => cache::run(&arguments, &console),
         Command::Completions { shell } => completions(shell, &console),

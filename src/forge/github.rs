@@ -75,6 +75,14 @@ impl<'a> Repository<'a> {
         self.api.get_all(&format!("{}/commits/{}/pulls", self.path, encoded(commit)))
     }
 
+    /// Gitea's form of [`Self::pull_requests_with`].
+    pub fn pull_request_merged_as(&self, commit: &str) -> Outcome<Option<PullRequest>> {
+        match self.api.get(&format!("{}/commits/{}/pull", self.path, encoded(commit))) {
+            Err(Failure::NotFound(_)) => Ok(None),
+            request => request.map(Some),
+        }
+    }
+
     /// The open pull requests whose head is still exactly what `run` measured. Nothing here comes
     /// from the run's artifacts, which a fork controls.
     pub fn pull_requests_of(&self, run: &WorkflowRun) -> Outcome<Vec<PullRequest>> {

@@ -3,6 +3,7 @@
 //! octocrab's own retry would repeat a POST at once, and its models refuse a deleted user, so only
 //! its transport is used.
 
+use std::error::Error;
 use std::time::{Duration, SystemTime};
 
 use octocrab::Octocrab;
@@ -17,6 +18,7 @@ const ATTEMPTS: u32 = 4;
 /// A CI job should not sit out an hourly limit.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 const MOST_PAGES: usize = 200;
+const TRUST: &str = "check the API's URL; if a private authority signed the server's certificate, set SSL_CERT_FILE to that authority's PEM file";
 
 #[derive(Debug)]
 pub enum Failure {
@@ -102,10 +104,11 @@ impl Api {
         rustls::crypto::ring::default_provider().install_default().ok();
         let client = {
             let _inside = runtime.enter();
-            let transport = reqwest::Client::builder()
-                .timeout(timeout)
-                .build()
-                .context("cannot start the HTTP client")?;
+            let transport =
+                reqwest::Client::builder().timeout(timeout).build().map_err(|error| {
+                    Diagnostic::new(format!("cannot start the HTTP client: {}", root_cause(&error)))
+                        .help("install `ca-certificates`, or set SSL_CERT_FILE to a PEM file")
+                })?;
             // Given a path, octocrab would put it before every URL, even Enterprise's `/api/graphql`.
             let origin = base.split('/').take(3).collect::<Vec<_>>().join("/");
             let builder = Octocrab::builder().base_uri(origin).map_err(|_| bad_url())?;
@@ -142,10 +145,12 @@ impl Api {
         };
         let request = secrets::redact(&format!("{method} {url}"));
         let (status, headers, text) = self.runtime.block_on(exchange).map_err(|error| {
-            Failure::Passing(
-                Diagnostic::new(format!("{request} got no answer: {}", root_cause(&error))),
-                None,
-            )
+            let problem =
+                Diagnostic::new(format!("{request} got no answer: {}", root_cause(&error)));
+            match causes(&error).find_map(|cause| cause.downcast_ref()) {
+                Some(rustls::Error::InvalidCertificate(_)) => Failure::Other(problem.help(TRUST)),
+                _ => Failure::Passing(problem, None),
+            }
         })?;
         let json = serde_json::from_str::<Value>(&text);
         if (200..300).contains(&status) {
@@ -210,10 +215,17 @@ fn decode<T: DeserializeOwned>(json: Value, path: &str) -> Outcome<T> {
         .map_err(Failure::Other)
 }
 
+fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    // An I/O error's `source` skips the error that it wraps.
+    std::iter::successors(Some(error), |&error| match error.downcast_ref::<std::io::Error>() {
+        Some(wrapper) => wrapper.get_ref().map(|inner| inner as _),
+        None => error.source(),
+    })
+}
+
 /// octocrab's own message carries a backtrace.
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    let deepest =
-        std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+fn root_cause(error: &(dyn Error + 'static)) -> String {
+    let deepest = causes(error).last().unwrap_or(error);
     deepest.to_string().lines().next().unwrap_or_default().to_owned()
 }
 

@@ -1,9 +1,11 @@
 //! Where reports are posted: GitHub and Gitea, and GitLab.
 
+pub mod baseline;
 pub mod event;
 pub mod github;
 pub mod gitlab;
 mod http;
+pub mod origin;
 pub mod sticky;
 mod web;
 

@@ -2,6 +2,11 @@
 
 /// What a commit's id is added to. GitHub, Gitea and GitLab all answer at this path.
 pub fn commit_url(remote: &str) -> Option<String> {
+    home_url(remote).map(|home| home + "/commit/")
+}
+
+/// The repository's own page.
+pub fn home_url(remote: &str) -> Option<String> {
     let (scheme, authority, path) = match remote.split_once("://") {
         Some((scheme, rest)) => rest.split_once('/').map(|(host, path)| (scheme, host, path))?,
         None => remote.split_once(':').map(|(host, path)| ("ssh", host, path))?,
@@ -10,8 +15,8 @@ pub fn commit_url(remote: &str) -> Option<String> {
         authority.rsplit('@').next().filter(|host| !host.is_empty() && !host.contains('/'))?;
     let path = path.trim_matches('/').trim_end_matches(".git");
     match scheme {
-        "http" | "https" => Some(format!("{scheme}://{host}/{path}/commit/")),
-        "ssh" | "git" => Some(format!("https://{}/{path}/commit/", host.split(':').next()?)),
+        "http" | "https" => Some(format!("{scheme}://{host}/{path}")),
+        "ssh" | "git" => Some(format!("https://{}/{path}", host.split(':').next()?)),
         _ => None,
     }
 }

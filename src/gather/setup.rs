@@ -59,8 +59,13 @@ impl Start {
         let project = project_in(root, folder, file, options)?;
         // Deleting the config must not switch the gate off, so base's is still looked for.
         if !project.has_file && project.config.is_empty() && !options.holds_to_base() {
-            return Err(Diagnostic::new(format!("there is no {} here or above, and no Cargo.toml", config::FILE_NAME))
-                .help("run `perfgate init`, or name a command: `perfgate check --baseline main --build make -- ./app`"));
+            return Err(Diagnostic::new(format!(
+                "there is no {} here or above, and no Cargo.toml",
+                config::FILE_NAME
+            ))
+            .help(
+                "run `perfgate init`, or name a command: `perfgate check --build make -- ./app`",
+            ));
         }
         Ok(Self { project, here: own, repository })
     }

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use super::labels::Grant;
-use super::{Plan, baseline, switch};
+use super::{Plan, switch};
 use crate::cli::console::Console;
 use crate::cli::job;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::forge::commit_url;
 use crate::forge::event::{Event, variable};
+use crate::forge::{baseline, commit_url};
 use crate::history::records::Records;
 use crate::history::timeline::{self, View};
 use crate::history::{Store, accepted};
@@ -49,7 +49,8 @@ pub(super) fn share_acceptances(
     // Measuring says so if it needs them and lacks them.
     remote(repository).and_then(|remote| accepted::fetch(repository, &remote)).ok();
     let share = || {
-        let mut since = repository.base_of(&baseline(event, repository)?.0, &repository.head()?)?;
+        let mut since =
+            repository.base_of(&baseline::of_event(event, repository)?.0, &repository.head()?)?;
         for Grant { commit, acceptances } in grants {
             let Some(commit) = commit else { continue };
             record::accept(repository, &since, commit, acceptances)?;

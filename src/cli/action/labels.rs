@@ -1,9 +1,9 @@
 //! What labels accept. An accepted change stays accepted in the merge queue and where it lands.
 
-use super::baseline;
-use crate::cli::comment::Target;
+use crate::cli::comment::{Forge, Target};
 use crate::cli::console::Console;
 use crate::diagnostic::Result;
+use crate::forge::baseline;
 use crate::forge::event::Event;
 use crate::forge::github::{self, PullRequest};
 use crate::plan::Acceptance;
@@ -54,19 +54,23 @@ fn from_server(event: &Event, target: &Target, repository: &Repository) -> Resul
     let head = repository.head()?;
     // A merge queue can land several pull requests in one push.
     let pushed = || {
-        let since = repository.start_of(&baseline(event, repository)?.0, &head)?;
+        let since = repository.start_of(&baseline::of_event(event, repository)?.0, &head)?;
         repository.first_parents(Some(&since), &head)
     };
     let pushed =
         event.is_push_to_default_branch().then(pushed).and_then(Result::ok).unwrap_or_default();
     let earlier = pushed.into_iter().map(|each| each.commit).rev().take(MOST_COMMITS).skip(1).rev();
+    let landed_as = |commit: &str| match target.forge() {
+        Forge::Gitea => home.pull_request_merged_as(commit).map(Vec::from_iter),
+        _ => home.pull_requests_with(commit),
+    };
     let mut grants = Vec::new();
     for commit in earlier {
         // A server that answers for the last commit may not know the others.
-        let requests = home.pull_requests_with(&commit).unwrap_or_default();
+        let requests = landed_as(&commit).unwrap_or_default();
         grants.extend((!requests.is_empty()).then(|| Grant::of(Some(commit), &requests)));
     }
-    let requests = home.pull_requests_with(&head)?;
+    let requests = landed_as(&head)?;
     grants.push(Grant::of(Some(head), &requests));
     Ok(grants)
 }

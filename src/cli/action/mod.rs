@@ -17,6 +17,7 @@ use super::comment::Target;
 use super::console::{Console, style_for};
 use super::{Finish, job};
 use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::forge::baseline;
 use crate::forge::event::{Event, variable};
 use crate::judge::merge;
 use crate::model::{Report, Status};
@@ -120,6 +121,10 @@ fn plan(event: &Event, target: &Target, folder: &Path, console: &Console) -> Res
     ["comment", "report-only", "prebuilt", "upload", "cache", "record", "history-page"]
         .into_iter()
         .try_for_each(|name| switch(name).map(drop))?;
+    if let Some(days) = input("retention-days").filter(|days| days.parse::<u16>().is_err()) {
+        return Err(Diagnostic::new(format!("the input `retention-days` is `{days}`"))
+            .help("write a number of days, or 0 for the repository's own setting"));
+    }
     let shard = options(folder)?.shard.map_or("all".into(), |shard| shard.index.to_string());
     files::empty_folder(folder)?;
     job::set_output("folder", folder.display())?;
@@ -139,7 +144,7 @@ fn plan(event: &Event, target: &Target, folder: &Path, console: &Console) -> Res
     let repository = Repository::current()?;
     let (baseline, baseline_name) = match input("baseline") {
         Some(given) => (given, None),
-        None => baseline(event, &repository)?,
+        None => baseline::of_event(event, &repository)?,
     };
     let grants = labels::read(event, target, &repository, console);
     let plan = Plan {
@@ -156,37 +161,6 @@ fn plan(event: &Event, target: &Target, folder: &Path, console: &Console) -> Res
     )
 }
 
-/// The commit to compare with, and the name of its branch.
-fn baseline(event: &Event, repository: &Repository) -> Result<(String, Option<String>)> {
-    let parents = repository.parents(&repository.head()?);
-    let branch = |reference: &str| Some(reference.trim_start_matches("refs/heads/").to_owned());
-    if let Some(request) = &event.pull_request {
-        // The event's base can be older than the merge's, and would blame others' commits on this one.
-        let merged_into = parents.first().filter(|_| parents.get(1) == Some(&request.head.sha));
-        return Ok((merged_into.unwrap_or(&request.base.sha).clone(), branch(&request.base.name)));
-    }
-    if let Some(group) = &event.merge_group {
-        return Ok((group.base_sha.clone(), branch(&group.base_ref)));
-    }
-    let pushed = event.reference.as_deref().and_then(branch);
-    // A new branch has no commit before it, and a forced push may have dropped the one it had.
-    if let Some(before) = event.before.as_ref().filter(|before| {
-        before.bytes().any(|digit| digit != b'0') && repository.find(before).is_ok()
-    }) {
-        return Ok((before.clone(), pushed));
-    }
-    let default = event
-        .repository
-        .as_ref()
-        .and_then(|home| home.default_branch.clone())
-        .filter(|default| event.name == "push" && Some(default) != pushed.as_ref());
-    let nothing = || {
-        Diagnostic::new("this is the first commit, so there is nothing to compare it with")
-            .help("set the `baseline` input")
-    };
-    Ok((default.or(parents.into_iter().next()).ok_or_else(nothing)?, None))
-}
-
 fn options(folder: &Path) -> Result<Options> {
     let unquoted = || {
         Diagnostic::new("the input `args` has an unclosed quote").help("quote it as for a shell")
@@ -201,7 +175,7 @@ fn options(folder: &Path) -> Result<Options> {
             .evidence(error.to_string().lines().take(3).map(String::from))
             .help("`args` takes the flags of `perfgate check`, less `--baseline` and the outputs")
     })?;
-    let mut options = parsed.comparison.options("");
+    let mut options = parsed.comparison.options();
     options.definitions.get_or_insert(Definitions::Base);
     options.policy.report_only |= switch("report-only")?;
     options.prebuilt = options.prebuilt.or(switch("prebuilt")?.then(|| folder.join("built")));

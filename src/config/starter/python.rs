@@ -1,0 +1,122 @@
+//! Python projects, and what their tests need installed.
+
+use serde_json::Value;
+
+use super::{Starter, Step, Tree, Work};
+use crate::model::shell_words;
+
+const MARKERS: [&str; 4] = ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"];
+/// How projects name the extras, groups and files that list what their tests need.
+const FOR_TESTS: [&str; 7] =
+    ["test", "tests", "testing", "bench", "benchmark", "benchmarks", "perf"];
+/// These hold much more, so they are taken only if there is nothing closer.
+const FOR_DEVELOPERS: [&str; 3] = ["dev", "develop", "development"];
+
+pub fn find(tree: &Tree) -> Option<Starter> {
+    tree.first_of(&MARKERS)?;
+    let manifest = tree.toml("pyproject.toml");
+    let fixture = ["(benchmark", ", benchmark", "    benchmark,"];
+    let has_suite = tree.holding(".py", &fixture).next().is_some();
+    let (kind, work) = if has_suite {
+        ("a Python project with pytest-benchmark", Work::Suite("pytest", String::new()))
+    } else {
+        ("a Python project", Work::script("python3", tree.bench_script(&["py"])))
+    };
+    let stated = manifest["project"]["requires-python"]
+        .as_str()
+        .or(manifest["tool"]["poetry"]["dependencies"]["python"].as_str())
+        .and(tree.nearest(&["pyproject.toml"]));
+    let (input, version) = match tree.nearest(&[".python-version"]).or(stated) {
+        Some(file) => ("python-version-file", file),
+        None => ("python-version", "3.x".into()),
+    };
+    let mut set_up = vec![Step::Uses("actions/setup-python@v7", input, version)];
+    set_up.extend(installation(tree, &manifest, has_suite).into_iter().map(Step::Run));
+    Some(Starter { kind, build: None, work, tools: vec!["python3"], set_up })
+}
+
+/// Commands that fill `.venv`, which benchmarks then run in.
+fn installation(tree: &Tree, manifest: &Value, has_suite: bool) -> Vec<String> {
+    let poetry = &manifest["tool"]["poetry"];
+    let extras = wanted(extras(tree, manifest));
+    let groups = wanted(lists(&manifest["dependency-groups"]).chain(lists(&poetry["group"])));
+    let each = |flag: &str, names: &[String]| -> String {
+        names.iter().map(|name| format!(" {flag} {}", shell_words([name]))).collect()
+    };
+    let (mut commands, mut packages) = (vec!["python3 -m venv .venv".to_owned()], String::new());
+    if tree.has("poetry.lock") || (poetry.is_object() && manifest["project"].is_null()) {
+        let flags = each("--extras", &extras) + &each("--with", &groups);
+        commands.push(format!("pipx run poetry install{flags}"));
+    } else if tree.has("uv.lock") {
+        let flags = each("--extra", &extras) + &each("--group", &groups);
+        // Unless it is inexact, it removes pip.
+        commands.push(format!("pipx run uv sync --frozen --inexact{flags}"));
+    } else {
+        let describes_package =
+            ["project", "build-system"].iter().any(|key| manifest[key].is_object());
+        if describes_package || tree.has("setup.py") {
+            let own =
+                if extras.is_empty() { ".".into() } else { format!(".[{}]", extras.join(",")) };
+            packages += &each("--editable", &[own]);
+        }
+        if !groups.is_empty() {
+            commands.push(".venv/bin/pip install 'pip>=25.1'".into());
+        }
+        packages += &(each("--group", &groups) + &each("--requirement", &requirement_files(tree)));
+    }
+    packages += if has_suite { " pytest pytest-benchmark" } else { "" };
+    commands.extend((!packages.is_empty()).then(|| format!(".venv/bin/pip install{packages}")));
+    commands
+}
+
+/// A name, and the text of what it lists.
+type List = (String, String);
+
+fn lists(table: &Value) -> impl Iterator<Item = List> {
+    table.as_object().into_iter().flatten().map(|(name, list)| (name.clone(), list.to_string()))
+}
+
+fn wanted(lists: impl IntoIterator<Item = List>) -> Vec<String> {
+    let (broad, narrow): (Vec<List>, Vec<List>) = lists
+        .into_iter()
+        .partition(|(name, _)| FOR_DEVELOPERS.contains(&name.as_str()) || name == "all");
+    let is_for_tests =
+        |(name, text): &List| FOR_TESTS.contains(&name.as_str()) || text.contains("pytest");
+    let mut chosen: Vec<List> = narrow.into_iter().filter(is_for_tests).collect();
+    if !chosen.iter().any(|(_, text)| text.contains("pytest")) {
+        let helps = |list: &List| is_for_tests(list) || (chosen.is_empty() && list.0 != "all");
+        let more = broad.into_iter().find(helps);
+        chosen.extend(more);
+    }
+    chosen.into_iter().map(|(name, _)| name).collect()
+}
+
+fn extras(tree: &Tree, manifest: &Value) -> Vec<List> {
+    let declared = lists(&manifest["project"]["optional-dependencies"])
+        .chain(lists(&manifest["tool"]["poetry"]["extras"]));
+    // setuptools' own files are not evaluated, so only the usual names are looked for there.
+    let (script, settings) = (tree.read("setup.py"), tree.read("setup.cfg"));
+    let script = script.split_once("extras_require").unwrap_or_default().1;
+    let section = settings.split_once("[options.extras_require]").unwrap_or_default().1;
+    let section = section.split("\n[").next().unwrap_or_default().replace(' ', "");
+    let usual = FOR_TESTS.into_iter().chain(FOR_DEVELOPERS).filter(|name| {
+        ["'", "\""].iter().any(|quote| script.contains(&format!("{quote}{name}{quote}:")))
+            || section.contains(&format!("\n{name}="))
+    });
+    declared.chain(usual.map(|name| (name.to_owned(), String::new()))).collect()
+}
+
+/// Such as `requirements.txt`, `requirements-dev.txt`, `requirements/test.txt` and `tests/requirements.txt`.
+fn requirement_files(tree: &Tree) -> Vec<String> {
+    let purpose = |path: &str| {
+        let words = path.strip_suffix(".txt")?.split(['/', '-', '_', '.']);
+        let (own, others): (Vec<&str>, Vec<&str>) = words.partition(|word| *word == "requirements");
+        (!own.is_empty() && others.len() <= 1).then(|| others.concat())
+    };
+    let files: Vec<(&str, String)> =
+        tree.files().filter_map(|path| Some((path, purpose(path)?))).collect();
+    let chosen = wanted(files.iter().map(|(path, purpose)| (purpose.clone(), tree.read(path))));
+    let is_needed =
+        |purpose: &String| ["", "base"].contains(&purpose.as_str()) || chosen.contains(purpose);
+    files.iter().filter(|(_, purpose)| is_needed(purpose)).map(|(path, _)| (*path).into()).collect()
+}

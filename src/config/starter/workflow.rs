@@ -1,0 +1,96 @@
+//! The workflow that runs the Action on a project.
+
+use super::Starter;
+use crate::model::text::string_literal;
+
+pub enum Step {
+    Run(String),
+    /// An action, with one input and its value.
+    Uses(&'static str, &'static str, String),
+}
+
+/// As it is where YAML would read it as this very text, and otherwise quoted.
+fn scalar(text: &str) -> String {
+    let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || " -_./@;&".contains(c))
+        && !["true", "false", "null"].contains(&text.to_lowercase().as_str())
+        && !text.ends_with(' ');
+    if is_plain { text.into() } else { string_literal(text) }
+}
+
+impl Starter {
+    /// The commands that install the project's own dependencies into a `.venv`.
+    pub fn virtualenv_commands(&self) -> Vec<&str> {
+        let commands = self.set_up.iter().filter_map(|step| match step {
+            Step::Run(command) => Some(command.as_str()),
+            Step::Uses(..) => None,
+        });
+        commands.skip_while(|command| !command.ends_with("venv .venv")).collect()
+    }
+
+    /// `folder` is the project's, from the repository's root.
+    pub fn workflow(
+        &self,
+        action: &str,
+        main_branch: &str,
+        folder: &str,
+        has_submodules: bool,
+    ) -> String {
+        let uses = |action: &str, input: Option<(&str, String)>| {
+            let input =
+                input.map(|(name, value)| format!("        with:\n          {name}: {value}\n"));
+            format!("      - uses: {}\n{}", scalar(action), input.unwrap_or_default())
+        };
+        let inside = (!folder.is_empty()).then(|| ("working-directory", scalar(folder)));
+        let set_up = self.set_up.iter().map(|step| match step {
+            Step::Uses(action, name, value) => uses(action, Some((name, scalar(value)))),
+            Step::Run(command) => {
+                let place = inside.as_ref().map(|(key, value)| format!("        {key}: {value}\n"));
+                format!("      - run: {}\n{}", scalar(command), place.unwrap_or_default())
+            }
+        });
+        let submodules = has_submodules.then(|| ("submodules", "recursive".into()));
+        let steps: String = [uses("actions/checkout@v7", submodules)]
+            .into_iter()
+            .chain(set_up)
+            .chain([uses(action, inside.clone())])
+            .collect();
+        let branch = scalar(main_branch);
+        format!(
+            "# Measures every pull request, comments where the token allows it, and records the history of main.
+name: perfgate
+
+on:
+  pull_request:
+    # A label can accept a regression, so a change of labels runs the gate again.
+    types: [opened, synchronize, reopened, labeled, unlabeled]
+  merge_group:
+  push:
+    branches: [{branch}]
+
+permissions:
+  contents: read
+  pull-requests: write
+
+concurrency:
+  group: perfgate-${{{{ github.event.pull_request.number || github.sha }}}}
+  cancel-in-progress: true
+
+jobs:
+  # Apart, so that no pull request's job can write to the repository.
+  record:
+    if: github.event_name == 'push'
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write
+      pull-requests: read
+    steps:
+{steps}
+  perfgate:
+    if: github.event_name != 'push'
+    runs-on: ubuntu-latest
+    steps:
+{steps}"
+        )
+    }
+}
