@@ -36,10 +36,13 @@ inputs:
     description: Keep a comment on the pull request.
     default: "true"
   upload:
-    description: Upload the reports as an artifact. Turn it off on GitHub Enterprise Server.
+    description: Upload the reports as an artifact. Turn it off on Gitea and GitHub Enterprise Server.
     default: "true"
+  retention-days:
+    description: How long the uploaded reports are kept.
+    default: "14"
   cache:
-    description: Keep perfgate's binary, builds and counts between runs.
+    description: Keep builds and counts between runs, and perfgate's binary if it was compiled.
     default: "true"
   record:
     description: "On a push to the default branch, add the commit to the history. This needs `contents: write`."
@@ -48,7 +51,7 @@ inputs:
     description: After recording, write the history as a web page.
     default: "false"
   binary:
-    description: A perfgate executable to use, in place of building one.
+    description: A perfgate executable to use, in place of downloading one.
     default: ""
   token:
     description: For reading labels, posting the comment and pushing the history. It is kept out of the environment of builds and benchmarks.
@@ -95,7 +98,7 @@ outputs:
 runs:
   using: composite
   steps:
-    - name: Install tools
+    - name: Download perfgate and install tools
       id: tools
       shell: bash
       env:
@@ -103,25 +106,28 @@ runs:
         BINARY: ${{ inputs.binary }}
       run: '"$GITHUB_ACTION_PATH/.ci/action-setup" tools'
 
+    # There is a key only if there was nothing to download.
     - name: Restore perfgate
       id: restore
-      if: inputs.binary == '' && inputs.cache == 'true'
-      uses: actions/cache/restore@v6
+      if: steps.tools.outputs.key != '' && inputs.cache == 'true'
+      continue-on-error: true
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: ${{ steps.tools.outputs.binary }}
         key: ${{ steps.tools.outputs.key }}
 
     - name: Build perfgate
-      if: inputs.binary == '' && steps.restore.outputs.cache-hit != 'true'
+      if: steps.tools.outputs.key != '' && steps.restore.outputs.cache-hit != 'true'
       shell: bash
       env:
         BINARY: ${{ steps.tools.outputs.binary }}
       run: '"$GITHUB_ACTION_PATH/.ci/action-setup" build'
 
-    # Saved before any of the project's code runs.
+    # Saved before any of the project's code runs. `workflow_run` may only read caches.
     - name: Save perfgate
-      if: inputs.binary == '' && inputs.cache == 'true' && steps.restore.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v6
+      if: steps.tools.outputs.key != '' && inputs.cache == 'true' && steps.restore.outputs.cache-hit != 'true' && github.event_name != 'workflow_run'
+      continue-on-error: true
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: ${{ steps.tools.outputs.binary }}
         key: ${{ steps.tools.outputs.key }}
@@ -142,6 +148,7 @@ runs:
         PERFGATE_INPUT_REPORT_ONLY: ${{ inputs.report-only }}
         PERFGATE_INPUT_COMMENT: ${{ inputs.comment }}
         PERFGATE_INPUT_UPLOAD: ${{ inputs.upload }}
+        PERFGATE_INPUT_RETENTION_DAYS: ${{ inputs.retention-days }}
         PERFGATE_INPUT_CACHE: ${{ inputs.cache }}
         PERFGATE_INPUT_RECORD: ${{ inputs.record }}
         PERFGATE_INPUT_HISTORY_PAGE: ${{ inputs.history-page }}
@@ -149,7 +156,7 @@ runs:
 
     - name: Download the built sides
       if: inputs.prebuilt == 'true'
-      uses: actions/download-artifact@v8
+      uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
       with:
         name: perfgate-built.${{ inputs.key }}
         path: ${{ steps.plan.outputs.folder }}/built
@@ -158,7 +165,7 @@ runs:
       if: inputs.mode == 'report'
       # Publishing says so if there are none.
       continue-on-error: true
-      uses: actions/download-artifact@v8
+      uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
       with:
         pattern: perfgate.${{ inputs.key }}.*
         path: ${{ steps.plan.outputs.folder }}/downloads
@@ -167,7 +174,8 @@ runs:
 
     - name: Restore builds and counts
       if: inputs.mode != 'report' && inputs.cache == 'true'
-      uses: actions/cache/restore@v6
+      continue-on-error: true
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: ${{ steps.plan.outputs.cache-folder }}/store
         key: ${{ steps.plan.outputs.cache-key }}
@@ -194,7 +202,7 @@ runs:
 
     - name: Upload the built sides
       if: inputs.mode == 'build'
-      uses: actions/upload-artifact@v7
+      uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
       with:
         name: perfgate-built.${{ inputs.key }}
         path: ${{ steps.plan.outputs.folder }}/built
@@ -215,12 +223,21 @@ runs:
       run: '"$PERFGATE" action publish --key="$KEY"'
 
     - name: Upload reports
+      id: upload
       if: ${{ !cancelled() && steps.plan.outcome == 'success' && inputs.mode == 'check' && inputs.upload == 'true' }}
-      uses: actions/upload-artifact@v7
+      # The verdict stands. A job that merges reports fails if it misses one.
+      continue-on-error: true
+      uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
       with:
         name: ${{ steps.plan.outputs.artifact }}
         path: ${{ steps.plan.outputs.folder }}/reports
+        retention-days: ${{ inputs.retention-days }}
         overwrite: true
+
+    - name: Warn of the missing reports
+      if: ${{ !cancelled() && steps.upload.outcome == 'failure' }}
+      shell: bash
+      run: echo "::warning title=perfgate::the reports were not uploaded, and the verdict stands; on Gitea and GitHub Enterprise Server, set the upload input to false"
 
     - name: Record
       if: ${{ !cancelled() && steps.plan.outputs.records == 'true' }}
@@ -251,7 +268,8 @@ runs:
 
     - name: Save builds and counts
       if: ${{ !cancelled() && steps.plan.outcome == 'success' && inputs.mode != 'report' && inputs.cache == 'true' }}
-      uses: actions/cache/save@v6
+      continue-on-error: true
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: ${{ steps.plan.outputs.cache-folder }}/store
         key: ${{ steps.plan.outputs.cache-key }}

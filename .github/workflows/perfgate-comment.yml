@@ -22,7 +22,7 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       # The default branch, never the pull request.
-      - uses: actions/checkout@v7
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
       - uses: ./

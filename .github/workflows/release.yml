@@ -1,50 +1,60 @@
+# Releases the version in Cargo.toml. It makes the tag itself, since that commit holds the checksums.
 name: release
 
 on:
-  push:
-    tags: ["v*.*.*"]
+  workflow_dispatch:
 
 permissions:
   contents: read
+
+concurrency:
+  group: release
+
+env:
+  HOME_URL: ${{ github.server_url }}/${{ github.repository }}
 
 jobs:
   build:
     strategy:
       matrix:
-        # The oldest images, so that the binaries run on every later glibc.
-        os: [ubuntu-22.04, ubuntu-22.04-arm]
+        os: [ubuntu-24.04, ubuntu-24.04-arm]
     runs-on: ${{ matrix.os }}
     steps:
-      - uses: actions/checkout@v7
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - run: cargo build --release --locked
-      - run: |
-          mkdir dist
-          name="perfgate-$(uname -m)-linux.tar.gz"
-          tar -czf "dist/$name" LICENSE-APACHE LICENSE-MIT README.md -C target/release perfgate
-          cd dist && sha256sum "$name" > "$name.sha256"
-      - uses: actions/upload-artifact@v7
+      - name: Check that cargo binstall will find the release
+        run: |
+          grep -qxF "repository = \"$HOME_URL\"" Cargo.toml ||
+            echo "::warning::cargo binstall needs repository = \"$HOME_URL\" in Cargo.toml"
+      - run: .ci/release build "$HOME_URL"
+      - name: Start it on old and other C libraries
+        run: |
+          for image in almalinux:8 debian:11 alpine:3; do
+            docker run --rm --volume "$PWD/target/static:/release:ro" "$image" /release/perfgate --version
+          done
+      - run: .ci/install-tools && target/static/perfgate doctor
+      - run: .ci/release pack target/static/perfgate dist
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: ${{ matrix.os }}
           path: dist
+          retention-days: 1
 
   publish:
     needs: build
     runs-on: ubuntu-latest
     permissions:
       contents: write
-    env:
-      GH_TOKEN: ${{ github.token }}
-      GH_REPO: ${{ github.repository }}
     steps:
-      - uses: actions/download-artifact@v8
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           path: dist
           merge-multiple: true
-      - run: gh release create "$GITHUB_REF_NAME" --generate-notes dist/*
-      - name: Move the major tag, which workflows pin
-        run: |
-          major=${GITHUB_REF_NAME%%.*}
-          gh api -X PATCH "repos/$GH_REPO/git/refs/tags/$major" -f sha="$GITHUB_SHA" -F force=true ||
-            gh api "repos/$GH_REPO/git/refs" -f ref="refs/tags/$major" -f sha="$GITHUB_SHA"
+      - run: .ci/release stamp "$HOME_URL" dist
+      - run: gh release create "$(.ci/release version)" --verify-tag --generate-notes dist/*
+        env:
+          GH_TOKEN: ${{ github.token }}
+      # Last, so that no workflow gets this commit before its binaries are there.
+      - run: .ci/release promote

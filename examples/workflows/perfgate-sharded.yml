@@ -4,13 +4,14 @@ name: perfgate
 on:
   pull_request:
     types: [opened, synchronize, reopened, labeled, unlabeled]
+  merge_group:
 
 permissions:
   contents: read
   pull-requests: write
 
 concurrency:
-  group: perfgate-${{ github.event.pull_request.number }}
+  group: perfgate-${{ github.event.pull_request.number || github.sha }}
   cancel-in-progress: true
 
 jobs:
