@@ -98,7 +98,12 @@ impl Inspection<'_, '_> {
         let traps = [
             (programs.iter().any(is_unoptimised) || traps::looks_unoptimised(profile))
                 .then(traps::debug_build),
-            traps::no_symbols(profile, is_own),
+            traps::no_symbols(profile, is_own).map(|caveat| {
+                if programs.is_empty() || programs.iter().any(|program| elf::is_stripped(program)) {
+                    return caveat;
+                }
+                caveat.remedy(format!("this Valgrind cannot read its symbols: {UNREADABLE}"))
+            }),
             traps::heavy_start_up(profile)
                 .filter(|_| self.member.benchmark.region == Region::Whole),
         ];

@@ -139,6 +139,14 @@ int clone(int (*start)(void *), void *stack, int flags, void *argument, void *pa
   return NEXT(clone)(start, stack, flags, argument, parent, tls, child);
 }
 
+// Google Benchmark would turn address randomisation off and start itself again, after which every
+// timing would be of one layout. It carries on if it is refused, as it is in many containers.
+int personality(unsigned long wanted) {
+  int is_query = (unsigned)wanted == 0xffffffff;
+  if (!is_query && getenv("PERFGATE_KEEP_PERSONALITY")) return -1;
+  return (int)NEXT(syscall)(SYS_personality, wanted);
+}
+
 // The random devices are really opened, so that fstat and poll still work; only reads differ.
 enum { TRACKED_DESCRIPTORS = 1024 };
 static unsigned char opened_as_random[TRACKED_DESCRIPTORS];

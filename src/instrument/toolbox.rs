@@ -132,6 +132,25 @@ impl Toolbox {
             Caveat::new(CaveatKind::NoPreload, "this host does not load perfgate's library, so randomness is not seeded and noisy benchmarks take more draws")
                 .remedy("set PERFGATE_CACHE_DIR to a folder that is not mounted `noexec`")
         });
-        [self.perf.caveat(), addresses, preload].into_iter().flatten().collect()
+        let edges = call_edges(std::env::consts::ARCH);
+        [self.perf.caveat(), addresses, preload, edges].into_iter().flatten().collect()
+    }
+}
+
+fn call_edges(architecture: &str) -> Option<Caveat> {
+    (architecture == "aarch64").then(|| {
+        Caveat::new(CaveatKind::CallEdges, "on Arm64, Callgrind can take a plain branch for a call, so callers, numbers of calls and the edges of a `function` region may be wrong; a whole program's count is not affected")
+            .remedy("run on x86-64 to see who called what")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_arm_is_warned_of_its_call_edges() {
+        assert_eq!(call_edges("aarch64").unwrap().kind, CaveatKind::CallEdges);
+        assert_eq!(call_edges("x86_64"), None);
     }
 }

@@ -19,6 +19,7 @@ use crate::sys::process::{self, Leftovers, Process};
 pub const LAUNCHER: &str = "perfgate-valgrind";
 const REAL: &str = "valgrind";
 const INSTALL: &str = "install it: `sudo apt-get install valgrind`";
+pub const UNREADABLE: &str = "use a newer Valgrind; or link without mold, and build with `-gdwarf-4` and uncompressed debug sections";
 
 pub struct Valgrind {
     pub version: String,
@@ -228,7 +229,7 @@ fn logs(folder: &Path) -> String {
 }
 
 fn known_trap(log: &str) -> Option<Diagnostic> {
-    const TRAPS: [(&str, &str, &str); 5] = [
+    const TRAPS: [(&str, &str, &str); 6] = [
         (
             "unhandled instruction bytes: 0x62",
             "it uses AVX-512 instructions, which Valgrind cannot run",
@@ -251,9 +252,10 @@ fn known_trap(log: &str) -> Option<Diagnostic> {
         ),
         (
             "Possibly corrupted debuginfo file",
-            "this Valgrind cannot read its debug information, which may be DWARF 5",
-            "build with `-gdwarf-4`, or use a newer Valgrind",
+            "this Valgrind cannot read its debug information",
+            UNREADABLE,
         ),
+        ("valgrind: m_debuginfo/", "this Valgrind cannot read the program's file", UNREADABLE),
     ];
     TRAPS.iter().find_map(|(sign, cause, help)| {
         let line = log.lines().find(|line| line.contains(sign))?;

@@ -43,6 +43,7 @@ pub enum CaveatKind {
     NoPerf,
     Aslr,
     NoPreload,
+    CallEdges,
     StartUp,
     Noisy,
     NoSampling,

@@ -74,6 +74,9 @@ impl Build<'_> {
             .args(["-vV"])
             .read()
             .map_err(|problem| problem.or_help("install Rust"))?;
+        crate::sys::version::ensure("Rust", &version, (1, 77)).map_err(|problem| {
+            problem.help("use a newer toolchain, or measure a command in a `[[bench]]`")
+        })?;
         let host = version
             .lines()
             .find_map(|line| line.strip_prefix("host: "))

@@ -127,6 +127,14 @@ fn targets(&Build { suite, process, .. }: &Build<'_>) -> Result<Vec<Target>> {
             });
             // Its usage text tells whether it takes a number of iterations.
             let takes_iterations = mentions(Path::new(&program), b"<integer>x");
+            // Until 1.5.2 it put this before its settings' names a second time, and so missed ours.
+            let is_too_old = !takes_iterations
+                && mentions(Path::new(&program), b"\0BENCHMARK_\0")
+                && !mentions(Path::new(&program), b"family_index");
+            let obstacle = obstacle.or(is_too_old.then(|| {
+                Diagnostic::new("its Google Benchmark is too old: perfgate needs 1.5.2 or later")
+                    .help("build it with a newer one, or measure it as a command in a `[[bench]]`")
+            }));
             targets.push(Target {
                 name: format!(
                     "{}/{}",
@@ -152,6 +160,7 @@ fn targets(&Build { suite, process, .. }: &Build<'_>) -> Result<Vec<Target>> {
 }
 
 fn instruct(process: &mut Process, order: Order, items: &[Item<'_>], folder: &Path) {
+    process.env.insert("PERFGATE_KEEP_PERSONALITY".into(), "1".into());
     process
         .env
         .extend((order == Order::List).then(|| ("BENCHMARK_LIST_TESTS".into(), "true".into())));

@@ -102,7 +102,7 @@ pub const HARMLESS: &[c_long] = &[
     SYS_sigaltstack, SYS_restart_syscall, SYS_prctl, SYS_prlimit64, SYS_getrusage, SYS_times,
     SYS_getpid, SYS_getppid, SYS_gettid, SYS_getuid, SYS_geteuid, SYS_getgid, SYS_getegid, SYS_getgroups,
     SYS_getresuid, SYS_getresgid, SYS_capget, SYS_getpgid, SYS_setpgid, SYS_getsid, SYS_setsid,
-    SYS_uname, SYS_sysinfo, SYS_getcpu, SYS_getrandom, SYS_getpriority, SYS_setpriority,
+    SYS_personality, SYS_uname, SYS_sysinfo, SYS_getcpu, SYS_getrandom, SYS_getpriority, SYS_setpriority,
     SYS_sched_yield, SYS_sched_getaffinity, SYS_sched_setaffinity, SYS_sched_getparam, SYS_sched_getscheduler,
     SYS_clock_gettime, SYS_clock_getres, SYS_gettimeofday, SYS_nanosleep, SYS_clock_nanosleep,
     SYS_getitimer, SYS_setitimer, SYS_timer_create, SYS_timer_settime, SYS_timer_delete,
