@@ -9,6 +9,7 @@ use crate::compare::traps;
 use crate::diagnostic::nearest;
 use crate::instrument::Count;
 use crate::instrument::formats::symbol;
+use crate::instrument::valgrind::UNREADABLE;
 use crate::model::{
     BudgetedCost, Caveat, Draw, Function, Metric, Profile, Region, Request, Side, Use,
     function_matches,

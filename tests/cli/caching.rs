@@ -85,6 +85,19 @@ fn the_cache_keeps_to_its_cap() {
 
 #[test]
 fn cargo_rebuilds_what_changed_and_nothing_else() {
+    rebuild_with_cargo(&[]);
+}
+
+#[test]
+fn cargo_does_so_in_its_newer_build_layout_too() {
+    let repo = rebuild_with_cargo(&[
+        ("RUSTC_BOOTSTRAP", "1"),
+        ("CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT", "true"),
+    ]);
+    repo.sh("ls -d ../cache/work/*/0/head/checkout/target/release/build/steady/*/fingerprint");
+}
+
+fn rebuild_with_cargo(variables: &[(&str, &str)]) -> Repo {
     let config = "build = 'cargo build --release 2>&1 | grep Compiling >> $LOG'\n[[bench]]\nname = 'work'\ncommand = ['target/release/app']\nsame_output = true";
     let mut repo = Repo::with(&[
         ("perfgate.toml", config),
@@ -109,6 +122,7 @@ fn cargo_rebuilds_what_changed_and_nothing_else() {
         ("word.md", "old"),
     ]);
     repo.set("LOG", repo.outside("log"));
+    variables.iter().for_each(|(name, value)| repo.set(name, value));
     for word in ["new", "now"] {
         repo.write("word.md", word);
         repo.check(&[])
@@ -116,6 +130,7 @@ fn cargo_rebuilds_what_changed_and_nothing_else() {
             .says(&["base, line 1: same old made", &format!("head, line 1: same {word} made")]);
     }
     assert_eq!(repo.read("../log").matches("Compiling steady").count(), 1);
+    repo
 }
 
 #[test]

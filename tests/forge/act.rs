@@ -1,111 +1,9 @@
 //! `action.yml` and the example workflows under `act`, posting to a real Gitea.
 
-use std::path::PathBuf;
+use serde_json::json;
 
-use serde_json::{Value, json};
-
-use crate::gitea::Gitea;
-use crate::server::Server;
-use crate::support::{Outcome, Repo, binary, project_root};
-
-struct Runner {
-    act: PathBuf,
-    gitea: Gitea,
-    /// Where the developer works.
-    repo: Repo,
-    /// Takes whatever would leave this machine, which must be nothing.
-    proxy: Server,
-}
-
-impl Runner {
-    fn start() -> Self {
-        let (act, gitea) = (crate::tool("forge/bin/act"), Gitea::start());
-        let mut repo = Repo::c("thresholds.time = \"off\"", "");
-        repo.set("no_proxy", "127.0.0.1");
-        repo.set("NO_PROXY", "127.0.0.1");
-        gitea.ask("owner", "/user/repos", Some(json!({ "name": "app" })));
-        repo.sh(&format!("git push -q {} main", gitea.remote("owner")));
-        gitea.wait_for("/repos/owner/app", |home| home["empty"] == false);
-        // With no sources, a miss of the cache fails at once instead of building for minutes.
-        repo.sh(&format!(
-            "mkdir -p ../action/src && cd ../action && touch Cargo.toml Cargo.lock build.rs
-            cp -R '{0}/action.yml' '{0}/.ci' .",
-            project_root().display()
-        ));
-        Self { act, gitea, repo, proxy: Server::refusing() }
-    }
-
-    /// Commits and pushes as `user`, and gives the event. `opens` is the head of a new request.
-    fn push(&self, user: &str, opens: Option<&str>) -> Value {
-        let commit = self.repo.commit("change");
-        self.repo.sh(&format!("git push -q {} topic", self.gitea.remote(user)));
-        if let Some(head) = opens {
-            let request = json!({ "title": "Fold more", "base": "main", "head": head });
-            self.gitea.ask(user, "/repos/owner/app/pulls", Some(request));
-        }
-        self.repo.sh(&format!(
-            "rm -rf ../checkout && git clone -q --depth 1 -b topic {}/{user}/app.git ../checkout",
-            self.gitea.url
-        ));
-        let is_pushed = |pull: &Value| pull["head"]["sha"] == commit;
-        let pull = self.gitea.wait_for("/repos/owner/app/pulls/1", is_pushed);
-        json!({ "action": "opened", "pull_request": pull })
-    }
-
-    fn run(&self, workflow: &str, event: &str, payload: &Value, token: &str) -> Outcome {
-        let (repo, url) = (&self.repo, &self.gitea.url);
-        let path = |name: &str| repo.outside(name).display().to_string();
-        repo.write("../workflow.yml", workflow);
-        repo.write("../event.json", &payload.to_string());
-        let mut act = repo.command(&self.act);
-        act.current_dir(path("checkout"))
-            .args([event, "-W", &path("workflow.yml"), "-e", &path("event.json")])
-            .args(["-P", "ubuntu-latest=-self-hosted", "--container-daemon-socket", "-"])
-            .args(["--action-offline-mode", "--no-cache-server", "--concurrent-jobs", "1"])
-            .args(["--action-cache-path", &path("act"), "-s", &format!("GITHUB_TOKEN={token}")])
-            .args(["--local-repository", &format!("OWNER/perfgate@v1={}", path("action"))])
-            .envs(["HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"].map(|name| (name, path("home"))))
-            .envs(["HTTPS_PROXY", "HTTP_PROXY"].map(|name| (name, &self.proxy.url)))
-            .envs(["https_proxy", "http_proxy"].map(|name| (name, &self.proxy.url)))
-            .env("ACT_DISABLE_VERSION_CHECK", "1");
-        for (name, version) in [("cache", 6), ("upload-artifact", 7), ("download-artifact", 8)] {
-            let folder = project_root().join("tests/forge/stand-ins").join(name);
-            act.arg(format!("--local-repository=actions/{name}@v{version}={}", folder.display()));
-        }
-        for setting in [
-            format!("GITHUB_API_URL={url}/api/v1"),
-            format!("GITHUB_SERVER_URL={url}"),
-            "GITHUB_REPOSITORY=owner/app".into(),
-            "RUNNER_ENVIRONMENT=self-hosted".into(),
-            format!("STAND_IN_ARTIFACTS={}", path("artifacts")),
-            format!("STAND_IN_CACHED={}", binary().display()),
-        ] {
-            act.args(["--env", &setting]);
-        }
-        let output = act.output().unwrap();
-        assert!(self.proxy.requests().is_empty(), "{:?}", self.proxy.requests());
-        Outcome {
-            code: output.status.code().unwrap(),
-            stdout: String::from_utf8_lossy(&output.stdout).into(),
-            stderr: String::from_utf8_lossy(&output.stderr).into(),
-            report: Value::Null,
-        }
-    }
-
-    #[track_caller]
-    fn only_comment(&self, words: &str) -> Value {
-        let comments = self.gitea.comments();
-        assert_eq!(comments.len(), 1, "{comments:#?}");
-        assert!(comments[0]["body"].as_str().unwrap().contains(words), "{}", comments[0]["body"]);
-        comments[0]["id"].clone()
-    }
-}
-
-fn example(name: &str) -> String {
-    std::fs::read_to_string(project_root().join("examples/workflows").join(name)).unwrap()
-}
-
-const WRITE: [&str; 3] = ["read:user", "read:repository", "write:issue"];
+use crate::runner::{Runner, WRITE, example};
+use crate::support::{Repo, binary, project_root};
 
 #[test]
 #[ignore = "needs act and Gitea"]
@@ -125,7 +23,7 @@ fn a_regression_fails_with_one_comment_and_its_fix_edits_that_to_a_pass() {
     runner.repo.slow_down();
     let event = runner.push("owner", Some("topic"));
     let failed = runner.run(&workflow, "pull_request", &event, &token);
-    failed.exits(1).says(&["told fail 1", "::error file=main.c"]);
+    failed.exits(1).says(&["told fail 1", "::error file=main.c", "kept for 14 days"]);
     let id = runner.only_comment("❌ perfgate: `work` runs");
     runner.only_comment(&format!("{}/owner/app/src/commit/", runner.gitea.url));
     let uploaded = runner.repo.sh("ls ../artifacts/perfgate.default.all");
@@ -181,6 +79,7 @@ fn a_push_to_main_is_recorded_and_pushed_with_the_token() {
         .run(&example("perfgate.yml"), "push", &event, &token)
         .exits(0)
         .omits("::warning")
+        .omits("saved perfgate-binary")
         .says(&["restored nothing"]);
     assert_eq!(
         repo.run(&["history", "--json", "-"]).exits(0).report["commits"][0]["commit"],
@@ -214,4 +113,58 @@ fn a_fork_is_measured_in_shards_and_a_second_workflow_posts_the_saved_reports() 
     let posted = runner.run(&example("perfgate-comment.yml"), "workflow_run", &run, &token);
     posted.exits(0).omits("Building");
     runner.only_comment("❌ perfgate: `work` runs");
+}
+
+#[test]
+#[ignore = "needs act and Gitea"]
+fn the_workflow_for_real_runners_passes_here() {
+    let mut runner = Runner::start();
+    runner.repo.sh(&format!(
+        "git checkout -q main && cp -R ../action/. . && mkdir examples && touch src/empty
+        cp -R '{}/examples/c' examples && git add -A && git commit -qm action
+        git push -q {} main && git checkout -qB topic",
+        project_root().display(),
+        runner.gitea.remote("owner")
+    ));
+    let event = runner.push("owner", Some("topic"));
+    runner.flags = vec!["--matrix=name:x86-64".into()];
+    let workflow = include_str!("../../.github/workflows/runners.yml");
+    let outcome = runner.run(workflow, "pull_request", &event, &runner.gitea.token(&WRITE));
+    outcome.exits(0).says(&["PASSED", "FAILED"]);
+}
+
+#[test]
+#[ignore = "needs act and Gitea"]
+fn a_label_is_found_from_the_commit_that_gitea_merged() {
+    let mut runner = Runner::start();
+    let before = runner.repo.sh("git rev-parse main");
+    runner.repo.slow_down();
+    runner.push("owner", Some("topic"));
+    let post = |path: &str, body| {
+        runner.gitea.ask("owner", &format!("/repos/owner/app/{path}"), Some(body))
+    };
+    let label = post("labels", json!({ "name": "perfgate-accept:work", "color": "#008000" }));
+    post("issues/1/labels", json!({ "labels": [label["id"]] }));
+    runner.gitea.wait_for("/repos/owner/app/pulls/1", |pull| pull["mergeable"] == true);
+    post("pulls/1/merge", json!({ "Do": "squash" }));
+
+    let (job, gitea) = (&mut runner.repo, &runner.gitea);
+    let home = json!({ "default_branch": "main" });
+    let event = json!({ "ref": "refs/heads/main", "before": before, "repository": home });
+    job.write("../event.json", &event.to_string());
+    job.set("GITHUB_EVENT_PATH", job.outside("event.json"));
+    job.set("GITHUB_EVENT_NAME", "push");
+    job.set("GITHUB_API_URL", format!("{}/api/v1", gitea.url));
+    job.set("GITHUB_REPOSITORY", "owner/app");
+    job.set("GITHUB_OUTPUT", job.outside("output"));
+    job.set("RUNNER_TEMP", job.outside("temp"));
+    job.set("PERFGATE_TOKEN", gitea.token(&["read:repository"]));
+    let plan = |script: &str| {
+        job.sh(script);
+        job.run(&["action", "plan"]).exits(0).omits("warning");
+        job.read("../temp/perfgate/default/plan.json")
+    };
+    let merged = format!("git fetch -q {} main; git checkout -q FETCH_HEAD", gitea.remote("owner"));
+    assert!(plan(&merged).contains("perfgate-accept:work"));
+    assert!(!plan("git checkout -q main").contains("perfgate-accept:work"));
 }

@@ -121,6 +121,7 @@ fn privileged_events_and_bad_inputs_are_refused_before_any_build() {
         ("ARGS", "'open", "unclosed quote"),
         ("ARGS", "--frobnicate", "--frobnicate"),
         ("SHARD", "5/4", "1/4"),
+        ("RETENTION_DAYS", "a week", "`retention-days`"),
     ] {
         github.job.set(&format!("PERFGATE_INPUT_{input}"), value);
         github.job.run(&["action", "plan"]).exits(2).says(&[words]);

@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 const PASSWORD: &str = "made-up-for-the-tests";
+const JSON: &str = "content-type: application/json";
 const NOBODY: u32 = 65534;
 
 /// Its users are `owner`, `guest` and `bot`.
@@ -67,15 +68,22 @@ impl Gitea {
 
     /// A GET if there is no body, and otherwise a POST.
     pub fn ask(&self, user: &str, path: &str, body: Option<Value>) -> Value {
+        let body = body.map(|body| body.to_string());
+        let flags = body.as_ref().map_or(vec![], |body| vec!["-H", JSON, "-d", body]);
+        self.curl(user, path, &flags)
+    }
+
+    /// Null if the answer is empty.
+    pub fn curl(&self, user: &str, path: &str, flags: &[&str]) -> Value {
         let output = Command::new("curl")
             .args(["-sS", "--fail-with-body", "--noproxy", "*", "--max-time", "120"])
-            .args(["-H", "content-type: application/json", "-u", &format!("{user}:{PASSWORD}")])
-            .args(body.iter().flat_map(|body| ["-d".into(), body.to_string()]))
+            .args(["-u", &format!("{user}:{PASSWORD}")])
+            .args(flags)
             .arg(format!("{}/api/v1{path}", self.url))
             .output()
             .unwrap();
         assert!(output.status.success(), "{path}: {output:?}");
-        serde_json::from_slice(&output.stdout).unwrap()
+        serde_json::from_slice(&output.stdout).unwrap_or_default()
     }
 
     pub fn token(&self, scopes: &[&str]) -> String {
@@ -84,13 +92,8 @@ impl Gitea {
     }
 
     pub fn allow_pushes_by_bot(&self) {
-        let team = format!("{}/api/v1/repos/owner/app/collaborators/bot", self.url);
-        let status = Command::new("curl")
-            .args(["-sS", "--fail", "--noproxy", "*", "--max-time", "120", "-X", "PUT"])
-            .args(["-H", "content-type: application/json", "-u", &format!("owner:{PASSWORD}")])
-            .args(["-d", r#"{"permission": "write"}"#, &team])
-            .status();
-        assert!(status.unwrap().success());
+        let flags = ["-X", "PUT", "-H", JSON, "-d", r#"{"permission": "write"}"#];
+        self.curl("owner", "/repos/owner/app/collaborators/bot", &flags);
     }
 
     /// The address at which `user` can push to their `app`.

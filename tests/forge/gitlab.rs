@@ -50,7 +50,9 @@ fn one_note_is_kept_from_what_the_job_knows() {
         ("GITLAB_CI", "true"),
         ("CI_API_V4_URL", &format!("{}/api/v4", server.url)),
         ("CI_SERVER_URL", &server.url),
-        ("CI_PROJECT_PATH", "group/sub/app"),
+        // The pipeline runs in a fork.
+        ("CI_PROJECT_PATH", "eve/app"),
+        ("CI_MERGE_REQUEST_PROJECT_PATH", "group/sub/app"),
         ("CI_MERGE_REQUEST_IID", "3"),
         ("GITLAB_TOKEN", "made-up-for-gitlab"),
         ("PERFGATE_TOKEN", ""),
@@ -73,4 +75,7 @@ fn one_note_is_kept_from_what_the_job_knows() {
     assert!(post(passing()).contains("✅"));
     assert!(post(with(failing(), "head", json!({ "commit": OTHER }))).contains("✅"));
     assert!(github.requests().is_empty());
+
+    job.set("GITLAB_TOKEN", "");
+    job.run(&["comment", "report.json"]).exits(2).says(&["GITLAB_TOKEN", "a protected variable"]);
 }

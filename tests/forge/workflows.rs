@@ -24,3 +24,30 @@ fn inputs_reach_scripts_only_through_the_environment() {
     let is_safe = |script: &&str| !script.contains("${{") && !script.starts_with(['|', '>']);
     assert!(!scripts.is_empty() && scripts.iter().all(is_safe), "{scripts:#?}");
 }
+
+/// Each action from another repository, and its version.
+pub fn used_by(workflow: &str) -> impl Iterator<Item = (&str, &str)> {
+    let used = workflow.lines().filter_map(|line| line.split_once("uses: ")?.1.split(' ').next());
+    used.filter_map(|action| action.split_once('@'))
+}
+
+fn texts(folder: &str) -> impl Iterator<Item = String> {
+    let files = project_root().join(folder).read_dir().unwrap();
+    files.map(|entry| std::fs::read_to_string(entry.unwrap().path()).unwrap())
+}
+
+#[test]
+fn every_action_that_ours_uses_is_pinned_by_commit() {
+    for text in texts(".github/workflows").chain([include_str!("../../action.yml").into()]) {
+        let is_commit = |id: &str| id.len() == 40 && id.bytes().all(|it| it.is_ascii_hexdigit());
+        let loose: Vec<_> = used_by(&text).filter(|(_, version)| !is_commit(version)).collect();
+        assert_eq!(loose, []);
+    }
+}
+
+#[test]
+fn whatever_gates_a_pull_request_also_answers_the_merge_queue() {
+    for text in texts(".github/workflows").chain(texts("examples/workflows")) {
+        assert_eq!(text.contains("\n  pull_request:"), text.contains("\n  merge_group:"), "{text}");
+    }
+}

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::{Starter, Step, Tree, Work, list};
+use crate::model::shell_words;
 
 pub fn cargo(tree: &Tree) -> Option<Starter> {
     tree.first_of(&["Cargo.toml"])?;
@@ -92,7 +93,7 @@ pub fn cmake(tree: &Tree) -> Option<Starter> {
     if programs.is_empty() || programs.iter().any(|path| path.contains('$')) {
         programs = vec!["build/*".into()];
     }
-    let install = "sudo apt-get update; sudo apt-get install --yes libbenchmark-dev";
+    let install = "sudo apt-get update || true; sudo apt-get install --yes libbenchmark-dev";
     let is_found = tree.holding(LIST, &["find_package(benchmark"]).next().is_some();
     Some(starter(
         "a CMake project with Google Benchmark",
@@ -117,12 +118,9 @@ pub fn go(tree: &Tree) -> Option<Starter> {
     // Given a folder's name, Go would put the program inside it.
     let is_taken = tree.files().any(|name| name == "app" || name.starts_with("app/"));
     let output = if is_taken { "app.bin" } else { "app" };
+    // Stamped with its commit, the program would differ between sides that are otherwise the same.
     let build = |package: &String| {
-        crate::model::shell_words(["go", "build", "-o", output, package]).replacen(
-            "build",
-            "build -buildvcs=false",
-            1,
-        )
+        format!("go build -buildvcs=false -o {output} {}", shell_words([package]))
     };
     Some(Starter {
         kind: "a Go project",

@@ -5,6 +5,8 @@ use serde_json::Value;
 use super::{Starter, Step, Tree, Work};
 use crate::model::shell_words;
 
+/// Unless git ignores it, it would be taken for a part of head.
+pub const MAKE_VIRTUALENV: &str = "python3 -m venv .venv && echo '*' > .venv/.gitignore";
 const MARKERS: [&str; 4] = ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"];
 /// How projects name the extras, groups and files that list what their tests need.
 const FOR_TESTS: [&str; 7] =
@@ -43,7 +45,7 @@ fn installation(tree: &Tree, manifest: &Value, has_suite: bool) -> Vec<String> {
     let each = |flag: &str, names: &[String]| -> String {
         names.iter().map(|name| format!(" {flag} {}", shell_words([name]))).collect()
     };
-    let (mut commands, mut packages) = (vec!["python3 -m venv .venv".to_owned()], String::new());
+    let (mut commands, mut packages) = (vec![MAKE_VIRTUALENV.to_owned()], String::new());
     if tree.has("poetry.lock") || (poetry.is_object() && manifest["project"].is_null()) {
         let flags = each("--extras", &extras) + &each("--with", &groups);
         commands.push(format!("pipx run poetry install{flags}"));

@@ -1,6 +1,7 @@
 //! The workflow that runs the Action on a project.
 
 use super::Starter;
+use super::python::MAKE_VIRTUALENV;
 use crate::model::text::string_literal;
 
 pub enum Step {
@@ -25,7 +26,7 @@ impl Starter {
             Step::Run(command) => Some(command.as_str()),
             Step::Uses(..) => None,
         });
-        commands.skip_while(|command| !command.ends_with("venv .venv")).collect()
+        commands.skip_while(|command| *command != MAKE_VIRTUALENV).collect()
     }
 
     /// `folder` is the project's, from the repository's root.

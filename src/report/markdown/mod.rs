@@ -26,7 +26,7 @@ const OPEN_CAUSES: usize = 3;
 /// About the host or the benchmark's design, so the same on every pull request.
 fn is_advice(caveat: &Caveat) -> bool {
     use CaveatKind::*;
-    [NoPerf, Aslr, NoPreload, StartUp, Noisy, NoSampling, NoSymbols, DebugBuild]
+    [NoPerf, Aslr, NoPreload, CallEdges, StartUp, Noisy, NoSampling, NoSymbols, DebugBuild]
         .contains(&caveat.kind)
 }
 

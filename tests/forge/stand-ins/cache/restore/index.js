@@ -2,7 +2,9 @@ const fs = require("fs");
 const { INPUT_PATH, STAND_IN_ARTIFACTS, STAND_IN_CACHED, GITHUB_OUTPUT } = process.env;
 const prefixes = (process.env["INPUT_RESTORE-KEYS"] ?? "").split("\n").filter(Boolean);
 
-if (prefixes.length === 0) {
+if (prefixes.length === 0 && !STAND_IN_CACHED) {
+  console.log("no binary is cached");
+} else if (prefixes.length === 0) {
   fs.mkdirSync(require("path").dirname(INPUT_PATH), { recursive: true });
   fs.rmSync(INPUT_PATH, { force: true });
   fs.symlinkSync(STAND_IN_CACHED, INPUT_PATH);
