@@ -142,7 +142,7 @@ fn a_python_project_gets_what_its_tests_need_and_no_more() {
 #[ignore = "downloads Python packages"]
 fn the_steps_for_a_python_project_are_all_that_its_check_needs() {
     let mut repo = Repo::example("pytest");
-    repo.set("PATH", format!("{}:/usr/bin:/bin", repo.sh("dirname $(command -v valgrind)")));
+    repo.set("PATH", "/usr/bin:/bin");
     repo.write("pyproject.toml", "[project]\nname = 'wordy'\nversion = '1'\noptional-dependencies.test = ['six']");
     repo.write("tests/conftest.py", "import six");
     repo.sh("rm perfgate.toml");

@@ -100,7 +100,7 @@ fn path_without_rust(links: &Path) -> std::ffi::OsString {
         }
         links.to_owned()
     };
-    std::env::join_paths(std::env::split_paths(env!("PATH")).map(thin)).unwrap()
+    std::env::join_paths(std::env::split_paths(&std::env::var_os("PATH").unwrap()).map(thin)).unwrap()
 }
 
 #[test]
