@@ -61,7 +61,8 @@ fn in_a_job_it_is_the_base_of_the_pull_request() {
     repo.env.clear();
 
     let end = |name, commit| json!({ "ref": name, "sha": commit });
-    let request = json!({ "number": 1, "base": end("release", &target), "head": end("topic", &head) });
+    let request =
+        json!({ "number": 1, "base": end("release", &target), "head": end("topic", &head) });
     repo.write("../event.json", &json!({ "pull_request": request }).to_string());
     repo.set("GITHUB_EVENT_PATH", repo.outside("event.json"));
     repo.set("GITHUB_EVENT_NAME", "pull_request");

@@ -87,7 +87,12 @@ fn no_command_names_a_file_that_will_not_be_there() {
         ("README", ""),
     ] {
         // A runner's checkout has no ignored file.
-        let repo = Repo::with(&[(name, text), (".gitignore", "bench.*"), ("bench.py", ""), ("bench.js", "")]);
+        let repo = Repo::with(&[
+            (name, text),
+            (".gitignore", "bench.*"),
+            ("bench.py", ""),
+            ("bench.js", ""),
+        ]);
         init(&repo).says(&["name your benchmark's command"]);
         assert!(!repo.read("perfgate.toml").contains("\ncommand"), "{name}");
     }
@@ -127,7 +132,11 @@ fn a_python_project_gets_what_its_tests_need_and_no_more() {
         (&[("pyproject.toml", poetry)], "poetry install --with test"),
         (&[("setup.py", "setup(extras_require={'tests': [], 'docs': []})")], "'.[tests]'"),
         (
-            &[("requirements.txt", ""), ("requirements/test.txt", ""), ("docs/requirements.txt", "")],
+            &[
+                ("requirements.txt", ""),
+                ("requirements/test.txt", ""),
+                ("docs/requirements.txt", ""),
+            ],
             "install --requirement requirements.txt --requirement requirements/test.txt\n",
         ),
     ];
@@ -143,7 +152,10 @@ fn a_python_project_gets_what_its_tests_need_and_no_more() {
 fn the_steps_for_a_python_project_are_all_that_its_check_needs() {
     let mut repo = Repo::example("pytest");
     repo.set("PATH", "/usr/bin:/bin");
-    repo.write("pyproject.toml", "[project]\nname = 'wordy'\nversion = '1'\noptional-dependencies.test = ['six']");
+    repo.write(
+        "pyproject.toml",
+        "[project]\nname = 'wordy'\nversion = '1'\noptional-dependencies.test = ['six']",
+    );
     repo.write("tests/conftest.py", "import six");
     repo.sh("rm perfgate.toml");
     init(&repo);
@@ -169,7 +181,8 @@ fn the_action_is_where_cargo_installed_this_from() {
         binary().display()
     ));
     repo.set("GIT_ALLOW_PROTOCOL", "file");
-    let notes = "[v1]\n\"perfgate 0.1.0 (git+https://github.com/some/perfgate?branch=main#0)\" = []";
+    let notes =
+        "[v1]\n\"perfgate 0.1.0 (git+https://github.com/some/perfgate?branch=main#0)\" = []";
     repo.write("../cargo/.crates.toml", notes);
     let is_used = |action: &str| {
         repo.sh("rm -rf .github; ../cargo/bin/perfgate init");

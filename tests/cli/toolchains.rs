@@ -116,7 +116,8 @@ fn google_benchmark_does_not_start_itself_again() {
 fn a_google_benchmark_that_would_ignore_its_settings_is_named() {
     // The words by which a program with version 1.5.1 is known.
     let source = "const char words[] = \"benchmark_list_tests\\0BENCHMARK_\";\nint main(void) {}";
-    let config = "[[suite]]\nharness = 'google-benchmark'\ntargets = ['old']\nbuild = 'cc old.c -o old'";
+    let config =
+        "[[suite]]\nharness = 'google-benchmark'\ntargets = ['old']\nbuild = 'cc old.c -o old'";
     let repo = Repo::with(&[("old.c", source), ("perfgate.toml", config)]);
     repo.check(&[]).exits(2).says(&["Google Benchmark is too old", "1.5.2"]);
 }

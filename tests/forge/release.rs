@@ -11,11 +11,20 @@ const RELEASES: &str = "/repos/owner/perfgate/releases";
 
 /// These compile in seconds, and only if the job's settings were kept from them.
 const SMALL_SOURCES: [(&str, &str); 4] = [
-    ("Cargo.toml", "[package]\nname = \"perfgate\"\nversion = \"0.1.0\"\nedition = \"2024\"\nrust-version = \"1.89\"\n"),
+    (
+        "Cargo.toml",
+        "[package]\nname = \"perfgate\"\nversion = \"0.1.0\"\nedition = \"2024\"\nrust-version = \"1.89\"\n",
+    ),
     ("Cargo.lock", "version = 4\n\n[[package]]\nname = \"perfgate\"\nversion = \"0.1.0\"\n"),
-    ("build.rs", r#"fn main() { assert!(std::env::var("CC").is_err() && std::env::var("OPT_LEVEL").unwrap() == "3") }"#),
-    ("src/main.rs", r#"use std::os::unix::process::CommandExt;
-        fn main() { panic!("{}", std::process::Command::new(include_str!("real")).args(std::env::args_os().skip(1)).exec()) }"#),
+    (
+        "build.rs",
+        r#"fn main() { assert!(std::env::var("CC").is_err() && std::env::var("OPT_LEVEL").unwrap() == "3") }"#,
+    ),
+    (
+        "src/main.rs",
+        r#"use std::os::unix::process::CommandExt;
+        fn main() { panic!("{}", std::process::Command::new(include_str!("real")).args(std::env::args_os().skip(1)).exec()) }"#,
+    ),
 ];
 
 struct Release {
@@ -35,9 +44,13 @@ impl Release {
         gitea.ask("owner", "/user/repos", Some(json!({ "name": "perfgate" })));
         let home = format!("{}/owner/perfgate", gitea.url);
         if std::env::var_os("PERFGATE_TEST_REAL_SOURCES").is_some() {
-            repo.sh(&format!("cp -R '{root}'/Cargo.* '{root}/build.rs' '{root}/src' '{root}/tests' ../action"));
+            repo.sh(&format!(
+                "cp -R '{root}'/Cargo.* '{root}/build.rs' '{root}/src' '{root}/tests' ../action"
+            ));
         } else {
-            SMALL_SOURCES.iter().for_each(|(name, text)| repo.write(&format!("../action/{name}"), text));
+            SMALL_SOURCES
+                .iter()
+                .for_each(|(name, text)| repo.write(&format!("../action/{name}"), text));
             repo.write("../action/src/real", binary().to_str().unwrap());
         }
         let tag = repo.sh(&format!(
@@ -53,7 +66,9 @@ impl Release {
         ));
         gitea.wait_for("/repos/owner/perfgate", |home| home["empty"] == false);
         // Gitea turns a pushed tag into an entry of its own, which a release must not race with.
-        gitea.wait_for("/repos/owner/perfgate/activities/feeds", |feed| feed.to_string().contains("push_tag"));
+        gitea.wait_for("/repos/owner/perfgate/activities/feeds", |feed| {
+            feed.to_string().contains("push_tag")
+        });
         let release = gitea.ask("owner", RELEASES, Some(json!({ "tag_name": tag })));
         repo.sh(&format!(
             "cd ../sources && .ci/release promote
@@ -100,7 +115,8 @@ fn path_without_rust(links: &Path) -> std::ffi::OsString {
         }
         links.to_owned()
     };
-    std::env::join_paths(std::env::split_paths(&std::env::var_os("PATH").unwrap()).map(thin)).unwrap()
+    std::env::join_paths(std::env::split_paths(&std::env::var_os("PATH").unwrap()).map(thin))
+        .unwrap()
 }
 
 #[test]

@@ -29,7 +29,8 @@ int main(int argc, char **argv) {
 pub const CONFIG: &str = "build = \"cc -O2 -g -pthread main.c -o app\"\n\n[[bench]]\nname = \"work\"\ncommand = [\"./app\"]\n";
 
 /// A script that gives the current folder to another user, as a container job finds it.
-pub const GIVE_AWAY: &str = "chmod -R a+rwX . && $([ $(id -u) = 0 ] || echo sudo -n) chown -R 65534 . && ! git status";
+pub const GIVE_AWAY: &str =
+    "chmod -R a+rwX . && $([ $(id -u) = 0 ] || echo sudo -n) chown -R 65534 . && ! git status";
 
 pub fn project_root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
