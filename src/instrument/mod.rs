@@ -12,7 +12,7 @@ mod read_ahead;
 pub mod saved;
 pub mod scripts;
 mod toolbox;
-mod valgrind;
+pub mod valgrind;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

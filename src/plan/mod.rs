@@ -66,7 +66,10 @@ pub fn make(inputs: Inputs<'_>) -> Result<Plan> {
     let errors: Vec<_> = undriven.iter().filter_map(|each| each.told.clone().err()).collect();
     // A filter may be for a target whose failure is being reported, or for what an old commit lacks.
     let selection = if errors.is_empty() && options.terms.is_none() {
-        Selection::checked(&options.filters, &names, options.policy.allow_empty)?
+        // What was asked for may be in a target that had to be left out.
+        let left_out = undriven.iter().filter_map(|each| each.told.as_ref().ok());
+        Selection::checked(&options.filters, &names, options.policy.allow_empty)
+            .map_err(|problem| problem.evidence(left_out.map(|caveat| caveat.message.clone())))?
     } else {
         Selection::new(&options.filters, &names)
     };

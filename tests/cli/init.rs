@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::support::{Outcome, Repo, binary, require, tools};
+use crate::support::{Outcome, Repo, require, tools};
 
 const WORKFLOW: &str = ".github/workflows/perfgate.yml";
 
@@ -137,7 +137,7 @@ fn a_python_project_gets_what_its_tests_need_and_no_more() {
                 ("requirements/test.txt", ""),
                 ("docs/requirements.txt", ""),
             ],
-            "install --requirement requirements.txt --requirement requirements/test.txt\n",
+            "install --requirement requirements.txt --requirement requirements/test.txt\"",
         ),
     ];
     for (files, command) in cases {
@@ -178,7 +178,8 @@ fn the_action_is_where_cargo_installed_this_from() {
         "mkdir -p ../cargo/bin && (ln '{0}' ../cargo/bin/perfgate || cp '{0}' ../cargo/bin/perfgate)
         git clone -q . ../hosted/perfgate
         git config --global url.\"$(realpath ../hosted)/\".insteadOf https://github.com/some/",
-        binary().display()
+        // A released binary knows better.
+        env!("CARGO_BIN_EXE_perfgate")
     ));
     repo.set("GIT_ALLOW_PROTOCOL", "file");
     let notes =

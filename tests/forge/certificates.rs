@@ -21,9 +21,12 @@ const CERTIFY: &str = "
 /// Refuses every token. Gives its URL, and a count of the connections to it.
 fn serve(job: &Repo) -> (String, Arc<AtomicUsize>) {
     let read = |name: &str| std::fs::read(job.folder.join(name)).unwrap();
-    let config = ServerConfig::builder()
-        .with_no_client_auth()
-        .with_single_cert(vec![read("server.der").into()], read("key.der").try_into().unwrap());
+    let config =
+        ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(vec![read("server.der").into()], read("key.der").try_into().unwrap());
     let (config, listener) = (Arc::new(config.unwrap()), TcpListener::bind("127.0.0.1:0").unwrap());
     let url = format!("https://{}", listener.local_addr().unwrap());
     let connections = Arc::new(AtomicUsize::new(0));
