@@ -11,6 +11,8 @@
 
 typedef struct File File;
 extern void *dlsym(void *, const char *) __attribute__((weak));
+// Before glibc 2.34, dlsym is in a library that most programs do not load. What it calls is in libc.
+extern void *_dl_sym(void *, const char *, void *caller) __attribute__((weak));
 extern char *getenv(const char *);
 extern void *malloc(size_t);
 extern void *mmap(void *, size_t, int, int, int, long);
@@ -19,11 +21,11 @@ extern int __register_atfork(void (*)(void), void (*)(void), void (*)(void), voi
 
 #define RTLD_NEXT ((void *)-1L)
 // The definition that ours hides, looked up on first use.
-#define NEXT(name)                                      \
-  ({                                                    \
-    static __typeof__(name) *next;                      \
-    if (!next) next = dlsym(RTLD_NEXT, #name);          \
-    next;                                               \
+#define NEXT(name)                                                                        \
+  ({                                                                                      \
+    static __typeof__(name) *next;                                                        \
+    if (!next) next = dlsym ? dlsym(RTLD_NEXT, #name) : _dl_sym(RTLD_NEXT, #name, &next); \
+    next;                                                                                 \
   })
 
 long syscall(long number, ...);

@@ -43,6 +43,26 @@ fn the_oldest_git_compares_a_shallow_clone_and_records_it() {
 }
 
 #[test]
+#[ignore = "needs glibc 2.17"]
+#[cfg(target_arch = "x86_64")]
+fn a_program_on_an_old_c_library_is_seeded_and_counted() {
+    let root = tools().join("old-libc/x86_64-conda-linux-gnu/sysroot").display().to_string();
+    require("glibc 2.17", &format!("test -d '{root}'"));
+    let source = "#include <stdio.h>
+        int main(void) {
+            unsigned short rounds = 0;
+            fread(&rounds, sizeof rounds, 1, fopen(\"/dev/urandom\", \"r\"));
+            for (volatile int i = 0; i < rounds; i++);
+        }";
+    let build = format!(
+        "cc -O2 -g -no-pie main.c -o app --sysroot={root} -B{root}/usr/lib64 -L{root}/usr/lib64 \
+        -Wl,-rpath,{root}/lib64,--dynamic-linker={root}/lib64/ld-linux-x86-64.so.2"
+    );
+    let flags = ["--measure-all", UNTIMED[0], UNTIMED[1], "--build", &build, "--", "./app"];
+    Repo::with(&[("main.c", source)]).check(&flags).is_exact();
+}
+
+#[test]
 fn a_modules_glob_takes_in_its_methods_under_either_mangling() {
     let source = "mod lexer {
         pub struct Lexer;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 const PASSWORD: &str = "made-up-for-the-tests";
-const JSON: &str = "content-type: application/json";
+pub const JSON: &str = "content-type: application/json";
 const NOBODY: u32 = 65534;
 
 /// Its users are `owner`, `guest` and `bot`.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use crate::gitea::JSON;
 use crate::runner::{Runner, WRITE, example};
 use crate::support::{GIVE_AWAY, binary, project_root};
 
@@ -65,11 +66,10 @@ impl Release {
             binary().display()
         ));
         gitea.wait_for("/repos/owner/perfgate", |home| home["empty"] == false);
-        // Gitea turns a pushed tag into an entry of its own, which a release must not race with.
-        gitea.wait_for("/repos/owner/perfgate/activities/feeds", |feed| {
-            feed.to_string().contains("push_tag")
-        });
-        let release = gitea.ask("owner", RELEASES, Some(json!({ "tag_name": tag })));
+        // Gitea fails this while it is still taking in the tag.
+        let wanted = json!({ "tag_name": tag }).to_string();
+        gitea.curl("owner", RELEASES, &["--retry", "5", "-H", JSON, "-d", &wanted]);
+        let release = gitea.ask("owner", &format!("{RELEASES}/tags/{tag}"), None);
         repo.sh(&format!(
             "cd ../sources && .ci/release promote
             git clone -q --branch v1 {home}.git ../action && rm -rf ../action/.git"
