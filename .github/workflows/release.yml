@@ -28,11 +28,11 @@ jobs:
           grep -qxF "repository = \"$HOME_URL\"" Cargo.toml ||
             echo "::warning::cargo binstall needs repository = \"$HOME_URL\" in Cargo.toml"
       - run: .ci/release build "$HOME_URL"
-      - name: Start it on old and other C libraries
+      - name: Measure on an old C library, and start on another
         run: |
-          for image in almalinux:8 debian:11 alpine:3; do
-            docker run --rm --volume "$PWD/target/static:/release:ro" "$image" /release/perfgate --version
-          done
+          inside() { docker run --rm --volume "$PWD/target/static:/release:ro" "$1" sh -ec "$2"; }
+          inside almalinux:8 'dnf install --assumeyes --quiet git-core valgrind; /release/perfgate doctor'
+          inside alpine:3 '/release/perfgate --version'
       - run: .ci/install-tools && target/static/perfgate doctor
       - run: .ci/release pack target/static/perfgate dist
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
