@@ -19,6 +19,7 @@ const CERTIFY: &str = "
     openssl pkcs8 -topk8 -nocrypt -in server.key -outform DER -out key.der";
 
 /// Refuses every token. Gives its URL, and a count of the connections to it.
+#[expect(deprecated, reason = "it is the provider that perfgate itself uses")]
 fn serve(job: &Repo) -> (String, Arc<AtomicUsize>) {
     let read = |name: &str| std::fs::read(job.folder.join(name)).unwrap();
     let config =
