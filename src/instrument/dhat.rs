@@ -27,7 +27,8 @@ const OWN_ALLOCATORS: [&str; 6] = [
 
 #[derive(Deserialize)]
 struct Output {
-    #[serde(rename = "pps")]
+    /// Valgrind 3.16 has the other name.
+    #[serde(rename = "pps", alias = "aps")]
     sites: Vec<Site>,
     #[serde(rename = "ftbl")]
     frames: Vec<String>,
@@ -190,4 +191,15 @@ fn is_allocator(name: &str, place: &str) -> bool {
         || NAMES.iter().any(|prefix| path.starts_with(prefix))
         || name.contains(" as alloc::")
         || (is_bare && FILES.iter().any(|file| place.starts_with(file)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_older_valgrinds_file_is_read() {
+        let text = r#"{"dhatFileVersion":1,"aps":[{"tb":472,"tbk":1,"fs":[0]}],"ftbl":["[root]"]}"#;
+        assert_eq!(serde_json::from_str::<Output>(text).unwrap().sites[0].bytes, 472);
+    }
 }
