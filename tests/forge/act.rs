@@ -120,7 +120,7 @@ fn a_fork_is_measured_in_shards_and_a_second_workflow_posts_the_saved_reports() 
 fn the_workflow_for_real_runners_passes_here() {
     let mut runner = Runner::start();
     runner.repo.sh(&format!(
-        "git checkout -q main && cp -R ../action/. . && mkdir examples && touch src/empty
+        "git checkout -q main && cp -R ../action/. . && mkdir examples
         cp -R '{}/examples/c' examples && git add -A && git commit -qm action
         git push -q {} main && git checkout -qB topic",
         project_root().display(),

@@ -30,7 +30,7 @@ impl Runner {
         gitea.wait_for("/repos/owner/app", |home| home["empty"] == false);
         // With no sources, a miss of the cache fails at once instead of building for minutes.
         repo.sh(&format!(
-            "mkdir -p ../action/src && cd ../action && touch Cargo.toml Cargo.lock build.rs
+            "mkdir -p ../action/src && cd ../action && touch Cargo.toml Cargo.lock build.rs src/lib.rs
             cp -R '{0}/action.yml' '{0}/.ci' .",
             project_root().display()
         ));
