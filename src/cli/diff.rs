@@ -69,12 +69,8 @@ fn compare(arguments: &Arguments) -> Result<BenchmarkResult> {
 
     let files = Sides { base: saved::open(&arguments.old)?, head: saved::open(&arguments.new)? };
     let name = arguments.new.file_name().unwrap_or_default().to_string_lossy();
-    let result = compare::saved::compare(
-        &name,
-        files.map(|file| &file.profile),
-        files.head.instrument,
-        &limits,
-    )?;
+    let profiles = Sides { base: files.base.profile, head: files.head.profile };
+    let result = compare::saved::compare(&name, profiles, files.head.instrument, &limits)?;
     let paths = [&arguments.old, &arguments.new].map(|path| path.display().to_string());
     let words = ["perfgate".into(), "diff".into()]
         .into_iter()

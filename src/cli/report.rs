@@ -24,11 +24,10 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, console: &Console) -> Result<Finish> {
-    let merged = load_merged(&arguments.reports);
     // An output may be one of the reports, which must not be lost with it.
     arguments.outputs.withdraw_all_but(&arguments.reports);
     arguments.outputs.check()?;
-    arguments.outputs.deliver(&merged?, console)
+    arguments.outputs.deliver(&load_merged(&arguments.reports)?, console)
 }
 
 /// The verdict is worked out again from the statuses, so a report cannot contradict itself.

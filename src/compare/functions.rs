@@ -3,6 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rustc_hash::FxHashMap;
+
 use crate::model::{FunctionChange, Growth, Metric, Profile, Remainder, Side, Sides, UNNAMED};
 
 const LISTED: usize = 20;
@@ -11,23 +13,42 @@ const PAIRED: usize = 300;
 
 /// Self cost by function name, for one of the `draws` runs that `profile` adds up.
 pub fn self_costs(profile: &Profile, metric: Metric, draws: usize) -> BTreeMap<&str, f64> {
-    let Some(weights) = profile.weights(metric) else { return BTreeMap::new() };
-    let costs = profile
-        .functions
-        .iter()
-        .map(|function| (&*function.name, weights.of(&function.costs) as f64 / draws as f64));
-    costs.filter(|(_, cost)| *cost != 0.0).collect()
+    each_cost(profile, metric, draws).collect()
+}
+
+fn each_cost(profile: &Profile, metric: Metric, draws: usize) -> impl Iterator<Item = (&str, f64)> {
+    let weights = profile.weights(metric);
+    let costs = profile.functions.iter().map_while(move |function| {
+        Some((&*function.name, weights.as_ref()?.of(&function.costs) as f64 / draws as f64))
+    });
+    costs.filter(|(_, cost)| *cost != 0.0)
 }
 
 /// One function on one side.
 #[derive(Default)]
 struct Seen<'a> {
     calls: u64,
-    callers: BTreeSet<&'a str>,
+    /// Sorted.
+    callers: Vec<&'a str>,
     object: Option<&'a str>,
 }
 
-fn survey(profile: &Profile, draws: usize) -> BTreeMap<&str, Seen<'_>> {
+impl Seen<'_> {
+    fn has_caller(&self, name: &str) -> bool {
+        self.callers.binary_search(&name).is_ok()
+    }
+}
+
+/// Far smaller than a [`FunctionChange`], since there may be a million.
+#[derive(Default)]
+struct Row<'a> {
+    base: f64,
+    head: f64,
+    was: Option<&'a str>,
+    moved: Vec<&'a str>,
+}
+
+fn survey(profile: &Profile, draws: usize) -> FxHashMap<&str, Seen<'_>> {
     let mut seen: Vec<Seen<'_>> = profile
         .call_counts()
         .into_iter()
@@ -35,7 +56,14 @@ fn survey(profile: &Profile, draws: usize) -> BTreeMap<&str, Seen<'_>> {
         .collect();
     for site in profile.calls.iter().map(|call| call.site).filter(|site| site.caller != site.callee)
     {
-        seen[site.callee].callers.insert(&profile.functions[site.caller].name);
+        let callers = &mut seen[site.callee].callers;
+        // Most have one.
+        callers.reserve_exact(usize::from(callers.is_empty()));
+        callers.push(&profile.functions[site.caller].name);
+    }
+    for Seen { callers, .. } in &mut seen {
+        callers.sort_unstable();
+        callers.dedup();
     }
     profile
         .functions
@@ -48,8 +76,8 @@ fn survey(profile: &Profile, draws: usize) -> BTreeMap<&str, Seen<'_>> {
 }
 
 struct Pairing<'a> {
-    seen: Sides<BTreeMap<&'a str, Seen<'a>>>,
-    rows: BTreeMap<&'a str, FunctionChange>,
+    seen: Sides<FxHashMap<&'a str, Seen<'a>>>,
+    rows: FxHashMap<&'a str, Row<'a>>,
     /// From base's name to head's.
     renamed: BTreeMap<&'a str, &'a str>,
 }
@@ -57,15 +85,12 @@ struct Pairing<'a> {
 fn pair(profiles: Sides<&Profile>, metric: Metric, draws: usize) -> Pairing<'_> {
     let mut pairing = Pairing {
         seen: profiles.map(|profile| survey(profile, draws)),
-        rows: BTreeMap::new(),
+        rows: FxHashMap::default(),
         renamed: BTreeMap::new(),
     };
     for side in Side::BOTH {
-        for (name, cost) in self_costs(profiles[side], metric, draws) {
-            let row = pairing.rows.entry(name).or_insert_with(|| FunctionChange {
-                name: name.into(),
-                ..FunctionChange::default()
-            });
+        for (name, cost) in each_cost(profiles[side], metric, draws) {
+            let row = pairing.rows.entry(name).or_default();
             *if side == Side::Base { &mut row.base } else { &mut row.head } = cost.round();
         }
     }
@@ -86,6 +111,9 @@ pub struct Aliases {
 
 impl Aliases {
     pub fn between(profiles: Sides<&Profile>) -> Self {
+        if profiles.head.weights(Metric::INSTRUCTIONS).is_none() {
+            return Self::default();
+        }
         let Pairing { seen, rows, renamed } = pair(profiles, Metric::INSTRUCTIONS, 1);
         let one_sided = rows.into_iter().filter(|(name, row)| {
             row.was.is_none() && !(seen.base.contains_key(name) && seen.head.contains_key(name))
@@ -94,7 +122,7 @@ impl Aliases {
             renamed: renamed.into_iter().map(|(old, new)| (old.into(), new.into())).collect(),
             inlined: one_sided
                 .filter(|(_, row)| row.head <= 1.5 * row.base)
-                .filter_map(|(name, row)| Some((name.into(), row.moved.into_iter().next()?)))
+                .filter_map(|(name, row)| Some((name.into(), (*row.moved.first()?).into())))
                 .collect(),
         }
     }
@@ -105,19 +133,18 @@ impl Aliases {
 }
 
 pub fn changes(profiles: Sides<&Profile>, metric: Metric, draws: usize) -> Vec<FunctionChange> {
-    let Pairing { seen, rows, .. } = pair(profiles, metric, draws);
-    let finish = |mut row: FunctionChange| {
-        let calls = |side: Side, name: &str| seen[side].get(name).map_or(0, |seen| seen.calls);
-        let calls = Sides {
-            base: calls(Side::Base, row.was.as_deref().unwrap_or(&row.name)),
-            head: calls(Side::Head, &row.name),
-        };
-        row.delta = row.head - row.base;
-        row.calls = Some(calls).filter(|calls| calls.base > 0 || calls.head > 0);
-        row.growth = growth(&row);
-        row
-    };
-    rows.into_values().map(finish).filter(|row| row.delta != 0.0).collect()
+    pair(profiles, metric, draws).largest_changes(usize::MAX)
+}
+
+/// The [`shortlist`] of one run's changes, without the memory that all of them would take.
+pub fn listed_changes(
+    profiles: Sides<&Profile>,
+    metric: Metric,
+    total: f64,
+) -> (Vec<FunctionChange>, Option<Remainder>) {
+    let pairing = pair(profiles, metric, 1);
+    let changed = pairing.rows.values().filter(|row| row.head != row.base).count();
+    in_order(pairing.largest_changes(LISTED), changed.saturating_sub(LISTED), total)
 }
 
 /// Cost is calls times cost per call. Whichever factor grew more is the reason.
@@ -156,13 +183,46 @@ impl<'a> Pairing<'a> {
         self.rows.get(name).map_or(0.0, |row| row.head - row.base)
     }
 
+    fn largest_changes(&self, most: usize) -> Vec<FunctionChange> {
+        let change = |name: &str| {
+            let &Row { base, head, was, ref moved } = &self.rows[name];
+            let calls = |side: Side, name| self.seen[side].get(name).map_or(0, |seen| seen.calls);
+            let calls = Sides {
+                base: calls(Side::Base, was.unwrap_or(name)),
+                head: calls(Side::Head, name),
+            };
+            let row = FunctionChange {
+                name: name.into(),
+                base,
+                head,
+                delta: head - base,
+                was: was.map(String::from),
+                moved: moved.iter().map(|&name| name.into()).collect(),
+                calls: Some(calls).filter(|calls| calls.base > 0 || calls.head > 0),
+                ..FunctionChange::default()
+            };
+            FunctionChange { growth: growth(&row), ..row }
+        };
+        self.most_changed(most, |_, rise| rise != 0.0).into_iter().map(change).collect()
+    }
+
     fn only_on(&self, side: Side) -> Vec<&'a str> {
         let other = &self.seen[side.other()];
-        let mut names: Vec<&str> =
-            self.rows.keys().copied().filter(|name| !other.contains_key(name)).collect();
-        names.sort_by(|a, b| self.rise(b).abs().total_cmp(&self.rise(a).abs()));
-        names.truncate(PAIRED);
-        names
+        self.most_changed(PAIRED, |name, _| !other.contains_key(name))
+    }
+
+    /// The largest change first.
+    fn most_changed(&self, most: usize, keep: impl Fn(&str, f64) -> bool) -> Vec<&'a str> {
+        let rises = self.rows.iter().map(|(&name, row)| (name, row.head - row.base));
+        let mut rises: Vec<(&str, f64)> = rises.filter(|&(name, rise)| keep(name, rise)).collect();
+        let order =
+            |a: &(&str, f64), b: &(&str, f64)| b.1.abs().total_cmp(&a.1.abs()).then(a.0.cmp(b.0));
+        if rises.len() > most {
+            rises.select_nth_unstable_by(most, order);
+            rises.truncate(most);
+        }
+        rises.sort_by(order);
+        rises.into_iter().map(|(name, _)| name).collect()
     }
 
     fn pair_renamed(&mut self) {
@@ -189,7 +249,7 @@ impl<'a> Pairing<'a> {
                 let callers_changed_too = |seen: &Seen<'_>, other: Side| {
                     seen.callers.iter().all(|caller| !self.seen[other].contains_key(caller))
                 };
-                let same_place = !before.callers.is_disjoint(&after.callers)
+                let same_place = before.callers.iter().any(|caller| after.has_caller(caller))
                     || (callers_changed_too(before, Side::Head)
                         && callers_changed_too(after, Side::Base));
                 let same_use =
@@ -208,7 +268,7 @@ impl<'a> Pairing<'a> {
             {
                 self.rows
                     .entry(new)
-                    .and_modify(|row| (row.base, row.was) = (before.base, Some(before.name)));
+                    .and_modify(|row| (row.base, row.was) = (before.base, Some(old)));
                 self.renamed.insert(old, new);
             }
         }
@@ -241,7 +301,7 @@ impl<'a> Pairing<'a> {
                     pending.push(caller);
                 } else if other
                     .get(across(callee))
-                    .is_none_or(|seen| !seen.callers.contains(across(caller)))
+                    .is_none_or(|seen| !seen.has_caller(across(caller)))
                     && self.seen[side][caller].object == self.seen[side][name].object
                 {
                     found.push(self.on_head(caller));
@@ -254,14 +314,9 @@ impl<'a> Pairing<'a> {
     /// On base: functions that head inlines. On head: functions that it split out.
     fn follow_inlining(&mut self, side: Side) {
         let direction = if side == Side::Base { 1.0 } else { -1.0 };
-        let mut names: Vec<&str> = self
-            .rows
-            .keys()
-            .copied()
-            .filter(|name| direction * self.rise(name) < 0.0 && self.seen[side].contains_key(name))
-            .collect();
-        names.sort_by(|a, b| self.rise(b).abs().total_cmp(&self.rise(a).abs()));
-        for name in names.into_iter().take(PAIRED) {
+        let has_lost =
+            |name: &str, rise: f64| direction * rise < 0.0 && self.seen[side].contains_key(name);
+        for name in self.most_changed(PAIRED, has_lost) {
             let mut hosts = self.former_callers(side, name);
             hosts.sort_by(|a, b| (direction * self.rise(b)).total_cmp(&(direction * self.rise(a))));
             for host in hosts {
@@ -272,7 +327,7 @@ impl<'a> Pairing<'a> {
                 {
                     self.rows.entry(one).and_modify(|row| {
                         row.base += sign * amount;
-                        row.moved.push(other.into());
+                        row.moved.push(other);
                     });
                 }
             }
@@ -291,6 +346,14 @@ pub fn shortlist(
     rows.sort_by(|a, b| a.noise.cmp(&b.noise).then(weight(b).total_cmp(&weight(a))));
     let unlisted = rows.len().saturating_sub(LISTED);
     rows.truncate(LISTED);
+    in_order(rows, unlisted, total)
+}
+
+fn in_order(
+    mut rows: Vec<FunctionChange>,
+    unlisted: usize,
+    total: f64,
+) -> (Vec<FunctionChange>, Option<Remainder>) {
     let is_real_increase = |row: &FunctionChange| !row.noise && row.delta > 0.0;
     rows.sort_by(|a, b| {
         is_real_increase(b).cmp(&is_real_increase(a)).then(b.delta.total_cmp(&a.delta))
@@ -336,8 +399,9 @@ pub mod tests {
         };
         let total =
             head.iter().map(|row| row.1).sum::<i64>() - base.iter().map(|row| row.1).sum::<i64>();
-        let (rows, remainder) = shortlist(
-            changes(Sides { base: &side(base), head: &side(head) }, Metric::INSTRUCTIONS, 1),
+        let (rows, remainder) = listed_changes(
+            Sides { base: &side(base), head: &side(head) },
+            Metric::INSTRUCTIONS,
             total as f64,
         );
         assert_eq!(remainder, None, "the rows must sum to the total");

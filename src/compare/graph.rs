@@ -1,8 +1,13 @@
 //! Total costs and call trees, from whole stacks where a tool recorded them and from calls where not.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 
-use crate::model::{FunctionId, Profile, ProfileBuilder, Side, Sides, TreeNode, Weights};
+use rustc_hash::FxHashMap;
+
+use crate::model::{
+    Call, FunctionId, Profile, ProfileBuilder, Side, Sides, SmallMap, TreeNode, Weights,
+};
 
 /// A path through the graph, and the cost that ends there.
 pub type Path = (Vec<FunctionId>, f64);
@@ -30,8 +35,8 @@ pub struct Graph<'a> {
     pub own: Vec<f64>,
     /// Each function's cost with all that it calls, counted once however it recurses.
     pub total: Vec<f64>,
-    pub callees: Vec<BTreeMap<FunctionId, Edge>>,
-    pub callers: Vec<BTreeMap<FunctionId, Edge>>,
+    pub callees: Vec<SmallMap<FunctionId, Edge>>,
+    pub callers: Vec<SmallMap<FunctionId, Edge>>,
     /// By caller and callee: the part of a call's cost that only passes through on its way round a cycle.
     round_trips: BTreeMap<(FunctionId, FunctionId), f64>,
 }
@@ -40,20 +45,21 @@ impl<'a> Graph<'a> {
     pub fn new(profile: &'a Profile, weights: Weights) -> Self {
         let own: Vec<f64> =
             profile.functions.iter().map(|function| weights.of(&function.costs) as f64).collect();
-        let (mut callees, mut callers) = (
-            vec![BTreeMap::<_, Edge>::new(); own.len()],
-            vec![BTreeMap::<_, Edge>::new(); own.len()],
-        );
-        for call in &profile.calls {
-            let site = call.site;
-            for edge in [
-                callees[site.caller].entry(site.callee).or_default(),
-                callers[site.callee].entry(site.caller).or_default(),
-            ] {
-                edge.calls = edge.calls.saturating_add(call.count);
-                edge.cost += if site.recursive { 0.0 } else { weights.of(&call.costs) as f64 };
+        let edges = |ends: fn(&Call) -> (FunctionId, FunctionId)| {
+            let mut sizes = vec![0; own.len()];
+            profile.calls.iter().for_each(|call| sizes[ends(call).0] += 1);
+            let mut lists: Vec<Vec<_>> = sizes.into_iter().map(Vec::with_capacity).collect();
+            for call in &profile.calls {
+                let cost = if call.site.recursive { 0.0 } else { weights.of(&call.costs) as f64 };
+                lists[ends(call).0].push((ends(call).1, Edge { calls: call.count, cost }));
             }
-        }
+            let add = |sum: &mut Edge, more: &mut Edge| {
+                (sum.calls, sum.cost) = (sum.calls.saturating_add(more.calls), sum.cost + more.cost)
+            };
+            lists.into_iter().map(|list| SmallMap::merging(list, add)).collect()
+        };
+        let callees = edges(|call| (call.site.caller, call.site.callee));
+        let callers = edges(|call| (call.site.callee, call.site.caller));
         let mut graph = Self {
             profile,
             weights,
@@ -70,8 +76,11 @@ impl<'a> Graph<'a> {
             call.site.recursive && cycle[call.site.caller] != cycle[call.site.callee]
         }) {
             let (site, cost) = (call.site, graph.weights.of(&call.costs) as f64);
-            graph.callees[site.caller].entry(site.callee).or_default().cost += cost;
-            graph.callers[site.callee].entry(site.caller).or_default().cost += cost;
+            let edges = [
+                graph.callees[site.caller].get_mut(&site.callee),
+                graph.callers[site.callee].get_mut(&site.caller),
+            ];
+            edges.into_iter().flatten().for_each(|edge| edge.cost += cost);
         }
         graph.total = if graph.is_inferred() {
             graph.totals_from_calls(&cycle)
@@ -87,31 +96,33 @@ impl<'a> Graph<'a> {
     /// More cost enters a function than it has when recursion is unmarked, or when two functions
     /// share a name, as Valgrind's two `(below main)` do. That excess went round a cycle.
     fn find_round_trips(&self) -> BTreeMap<(FunctionId, FunctionId), f64> {
-        let entering = |function: FunctionId| {
-            self.callers[function].values().map(|edge| edge.cost).sum::<f64>()
-        };
+        let entering: Vec<f64> =
+            self.callers.iter().map(|edges| edges.values().map(|edge| edge.cost).sum()).collect();
         let mut excess: Vec<f64> =
-            (0..self.own.len()).map(|function| entering(function) - self.total[function]).collect();
+            (0..self.own.len()).map(|function| entering[function] - self.total[function]).collect();
         let mut roots: Vec<FunctionId> = (0..self.own.len()).collect();
         roots.sort_by(|&a, &b| {
-            (entering(a) > 0.0)
-                .cmp(&(entering(b) > 0.0))
+            (entering[a] > 0.0)
+                .cmp(&(entering[b] > 0.0))
                 .then(self.total[b].total_cmp(&self.total[a]))
         });
-        let (mut trips, mut visited) = (BTreeMap::new(), vec![false; self.own.len()]);
+        let (mut trips, mut visited_at) = (BTreeMap::new(), vec![None; self.own.len()]);
         let mut pending: Vec<(FunctionId, usize)> =
             roots.into_iter().rev().map(|root| (root, 0)).collect();
         let mut path: Vec<FunctionId> = Vec::new();
         while let Some((function, depth)) = pending.pop() {
             path.truncate(depth);
-            if !std::mem::replace(&mut visited[function], true) {
+            if visited_at[function].is_none() {
+                visited_at[function] = Some(depth);
                 path.push(function);
                 let mut onward: Vec<(&FunctionId, &Edge)> =
                     self.callees[function].iter().filter(|(_, edge)| edge.cost > 0.0).collect();
                 onward.sort_by(|a, b| a.1.cost.total_cmp(&b.1.cost));
                 pending.extend(onward.into_iter().map(|(&callee, _)| (callee, depth + 1)));
-            } else if let Some(start) =
-                path.iter().position(|&open| open == function).filter(|_| excess[function] > 0.0)
+            } else if let Some(start) = visited_at[function]
+                && path.get(start) == Some(&function)
+                && depth - start <= DEEPEST
+                && excess[function] > 0.0
             {
                 let cycle: Vec<(FunctionId, FunctionId)> = path[start..]
                     .iter()
@@ -119,7 +130,8 @@ impl<'a> Graph<'a> {
                     .zip(path[start + 1..].iter().copied().chain([function]))
                     .collect();
                 let left = |call: &(FunctionId, FunctionId)| {
-                    self.callees[call.0][&call.1].cost - trips.get(call).unwrap_or(&0.0)
+                    self.callees[call.0].get(&call.1).map_or(0.0, |edge| edge.cost)
+                        - trips.get(call).unwrap_or(&0.0)
                 };
                 let cost = cycle.iter().map(left).fold(excess[function], f64::min);
                 excess[function] -= cost;
@@ -138,10 +150,13 @@ impl<'a> Graph<'a> {
     }
 
     fn totals_from_stacks(&self) -> Vec<f64> {
-        let mut totals = vec![0.0; self.own.len()];
-        for stack in &self.profile.stacks {
-            for &function in stack.frames.iter().collect::<BTreeSet<_>>() {
-                totals[function] += self.weights.of(&stack.costs) as f64;
+        let (mut totals, mut last_in) = (vec![0.0; self.own.len()], vec![None; self.own.len()]);
+        for (index, stack) in self.profile.stacks.iter().enumerate() {
+            let cost = self.weights.of(&stack.costs) as f64;
+            for &function in &stack.frames {
+                if last_in[function].replace(index) != Some(index) {
+                    totals[function] += cost;
+                }
             }
         }
         totals
@@ -309,10 +324,19 @@ impl<'a> Graph<'a> {
     }
 }
 
-#[derive(Default)]
-struct Branch<'a> {
-    costs: Sides<f64>,
-    children: BTreeMap<&'a str, Branch<'a>>,
+/// One side's path. A recorded stack is not copied, so it may have to be read from its end.
+struct Trail<'a> {
+    side: Side,
+    frames: Cow<'a, [FunctionId]>,
+    is_backwards: bool,
+    cost: f64,
+}
+
+impl Trail<'_> {
+    fn at(&self, depth: usize) -> Option<FunctionId> {
+        let from_end = self.frames.len().checked_sub(depth + 1).filter(|_| depth < DEEPEST)?;
+        Some(self.frames[if self.is_backwards { from_end } else { depth }])
+    }
 }
 
 /// One tree of both sides, costliest first, without nodes under the share `detail` on both.
@@ -323,41 +347,54 @@ pub fn tree(
     detail: f64,
     renamed: &BTreeMap<&str, &str>,
 ) -> Vec<TreeNode> {
-    let mut root = Branch::default();
+    let (mut trails, mut wholes) = (Vec::new(), Sides::<f64>::default());
     for (side, graph) in Side::BOTH.into_iter().filter_map(|side| Some((side, graphs[side]?))) {
-        for (path, cost) in graph.paths(direction, detail / 20.0) {
-            root.costs[side] += cost;
-            let mut branch = &mut root;
-            for name in path.into_iter().take(DEEPEST).map(|function| graph.name(function)) {
-                branch = branch
-                    .children
-                    .entry(renamed.get(name).filter(|_| side == Side::Base).unwrap_or(&name))
-                    .or_default();
-                branch.costs[side] += cost;
-            }
-        }
+        let is_backwards = !graph.is_inferred() && direction == Direction::BottomUp;
+        let inferred = graph.is_inferred().then(|| graph.paths(direction, detail / 20.0));
+        let inferred = inferred.into_iter().flatten().map(|(path, cost)| (Cow::Owned(path), cost));
+        let recorded =
+            graph.profile.stacks.iter().map(|stack| {
+                (Cow::Borrowed(&stack.frames[..]), graph.weights.of(&stack.costs) as f64)
+            });
+        trails.extend(inferred.chain(recorded).map(|(frames, cost)| {
+            wholes[side] += cost;
+            Trail { side, frames, is_backwards, cost }
+        }));
     }
+    let name = |trail: &Trail<'_>, depth: usize| {
+        let name = graphs[trail.side]?.name(trail.at(depth)?);
+        Some(renamed.get(name).filter(|_| trail.side == Side::Base).copied().unwrap_or(name))
+    };
     let mut nodes = Vec::new();
-    flatten(&root, 0, detail * root.costs.base.max(root.costs.head), &mut nodes);
+    let least = detail * wholes.base.max(wholes.head);
+    branch(trails.iter().collect(), 0, (&name, least), &mut nodes);
     nodes
 }
 
-fn flatten(branch: &Branch<'_>, depth: u32, least: f64, nodes: &mut Vec<TreeNode>) {
-    let mut children: Vec<(&&str, &Branch<'_>)> = branch
-        .children
-        .iter()
-        .filter(|(_, child)| child.costs.base.max(child.costs.head) >= least)
-        .collect();
-    children.sort_by(|a, b| b.1.costs.head.total_cmp(&a.1.costs.head));
-    for (name, child) in children {
-        nodes.push(TreeNode {
-            name: (*name).into(),
-            depth,
-            base: child.costs.base.round(),
-            head: child.costs.head.round(),
-            is_own: false,
-        });
-        flatten(child, depth + 1, least, nodes);
+type Namer<'a, 'n> = &'a dyn Fn(&Trail<'_>, usize) -> Option<&'n str>;
+
+/// Adds the nodes below the one that `trails` share. What is too small to show is never built.
+fn branch(
+    trails: Vec<&Trail<'_>>,
+    depth: usize,
+    (name, least): (Namer<'_, '_>, f64),
+    nodes: &mut Vec<TreeNode>,
+) {
+    let named = || trails.iter().filter_map(|&trail| Some((name(trail, depth)?, trail)));
+    let mut costs: FxHashMap<&str, Sides<f64>> = FxHashMap::default();
+    named().for_each(|(name, trail)| costs.entry(name).or_default()[trail.side] += trail.cost);
+    let mut shown: Vec<_> =
+        costs.into_iter().filter(|(_, costs)| costs.base.max(costs.head) >= least).collect();
+    shown.sort_by(|a, b| b.1.head.total_cmp(&a.1.head).then(a.0.cmp(b.0)));
+    let mut onward: FxHashMap<&str, Vec<&Trail<'_>>> =
+        shown.iter().map(|(name, _)| (*name, Vec::new())).collect();
+    named()
+        .for_each(|(name, trail)| onward.get_mut(name).into_iter().for_each(|it| it.push(trail)));
+    drop(trails);
+    for (child, Sides { base, head }) in shown {
+        let (base, head) = (base.round(), head.round());
+        nodes.push(TreeNode { name: child.into(), depth: depth as u32, base, head, is_own: false });
+        branch(onward.remove(child).unwrap_or_default(), depth + 1, (name, least), nodes);
     }
 }
 

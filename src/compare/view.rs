@@ -6,8 +6,8 @@ use super::graph::{self, Direction, Graph};
 use crate::diagnostic::{Diagnostic, Result, nearest, quoted};
 use crate::model::function_matches;
 use crate::model::{
-    FunctionId, FunctionRow, LineCost, Metric, Neighbours, Profile, ProfileView, Sides, Unit,
-    Weights, WhatIf,
+    FunctionId, FunctionRow, LineCost, Metric, Neighbours, Profile, ProfileView, Sides, SmallMap,
+    Unit, Weights, WhatIf,
 };
 use crate::stats::{Share, amdahl};
 
@@ -127,7 +127,7 @@ pub fn view(profile: &Profile, instrument: &str, query: &Query) -> Result<Profil
     let mut lines: Vec<_> = profile.lines.iter().filter(|_| has_lines).map(line).collect();
     lines.sort_by(|a, b| b.2.total_cmp(&a.2).then(a.0.cmp(&b.0)));
 
-    let edges = |edges: &BTreeMap<FunctionId, graph::Edge>| {
+    let edges = |edges: &SmallMap<FunctionId, graph::Edge>| {
         let mut rows: Vec<(String, f64, f64)> = edges
             .iter()
             .map(|(&other, edge)| {

@@ -11,8 +11,9 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::model::{CommandLine, shell_words};
 
 const MOST_COMBINATIONS: usize = 1000;
+const MOST_KEYS: usize = 64;
 /// What a line of `list` stands for.
-const ITEM: &str = "item";
+pub const ITEM: &str = "item";
 
 pub type Matrix = BTreeMap<String, Vec<Value>>;
 
@@ -65,12 +66,8 @@ impl BenchEntry {
             };
             rows = rows.into_iter().flat_map(extend).collect();
         }
-        rows.iter()
-            .map(|row| Self {
-                matrix: Matrix::new(),
-                ..self.with(row, |key, value| format!("{key}={value}"))
-            })
-            .collect()
+        let plain = Self { matrix: Matrix::new(), ..self.clone() };
+        rows.iter().map(|row| plain.with(row, |key, value| format!("{key}={value}"))).collect()
     }
 
     /// The entry for one line of its `list`.
@@ -108,9 +105,18 @@ impl BenchEntry {
         entry
     }
 
+    /// The number of its combinations.
+    pub(super) fn size(&self) -> usize {
+        self.matrix.values().fold(1_usize, |size, values| size.saturating_mul(values.len()))
+    }
+
+    pub(super) fn longest_values(&self) -> Vec<(&str, usize)> {
+        let longest = |values: &[Value]| values.iter().map(|it| it.text().len()).max().unwrap_or(0);
+        self.matrix.iter().map(|(key, values)| (key.as_str(), longest(values))).collect()
+    }
+
     pub(super) fn check(&self) -> Result<()> {
-        let size =
-            self.matrix.values().fold(1_usize, |size, values| size.saturating_mul(values.len()));
+        let size = self.size();
         let is_word = |key: &String| {
             !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         };
@@ -118,6 +124,8 @@ impl BenchEntry {
             ("its matrix has an empty list", "give each key a value")
         } else if size > MOST_COMBINATIONS {
             ("its matrix has more than the limit of 1,000 combinations", "use fewer values")
+        } else if self.matrix.len() > MOST_KEYS {
+            ("its matrix has more than the limit of 64 keys", "use fewer keys")
         } else if !self.matrix.keys().all(is_word) {
             ("its matrix has a key that is not one word", "use letters, digits and `_`")
         } else if self

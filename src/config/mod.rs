@@ -6,6 +6,7 @@ mod file;
 mod matrix;
 mod parse;
 mod resolve;
+mod room;
 pub mod starter;
 mod suite;
 mod values;
@@ -13,9 +14,11 @@ mod values;
 use std::path::{Path, PathBuf};
 
 pub use file::{BenchEntry, BrokenBase, Config, Toolchain};
+pub use matrix::ITEM;
 pub use parse::load;
 #[cfg(test)]
 pub use parse::parse;
+pub use room::Room;
 pub use suite::Suite;
 pub use values::{Command, parse_duration, parse_threshold_flag};
 

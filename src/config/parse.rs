@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use super::file::{BenchEntry, Config};
+use super::room::Room;
 use super::suite::Suite;
 use crate::diagnostic::{Context, Diagnostic, Result, nearest, quoted};
 
@@ -80,6 +81,7 @@ fn reworded(message: &str) -> (String, String) {
 fn check(config: &Config) -> Result<()> {
     config.bench.iter().try_for_each(BenchEntry::check)?;
     config.suite.iter().try_for_each(Suite::check)?;
+    Room::after(config)?;
     let mut names = BTreeSet::new();
     if let Some(twice) =
         config.entries().map(|entry| entry.name.0).find(|name| !names.insert(name.clone()))

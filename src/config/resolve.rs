@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::file::{BenchEntry, Config};
 use super::values::{Span, Thresholds};
-use crate::model::{Benchmark, Effort, Limits, Metric, Region, glob_matches};
+use crate::model::{Benchmark, Effort, Limits, Metric, Region, name_matches};
 
 impl Config {
     /// The benchmarks that are known without a build. Limits from `flags` outrank those in the file.
@@ -37,8 +37,12 @@ impl Config {
         if !self.simulation.cache {
             limits.0.remove(&Metric::CYCLES);
         }
-        let overrides =
-            || self.overrides.iter().filter(|each| glob_matches(&each.name.0, &entry.name.0));
+        let matching: Vec<_> = self
+            .overrides
+            .iter()
+            .filter(|each| name_matches(&each.name.0, &entry.name.0))
+            .collect();
+        let overrides = || matching.iter().copied();
         for layer in [&self.thresholds, &entry.thresholds]
             .into_iter()
             .chain(overrides().map(|each| &each.thresholds))
@@ -52,7 +56,7 @@ impl Config {
             _ => Region::Whole,
         };
         // An override that names no single benchmark is the project's rule.
-        let own = overrides().filter(|each| each.name.0 == entry.name.0);
+        let own = overrides().filter(|each| each.name.0 == entry.name.0.trim());
         let own = own.map(|each| &each.thresholds).chain([&entry.thresholds]);
         let nearer = overrides().map(|each| &each.thresholds).chain([&entry.thresholds]);
         let timeout =

@@ -96,6 +96,12 @@ impl Suite {
         own.or_else(|| default().filter(|_| !self.harness.0.has_packages))
     }
 
+    /// The same, for when another suite's folder has the same name.
+    pub fn long_prefix(&self) -> Option<String> {
+        let folder = Some(self.folder().to_string_lossy().into_owned());
+        folder.filter(|folder| self.name.is_none() && !folder.is_empty()).or(self.prefix())
+    }
+
     /// Whether two configs mean one suite by them, whatever their settings.
     pub fn is_same_as(&self, other: &Self) -> bool {
         (self.harness, &self.name, self.folder()) == (other.harness, &other.name, other.folder())

@@ -126,7 +126,7 @@ fn parse_path(text: &str) -> Result<PathBuf, String> {
 }
 
 fn limited_metrics() -> impl Iterator<Item = Metric> + Clone {
-    Metric::gated().filter(|&metric| metric != Metric::SAMPLES)
+    Metric::gated().filter(|metric| !Metric::OF_SAVED_PROFILES.contains(metric))
 }
 
 fn gated_metric(key: &str) -> Result<Metric, String> {

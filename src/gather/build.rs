@@ -70,6 +70,7 @@ pub fn both(checkouts: &Checkouts, options: &Options, progress: Progress<'_>) ->
             }
         }
     }
+    harness::tell_apart(&mut targets);
     builder.note_compilers(&targets, &mut builds.sides)?;
     Ok(Products { targets, builds, started })
 }
@@ -197,8 +198,10 @@ impl Builder<'_> {
             && let Some((Made { mut targets, .. }, footprint)) =
                 workspace.restore_build(key, has_all)?
         {
-            targets
-                .retain(|target| is_selected(target.suite) && narrowing.may_select(&target.name));
+            // One that has a long name may be needed to tell that its namesake goes by its own.
+            targets.retain(|it| {
+                is_selected(it.suite) && (it.long_name.is_some() || narrowing.may_select(&it.name))
+            });
             let subject = &format!("the build of {side} ({})", revision.label());
             (self.progress)(Event::Step { verb: "Reusing", subject });
             return Ok((targets, Built { is_cached: true, footprint, ..Built::default() }));

@@ -150,7 +150,13 @@ impl<'a> Launcher<'a> {
                     .evidence(finished.last_words(12)));
             }
         }
-        let process = Process { timeout, ..self.process_of(member)? };
+        // Valgrind only pretends to raise this limit, which also sizes the stacks of threads.
+        let stack_bytes = Side::BOTH
+            .into_iter()
+            .filter_map(|side| member.log.warm_up(side)?.conduct.stack_bytes)
+            .max()
+            .filter(|_| is_simulated);
+        let process = Process { timeout, stack_bytes, ..self.process_of(member)? };
         instrument(&Run { benchmark, process, seed, folder: &self.new_folder()? })
     }
 

@@ -5,17 +5,17 @@ use std::collections::BTreeSet;
 use super::build::of_its_own;
 use super::launcher::{Launcher, Member};
 use super::{Event, stale_build};
-use crate::config::{BenchEntry, Config};
+use crate::config::{BenchEntry, Config, ITEM, Room};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::harness::{self, Item, Order, Target};
 use crate::instrument::callgrind::Callgrind;
 use crate::instrument::{Counter, Run, native};
 use crate::model::{Benchmark, Limits, Marks, Region, Side};
 use crate::plan::{Listing, Rules};
-use crate::sys::process::Process;
 
 const MOST_NAMES: usize = 10_000;
-const MOST_BYTES: usize = 4 << 20;
+/// More than the most names of the greatest length.
+const MOST_BYTES: usize = 16 << 20;
 
 /// Each side's benchmarks, as its own config defines them. `flags` are the command line's limits.
 pub fn of_sides(launcher: &Launcher<'_>, rules: &Rules, flags: &Limits) -> Result<Listing> {
@@ -31,8 +31,9 @@ pub fn of_sides(launcher: &Launcher<'_>, rules: &Rules, flags: &Limits) -> Resul
         (launcher.progress)(Event::Step { verb: "Listing", subject: side.name() });
         launcher.activate(side)?;
         let config = &rules.configs[side];
+        let room = &mut Room::after(config)?;
         for entry in config.entries().filter(BenchEntry::is_listed_late) {
-            match of_entry(launcher, config, &entry, flags) {
+            match of_entry(launcher, (config, room), &entry, flags) {
                 Ok(found) => listing.benchmarks[side]
                     .extend(found.into_iter().map(|each| Benchmark { is_found: true, ..each })),
                 Err(problem) => {
@@ -52,7 +53,7 @@ pub fn of_sides(launcher: &Launcher<'_>, rules: &Rules, flags: &Limits) -> Resul
             match target
                 .obstacle
                 .clone()
-                .map_or_else(|| of_target(launcher, config, target, flags), Err)
+                .map_or_else(|| of_target(launcher, (config, room), target, flags), Err)
             {
                 Ok((found, repeated)) => {
                     listing.benchmarks[side].extend(found);
@@ -88,7 +89,7 @@ fn repeats<'a>(names: impl Iterator<Item = &'a String>) -> impl Iterator<Item = 
 /// Also gives the names that it lists more than once.
 fn of_target(
     launcher: &Launcher<'_>,
-    config: &Config,
+    (config, room): (&Config, &mut Room),
     target: &Target,
     flags: &Limits,
 ) -> Result<(Vec<Benchmark>, Vec<String>)> {
@@ -102,10 +103,8 @@ fn of_target(
     };
     let list = |only: &[Item<'_>]| {
         launcher.run(Member::new(&benchmark("")), 1, false, |run| {
-            let process = Process {
-                keep_bytes: MOST_BYTES,
-                ..launcher.instructed(run, protocol, Order::List, only)?
-            };
+            let process =
+                launcher.instructed(run, protocol, Order::List, only)?.printing_at_most(MOST_BYTES);
             let native = native::execute(launcher.toolbox, &Run { process, ..*run }, &[], 1)?;
             Ok((run.folder.to_owned(), native.finished.stdout.start))
         })
@@ -116,12 +115,14 @@ fn of_target(
             .or_help(format!("check that `{}` works", target.by_hand))
     })?;
     let repeated = repeats(ids.iter()).map(|id| target.name_of(id)).collect();
-    Ok((distinct(ids, "it has no benchmark")?.iter().map(|id| benchmark(id)).collect(), repeated))
+    let ids = distinct(ids, "it has no benchmark")?;
+    make_room(room, &suite.entry(target.name.clone(), target.by_hand.clone()), &ids)?;
+    Ok((ids.iter().map(|id| benchmark(id)).collect(), repeated))
 }
 
 fn of_entry(
     launcher: &Launcher<'_>,
-    config: &Config,
+    (config, room): (&Config, &mut Room),
     entry: &BenchEntry,
     flags: &Limits,
 ) -> Result<Vec<Benchmark>> {
@@ -132,7 +133,7 @@ fn of_entry(
             &list.0,
             Member::new(&benchmark).timeout(false),
         )?;
-        let output = process.read().map_err(|problem| {
+        let output = process.printing_at_most(MOST_BYTES).read().map_err(|problem| {
             problem.during("its `list` failed").or_help("run that command by hand")
         })?;
         let items = output
@@ -142,9 +143,10 @@ fn of_entry(
             .filter(|line| !line.is_empty())
             .map(str::to_owned);
         let found = distinct(items.take(MOST_NAMES + 1).collect(), "its `list` printed no name")?;
+        make_room(room, entry, &found)?;
         return Ok(found
             .iter()
-            .map(|item| of_entry(launcher, config, &entry.with_item(item), flags))
+            .map(|item| of_entry(launcher, (config, room), &entry.with_item(item), flags))
             .collect::<Result<Vec<_>>>()?
             .concat());
     }
@@ -158,7 +160,14 @@ fn of_entry(
         region: Region::Requests(requests, Some(label.clone())),
         ..config.benchmark(&entry.with_item(label), flags)
     };
-    Ok(distinct(labels.into_keys().collect(), "it dumped no label")?.iter().map(labelled).collect())
+    let labels = distinct(labels.into_keys().collect(), "it dumped no label")?;
+    make_room(room, entry, &labels)?;
+    Ok(labels.iter().map(labelled).collect())
+}
+
+fn make_room(room: &mut Room, entry: &BenchEntry, items: &[String]) -> Result<()> {
+    let mean = items.iter().map(String::len).sum::<usize>().div_ceil(items.len());
+    room.take(entry, items.len(), &[(ITEM, mean)])
 }
 
 fn distinct(mut names: Vec<String>, if_empty: &str) -> Result<Vec<String>> {

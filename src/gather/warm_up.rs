@@ -89,7 +89,8 @@ pub fn run(
                     first_pace: first_paces.get(&id(&member)).copied(),
                     can_stay: launcher
                         .protocol(member.benchmark)
-                        .is_some_and(|it| it.facts().can_stay),
+                        .is_some_and(|it| it.facts().can_stay)
+                        && batch.is_none_or(|it| it.routine.most_iterations.is_none()),
                     writes_files,
                     printed,
                     conduct: conduct.clone(),
@@ -231,6 +232,7 @@ fn conduct(
     let is_plain = member.benchmark.region == Region::Whole;
     Conduct {
         is_traced,
+        stack_bytes: trace.stack_bytes,
         has_threads: trace.has_threads,
         has_children: trace.has_children,
         has_more_programs: trace.has_more_programs,

@@ -47,6 +47,12 @@ static int counting, open_regions, region_lock;
 static uint64_t regions, opened_at, closed_at, elapsed, waited_before;
 // The kernel's account of this thread, if its wait for a core is to be left out.
 static int schedule = -1;
+static uint64_t left_out;
+
+// What the harness has said of the routine. With no limit on its calls, `allowed` is 0.
+enum { OWN_TIMER = 1, UNTIMED_WORK = 2, DEFERS_WORK = 4 };
+static unsigned traits;
+static uint64_t allowed, measured_if_few, own_time;
 
 // Valgrind knows this sequence, which does nothing on a real CPU.
 static inline __attribute__((always_inline)) void request(uintptr_t code, const void *argument) {
@@ -96,7 +102,9 @@ static __attribute__((noinline)) void start_clock(void) {
 static __attribute__((noinline)) void stop_clock(void) {
   closed_at = now();
   uint64_t span = closed_at - opened_at, waited = schedule >= 0 && span > BRIEF ? newly_waited() : 0;
-  elapsed += waited < span ? span - waited : span;
+  if (waited >= span) waited = 0;
+  elapsed += span - waited;
+  left_out += waited;
 }
 
 // Several threads may be inside at once; the region lasts from the first start to the last stop.
@@ -118,6 +126,26 @@ void perfgate_region_stop(void) {
   }
   __atomic_store_n(&region_lock, 0, __ATOMIC_RELEASE);
 }
+
+// For before each benchmark is offered: the calls that it asks for, if it fixes them. Where
+// it runs as asked, its routine makes the warm-up calls itself.
+void perfgate_calls(uint64_t warm_up, uint64_t measured) {
+  enum { FEW = 10 };
+  allowed = warm_up + measured;
+  measured_if_few = allowed <= FEW ? measured : 0;
+}
+
+// Whether the routine gets one batch, which is just what its benchmark asks for.
+int perfgate_runs_as_asked(void) { return measured_if_few != 0; }
+
+// For after a region of a routine that times itself. This then stands in for the region's time.
+void perfgate_own_time(uint64_t nanoseconds) {
+  traits |= OWN_TIMER;
+  own_time += nanoseconds;
+}
+
+// The routine returns work that nothing runs, such as a coroutine.
+void perfgate_defers_work(void) { traits |= DEFERS_WORK; }
 
 static int open_own(const char *name, int flags) {
   char path[4200];
@@ -174,18 +202,28 @@ static uint64_t own_status(int number) {
   return field ? strtoull(field, NULL, 10) : UINT64_MAX;
 }
 
-// For after a first batch. A routine that waits behind its own threads or children is really slower.
+// Known after a first batch. A routine that waits behind its own threads or children is really slower.
+static int is_sequential(void) {
+  return getenv("PERFGATE_SEQUENTIAL") && own_status(THREADS) == 1 && own_status(CHILDREN_FAULTS) == 0;
+}
+
 static void leave_out_waiting(void) {
-  if (getenv("PERFGATE_SEQUENTIAL") && own_status(THREADS) == 1 && own_status(CHILDREN_FAULTS) == 0)
-    schedule = open("/proc/thread-self/schedstat", 0, 0);
+  if (is_sequential()) schedule = open("/proc/thread-self/schedstat", 0, 0);
 }
 
 // Returns the whole call's time, which includes the routine's own set-up.
 static uint64_t batch(Routine routine, void *context, uint64_t iterations) {
   uint64_t start = now();
-  elapsed = regions = 0;
+  elapsed = regions = own_time = left_out = 0;
   if (routine(context, iterations)) _exit(1);
-  return now() - start;
+  uint64_t whole = now() - start;
+  if (traits & OWN_TIMER) {
+    // A routine that times all of itself still has to read its clock.
+    enum { READING = 1000 };
+    if (elapsed > own_time + own_time / 100 + READING) traits |= UNTIMED_WORK;
+    elapsed = own_time;
+  }
+  return whole;
 }
 
 // Until it is asked for no iterations.
@@ -209,33 +247,44 @@ static void stay(Routine routine, void *context, int index, unsigned seconds) {
   }
 }
 
+static uint64_t least(uint64_t one, uint64_t other) { return one < other ? one : other; }
+
 static void measure(Routine routine, void *context, uint64_t iterations, int index) {
   enum { SET_NAME = 15, MILLISECOND = 1000000 };
-  uint64_t whole = 0;
-  if (task() == PACE) {
+  // A routine may use up its input, so it is never called more often than its benchmark asks.
+  uint64_t whole = 0, calls = allowed ? allowed : UINT64_MAX;
+  uint64_t most = measured_if_few ? measured_if_few : calls - calls / 10;
+  iterations = measured_if_few ? measured_if_few : least(iterations, most);
+  if (task() == PACE && measured_if_few) {
+    batch(routine, context, iterations);
+  } else if (task() == PACE) {
     batch(routine, context, 1);
+    // Anything is slow the first time.
+    traits &= ~(unsigned)UNTIMED_WORK;
     uint64_t once = batch(routine, context, iterations = 1);
-    while (regions && elapsed < MILLISECOND / 2 && whole < 10 * MILLISECOND && iterations < 100000000) {
+    for (calls -= 2; regions && elapsed < MILLISECOND / 2 && whole < 10 * MILLISECOND; calls -= iterations) {
+      if (iterations >= 100000000 || 4 * iterations > calls) break;
       whole = batch(routine, context, iterations *= 4);
       whole = whole > once ? whole - once : 0;
     }
   } else if (task() == COUNT) {
     // Simulation starts with empty caches. A long routine hardly notices; a short one warms them.
-    if (iterations == 1) batch(routine, context, 1);
+    if (iterations == 1 && !measured_if_few) batch(routine, context, 1);
     request(START_INSTRUMENTATION, NULL);
-    if (iterations > 1) batch(routine, context, iterations);
+    if (iterations > 1 && !measured_if_few) batch(routine, context, least(iterations, calls - iterations));
     snprintf(label, sizeof label, "perfgate %d", index);
     counting = 1;
     batch(routine, context, iterations);
   } else {
-    batch(routine, context, iterations / 10 + 1);
+    if (!measured_if_few) batch(routine, context, least(iterations / 10 + 1, calls - iterations));
     leave_out_waiting();
     // Samples carry this name, which tells them from set-up's.
     prctl(SET_NAME, "perfgate-timed");
     batch(routine, context, iterations);
+    if (!is_sequential() && !(traits & OWN_TIMER)) elapsed += left_out;
   }
-  REPORT("%s %d %llu %llu %llu\n", regions ? "done" : "empty", index, (unsigned long long)iterations,
-         (unsigned long long)elapsed, (unsigned long long)whole);
+  REPORT("%s %d %llu %llu %llu %llu %u\n", regions ? "done" : "empty", index, (unsigned long long)iterations,
+         (unsigned long long)elapsed, (unsigned long long)whole, (unsigned long long)(allowed ? most : 0), traits);
   _exit(0);
 }
 
@@ -252,7 +301,11 @@ int perfgate_drive(const char *id, Routine routine, void *context) {
   char text[ID_BYTES], *line, *rest;
   int index, status = 0;
   tidy(id, text);
+  // One more than perfgate takes, so that it can say so.
+  enum { MOST_NAMES = 10001 };
+  static int listed;
   if (task() == LIST) REPORT("name %s\n", text);
+  if (task() == LIST && ++listed == MOST_NAMES) _exit(0);
   if (!task() || task() == LIST || !(line = find(text, &index))) return task();
   uint64_t iterations = strtoull(line, &rest, 10);
   REPORT("began %d\n", index);

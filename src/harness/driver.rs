@@ -8,7 +8,7 @@ use std::path::Path;
 
 use super::{Item, Lister, Order, Outcome, Protocol, ProtocolFacts};
 use crate::diagnostic::{Context, Diagnostic, Result};
-use crate::model::{Batch, Marks};
+use crate::model::{Batch, Marks, Routine, Timekeeper};
 use crate::sys::files;
 use crate::sys::process::{Exit, Process};
 
@@ -63,10 +63,11 @@ impl Protocol for Driver {
             };
             outcomes[index] = match (word, &numbers[1..]) {
             ("began", _) => Outcome::Unfinished,
-            ("done", &[iterations, inside, whole]) => Outcome::Done(Batch {
+            ("done", &[iterations, inside, whole, most, traits]) => Outcome::Done(Batch {
                 iterations,
                 nanoseconds: inside.max(1) as f64,
                 whole_nanoseconds: whole.max(inside) as f64,
+                routine: routine(most, traits),
             }),
             ("empty", _) => {
                 Outcome::Failed(Diagnostic::new("it gave its harness no routine to measure").help(
@@ -89,6 +90,17 @@ impl Protocol for Driver {
     fn label(&self, index: usize) -> String {
         format!("perfgate {index}")
     }
+}
+
+/// The bits of `traits` are the driver's.
+fn routine(most_iterations: u64, traits: u64) -> Routine {
+    let [own_timer, untimed_work, defers_work] = [1, 2, 4].map(|bit| traits & bit != 0);
+    let timer = match (own_timer, untimed_work) {
+        (false, _) => Timekeeper::Harness,
+        (true, false) => Timekeeper::OwnForAll,
+        (true, true) => Timekeeper::OwnForPart,
+    };
+    Routine { most_iterations: Some(most_iterations).filter(|&most| most > 0), timer, defers_work }
 }
 
 fn results(folder: &Path) -> String {

@@ -5,14 +5,14 @@ pub mod driver;
 mod google;
 mod pytest;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::config::Suite;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::model::{Batch, HarnessFacts, Marks};
+use crate::model::{Batch, HarnessFacts, Marks, Side, Sides};
 use crate::sys::process::Process;
 
 /// The first is the default.
@@ -103,6 +103,9 @@ pub enum Outcome {
 pub struct Target {
     /// Starts the name of each of its benchmarks.
     pub name: String,
+    /// With its whole path, for when another target has the same name.
+    #[serde(default)]
+    pub long_name: Option<String>,
     /// Its place among the suites.
     pub suite: usize,
     pub command: Vec<String>,
@@ -113,6 +116,22 @@ pub struct Target {
     pub by_hand: String,
     /// Why it cannot be driven.
     pub obstacle: Option<Diagnostic>,
+}
+
+/// Gives long names to targets that share a name. That holds on both sides, so that a target is
+/// still compared when the change adds or removes its namesake.
+pub fn tell_apart(targets: &mut Sides<Vec<Target>>) {
+    let mut shared = BTreeSet::new();
+    for side in Side::BOTH {
+        let mut seen = BTreeSet::new();
+        let names = targets[side].iter().map(|target| &target.name);
+        shared.extend(names.filter(|name| !seen.insert(*name)).cloned());
+    }
+    for target in targets.base.iter_mut().chain(&mut targets.head) {
+        if let Some(long) = target.long_name.clone().filter(|_| shared.contains(&target.name)) {
+            target.name = long;
+        }
+    }
 }
 
 /// What a target is told to do.

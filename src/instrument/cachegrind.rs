@@ -2,12 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use super::callgrind::strings;
 use super::{Count, Counter, Counting, Run, Tool, Toolbox, callgrind, valgrind};
 use crate::diagnostic::Result;
 use crate::model::{Caveat, CaveatKind, InstrumentFacts, Method, Profile};
 use crate::sys::elf;
 
 const NAME: &str = "cachegrind";
+/// A smaller share hardly dilutes a change, and Callgrind takes any count again that moved.
+const MOST_UNWEIGHED: f64 = 0.02;
 
 pub struct Cachegrind;
 
@@ -29,7 +32,14 @@ impl Counter for Cachegrind {
             // The launcher's own `exec` is the first.
             [only] if only.depth == 1 && gaps.is_empty() => {
                 let files = vec![only.path.clone()];
-                callgrind::counted(self.read(&files)?, files)
+                let mut count = callgrind::counted(self.read(&files)?, files)?;
+                if strings::share_at_most(&count.profile, settings.programs) > MOST_UNWEIGHED {
+                    let message = "Cachegrind gives no addresses, so `rep` cannot be weighed";
+                    count
+                        .gaps
+                        .push(Caveat::new(CaveatKind::StringInstructions, message).blinding());
+                }
+                Ok(count)
             }
             _ => {
                 let gap = Caveat::new(

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
-use super::formats::Format;
+use super::formats::{Format, MAX_LINE_BYTES};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::model::Profile;
 
@@ -46,12 +46,15 @@ fn read(path: &Path) -> Result<Saved> {
 }
 
 fn decode(plain: impl Read + Send) -> Result<Saved> {
-    let mut text = encoding_rs_io::DecodeReaderBytesBuilder::new()
+    let text = encoding_rs_io::DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
         .strip_bom(true)
         .build(plain);
-    let mut start = Vec::new();
+    let (mut text, mut start) = (BufReader::new(text), Vec::new());
     text.by_ref().take(BUFFER_BYTES as u64).read_to_end(&mut start).context("cannot read it")?;
+    // A folded stack is known only by its end.
+    let mut rest_of_line = text.by_ref().take(MAX_LINE_BYTES as u64 + 1);
+    rest_of_line.read_until(b'\n', &mut start).context("cannot read it")?;
     let whole = start.as_slice().chain(text);
     if start.starts_with(b"PERFILE2") {
         return Ok(Saved {

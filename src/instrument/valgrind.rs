@@ -13,13 +13,16 @@ use std::process::ExitCode;
 use super::{Run, Toolbox, conditions};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::model::{Caveat, CaveatKind, Gap};
-use crate::sys::files;
 use crate::sys::process::{self, Leftovers, Process};
+use crate::sys::{elf, files};
 
 pub const LAUNCHER: &str = "perfgate-valgrind";
 const REAL: &str = "valgrind";
+/// Only reserved. Valgrind would allow 16 MiB at most, whatever limit a program sets for itself.
+const LARGE_STACK: &str = "--main-stacksize=8589934592";
 const INSTALL: &str = "install it: `sudo apt-get install valgrind`";
 pub const UNREADABLE: &str = "use a newer Valgrind; or link without mold, and build with `-gdwarf-4` and uncompressed debug sections";
+const IF_ONLY_SIMULATED: &str = "simulated runs take 20 to 100 times as long, so lift any timeout or watchdog of its own, and set `timeout` instead; otherwise run it under `valgrind --trace-children=yes`";
 
 pub struct Valgrind {
     pub version: String,
@@ -101,7 +104,7 @@ fn files_of_images(folder: &Path, mark: &str) -> Result<Vec<Image>> {
     Ok(images)
 }
 
-/// The launcher's whole job: rename the outputs and add a runtime's flags, then become the real Valgrind.
+/// The launcher's whole job: rename the outputs and add a program's own flags, then become the real Valgrind.
 pub fn relaunch(launcher: &Path) -> ExitCode {
     let mut args: Vec<OsString> = std::env::args_os().skip(1).collect();
     for option in args.iter_mut().take_while(|arg| arg.as_encoded_bytes().starts_with(b"-")) {
@@ -110,8 +113,14 @@ pub fn relaunch(launcher: &Path) -> ExitCode {
         }
     }
     if let Some(at) = args.iter().position(|arg| !arg.as_encoded_bytes().starts_with(b"-")) {
-        let flags = conditions::runtime_flags(Path::new(&args[at]));
+        let program = PathBuf::from(&args[at]);
+        let flags = conditions::runtime_flags(&program);
         args.splice(at + 1..at + 1, flags.into_iter().map(OsString::from));
+        // Options are handed down to each new program, and a 32-bit one has no room for this.
+        let handed_down = args[..at].iter().filter(|option| *option != LARGE_STACK).cloned();
+        let stack = (!elf::is_32_bit(&program)).then(|| LARGE_STACK.into());
+        let options: Vec<OsString> = handed_down.chain(stack).collect();
+        args.splice(..at, options);
     }
     // Valgrind delivers signals late, so a `-pg` program's last tick can come after its handler is gone.
     // SAFETY: ignoring a signal installs no code.
@@ -178,7 +187,7 @@ pub fn simulate(
         {
             Err(trap)
         }
-        (_, Some(failure)) => Err(failure.during("under Valgrind")),
+        (_, Some(failure)) => Err(failure.during("under Valgrind").or_help(IF_ONLY_SIMULATED)),
         _ => Ok(lost_process(run.folder, &log)?.into_iter().collect()),
     }
 }

@@ -402,7 +402,7 @@ fn apply(
     } else if finding.result.status == DriftStatus::Inconclusive && finding.may_add() {
         benchmark.status = benchmark.status.min(Status::Inconclusive);
     }
-    benchmark.drift.get_or_insert_with(|| finding.result.clone());
+    benchmark.drift.get_or_insert_with(|| finding.result.clone().into());
 }
 
 /// A benchmark that passed its own limit was not explained, but one that was confirmed is.
@@ -417,6 +417,8 @@ fn borrow_explanation(
     }
     if let Some(result) = confirmed.metric(metric) {
         let ungated = || MetricResult { status: None, limit: None, ..result.clone() };
-        benchmark.metrics.entry(metric.key.into()).or_insert_with(ungated);
+        if benchmark.metric(metric).is_none() {
+            benchmark.metrics.insert(metric.key.into(), ungated());
+        }
     }
 }

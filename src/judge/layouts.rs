@@ -129,7 +129,7 @@ pub fn judge(built: &Layout, others: &[Layout]) -> Report {
                 result.caveats.push(caveat(format!(
                     "; the {rises} as built is gone in {layouts}, and the figures are from one of those"
                 )));
-                result.metrics.extend(other.metrics.clone());
+                other.metrics.iter().for_each(|(key, it)| result.metrics.insert(key.clone(), it.clone()));
                 (result.diagnosis, result.explanation) = (None, None);
                 result.status = result.worst_gated().unwrap_or(Status::Regressed);
                 for obligation in report.obligations.iter_mut().filter(|it| it.benchmark == before.name) {

@@ -10,6 +10,7 @@ mod draws;
 pub mod drift;
 mod ends;
 mod footing;
+mod intent;
 pub mod layouts;
 mod merge;
 mod pairs;

@@ -1,12 +1,13 @@
 //! Whether a counter saw all of a benchmark's work, and whose doing it is if not.
 
 use super::draws::Draws;
+use super::intent;
 use super::subject::Subject;
 use crate::compare::{counts, traps};
 use crate::diagnostic::some_of;
 use crate::model::{
     Caveat, CaveatKind, Gap, Metric, Region, RegionShape, Request, SCREENING_DRAWS, Side, Sides,
-    Task,
+    Task, Timekeeper,
 };
 
 pub enum Sight {
@@ -21,7 +22,10 @@ pub enum Sight {
 pub fn of(subject: Subject<'_>, draws: &Draws<'_>) -> (Sight, Vec<Caveat>) {
     let gaps: Sides<Vec<Gap>> = Sides::from_fn(|side| {
         let own = draws.taken[side].iter().flat_map(|draw| draw.gaps.iter().cloned());
-        own.chain(clock_bound(subject, draws, side)).collect()
+        // Near the line, chance decides whether a routine's own timer is seen to leave work out.
+        let times_itself = subject.log.routine(side).timer != Timekeeper::Harness;
+        let untimed = intent::partly_timed(subject).filter(|_| times_itself).map(Caveat::blinding);
+        untimed.into_iter().chain(own).chain(clock_bound(subject, draws, side)).collect()
     });
     let has = |gaps: &[Gap], kind: &CaveatKind| gaps.iter().any(|gap| gap.caveat.kind == *kind);
     // One that comes and goes may be missing from base by chance.
@@ -29,6 +33,7 @@ pub fn of(subject: Subject<'_>, draws: &Draws<'_>) -> (Sight, Vec<Caveat>) {
         CaveatKind::ClockBound => {
             draws.taken.base.iter().all(|draw| traps::watches_clock(draw) < 2)
         }
+        CaveatKind::OwnTimer => !has(&gaps.base, &CaveatKind::OwnTimer),
         kind => {
             !has(&gaps.base, kind)
                 && draws.taken.head.iter().take(SCREENING_DRAWS).all(|draw| has(&draw.gaps, kind))

@@ -5,7 +5,7 @@
 use super::draws::Draws;
 use super::footing::{self, Absence};
 use super::subject::{Fault, Showing, Subject};
-use super::{budgets, counts, pairs, provenance};
+use super::{budgets, counts, intent, pairs, provenance};
 use crate::model::{Finding, InstrumentFacts, Method, Proof, Request, Side, Status, Task};
 
 #[derive(Default)]
@@ -69,7 +69,9 @@ fn measurements(subject: Subject<'_>) -> (Showing<'_>, Option<Proof>) {
     let counted = |has_moved: bool| {
         let each = instruments(subject, Method::Draws)
             .map(|counter| counts::weigh(subject, counter, has_moved));
-        each.fold(Showing::default(), Showing::and)
+        let mut counts = each.fold(Showing::default(), Showing::and);
+        intent::excuse_counts(subject, &mut counts);
+        counts
     };
     let mut showing = counted(false);
     if showing.needs.is_empty() {
@@ -90,6 +92,7 @@ fn measurements(subject: Subject<'_>) -> (Showing<'_>, Option<Proof>) {
             showing = showing.and(budgets::weigh(subject, &draws));
         }
     }
+    intent::allow_for_deferred_work(subject, &mut showing);
     (showing, None)
 }
 

@@ -47,6 +47,11 @@ impl ProfileBuilder {
         !self.skips_lines
     }
 
+    /// Without the calls that its stacks imply.
+    pub fn so_far(&self) -> &Profile {
+        &self.profile
+    }
+
     pub fn event_count(&self) -> usize {
         self.profile.events.len()
     }

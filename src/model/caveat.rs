@@ -33,6 +33,9 @@ pub enum CaveatKind {
     CpuDispatch,
     ShortBatch,
     UnderFloor,
+    OwnTimer,
+    DeferredWork,
+    StringInstructions,
     // Why an obligation was not judged.
     BrokenBase,
     UndrivenTarget,

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Batch, Builds, Caveat, Ending, ForeignFile, Language, Measurement, Metric, Recording,
+    Batch, Builds, Caveat, Ending, ForeignFile, Language, Measurement, Metric, Recording, Routine,
     ShortBatches, Side, Sides,
 };
 use crate::diagnostic::{Diagnostic, Result};
@@ -156,6 +156,8 @@ pub struct Conduct {
     /// Those whose interpreters ran.
     pub languages: Vec<Language>,
     pub endings: BTreeSet<Ending>,
+    /// The highest limit on the stack that one of its programs started with.
+    pub stack_bytes: Option<u64>,
     /// The project's executables and libraries.
     pub programs: Vec<PathBuf>,
     /// One of those may make Callgrind's client requests.
@@ -300,6 +302,10 @@ impl Log {
         Side::BOTH.into_iter().all(|side| self.warm_up(side).is_some_and(shows))
     }
 
+    pub fn routine(&self, side: Side) -> Routine {
+        self.warm_up(side).and_then(|it| it.pace).map(|it| it.routine).unwrap_or_default()
+    }
+
     /// The least time that an iteration takes on either side, and the most with its set-up.
     fn pace(&self) -> Option<(f64, f64)> {
         let batches = Side::BOTH.into_iter().filter_map(|side| self.warm_up(side)?.pace);
@@ -311,7 +317,9 @@ impl Log {
     /// How many of a harness's iterations are timed together, on both sides alike.
     pub fn timed_iterations(&self) -> Option<u64> {
         let (fastest, slowest) = self.pace()?;
-        Some((BATCH_NS / fastest).ceil().min(LONGEST_BATCH_NS / slowest).clamp(1.0, 1e9) as u64)
+        let wanted = (BATCH_NS / fastest).ceil().min(LONGEST_BATCH_NS / slowest).clamp(1.0, 1e9);
+        let allowed = Side::BOTH.into_iter().filter_map(|side| self.routine(side).most_iterations);
+        Some(allowed.fold(wanted as u64, u64::min))
     }
 
     /// The iterations of a short batch and the pairs of a round, if both sides can stay resident.

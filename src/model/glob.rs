@@ -5,6 +5,12 @@ pub fn glob_matches(pattern: &str, text: &str) -> bool {
     pattern == text || wildmatch::WildMatch::new(pattern).matches(text)
 }
 
+/// Configs, labels and trailers drop the spaces that a harness may leave at the end of a name.
+pub fn name_matches(pattern: &str, name: &str) -> bool {
+    let trimmed = name.trim_end();
+    glob_matches(pattern, name) || (trimmed != name && glob_matches(pattern, trimmed))
+}
+
 /// A function matches by its whole name, without its parameters, by the path that its source gives
 /// it, or by the last segments of either.
 pub fn function_matches(pattern: &str, name: &str) -> bool {

@@ -63,6 +63,27 @@ pub struct Batch {
     pub nanoseconds: f64,
     /// With the set-up that each iteration has.
     pub whole_nanoseconds: f64,
+    pub routine: Routine,
+}
+
+/// What a harness's routine asks for, and what it was seen to do.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Routine {
+    /// In one process. It may use up its input.
+    pub most_iterations: Option<u64>,
+    pub timer: Timekeeper,
+    /// It returns work for its caller to run, such as a coroutine, and nothing does.
+    pub defers_work: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Timekeeper {
+    #[default]
+    Harness,
+    /// The routine times itself, and all that it does.
+    OwnForAll,
+    /// It leaves some of what it does out of that.
+    OwnForPart,
 }
 
 impl Batch {
@@ -105,21 +126,6 @@ pub struct Recording {
 }
 
 impl Recording {
-    /// A saved profile, whose samples may stand for unequal periods, as so many equal ones.
-    pub fn weighted(profile: &Profile) -> Self {
-        let weights =
-            profile.event_weights(profile.sampled_event().0).zip(profile.weights(Metric::SAMPLES));
-        let mut equal = Profile { stacks: Vec::new(), ..profile.clone() };
-        let Some((periods, samples)) = weights else {
-            return Self { profile: equal, period_ns: 1.0, repeats: 1 };
-        };
-        let period_ns =
-            (profile.total(&periods) as f64 / (profile.total(&samples) as f64).max(1.0)).max(1.0);
-        equal.functions.iter_mut().for_each(|function| {
-            function.costs[0] = (periods.of(&function.costs) as f64 / period_ns).round() as i64
-        });
-        Self { profile: equal, period_ns, repeats: 1 }
-    }
     /// The time in one run that `samples` stand for.
     pub fn nanoseconds(&self, samples: u64) -> f64 {
         samples as f64 * self.period_ns / f64::from(self.repeats)

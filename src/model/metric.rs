@@ -102,6 +102,8 @@ impl Metric {
         ..simulated("allocated_bytes", "allocated bytes", &[("bytes", 1)])
     };
     pub const SAMPLES: Metric = simulated("samples", "samples", &[("samples", 1)]);
+    /// Whatever a saved Callgrind file counts in place of instructions.
+    pub const COST: Metric = simulated("cost", "cost", &[("cost", 1)]);
 
     pub const TIME: Metric = Metric {
         floor: Floor::Configured,
@@ -131,8 +133,10 @@ impl Metric {
     pub const BRANCH_MISS_RATE: Metric =
         native("branch_miss_rate", "branch miss rate", Unit::Fraction);
 
-    /// Samples come only from saved profiles, where they take the limit on time.
-    const GATED: [Metric; 8] = [
+    /// These take the limits on time and on instructions, and have none of their own.
+    pub const OF_SAVED_PROFILES: [Metric; 2] = [Self::SAMPLES, Self::COST];
+
+    const GATED: [Metric; 9] = [
         Self::INSTRUCTIONS,
         Self::CYCLES,
         Self::BRANCH_MISSES,
@@ -141,6 +145,7 @@ impl Metric {
         Self::TIME,
         Self::PEAK_MEMORY,
         Self::SAMPLES,
+        Self::COST,
     ];
 
     pub const SIMULATED_DETAILS: [Metric; 9] = [

@@ -1,11 +1,9 @@
 //! What was found out about one benchmark.
 
-use std::collections::BTreeMap;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{Caveat, DriftResult, Explanation, Metric, Sides, Unit};
+use super::{Caveat, DriftResult, Explanation, Metric, Sides, SmallMap, Unit};
 use crate::diagnostic::Diagnostic;
 use crate::stats::Interval;
 
@@ -72,12 +70,12 @@ pub struct BenchmarkResult {
     #[serde(default)]
     pub reason: Option<String>,
     #[serde(default)]
-    pub metrics: BTreeMap<String, MetricResult>,
+    pub metrics: SmallMap<String, MetricResult>,
     #[serde(default)]
     pub budgets: Vec<BudgetResult>,
     /// The change since the anchor.
     #[serde(default)]
-    pub drift: Option<DriftResult>,
+    pub drift: Option<Box<DriftResult>>,
     /// What kind of cost changed, in one sentence.
     #[serde(default)]
     pub diagnosis: Option<String>,

@@ -10,7 +10,7 @@ use crate::history::Store;
 use crate::history::accepted::{self, Accepted};
 use crate::history::records::{self, Records};
 use crate::model::units::counted;
-use crate::model::{Commit, glob_matches, short_commit};
+use crate::model::{Commit, name_matches, short_commit};
 use crate::plan::{Acceptance, Options};
 use crate::sys::git::Repository;
 use crate::sys::{descendants, host};
@@ -101,7 +101,7 @@ pub fn ensure_recorded(store: &Store, commit: &str, pattern: &str) -> Result<()>
     let sound = records.iter().filter_map(|(_, record)| record.as_ref().ok());
     let names: BTreeSet<&str> =
         sound.flat_map(|record| &record.benchmarks).map(|each| &*each.name).collect();
-    if names.iter().any(|name| glob_matches(pattern, name)) {
+    if names.iter().any(|name| name_matches(pattern, name)) {
         return Ok(());
     }
     let help = match quoted(nearest(pattern, names, 3)) {

@@ -1,6 +1,6 @@
 //! Leave for some benchmarks to regress or to go.
 
-use crate::model::glob_matches;
+use crate::model::name_matches;
 
 pub const LABEL: &str = "perfgate-accept";
 pub const TRAILER: &str = "Perfgate-Accept";
@@ -25,16 +25,16 @@ impl Acceptance {
 
     /// `BENCH reason`, where the benchmark's name may itself hold spaces.
     pub fn from_trailer(value: &str, names: &[&str]) -> Self {
-        let leads = |name: &&&str| {
+        let leads = |name: &&str| {
             value
-                .strip_prefix(**name)
+                .strip_prefix(*name)
                 .is_some_and(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace))
         };
         let pattern = names
             .iter()
+            .map(|name| name.trim_end())
             .filter(leads)
             .max_by_key(|name| name.len())
-            .copied()
             .or_else(|| value.split(char::is_whitespace).next())
             .unwrap_or_default();
         let reason = Some(value[pattern.len()..].trim())
@@ -50,5 +50,25 @@ impl Acceptance {
 /// A pattern that is itself one of all the `names` means that benchmark, even if it holds a `*`.
 pub fn pattern_covers(pattern: &str, name: &str, names: &[&str]) -> bool {
     pattern == name
-        || (glob_matches(pattern, name) && (pattern == "*" || !names.contains(&pattern)))
+        || (name_matches(pattern, name) && (pattern == "*" || !names.contains(&pattern)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_trailer_finds_its_name_whatever_space_follows_it() {
+        let names = ["sort", "sort big", "sum all "];
+        for (value, name) in [
+            ("sort\tbigger inputs", "sort"),
+            ("sort big\tfor now", "sort big"),
+            ("sum all", "sum all "),
+            ("sum all\tfor now", "sum all "),
+        ] {
+            let pattern = Acceptance::from_trailer(value, &names).pattern;
+            let covered = names.iter().filter(|it| pattern_covers(&pattern, it, &names));
+            assert_eq!(covered.collect::<Vec<_>>(), [&name], "{value}");
+        }
+    }
 }

@@ -28,7 +28,7 @@ pub use selection::{Narrowing, Selection};
 use crate::diagnostic::{Result, some_of};
 use crate::model::{
     Benchmark, Caveat, CaveatKind, Excuse, Gauge, InstrumentFacts, Metric, Obligation, Plan,
-    PlanStamp, Planned, Revision, Role, Scope, Shard, Sides, UntrackedFile, glob_matches,
+    PlanStamp, Planned, Revision, Role, Scope, Shard, Sides, UntrackedFile, name_matches,
 };
 
 /// The chance that a whole run fails although nothing is over its limit.
@@ -238,7 +238,7 @@ fn stamp(inputs: &Inputs<'_>, benchmarks: &[Planned]) -> PlanStamp {
 }
 
 fn idle_patterns(inputs: &Inputs<'_>, acceptances: &[Acceptance], names: &[&str]) -> Vec<Caveat> {
-    let is_idle = |pattern: &str| !names.iter().any(|name| glob_matches(pattern, name));
+    let is_idle = |pattern: &str| !names.iter().any(|name| name_matches(pattern, name));
     let acceptances = acceptances.iter().filter(|each| is_idle(&each.pattern)).map(
         |Acceptance { pattern, source }| {
             Caveat::new(

@@ -41,7 +41,7 @@ pub fn parts(drift: &DriftResult) -> String {
 /// Worst first, and then the nearest to its allowance.
 fn ranked(report: &Report) -> Vec<(&BenchmarkResult, &DriftResult)> {
     let mut all: Vec<_> =
-        report.benchmarks.iter().filter_map(|each| Some((each, each.drift.as_ref()?))).collect();
+        report.benchmarks.iter().filter_map(|each| Some((each, each.drift.as_deref()?))).collect();
     let room = |drift: &DriftResult| drift.allowance - drift.total.change.unwrap_or(0.0);
     all.sort_by(|(_, a), (_, b)| a.status.cmp(&b.status).then(room(a).total_cmp(&room(b))));
     all

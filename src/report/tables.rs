@@ -33,7 +33,7 @@ pub fn overview<'a>(benchmarks: impl IntoIterator<Item = &'a BenchmarkResult>) -
                 ["", note, "", "", "", "", status::of_benchmark(benchmark)].map(text).into(),
             )];
         }
-        let notable = benchmark.drift.iter().filter(|drift| drift.status < DriftStatus::Within);
+        let notable = benchmark.drift.as_deref().filter(|drift| drift.status < DriftStatus::Within);
         rows.extend(notable.map(drift_row));
         rows[0].1[0] = code(&benchmark.name);
         table.rows.extend(rows);

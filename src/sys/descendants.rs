@@ -12,6 +12,7 @@ use crate::diagnostic::{Context, Diagnostic, ErrorKind, Result};
 /// Children that the shell made before it became perfgate, as for `2> >(tee log)`.
 static INHERITED: OnceLock<Vec<i32>> = OnceLock::new();
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(5);
 
 /// The moment from which processes are ended and none starts, as after Ctrl-C.
 #[derive(Clone, Copy, Debug, Default)]
@@ -51,9 +52,12 @@ pub fn supervise() -> Result<()> {
         for signal in signals.forever() {
             let again = INTERRUPTED.swap(true, Ordering::SeqCst);
             kill_all();
-            if again {
+            // Work that starts no process never looks at the flag.
+            std::thread::spawn(move || {
+                std::thread::sleep(if again { Duration::ZERO } else { TIME_TO_CLEAN_UP });
+                kill_all();
                 signal_hook::low_level::emulate_default_handler(signal).ok();
-            }
+            });
         }
     });
     Ok(())

@@ -2,9 +2,11 @@
 
 use std::fs::File;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use object::{Object, ObjectSection, ObjectSymbol, ReadCache, SymbolKind};
+use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, ReadCache, SymbolKind};
+use rustc_hash::FxHashMap;
 
 fn inspect<T: Default>(
     path: &Path,
@@ -31,6 +33,57 @@ pub fn placed_functions(path: &Path) -> Vec<(String, Range<u64>)> {
         });
         placed.collect()
     })
+}
+
+/// The mangled names of those whose code is like this. Without symbols, all its code is one `None`.
+pub fn functions_whose_code(path: &Path, holds: impl Fn(&[u8]) -> bool) -> Vec<Option<String>> {
+    let found = |file: &object::File<'_, &ReadCache<File>>| {
+        let text = file.section_by_name(".text")?;
+        let code = text.data().ok()?;
+        let is_like = |symbol: &object::Symbol<'_, '_, _>| {
+            let start = symbol.address().wrapping_sub(text.address()) as usize;
+            let own = code.get(start..).and_then(|rest| rest.get(..symbol.size() as usize));
+            symbol.kind() == SymbolKind::Text && own.is_some_and(&holds)
+        };
+        let named = file.symbols().chain(file.dynamic_symbols()).filter(is_like);
+        let unnamed = (file.symbol_table().is_none() && holds(code)).then_some(None);
+        Some(named.map(|symbol| symbol.name().ok().map(str::to_owned)).chain(unnamed).collect())
+    };
+    inspect(path, |file| found(file).unwrap_or_default())
+}
+
+/// A program's bytes by their addresses. Only the pages that are asked for are read.
+pub struct Code {
+    file: Option<File>,
+    /// Each segment's address, and its offset and size in the file.
+    segments: Vec<(u64, (u64, u64))>,
+    pages: FxHashMap<u64, Vec<u8>>,
+}
+
+impl Code {
+    pub fn open(path: &Path) -> Self {
+        let segments = inspect(path, |file| {
+            file.segments().map(|it| (it.address(), it.file_range())).collect()
+        });
+        Self { file: File::open(path).ok(), segments, pages: FxHashMap::default() }
+    }
+
+    /// Enough for one instruction, or nothing.
+    pub fn at(&mut self, address: u64) -> &[u8] {
+        const PAGE: u64 = 4096;
+        const LONGEST_INSTRUCTION: usize = 15;
+        let offset = self.segments.iter().find_map(|&(start, (offset, size))| {
+            Some(offset + address.checked_sub(start).filter(|&inner| inner < size)?)
+        });
+        let Some((file, offset)) = self.file.as_ref().zip(offset) else { return &[] };
+        let page = self.pages.entry(offset / PAGE).or_insert_with(|| {
+            let mut page = vec![0; PAGE as usize + LONGEST_INSTRUCTION];
+            let length = file.read_at(&mut page, offset / PAGE * PAGE).unwrap_or(0);
+            page.truncate(length);
+            page
+        });
+        page.get((offset % PAGE) as usize..).unwrap_or_default()
+    }
 }
 
 fn strings(path: &Path, section: &str, keep: impl Fn(&[u8]) -> bool) -> Vec<String> {
@@ -112,6 +165,12 @@ pub fn libraries(program: &Path, process: super::process::Process) -> Vec<std::p
         .lines()
         .filter_map(|line| Some(line.split_once(" => ")?.1.rsplit_once(" (")?.0.into()))
         .collect()
+}
+
+pub fn is_32_bit(path: &Path) -> bool {
+    let mut start = [0; 5];
+    File::open(path).and_then(|file| file.read_exact_at(&mut start, 0)).is_ok()
+        && start == *b"\x7fELF\x01"
 }
 
 pub fn is_stripped(path: &Path) -> bool {

@@ -37,11 +37,15 @@ pub struct Process {
     pub wrapper: Vec<OsString>,
     /// How much of the start of standard output to keep, beside its tail.
     pub keep_bytes: usize,
+    /// A process that prints more to standard output is stopped, and that is an error.
+    pub most_bytes: Option<usize>,
     pub hash_output: bool,
     pub merge_output: bool,
     pub fixed_addresses: bool,
     /// The only one that it may run on.
     pub processor: Option<usize>,
+    /// The soft limit on its stack, in place of ours.
+    pub stack_bytes: Option<u64>,
     pub leftovers: Leftovers,
 }
 
@@ -187,6 +191,8 @@ impl Process {
             deadline: Deadline::default(),
             wrapper: Vec::new(),
             keep_bytes: 0,
+            most_bytes: None,
+            stack_bytes: None,
             hash_output: false,
             merge_output: false,
             fixed_addresses: false,
@@ -213,18 +219,19 @@ impl Process {
         }
     }
 
+    /// Keeps all of standard output, which must not be longer.
+    pub fn printing_at_most(self, bytes: usize) -> Self {
+        Self { keep_bytes: bytes, most_bytes: Some(bytes), ..self }
+    }
+
     /// All of standard output, or an error unless the process succeeds.
-    pub fn read_bytes(mut self) -> Result<Vec<u8>> {
-        const MOST: usize = 1 << 30;
-        self.keep_bytes = MOST;
-        let finished = self.run()?;
-        let name = self.program.file_name().unwrap_or_default().to_string_lossy();
+    pub fn read_bytes(self) -> Result<Vec<u8>> {
+        let name = self.program.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let most = self.most_bytes.unwrap_or(1 << 30);
+        let finished = self.printing_at_most(most).run()?;
         if !finished.succeeded() {
             return Err(Diagnostic::new(format!("`{name}` {}", finished.exit))
                 .evidence(finished.last_words(12)));
-        }
-        if finished.stdout.length > MOST as u64 {
-            return Err(Diagnostic::new(format!("`{name}` printed more than the limit of 1 GiB")));
         }
         Ok(finished.stdout.start)
     }
@@ -259,14 +266,25 @@ impl Process {
             }
         }
         self.deadline.check()?;
+        self.check_length(&capture)?;
         let [stdout, stderr] = capture.outputs;
         Ok(Finished { exit: exit?, stdout, stderr })
+    }
+
+    fn check_length(&self, capture: &Capture) -> Result<()> {
+        match self.most_bytes.filter(|&most| capture.outputs[0].length > most as u64) {
+            Some(most) => Err(Diagnostic::new(format!(
+                "it printed more than the limit of {} MiB",
+                most >> 20
+            ))),
+            None => Ok(()),
+        }
     }
 
     fn start(&self) -> std::io::Result<(duct::Handle, [PipeReader; 2])> {
         let ((stdout, stdout_end), (stderr, stderr_end)) = (std::io::pipe()?, std::io::pipe()?);
         let stderr_end = if self.merge_output { stdout_end.try_clone()? } else { stderr_end };
-        let (fixed_addresses, processor) = (self.fixed_addresses, self.processor);
+        let Self { fixed_addresses, processor, stack_bytes, .. } = *self;
         // A program that is not there must fail to start, and not be the wrapper's failure.
         let wrapper = self.wrapper.iter().filter(|_| super::files::is_executable(&self.program));
         let mut words = wrapper.map(OsString::as_os_str).chain([self.program.as_os_str()]);
@@ -280,7 +298,9 @@ impl Process {
             .unchecked()
             .before_spawn(move |command| {
                 // SAFETY: `detach` makes only async-signal-safe system calls.
-                unsafe { command.pre_exec(move || detach(fixed_addresses, processor)) };
+                unsafe {
+                    command.pre_exec(move || detach(fixed_addresses, processor, stack_bytes))
+                };
                 Ok(())
             });
         Ok((expression.start()?, [stdout, stderr]))
@@ -299,6 +319,7 @@ impl Process {
                 return Ok(output.status.into());
             }
             self.deadline.check()?;
+            self.check_length(capture)?;
             if Instant::now() >= deadline {
                 return Ok(Exit::TimedOut(self.timeout));
             }
@@ -328,15 +349,25 @@ fn limit_open_files(most: libc::rlim_t) {
 }
 
 /// Runs in the child, between fork and exec.
-fn detach(fixed_addresses: bool, processor: Option<usize>) -> std::io::Result<()> {
+fn detach(
+    fixed_addresses: bool,
+    processor: Option<usize>,
+    stack_bytes: Option<u64>,
+) -> std::io::Result<()> {
     limit_open_files(MOST_OPEN_FILES);
-    // SAFETY: plain system calls; `no_core` and `only` outlive their use.
+    // SAFETY: plain system calls; their arguments outlive their use.
     unsafe {
         libc::setsid();
         libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL, 0, 0, 0);
         // A crash would otherwise leave a core file in the checkout.
         let no_core = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
         libc::setrlimit(libc::RLIMIT_CORE, &no_core);
+        if let Some(bytes) = stack_bytes {
+            let mut stack = no_core;
+            libc::getrlimit(libc::RLIMIT_STACK, &mut stack);
+            stack.rlim_cur = bytes.min(stack.rlim_max);
+            libc::setrlimit(libc::RLIMIT_STACK, &stack);
+        }
         if let Some(number) = processor {
             let mut only: libc::cpu_set_t = std::mem::zeroed();
             libc::CPU_SET(number, &mut only);

@@ -77,8 +77,31 @@ pub fn redact(text: &str) -> String {
 ///
 /// Rendering escapes text and cuts it short, after which a token would not be recognised.
 pub fn redact_all<T: Serialize + DeserializeOwned>(data: &T) -> Option<T> {
-    let plain = serde_json::to_string(data).ok()?;
+    let mut search = Search(false);
+    serde_json::to_writer(&mut search, data).ok()?;
+    let plain = search.0.then(|| serde_json::to_string(data))?.ok()?;
     serde_json::from_str(&Some(redact_values(&plain)).filter(|masked| *masked != plain)?).ok()
+}
+
+/// Notes whether JSON may need masking, without holding it. A string arrives whole, but for escapes.
+struct Search(bool);
+
+impl std::io::Write for Search {
+    fn write(&mut self, piece: &[u8]) -> std::io::Result<usize> {
+        let starts_here = |secret: &String| {
+            let start =
+                secret.split(|c| c < ' ' || c == '"' || c == '\\').next().unwrap_or_default();
+            piece.len() >= start.len() && memchr::memmem::find(piece, start.as_bytes()).is_some()
+        };
+        self.0 = self.0
+            || VALUES.iter().any(starts_here)
+            || (piece.contains(&b'@') && piece.contains(&b'/'));
+        Ok(piece.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
 }
 
 /// For a whole output of ours. JSON keeps its field names, even if a password is one of them.

@@ -78,7 +78,8 @@ fn entering(rise: &Rise<'_>, is_in_set: fn(&str) -> bool) -> Sides<Edge> {
             !costs.is_own[function] && (is_allocation(name) || is_free(name))
         };
         let members = (0..graph.own.len()).filter(|&it| is_inside(it) && is_in_set(graph.name(it)));
-        let edges = members.flat_map(|it| &graph.callers[it]).filter(|(it, _)| !is_inside(**it));
+        let edges =
+            members.flat_map(|it| graph.callers[it].iter()).filter(|(it, _)| !is_inside(**it));
         edges.fold(Edge::default(), |sum, (_, edge)| Edge {
             calls: sum.calls + edge.calls,
             cost: sum.cost + edge.cost,

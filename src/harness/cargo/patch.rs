@@ -35,11 +35,17 @@ const CRITERION: &[Edit] = &[
     needed("= self.measurement.end(start);", "= { SHIM::stop(); self.measurement.end(start) };"),
     optional("= b.measurement.start();", "= SHIM::start(b.measurement.start());"),
     optional("= b.measurement.end(start);", "= { SHIM::stop(); b.measurement.end(start) };"),
-    optional("= routine(self.iters);", "= SHIM::stop_after(routine(SHIM::start(self.iters)));"),
+    optional(
+        "= routine(self.iters);",
+        "= SHIM::stop_after(routine(SHIM::start(self.iters))); SHIM::own_time(&self.value, self.measurement.to_f64(&self.value));",
+    ),
     optional(
         "= routine(b.iters).await;",
-        "= SHIM::stop_after(routine(SHIM::start(b.iters)).await);",
+        "= SHIM::stop_after(routine(SHIM::start(b.iters)).await); SHIM::own_time(&b.value, b.measurement.to_f64(&b.value));",
     ),
+    optional("R: FnMut() -> O,\n    {", "@ SHIM::returns::<O>();"),
+    optional("R: FnMut(I) -> O,\n    {", "@ SHIM::returns::<O>();"),
+    optional("R: FnMut(&mut I) -> O,\n    {", "@ SHIM::returns::<O>();"),
 ];
 
 const DIVAN: &[Edit] = &[
@@ -66,6 +72,11 @@ const DIVAN: &[Edit] = &[
         "= UntaggedTimestamp::end(timer_kind);",
         "= { SHIM::stop(); UntaggedTimestamp::end(timer_kind) };",
     ),
+    optional(
+        "BenchContext::new(shared_context, options, thread_count);",
+        "@ SHIM::fix_calls(options.sample_count, options.sample_size);",
+    ),
+    optional("+ Sync,\n    ) {\n        self.did_run = true;", "@ SHIM::returns::<O>();"),
     // It would measure its own overhead in every run.
     optional(
         "if cfg!(miri) {\n            return &TimedOverhead::ZERO;",
@@ -80,6 +91,7 @@ const BENCHER: &[Edit] = &[
     ),
     needed("let start = Instant::now();", "let start = SHIM::start(Instant::now());"),
     needed("self.dur = start.elapsed();", "SHIM::stop(); @"),
+    optional("where F: FnMut() -> T\n    {", "@ SHIM::returns::<T>();"),
 ];
 
 fn edits(name: &str) -> Option<&'static [Edit]> {

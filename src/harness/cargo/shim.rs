@@ -1,6 +1,7 @@
 //! Added to a copy of the harness's crate, to reach perfgate's driver. It must compile in every
 //! edition, and with old compilers.
 
+use std::any::type_name;
 use std::cell::RefCell;
 use std::ffi::CString;
 use std::mem::transmute;
@@ -8,6 +9,7 @@ use std::os::raw::{c_char, c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::time::Duration;
 use std::{env, process};
 
 unsafe extern "C" {
@@ -21,13 +23,17 @@ type Drive = extern "C" fn(*const c_char, Callback, *mut c_void) -> c_int;
 
 static START: AtomicUsize = AtomicUsize::new(0);
 static STOP: AtomicUsize = AtomicUsize::new(0);
+static OWN_TIME: AtomicUsize = AtomicUsize::new(0);
+static DEFERS_WORK: AtomicUsize = AtomicUsize::new(0);
+/// The calls that the next benchmark asks for, if it fixes them.
+static CALLS: AtomicU64 = AtomicU64::new(0);
 static ITERATIONS: AtomicU64 = AtomicU64::new(0);
 
 #[inline(always)]
 fn call(function: &AtomicUsize) {
     let address = function.load(Relaxed);
     if address != 0 {
-        // SAFETY: it is the address of one of the driver's region functions.
+        // SAFETY: it is the address of a function of the driver's that takes nothing.
         unsafe { transmute::<usize, extern "C" fn()>(address)() }
     }
 }
@@ -48,6 +54,39 @@ pub fn stop() {
 pub fn stop_after<T>(value: T) -> T {
     stop();
     value
+}
+
+/// For what a routine that times itself gave. A measurement of another kind is no time.
+pub fn own_time<T>(_: &T, nanoseconds: f64) {
+    let address = OWN_TIME.load(Relaxed);
+    if address != 0 && type_name::<T>() == type_name::<Duration>() {
+        // SAFETY: that is the driver's own signature.
+        unsafe { transmute::<usize, extern "C" fn(u64)>(address)(nanoseconds as u64) }
+    }
+}
+
+/// For before a routine that returns a `T` is run.
+#[inline(always)]
+pub fn returns<T>() {
+    note_if_lazy(type_name::<T>())
+}
+
+/// Only its name tells a future, a closure or an iterator's adapter from a finished result.
+#[inline(never)]
+fn note_if_lazy(name: &str) {
+    const BOXES: [&str; 2] = ["core::pin::Pin<", "alloc::boxed::Box<"];
+    const LAZY: [&str; 3] = ["core::iter::adapters::", "core::future::", "dyn core::future::"];
+    let inner = BOXES.iter().fold(name, |name, outer| name.trim_start_matches(outer));
+    let last = inner.trim_end_matches('>');
+    let is_closure =
+        last.ends_with("{{closure}}") && last.matches('<').count() == last.matches('>').count();
+    if is_closure || LAZY.iter().any(|start| inner.starts_with(start)) {
+        call(&DEFERS_WORK);
+    }
+}
+
+pub fn fix_calls(samples: Option<u32>, each: Option<u32>) {
+    CALLS.store(u64::from(samples.unwrap_or(0)) * u64::from(each.unwrap_or(0)), Relaxed);
 }
 
 /// The size of the batch that is being run, if perfgate is driving.
@@ -80,6 +119,9 @@ pub fn drive(id: &str, mut routine: Routine) -> bool {
         let find = |name: &str| dlsym(library, text(name).as_ptr());
         START.store(find("perfgate_region_start"), Relaxed);
         STOP.store(find("perfgate_region_stop"), Relaxed);
+        OWN_TIME.store(find("perfgate_own_time"), Relaxed);
+        DEFERS_WORK.store(find("perfgate_defers_work"), Relaxed);
+        transmute::<usize, extern "C" fn(u64, u64)>(find("perfgate_calls"))(0, CALLS.load(Relaxed));
         let drive = transmute::<usize, Drive>(find("perfgate_drive"));
         drive(text(id).as_ptr(), run_batch, &mut routine as *mut Routine as *mut c_void) != 0
     }

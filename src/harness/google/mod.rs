@@ -1,5 +1,6 @@
 //! Google Benchmark, through its own settings. Its timer's functions mark the region.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -7,7 +8,8 @@ use serde::Deserialize;
 use super::{Build, Harness, Item, Lister, Order, Outcome, Protocol, ProtocolFacts, Target};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::{
-    Batch, HarnessFacts, LAST_ROUND, Marks, TimerFunctions, glob_matches, shell_words,
+    Batch, HarnessFacts, LAST_ROUND, Marks, Routine, Timekeeper, TimerFunctions, glob_matches,
+    shell_words,
 };
 use crate::sys::process::Process;
 use crate::sys::{elf, files};
@@ -77,8 +79,8 @@ impl Protocol for Google {
         Ok(ids)
     }
 
-    fn outcomes(&self, _: &[Item<'_>], folder: &Path) -> Vec<Outcome> {
-        vec![outcome(folder)]
+    fn outcomes(&self, items: &[Item<'_>], folder: &Path) -> Vec<Outcome> {
+        items.iter().map(|item| outcome(item.id, folder)).collect()
     }
 
     fn label(&self, _: usize) -> String {
@@ -100,6 +102,7 @@ fn targets(&Build { suite, process, .. }: &Build<'_>) -> Result<Vec<Target>> {
                 || shared().any(|library| elf::contains(&library, text)))
     };
     let mut targets = Vec::new();
+    let mut seen = BTreeSet::new();
     for pattern in &suite.targets {
         let pattern = files::normalize(Path::new(pattern.trim()));
         let mut found: Vec<PathBuf> = vec![pattern.clone()];
@@ -119,7 +122,7 @@ fn targets(&Build { suite, process, .. }: &Build<'_>) -> Result<Vec<Target>> {
             found = if matching.is_empty() { found } else { matching };
             found.sort();
         }
-        for path in found {
+        for path in found.into_iter().filter(|path| seen.insert(path.clone())) {
             let program = folder.join(&path).to_string_lossy().into_owned();
             let obstacle = (!files::is_executable(Path::new(&program))).then(|| {
                 Diagnostic::new(format!("the build made no executable `{}`", path.display()))
@@ -141,6 +144,7 @@ fn targets(&Build { suite, process, .. }: &Build<'_>) -> Result<Vec<Target>> {
                     suite.prefix().unwrap_or_default(),
                     path.file_name().unwrap_or_default().to_string_lossy()
                 ),
+                long_name: suite.long_prefix().map(|it| format!("{it}/{}", path.display())),
                 command: [program].into_iter().chain(suite.args.clone()).collect(),
                 cwd: suite.folder(),
                 env: takes_iterations
@@ -173,18 +177,22 @@ fn instruct(process: &mut Process, order: Order, items: &[Item<'_>], folder: &Pa
         (Order::Count, false) => "0".into(),
         (_, false) => "0.05".into(),
     };
-    let escape = |c: char| r"\^$.|?*+()[{".contains(c).then_some('\\').into_iter().chain([c]);
-    // A benchmark can fix its own length, which its name then gives. A long one is its own warm-up.
-    let fixed =
-        id.split('/').find_map(|part| part.strip_prefix("iterations:")?.parse::<u64>().ok());
-    let is_long = fixed.is_some_and(|count| count >= 10_000) || id.contains("/min_time:");
+    let escape = |c: char| match c {
+        // An id has a space for each tab.
+        ' ' => "[[:space:]]".into(),
+        c if r"\^$.|?*+()[{".contains(c) => format!("\\{c}"),
+        c => c.to_string(),
+    };
+    // One with a fixed number of iterations may use up its input, and a long one is its own warm-up.
+    let has_own_length = has_fixed_iterations(id) || id.contains("/min_time:");
     let settings = [
-        ("FILTER", format!("^{}$", id.chars().flat_map(escape).collect::<String>())),
+        ("FILTER", format!("^{}$", id.chars().map(escape).collect::<String>())),
         ("MIN_TIME", length),
         // The first repetition is the warm-up. A search for the iterations is one in itself.
         (
             "REPETITIONS",
-            if is_long || (order == Order::Time && !takes_iterations) { "1" } else { "2" }.into(),
+            if has_own_length || (order == Order::Time && !takes_iterations) { "1" } else { "2" }
+                .into(),
         ),
         ("OUT", folder.join(RESULTS).display().to_string()),
         ("OUT_FORMAT", "json".into()),
@@ -196,12 +204,17 @@ fn instruct(process: &mut Process, order: Order, items: &[Item<'_>], folder: &Pa
     process.args.retain(|arg| !arg.as_encoded_bytes().starts_with(b"--benchmark_"));
 }
 
+/// A name ends in the options that its benchmark was given.
+fn has_fixed_iterations(id: &str) -> bool {
+    id.split('/')
+        .any(|part| part.strip_prefix("iterations:").is_some_and(|it| it.parse::<u64>().is_ok()))
+}
+
 fn names(output: &[u8]) -> Vec<String> {
     let text = String::from_utf8_lossy(output);
     text.lines()
-        .map(str::trim_end)
-        .filter(|line| !line.is_empty() && !line.contains("DISABLED_"))
-        .map(str::to_owned)
+        .filter(|line| !line.trim().is_empty() && !line.contains("DISABLED_"))
+        .map(|line| line.replace('\t', " "))
         .collect()
 }
 
@@ -216,12 +229,13 @@ struct Repetition {
     run_type: String,
     iterations: u64,
     real_time: f64,
+    cpu_time: f64,
     time_unit: String,
     error_message: Option<String>,
     skip_message: Option<String>,
 }
 
-fn outcome(folder: &Path) -> Outcome {
+fn outcome(id: &str, folder: &Path) -> Outcome {
     let Ok(text) = std::fs::read_to_string(folder.join(RESULTS)) else {
         return Outcome::NotReached;
     };
@@ -250,6 +264,19 @@ fn outcome(folder: &Path) -> Outcome {
         .find(|(name, _)| *name == last.time_unit)
         .map_or(1.0, |(_, size)| size);
     let iterations = last.iterations.max(1);
-    let nanoseconds = (last.real_time * unit * iterations as f64).max(1.0);
-    Outcome::Done(Batch { iterations, nanoseconds, whole_nanoseconds: nanoseconds })
+    let in_all = |time: f64| (time * unit * iterations as f64).max(1.0);
+    // Its real time is then what it gave `SetIterationTime`. The time of the rest is not reported.
+    let times_itself = id.split('/').any(|part| part == "manual_time");
+    let whole = if times_itself { last.real_time.max(last.cpu_time) } else { last.real_time };
+    let routine = Routine {
+        most_iterations: has_fixed_iterations(id).then_some(iterations),
+        timer: if times_itself { Timekeeper::OwnForPart } else { Timekeeper::Harness },
+        defers_work: false,
+    };
+    Outcome::Done(Batch {
+        iterations,
+        nanoseconds: in_all(last.real_time),
+        whole_nanoseconds: in_all(whole),
+        routine,
+    })
 }

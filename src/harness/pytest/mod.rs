@@ -35,6 +35,7 @@ fn target(suite: &Suite) -> Target {
         "perfgate_pytest",
         "-p",
         "no:cacheprovider",
+        "--override-ini=faulthandler_timeout=0",
         "--capture=no",
         "--quiet",
     ];
@@ -44,6 +45,7 @@ fn target(suite: &Suite) -> Target {
         if folder.is_empty() { folder } else { format!("cd {} && ", shell_words([folder])) };
     Target {
         name: suite.prefix().unwrap_or_default(),
+        long_name: suite.long_prefix(),
         command: own.map(String::from).into_iter().chain(given()).collect(),
         cwd: suite.folder(),
         by_hand: change_folder + &shell_words(["pytest".to_owned()].into_iter().chain(given())),

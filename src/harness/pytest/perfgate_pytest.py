@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import ctypes
 import gc
+import inspect
 import os
 import sys
+import threading
 import traceback
 from contextlib import suppress
 from itertools import repeat
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 import pytest
 
@@ -18,7 +20,24 @@ driver = ctypes.PyDLL(os.environ["PERFGATE_DRIVER"])
 Routine = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_uint64)
 start, stop = driver.perfgate_region_start, driver.perfgate_region_stop
 start.restype = stop.restype = None
+driver.perfgate_calls.argtypes = [ctypes.c_uint64, ctypes.c_uint64]
 benchmark_ids: set[str] = set()
+collected: dict[pytest.Item, int] = {}
+
+# A project's options often skip benchmarks, or have a plugin watch, spread, repeat or cut off its tests.
+PLAIN_OPTIONS = {
+    "benchmark_skip": False,
+    "maxfail": 0,
+    "cov_source": [],
+    "dist": "no",
+    "tx": [],
+    "numprocesses": 0,
+    "looponfail": False,
+    "forked": False,
+    "memray": False,
+    "profile": False,
+    "session_timeout": 1e9,
+}
 
 # It starts eight programs to label results that it will not have. They are slow to simulate, and
 # what they read differs in every checkout, so no count could be kept.
@@ -29,11 +48,22 @@ with suppress(ImportError):
     utils.get_machine_id = lambda: "perfgate"
 
 
-def drive(name: str, batch: Callable[[int], None]) -> None:
+def stop_watchers() -> None:
+    """Coverage, debuggers and profilers would be measured too, whatever started them."""
+    for module in (sys, threading):
+        module.settrace(None)
+        module.setprofile(None)
+    monitoring = getattr(sys, "monitoring", None)
+    for tool in range(6) if monitoring else ():
+        for event in vars(monitoring.events).values() if monitoring.get_tool(tool) else ():
+            with suppress(ValueError):
+                monitoring.register_callback(tool, event, None)
+
+
+def drive(name: str, batch: Callable[[int], None], warm_up_calls: int = 0, measured_calls: int = 0) -> None:
     def routine(_context: object, iterations: int) -> int:
         try:
-            # A coverage plugin would be measured too. Old garbage would be charged to the routine.
-            sys.settrace(None)
+            # Old garbage would be charged to the routine.
             gc.freeze()
             gc.collect()
             batch(iterations)
@@ -43,14 +73,48 @@ def drive(name: str, batch: Callable[[int], None]) -> None:
             sys.stderr.flush()
             return 1
 
+    stop_watchers()
     sys.stdout.flush()
+    driver.perfgate_calls(warm_up_calls, measured_calls)
     driver.perfgate_drive(name.encode(errors="replace"), Routine(routine), None)
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_configure(config: pytest.Config) -> None:
-    # A project's `addopts` often skip benchmarks, or spread tests over processes.
-    vars(config.option).update(benchmark_skip=False, dist="no", tx=[], numprocesses=0, maxfail=0)
+def is_deferred(result: Any) -> bool:
+    """Whether a routine's result is work that has yet to be run."""
+    if inspect.isgenerator(result):
+        return inspect.getgeneratorstate(result) == inspect.GEN_CREATED
+    if hasattr(type(result), "_asyncio_future_blocking"):
+        return not result.done()
+    return inspect.iscoroutine(result) or inspect.isasyncgen(result) or type(result) in (map, filter)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    # The cache is off, since it writes files. These are its ways to order tests.
+    for flags in (["--ff", "--failed-first"], ["--nf", "--new-first"], ["--lf", "--last-failed"]):
+        parser.addoption(*flags, action="store_true", dest="perfgate_ignored")
+
+
+# As a wrapper it comes before coverage, which starts here.
+@pytest.hookimpl(hookwrapper=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Iterator[None]:
+    vars(early_config.known_args_namespace).update(cov_source=[])
+    yield
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_cmdline_main(config: pytest.Config) -> Iterator[None]:
+    vars(config.option).update(PLAIN_OPTIONS)
+    yield
+
+
+@pytest.hookimpl(tryfirst=True, optionalhook=True)
+def pytest_timeout_set_timer() -> bool:
+    # Simulation would outlast it, and the driver has a timeout for each benchmark.
+    return True
+
+
+def pytest_itemcollected(item: pytest.Item) -> None:
+    collected[item] = len(collected)
 
 
 @pytest.hookimpl(trylast=True)
@@ -65,6 +129,13 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
 
 
 @pytest.hookimpl(tryfirst=True)
+def pytest_collection_finish(session: pytest.Session) -> None:
+    # Undoes any shuffle, and lets pytest group the tests by their fixtures again.
+    session.items.sort(key=lambda item: collected.get(item, len(collected)))
+    session.config.pluginmanager.get_plugin("funcmanage").pytest_collection_modifyitems(session.items)
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_runtest_call(item: Any) -> None:
     def pedantic(
         _fixture: object,
@@ -73,30 +144,53 @@ def pytest_runtest_call(item: Any) -> None:
         kwargs: dict[str, Any] | None = None,
         setup: Callable[[], Any] | None = None,
         teardown: Callable[..., object] | None = None,
-        *_rounds: object,
+        rounds: int = 1,
+        warmup_rounds: int = 0,
+        iterations: int = 1,
         **_options: object,
     ) -> None:
-        def measure(iterations: int, args: Any, kwargs: Any) -> None:
-            rounds = repeat(None, iterations)
+        def measure(calls: int, args: Any, kwargs: Any) -> None:
+            turns = repeat(None, calls)
             start()
-            for _ in rounds:
+            for _ in turns:
                 target(*args, **kwargs)
             stop()
 
-        def batch(iterations: int) -> None:
+        def measure_and_look(calls: int, args: Any, kwargs: Any) -> None:
+            turns = repeat(None, calls)
+            start()
+            for _ in turns:
+                result = target(*args, **kwargs)
+            stop()
+            if is_deferred(result):
+                driver.perfgate_defers_work()
+
+        def warm_up(calls: int, args: Any, kwargs: Any) -> None:
+            for _ in range(calls):
+                target(*args, **kwargs)
+
+        def in_rounds(run: Callable[[int, Any, Any], None], calls: int) -> None:
             if not (setup or teardown):
-                return measure(iterations, args, kwargs or {})
-            for _ in range(iterations):
+                return run(calls, args, kwargs or {})
+            for done in range(0, calls, iterations):
                 positional, named = (setup and setup()) or (args, kwargs or {})
-                measure(1, positional, named)
+                run(min(iterations, calls - done), positional, named)
                 if teardown:
                     teardown(*positional, **named)
 
-        drive(item.nodeid, batch)
+        # Keeping a result changes when it is freed, so only the first batch does.
+        ways = iter([measure_and_look])
+
+        def batch(calls: int) -> None:
+            if driver.perfgate_runs_as_asked():
+                in_rounds(warm_up, warmup_rounds * iterations)
+            in_rounds(next(ways, measure), calls)
+
+        drive(item.nodeid, batch, warmup_rounds * iterations, rounds * iterations)
         pytest.skip("perfgate has run it")
 
     def call(fixture: object, function_to_benchmark: Any, /, *args: Any, **kwargs: Any) -> None:
-        pedantic(fixture, function_to_benchmark, args, kwargs)
+        pedantic(fixture, function_to_benchmark, args, kwargs, rounds=0)
 
     fixture = type(item.funcargs["benchmark"])
     fixture.__call__, fixture.pedantic = call, pedantic

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
 use super::regions::{PLAIN, each_part};
-use super::{boundaries, count_all, counted, read, simulate};
+use super::{boundaries, count_all, counted, read, simulate, strings};
 use crate::diagnostic::{Context, Diagnostic, ErrorKind, Result, nearest, quoted};
 use crate::instrument::formats::symbol;
 use crate::instrument::{Count, Run, Toolbox, valgrind};
@@ -142,5 +142,6 @@ fn by_callers(toolbox: &Toolbox, run: &Run<'_>, detailed: bool, names: &[String]
         })?;
     }
     let files = vec![path];
+    strings::note(&files)?;
     Ok(Count { gaps, ..counted(read(&files)?, files)? })
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 
-use super::read_into;
+use super::add_up;
 use crate::diagnostic::Result;
 use crate::instrument::formats::callgrind::Origin;
 use crate::instrument::formats::symbol;
@@ -119,10 +119,7 @@ impl<'a> Inlining<'a> {
 
 /// One draw's profile, with every cost on the nearest of the project's own lines.
 pub fn profile_with_origins(files: &[PathBuf], inlining: &mut Inlining<'_>) -> Result<Profile> {
-    let mut builder = ProfileBuilder::default();
     let mut locate = |object: &str, address: u64| inlining.locate(object, address);
-    for path in files {
-        read_into(path, &mut builder, Some(&mut locate))?;
-    }
-    Ok(inlining.unfold(&builder.finish()))
+    let (profile, _) = add_up(files, ProfileBuilder::default(), Some(&mut locate))?;
+    Ok(inlining.unfold(&profile))
 }

@@ -8,7 +8,7 @@ use iced_x86::{Decoder, DecoderOptions, Mnemonic, OpKind};
 use object::{Architecture, Object, ObjectSegment};
 use rustc_hash::FxBuildHasher;
 
-use super::read_into;
+use super::add_up;
 use crate::instrument::formats::callgrind::Origin;
 use crate::model::{ExecutedCode, Metric, ProfileBuilder};
 
@@ -18,11 +18,7 @@ pub fn executed(files: &[PathBuf], ran_at: &Path, is_at: &Path) -> Option<Execut
     // As if each object were a file, and each address a line of it.
     let mut locate =
         |object: &str, address: u64| Some(Origin { file: object.into(), line: address as u32 });
-    let mut builder = ProfileBuilder::default();
-    for path in files {
-        read_into(path, &mut builder, Some(&mut locate)).ok()?;
-    }
-    let profile = builder.finish();
+    let (profile, _) = add_up(files, ProfileBuilder::default(), Some(&mut locate)).ok()?;
     let weights = profile.weights(Metric::INSTRUCTIONS)?;
     let mut objects: BTreeMap<&Path, BTreeMap<u64, i64>> = BTreeMap::new();
     for line in &profile.lines {

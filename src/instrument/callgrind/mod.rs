@@ -4,6 +4,7 @@ mod function;
 mod inlining;
 mod machine_code;
 mod regions;
+pub(super) mod strings;
 
 use std::fs::File;
 use std::io::BufReader;
@@ -12,7 +13,7 @@ use std::path::{Path, PathBuf};
 pub use inlining::{Inlining, profile_with_origins};
 pub use machine_code::executed;
 
-use super::formats::callgrind::{Locator, parse_into};
+use super::formats::callgrind::{Locator, Weigher, parse_weighed};
 use super::valgrind::{self, Image};
 use super::{Count, Counter, Counting, Regions, Run, Tool, Toolbox};
 use crate::diagnostic::{Context, Diagnostic, ErrorKind, Result};
@@ -140,10 +141,12 @@ pub fn count(toolbox: &Toolbox, run: &Run<'_>, detailed: bool) -> Result<Count> 
 
 /// Everything that a run's processes counted.
 fn count_all(folder: &Path, mut gaps: Vec<Gap>) -> Result<Count> {
-    let (images, mut builder) = (valgrind::images(folder)?, ProfileBuilder::without_lines());
+    let images = valgrind::images(folder)?;
+    let files: Vec<PathBuf> = images.iter().map(|image| image.path.clone()).collect();
+    strings::note(&files)?;
+    let (profile, triggers) = add_up(&files, ProfileBuilder::without_lines(), None)?;
     let mut all = Vec::new();
-    for image in &images {
-        let triggers = read_into(&image.path, &mut builder, None)?;
+    for (image, triggers) in images.iter().zip(triggers) {
         if !image.is_replaced_by(&images)
             && triggers.last().is_none_or(|trigger| trigger != "Program termination")
         {
@@ -152,9 +155,8 @@ fn count_all(folder: &Path, mut gaps: Vec<Gap>) -> Result<Count> {
         }
         all.push(Dumps { image: image.clone(), triggers });
     }
-    let files = images.into_iter().map(|image| image.path).collect();
     gaps.extend(unseen_boundary(&all));
-    Ok(Count { gaps, ..counted(builder.finish(), files)? })
+    Ok(Count { gaps, ..counted(profile, files)? })
 }
 
 /// For files of Callgrind's format, in which something must have been counted.
@@ -168,9 +170,7 @@ pub fn counted(profile: Profile, files: Vec<PathBuf>) -> Result<Count> {
 
 /// The sum of some files, which may be Cachegrind's too. It has no lines.
 pub fn read(files: &[PathBuf]) -> Result<Profile> {
-    let mut builder = ProfileBuilder::without_lines();
-    files.iter().try_for_each(|path| read_into(path, &mut builder, None).map(drop))?;
-    Ok(builder.finish())
+    Ok(add_up(files, ProfileBuilder::without_lines(), None)?.0)
 }
 
 /// Copies the files to `folder`, under names that KCachegrind offers to open.
@@ -186,18 +186,39 @@ struct Dumps {
     triggers: Vec<String>,
 }
 
+/// Also gives each file's triggers.
+fn add_up(
+    files: &[PathBuf],
+    mut builder: ProfileBuilder,
+    mut locate: Option<Locator<'_>>,
+) -> Result<(Profile, Vec<Vec<String>>)> {
+    let (mut scales, mut triggers) = (strings::Scales::default(), Vec::new());
+    for path in files {
+        let has_strings = scales.turn_to(path)?;
+        let weigh: Weigher<'_> = &mut |instruction| scales.weigh(instruction);
+        let locate = locate.as_mut().map(|locate| locate as Locator<'_>);
+        triggers.push(read_into(path, &mut builder, locate, has_strings.then_some(weigh))?);
+    }
+    let mut profile = builder.finish();
+    scales.lower_calls(&mut profile);
+    Ok((profile, triggers))
+}
+
 fn read_into(
     path: &Path,
     builder: &mut ProfileBuilder,
     locate: Option<Locator<'_>>,
+    weigh: Option<Weigher<'_>>,
 ) -> Result<Vec<String>> {
     let file = File::open(path).cannot("read", path)?;
     if file.metadata().cannot("read", path)?.len() == 0 {
         return Ok(Vec::new());
     }
-    parse_into(BufReader::with_capacity(1 << 16, file), builder, locate).map_err(|problem| {
-        problem.during("Valgrind's profile is damaged").or_help("check that the disk has space")
-    })
+    parse_weighed(BufReader::with_capacity(1 << 16, file), builder, locate, weigh).map_err(
+        |problem| {
+            problem.during("Valgrind's profile is damaged").or_help("check that the disk has space")
+        },
+    )
 }
 
 /// Without symbols, Callgrind cannot see a fork or an exec coming.

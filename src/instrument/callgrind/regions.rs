@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 
-use super::{boundaries, simulate};
+use super::{boundaries, simulate, strings};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::instrument::{Regions, Run, Toolbox, valgrind};
 use crate::model::{LAST_ROUND, Marks, TimerFunctions};
@@ -65,6 +65,7 @@ pub fn run(toolbox: &Toolbox, run: &Run<'_>, detailed: bool, marks: Marks) -> Re
         )?;
         crate::sys::files::remove(&image.path)?;
     }
+    strings::note(regions.values())?;
     Ok(regions)
 }
 

@@ -7,9 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::fields::Fields;
 use super::lines::{LineResult, each_line};
-use super::symbol;
+use super::{extent, symbol};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::model::{CallSite, FileId, FunctionId, Position, ProfileBuilder, add_costs};
+use crate::model::{CallSite, FileId, FunctionId, Position, Profile, ProfileBuilder, add_costs};
 
 const MAX_EVENTS: usize = 64;
 const TOO_MANY_COSTS: &str = "there are more costs than events";
@@ -23,13 +23,33 @@ pub struct Origin {
 /// Given an object and an address in it. It overrules the file's own lines.
 pub type Locator<'a> = &'a mut dyn FnMut(&str, u64) -> Option<Origin>;
 
+/// One instruction's self costs, which a [`Weigher`] may change.
+pub struct Instruction<'a> {
+    pub object: &'a str,
+    pub address: u64,
+    pub function: FunctionId,
+    pub events: &'a [String],
+    pub costs: &'a mut [i64],
+}
+
+pub type Weigher<'a> = &'a mut dyn FnMut(Instruction<'_>);
+
 /// Adds a file's costs to `builder`, and returns what triggered each of its parts.
 pub fn parse_into(
     input: impl BufRead,
     builder: &mut ProfileBuilder,
     locate: Option<Locator<'_>>,
 ) -> Result<Vec<String>> {
-    let mut reader = Reader::new(builder, locate);
+    parse_weighed(input, builder, locate, None)
+}
+
+pub fn parse_weighed(
+    input: impl BufRead,
+    builder: &mut ProfileBuilder,
+    locate: Option<Locator<'_>>,
+    weigh: Option<Weigher<'_>>,
+) -> Result<Vec<String>> {
+    let mut reader = Reader::new(builder, locate, weigh);
     each_line(input, |line| reader.accept(line))?;
     reader.finish().map_err(|cause| {
         Diagnostic::new(cause).help("the file is incomplete; record the profile again")
@@ -68,9 +88,10 @@ struct Callee {
     object: Option<Option<Arc<str>>>,
 }
 
-struct Reader<'a, 'b> {
+struct Reader<'a, 'b, 'c> {
     builder: &'a mut ProfileBuilder,
     locate: Option<Locator<'b>>,
+    weigh: Option<Weigher<'c>>,
     files: FxHashMap<u64, Option<FileId>>,
     symbols: FxHashMap<u64, Symbol>,
     objects: FxHashMap<u64, Option<Arc<str>>>,
@@ -95,19 +116,23 @@ struct Reader<'a, 'b> {
     triggers: Vec<String>,
 }
 
-impl<'a, 'b> Reader<'a, 'b> {
-    fn new(builder: &'a mut ProfileBuilder, locate: Option<Locator<'b>>) -> Self {
+impl<'a, 'b, 'c> Reader<'a, 'b, 'c> {
+    fn new(
+        builder: &'a mut ProfileBuilder,
+        locate: Option<Locator<'b>>,
+        weigh: Option<Weigher<'c>>,
+    ) -> Self {
         Self {
             line_column: builder.keeps_lines().then_some(0),
             builder,
             locate,
+            weigh,
             has_addresses: false,
             files: FxHashMap::default(),
             symbols: FxHashMap::default(),
             objects: FxHashMap::default(),
             columns: Vec::new(),
             positions: vec![0],
-
             object: None,
             function_file: None,
             file: None,
@@ -144,11 +169,21 @@ impl<'a, 'b> Reader<'a, 'b> {
                 .position(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_')
                 .map(|at| (&line[..at], line[at], &line[at + 1..]))
             {
-                Some((key, b'=', value)) => self.specification(key, value),
+                Some((key, b'=', value)) => {
+                    self.specification(key, value)?;
+                    self.check_extent()
+                }
                 Some((key, b':', value)) => self.header(key, value.trim_ascii_start()),
                 _ => Err("this is not a line of the Callgrind format".into()),
             },
         }
+    }
+
+    fn check_extent(&self) -> LineResult {
+        // Many ids may stand for one name.
+        let ids = self.symbols.len() + self.files.len() + self.objects.len();
+        let Profile { functions, files, .. } = self.builder.so_far();
+        extent::check(self.builder, ids.saturating_sub(functions.len() + files.len()))
     }
 
     fn header(&mut self, key: &[u8], value: &[u8]) -> LineResult {
@@ -316,7 +351,7 @@ impl<'a, 'b> Reader<'a, 'b> {
             .zip(line.filter(|&line| line > 0))
             .map(|(file, line)| Position { file, line });
         self.closed = false;
-        if self.expecting != Expecting::SelfCost || self.locate.is_some() {
+        if self.expecting != Expecting::SelfCost || self.locate.is_some() || self.weigh.is_some() {
             return self.uncommon_cost(fields, function, position);
         }
         // Most lines leave most events out, so only those that are there are touched.
@@ -331,7 +366,7 @@ impl<'a, 'b> Reader<'a, 'b> {
         fields.number()?.map_or(Ok(()), |_| Err(TOO_MANY_COSTS.into()))
     }
 
-    /// The cost of a call, or one whose line is to be looked up.
+    /// The cost of a call, or one that is to be weighed or to have its line looked up.
     #[inline(never)]
     fn uncommon_cost(
         &mut self,
@@ -362,12 +397,25 @@ impl<'a, 'b> Reader<'a, 'b> {
             };
             self.builder.add_call(site, count, &self.costs);
         } else {
+            self.reweigh(function);
             add_costs(&mut self.pending, &self.costs);
             position.into_iter().for_each(|position| {
                 add_costs(self.builder.line_costs(function, position), &self.costs)
             });
         }
         Ok(())
+    }
+
+    fn reweigh(&mut self, function: FunctionId) {
+        let weigh = self.weigh.as_mut().filter(|_| self.has_addresses);
+        let Some((weigh, object)) = weigh.zip(self.object.as_deref()) else { return };
+        // The file's total is of the costs as they were written.
+        add_costs(&mut self.sum, &self.costs);
+        let (address, events) = (self.positions[0] as u64, &self.builder.so_far().events);
+        weigh(Instruction { object, address, function, events, costs: &mut self.costs });
+        for (sum, cost) in self.sum.iter_mut().zip(&self.costs) {
+            *sum = sum.saturating_sub(*cost);
+        }
     }
 
     /// Books the self cost that has been read since the last `fn=`.

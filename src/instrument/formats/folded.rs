@@ -2,8 +2,9 @@
 
 use std::io::BufRead;
 
+use super::extent::Stacks;
 use super::lines::each_line;
-use super::symbol;
+use super::symbol::{self, Spellings};
 use crate::diagnostic::Result;
 use crate::model::{Profile, ProfileBuilder};
 
@@ -15,18 +16,20 @@ pub fn split(line: &str) -> Option<(&str, i64)> {
 
 pub fn parse(input: impl BufRead) -> Result<Profile> {
     let mut builder = ProfileBuilder::with_events(&["samples"]);
+    let (mut stacks, mut known) = (Stacks::default(), Spellings::default());
     each_line(input, |line| {
         let line = String::from_utf8_lossy(line);
-        if !line.is_empty() && !line.starts_with("# ") {
-            let (stack, count) = split(&line).ok_or("a stack and a count were expected")?;
-            let name = |raw: &str| {
-                if symbol::is_nameless(raw) { symbol::unnamed(None) } else { symbol::readable(raw) }
-            };
-            let frames: Vec<usize> =
-                stack.split(';').map(|raw| builder.function(&name(raw))).collect();
-            builder.add_stack(&frames, &[count]);
+        if line.is_empty() || line.starts_with("# ") {
+            return Ok(());
         }
-        Ok(())
+        let (stack, count) = split(&line).ok_or("a stack and a count were expected")?;
+        let name = |raw: &str| {
+            if symbol::is_nameless(raw) { symbol::unnamed(None) } else { symbol::readable(raw) }
+        };
+        let function = |raw| known.function(raw, || builder.function(&name(raw)));
+        let frames: Vec<usize> = stack.split(';').map(function).collect();
+        stacks.add(&mut builder, &frames, &[count])
     })?;
+    drop((stacks, known));
     Ok(builder.finish())
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::BufRead;
 
 use super::lines::{LineResult, each_line};
-use super::symbol;
+use super::{extent, symbol};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::{CallSite, FunctionId, Profile, ProfileBuilder};
 
@@ -109,7 +109,7 @@ impl Reader {
             (Section::Graph, ["Index", "by", ..]) => self.section = Section::Prose,
             (Section::Graph, _) => self.graph_row(line)?,
         }
-        Ok(())
+        extent::check(&self.builder, 0)
     }
 
     /// `None` for the pseudo-function that stands for a whole cycle.

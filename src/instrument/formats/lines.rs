@@ -5,6 +5,7 @@ use std::io::{BufRead, Read};
 use crate::diagnostic::{Diagnostic, Result};
 
 pub const MAX_LINE_BYTES: usize = 1 << 20;
+pub const TOO_LONG: &str = "the line is longer than the limit of 1 MiB";
 
 /// Why one line cannot be read. The reader adds the position.
 pub type LineResult<T = ()> = std::result::Result<T, String>;
@@ -18,7 +19,7 @@ pub fn each_line(
     let mut deliver = |line: &[u8]| {
         number += 1;
         if line.len() > MAX_LINE_BYTES {
-            return Err(located(number, line, "the line is longer than the limit of 1 MiB"));
+            return Err(located(number, line, TOO_LONG));
         }
         accept(line.trim_ascii_end()).map_err(|cause| located(number, line, &cause))
     };
@@ -43,7 +44,7 @@ pub fn each_line(
                 .take(MAX_LINE_BYTES as u64 + 1)
                 .read_until(b'\n', &mut straddling)
                 .map_err(unreadable)?;
-            deliver(&straddling)?;
+            deliver(straddling.strip_suffix(b"\n").unwrap_or(&straddling))?;
         }
     }
 }

@@ -6,6 +6,7 @@ pub mod callgrind;
 mod callgrind_tests;
 #[cfg(any(test, fuzzing))]
 pub mod exercise;
+mod extent;
 mod fields;
 pub mod folded;
 pub mod gprof;
@@ -17,6 +18,8 @@ pub mod summary;
 pub mod symbol;
 
 use std::io::BufRead;
+
+pub use lines::MAX_LINE_BYTES;
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::{Profile, ProfileBuilder};
@@ -31,7 +34,7 @@ pub enum Format {
 }
 
 impl Format {
-    /// Tells the format from the start of a file.
+    /// Tells the format from the first whole lines of a file.
     pub fn detect(start: &str) -> Result<Self> {
         let lines = || {
             start
@@ -58,6 +61,8 @@ impl Format {
             Ok(Self::PerfScript)
         } else if folded::split(first).is_some() {
             Ok(Self::Folded)
+        } else if first.len() > MAX_LINE_BYTES {
+            Err(Diagnostic::new(lines::TOO_LONG).during("at its start"))
         } else {
             let cause = if first.is_empty() { "it is empty" } else { "its format is not known" };
             Err(Diagnostic::new(cause).help("give a Callgrind or Cachegrind file, Cachegrind's summary, `perf.data`, `perf script` text, gprof text or folded stacks"))
@@ -74,10 +79,11 @@ impl Format {
         }
     }
 
+    /// Without lines, which are of use only beside the sources.
     pub fn parse(self, input: impl BufRead) -> Result<Profile> {
         match self {
             Self::Callgrind => {
-                let mut builder = ProfileBuilder::default();
+                let mut builder = ProfileBuilder::without_lines();
                 callgrind::parse_into(input, &mut builder, None)?;
                 Ok(builder.finish())
             }

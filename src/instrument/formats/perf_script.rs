@@ -2,11 +2,10 @@
 
 use std::io::BufRead;
 
-use rustc_hash::FxHashMap;
-
+use super::extent::{self, Stacks};
 use super::lines::{LineResult, each_line};
-use super::symbol;
-use crate::diagnostic::Result;
+use super::symbol::{self, Spellings};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::model::{FunctionId, Profile, ProfileBuilder};
 
 const MAX_EVENTS: usize = 64;
@@ -22,16 +21,20 @@ pub struct Options {
 }
 
 /// The profile's first event is `samples`, of the first event recorded. Then come the summed
-/// periods of each recorded event.
+/// periods of each recorded event. One that was printed without periods has only its number of
+/// samples, and is named so, as in `cpu-clock samples`.
 pub fn parse(input: impl BufRead, options: Options) -> Result<Profile> {
     let mut reader = Reader {
         builder: ProfileBuilder::with_events(&["samples"]),
         options,
         sample: None,
-        known: FxHashMap::default(),
+        known: Spellings::default(),
+        stacks: Stacks::default(),
+        has_periods: Vec::new(),
     };
     each_line(input, |line| reader.accept(&String::from_utf8_lossy(line)))?;
-    reader.flush();
+    reader.flush().map_err(Diagnostic::new)?;
+    drop((reader.stacks, reader.known));
     Ok(reader.builder.finish())
 }
 
@@ -53,21 +56,21 @@ struct Reader {
     builder: ProfileBuilder,
     options: Options,
     sample: Option<Sample>,
-    known: FxHashMap<String, FunctionId>,
+    known: Spellings,
+    stacks: Stacks,
+    /// For each event, as perf names it.
+    has_periods: Vec<(String, bool)>,
 }
 
 impl Reader {
     fn accept(&mut self, line: &str) -> LineResult {
         if line.is_empty() || line.starts_with('#') {
-            self.flush();
+            self.flush()?;
         } else if let Some(header) = header(line) {
-            self.flush();
+            self.flush()?;
             let wanted = Some(header.command) != self.options.without_command
                 && self.options.only_command.is_none_or(|only| only == header.command);
-            let event = self.builder.event(header.event);
-            if event >= MAX_EVENTS {
-                return Err(format!("there are more events than the limit of {MAX_EVENTS}"));
-            }
+            let event = self.event(&header)?;
             let own_frame = match split_frame(header.rest) {
                 Some(frame) => wanted.then(|| self.function(frame)),
                 // A tracepoint prints its own fields here.
@@ -80,7 +83,7 @@ impl Reader {
             };
             self.sample = Some(Sample {
                 event,
-                period: header.period,
+                period: header.period.unwrap_or(1),
                 wanted,
                 own_frame,
                 frames: Vec::new(),
@@ -93,36 +96,54 @@ impl Reader {
             if sample.wanted {
                 sample.frames.push(self.function(frame));
             }
+            extent::check(&self.builder, sample.frames.len())?;
             self.sample = Some(sample);
         }
         Ok(())
     }
 
-    fn function(&mut self, (raw, object): (&str, &str)) -> FunctionId {
-        let key = format!("{raw} {object}");
-        if let Some(&id) = self.known.get(&key) {
-            return id;
+    fn event(&mut self, header: &Header<'_>) -> LineResult<usize> {
+        let (name, has_period) = (header.event, header.period.is_some());
+        match self.has_periods.iter().find(|(known, _)| known == name) {
+            Some((_, had)) if *had != has_period => {
+                return Err(format!("only some samples of `{name}` have a period"));
+            }
+            Some(_) => {}
+            None if self.has_periods.len() + 1 == MAX_EVENTS => {
+                return Err(format!("there are more events than the limit of {MAX_EVENTS}"));
+            }
+            None => self.has_periods.push((name.into(), has_period)),
         }
-        let is_kernel = object.starts_with("[kernel")
-            || object.contains("vmlinux")
-            || object.ends_with(".ko")
-            || object.starts_with("/lib/modules/");
-        let object = Some(object.trim_end_matches(" (deleted)"))
-            .filter(|object| !["", "[unknown]", "inlined"].contains(object));
-        let name = match raw {
-            _ if is_kernel && self.options.merge_kernel => symbol::KERNEL.to_owned(),
-            raw if symbol::is_nameless(raw) => symbol::unnamed(object),
-            raw => symbol::readable(raw),
-        };
-        let (id, object) =
-            (self.builder.function(&name), object.map(|path| self.builder.object(path)));
-        self.builder.locate(id, object.as_ref(), None);
-        self.known.insert(key, id);
-        id
+        Ok(match has_period {
+            true => self.builder.event(name),
+            false => self.builder.event(&format!("{name} samples")),
+        })
     }
 
-    fn flush(&mut self) {
-        let Some(mut sample) = self.sample.take().filter(|sample| sample.wanted) else { return };
+    fn function(&mut self, (raw, object): (&str, &str)) -> FunctionId {
+        self.known.function(&format!("{raw} {object}"), || {
+            let is_kernel = object.starts_with("[kernel")
+                || object.contains("vmlinux")
+                || object.ends_with(".ko")
+                || object.starts_with("/lib/modules/");
+            let object = Some(object.trim_end_matches(" (deleted)"))
+                .filter(|object| !["", "[unknown]", "inlined"].contains(object));
+            let name = match raw {
+                _ if is_kernel && self.options.merge_kernel => symbol::KERNEL.to_owned(),
+                raw if symbol::is_nameless(raw) => symbol::unnamed(object),
+                raw => symbol::readable(raw),
+            };
+            let (id, object) =
+                (self.builder.function(&name), object.map(|path| self.builder.object(path)));
+            self.builder.locate(id, object.as_ref(), None);
+            id
+        })
+    }
+
+    fn flush(&mut self) -> LineResult {
+        let Some(mut sample) = self.sample.take().filter(|sample| sample.wanted) else {
+            return Ok(());
+        };
         if sample.frames.is_empty() {
             sample.frames.push(
                 sample.own_frame.unwrap_or_else(|| self.builder.function(&symbol::unnamed(None))),
@@ -136,13 +157,13 @@ impl Reader {
         let mut costs = vec![0; self.builder.event_count()];
         costs[0] = i64::from(sample.event == 1);
         costs[sample.event] = sample.period;
-        self.builder.add_stack(&sample.frames, &costs);
+        self.stacks.add(&mut self.builder, &sample.frames, &costs)
     }
 }
 
 struct Header<'a> {
     command: &'a str,
-    period: i64,
+    period: Option<i64>,
     event: &'a str,
     rest: &'a str,
 }
@@ -163,12 +184,12 @@ fn header(line: &str) -> Option<Header<'_>> {
     let offset = |word: &str| word.as_ptr() as usize - line.as_ptr() as usize;
     (2..words.len()).filter(|&at| words[at].ends_with(':') && !is_time(words[at])).find_map(|at| {
         let mut before = &words[..at];
-        let mut period = 1;
+        let mut period = None;
         if let [_, .., earlier, last] = before
             && let Ok(number) = last.parse()
             && (is_time(earlier) || is_cpu(earlier) || is_thread(earlier))
         {
-            (period, before) = (number, &before[..before.len() - 1]);
+            (period, before) = (Some(number), &before[..before.len() - 1]);
         }
         for optional in [&is_time as &dyn Fn(&str) -> bool, &is_cpu] {
             before = before

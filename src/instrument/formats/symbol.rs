@@ -1,8 +1,28 @@
 //! One readable name for a function, whichever build and tool it comes from.
 
-use crate::model::UNNAMED;
+use std::fmt::{self, Write};
+
+use rustc_hash::FxHashMap;
+
+use crate::model::{FunctionId, UNNAMED};
 
 pub const KERNEL: &str = "(kernel)";
+
+/// The functions that some spellings stand for, since making a name readable is slow.
+#[derive(Default)]
+pub struct Spellings(FxHashMap<Box<str>, FunctionId>);
+
+impl Spellings {
+    pub fn function(&mut self, raw: &str, resolve: impl FnOnce() -> FunctionId) -> FunctionId {
+        const MOST_KEPT: usize = 200_000;
+        self.0.get(raw).copied().unwrap_or_else(|| {
+            if self.0.len() == MOST_KEPT {
+                self.0.clear();
+            }
+            *self.0.entry(raw.into()).or_insert(resolve())
+        })
+    }
+}
 
 /// Splits off Callgrind's `'2`, which marks a function that is already on the stack, and the
 /// `'caller` chain of `--separate-callers`.
@@ -10,15 +30,15 @@ pub fn without_context(raw: &str) -> (&str, bool) {
     // A quote inside a Rust lifetime or a C++ literal does not follow the end of a name.
     let ends_name =
         |before: &str| before.ends_with(|c: char| c.is_alphanumeric() || "_)>}]".contains(c));
-    let outside_brackets = |before: &str| {
-        before.matches(['<', '(']).count() <= before.matches(['>', ')']).count()
-            || before.contains("operator<")
-    };
-    match raw
-        .match_indices('\'')
-        .map(|(at, _)| raw.split_at(at))
-        .find(|(before, _)| ends_name(before) && outside_brackets(before))
-    {
+    if !raw.contains('\'') {
+        return (raw, false);
+    }
+    let (operator, mut depth) = (raw.find("operator<").unwrap_or(raw.len()), 0_isize);
+    let quote = raw.bytes().enumerate().position(|(at, byte)| {
+        depth += isize::from(b"<(".contains(&byte)) - isize::from(b">)".contains(&byte));
+        byte == b'\'' && ends_name(&raw[..at]) && (depth <= 0 || operator < at)
+    });
+    match quote.map(|at| raw.split_at(at)) {
         Some((name, context)) => (
             name,
             context[1..].split('\'').next().is_some_and(|level| level.parse::<u32>().is_ok()),
@@ -50,13 +70,45 @@ pub fn readable(raw: &str) -> String {
     let demangled = rustc_demangle::try_demangle(symbol)
         .ok()
         .filter(|_| is_rust(symbol))
-        .map(|name| format!("{name:#}"))
+        .and_then(|name| spelt_out(|text| write!(text, "{name:#}")))
         .or_else(|| {
             let parsed =
                 symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok())??;
-            parsed.demangle().ok()
+            spelt_out(|text| parsed.structured_demangle(text, &Default::default()))
         });
-    without_hashes(demangled.as_deref().unwrap_or(symbol))
+    let name = demangled.as_deref().unwrap_or(symbol);
+    without_hashes(unescaped(name).as_deref().unwrap_or(name))
+}
+
+/// A mangled name can refer to its own parts, so a short one may stand for gigabytes.
+struct Bounded(String);
+
+impl Write for Bounded {
+    fn write_str(&mut self, piece: &str) -> fmt::Result {
+        const MOST_BYTES: usize = 64 << 10;
+        self.0.push_str(piece);
+        if self.0.len() > MOST_BYTES { Err(fmt::Error) } else { Ok(()) }
+    }
+}
+
+fn spelt_out(demangle: impl FnOnce(&mut Bounded) -> fmt::Result) -> Option<String> {
+    let mut text = Bounded(String::new());
+    demangle(&mut text).ok().map(|()| text.0)
+}
+
+/// A C++ demangler takes a legacy Rust name apart, but leaves its `$LT$` and `..`. Put together
+/// again, it is one that Rust's demangler reads.
+fn unescaped(name: &str) -> Option<String> {
+    // Every other escape stands between one of these and its closing one.
+    let is_escaped = name.contains('$') && ["$LT$", "$u7b$"].iter().any(|it| name.contains(it));
+    (is_escaped && !name.starts_with("_Z")).then_some(())?;
+    let with_length = |segment: &str| {
+        segment
+            .starts_with(|c: char| !c.is_ascii_digit())
+            .then(|| format!("{}{segment}", segment.len()))
+    };
+    let mangled = format!("_ZN{}E", name.split("::").map(with_length).collect::<Option<String>>()?);
+    Some(rustc_demangle::try_demangle(&mangled).ok()?.to_string())
 }
 
 /// Rust's legacy mangling is valid C++ too; the hash tells them apart.
@@ -124,9 +176,28 @@ mod tests {
             ("memcpy@@GLIBC_2.14", "memcpy"),
             ("text/template.init.0", "text/template.init.0"),
             ("(below main)", "(below main)"),
+            (
+                "_$LT$alloc..vec..Vec$LT$T$GT$$u20$as$u20$core..ops..Drop$GT$::drop::h0123456789abcdef",
+                "<alloc::vec::Vec<T> as core::ops::Drop>::drop",
+            ),
+            ("app::main::_$u7b$$u7b$closure$u7d$$u7d$", "app::main::{{closure}}"),
+            ("_ZN3app13Pair$LT$T$GT$3newE", "app::Pair<T>::new"),
+            ("java/util/Map$Entry$1::run", "java/util/Map$Entry$1::run"),
+            ("com/app/Outer$C$Inner::run", "com/app/Outer$C$Inner::run"),
         ] {
             assert_eq!(readable(raw), name);
         }
+    }
+
+    #[test]
+    fn a_name_that_would_be_huge_stays_mangled() {
+        // Each parameter is a pair of the one before it.
+        let nested = |levels: u32| {
+            let pair = |id| format!("S_IS{0}_S{0}_E", char::from_digit(id, 36).unwrap());
+            format!("_Z1f1PIiiE{}", (0..levels).map(pair).collect::<String>().to_uppercase())
+        };
+        assert_eq!(readable(&nested(1)), "f(P<int, int>, P<P<int, int>, P<int, int> >)");
+        assert_eq!(readable(&nested(35)), nested(35));
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 mod drift;
 mod ends;
+mod intent;
 mod law;
 mod measuring;
 mod planning;

@@ -27,6 +27,7 @@ pub struct Program {
     pub jitter: f64,
     /// It is a harness's routine.
     pub can_stay: bool,
+    pub routine: Routine,
     /// Its time in a resident process, as a multiple of the truth.
     pub resident_luck: f64,
     /// The mean cost of something that few iterations do.
@@ -55,6 +56,7 @@ impl Default for Program {
             seconds: 0.1,
             jitter: 0.01,
             can_stay: false,
+            routine: Routine::default(),
             resident_luck: 1.0,
             rare_seconds: 0.0,
             hot: 0.1,
@@ -228,7 +230,12 @@ impl Playing<'_> {
                 let inputs = Some(String::new());
                 let conduct = Arc::new(Conduct { inputs, ..program.conduct.clone() });
                 let nanoseconds = program.seconds * 1e9;
-                let pace = Batch { iterations: 1, nanoseconds, whole_nanoseconds: nanoseconds };
+                let pace = Batch {
+                    iterations: 1,
+                    nanoseconds,
+                    whole_nanoseconds: nanoseconds,
+                    routine: program.routine,
+                };
                 return Finding::WarmedUp(
                     WarmUp {
                         measurement: native(program.seconds * 1e9),

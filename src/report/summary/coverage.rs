@@ -97,6 +97,8 @@ fn wording(kind: &CaveatKind) -> Option<(&'static str, &'static str, bool)> {
             ("some allocations of ", "", false)
         }
         CaveatKind::CpuDispatch => ("the counts of the code that ", " runs natively", false),
+        CaveatKind::OwnTimer => ("the counts of ", ", which times only a part of itself", false),
+        CaveatKind::DeferredWork => ("the work that ", " returns and nothing runs", true),
         CaveatKind::ShortBatch => ("a small rise in the time of ", "", false),
         _ => return None,
     })

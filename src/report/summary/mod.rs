@@ -247,7 +247,7 @@ enum Cause<'a> {
 
 /// Its drift, where that alone failed or was accepted.
 pub fn blamed_drift(benchmark: &BenchmarkResult) -> Option<&DriftResult> {
-    let drift = benchmark.drift.as_ref().filter(|drift| drift.status <= DriftStatus::Accepted);
+    let drift = benchmark.drift.as_deref().filter(|drift| drift.status <= DriftStatus::Accepted);
     drift.filter(|_| benchmark.worst_gated() != Some(Status::Regressed))
 }
 

@@ -47,6 +47,9 @@ pub struct Trace {
     /// The name of every program that ran. Empty if the host refused the trace.
     pub ran: BTreeSet<String>,
     pub endings: BTreeSet<Ending>,
+    /// The highest limit on the stack that a program started with.
+    #[serde(default)]
+    pub stack_bytes: Option<u64>,
 }
 
 impl Trace {
@@ -60,6 +63,7 @@ impl Trace {
         self.endings.extend(other.endings);
         Self {
             blind_spot: self.blind_spot.max(other.blind_spot),
+            stack_bytes: self.stack_bytes.max(other.stack_bytes),
             is_hindered: self.is_hindered || other.is_hindered,
             has_threads: self.has_threads || other.has_threads,
             has_children: self.has_children || other.has_children,

@@ -194,6 +194,7 @@ impl Observer {
     pub fn new_program(&mut self, id: i32) {
         let (flow, name) = (self.flow_of(id), name_of(id));
         self.programs += 1;
+        self.trace.stack_bytes = self.trace.stack_bytes.max(stack_limit(id));
         self.trace.ran.insert(name.clone());
         self.tasks.insert(id, Task { flow, program: Some(name), ..Task::default() });
         let stream = |name: &str| link(id, name).filter(|path| !files::is_kernels(path));
@@ -240,6 +241,13 @@ fn real_path(path: &Path) -> Option<PathBuf> {
 fn in_real_folder(path: PathBuf) -> PathBuf {
     let real = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
     real().filter(|real| real.to_str().is_some()).unwrap_or(path)
+}
+
+fn stack_limit(id: i32) -> Option<u64> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: it sets nothing, and `limit` outlives the call.
+    let result = unsafe { libc::prlimit(id, libc::RLIMIT_STACK, std::ptr::null(), &mut limit) };
+    (result == 0).then_some(limit.rlim_cur)
 }
 
 /// A script goes by its own name, and not by its interpreter's.
