@@ -80,7 +80,7 @@ pub struct BenchmarkResult {
     #[serde(default)]
     pub diagnosis: Option<String>,
     #[serde(default)]
-    pub explanation: Option<Explanation>,
+    pub explanation: Option<Box<Explanation>>,
     #[serde(default)]
     pub caveats: Vec<Caveat>,
     #[serde(default)]

@@ -50,7 +50,7 @@ pub fn section(benchmark: &BenchmarkResult) -> Vec<Block> {
     }) || benchmark.status == Status::Regressed
     {
         blocks.insert(0, Block::Heading(summary::headline(benchmark)));
-        let explanation = benchmark.explanation.as_ref();
+        let explanation = benchmark.explanation.as_deref();
         let has_owner = explanation.is_some_and(|it| it.owner.is_some());
         if has_owner || explanation.is_some_and(|it| it.line.is_some()) {
             blocks.push(Block::Paragraph(text("Where: ").then(summary::place(benchmark))));

@@ -1,6 +1,6 @@
 //! The tables that every format shares.
 
-use super::document::{Line, Table, Tone, code, text};
+use super::document::{Block, Line, Table, Tone, code, text};
 use super::summary::{budget_basis, growth};
 use super::{drift, status};
 use crate::model::units::{self, amount, counted, percent, signed};
@@ -10,11 +10,20 @@ use crate::model::{
 };
 
 const SHOWN_FUNCTIONS: usize = 5;
+/// A row takes far more memory than its benchmark does in a report.
+pub const MOST_LISTED: usize = 10_000;
+
+/// For after a list of the first [`MOST_LISTED`], which are the worst.
+pub fn unlisted(benchmarks: &[BenchmarkResult]) -> Vec<Block> {
+    let more = benchmarks.len().checked_sub(MOST_LISTED).filter(|&more| more > 0);
+    let note = |more| format!("The JSON report has {}.", counted(more, "more benchmark"));
+    more.map(|more| Block::Paragraph(text(note(more)))).into_iter().collect()
+}
 
 pub fn overview<'a>(benchmarks: impl IntoIterator<Item = &'a BenchmarkResult>) -> Table {
     let mut table =
         Table::new(&["benchmark", "metric", ">base", ">head", ">change", ">limit", "status"]);
-    for benchmark in benchmarks {
+    for benchmark in benchmarks.into_iter().take(MOST_LISTED) {
         let is_shown = |(metric, result): &(Metric, &MetricResult)| {
             result.limit.is_some() || [Metric::INSTRUCTIONS, Metric::TIME].contains(metric)
         };

@@ -52,14 +52,15 @@ pub fn render(report: &Report, style: Style) -> String {
         report.errors.is_empty() || report.benchmarks.iter().any(|benchmark| benchmark.measured);
     if anything_ran && !report.benchmarks.is_empty() {
         sections.push(vec![Block::Table(tables::overview(&report.benchmarks))]);
+        sections.push(tables::unlisted(&report.benchmarks));
     }
     let names = Names::of(report);
-    for (index, cause) in causes::of(report).iter().enumerate() {
+    for (index, cause) in causes::of(report).iter().take(tables::MOST_LISTED).enumerate() {
         let mut section = detail::section_after(&summary, cause[0], index == 0);
         section.extend(causes::likewise(cause, &names));
         sections.push(section);
     }
-    for benchmark in report.benchmarks.iter().filter(|_| style.verbose) {
+    for benchmark in report.benchmarks.iter().take(tables::MOST_LISTED).filter(|_| style.verbose) {
         sections.extend(tables::other_metrics(benchmark).map(|table| {
             vec![Block::Heading(document::code(&benchmark.name)), Block::Table(table)]
         }));

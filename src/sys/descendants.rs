@@ -52,15 +52,23 @@ pub fn supervise() -> Result<()> {
         for signal in signals.forever() {
             let again = INTERRUPTED.swap(true, Ordering::SeqCst);
             kill_all();
-            // Work that starts no process never looks at the flag.
-            std::thread::spawn(move || {
-                std::thread::sleep(if again { Duration::ZERO } else { TIME_TO_CLEAN_UP });
-                kill_all();
+            if again {
                 signal_hook::low_level::emulate_default_handler(signal).ok();
-            });
+            }
+            std::thread::spawn(leave_if_stuck);
         }
     });
     Ok(())
+}
+
+/// Work that starts no process never looks at the flag.
+fn leave_if_stuck() {
+    const MESSAGE: &str = "error: the run was interrupted\n";
+    std::thread::sleep(TIME_TO_CLEAN_UP);
+    kill_all();
+    // SAFETY: the text outlives the call. A stuck thread may hold the lock on `stderr()`.
+    unsafe { libc::write(libc::STDERR_FILENO, MESSAGE.as_ptr().cast(), MESSAGE.len()) };
+    signal_hook::low_level::exit(2)
 }
 
 pub fn ensure_not_interrupted() -> Result<()> {

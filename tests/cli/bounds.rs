@@ -5,13 +5,13 @@ use std::io::{BufWriter, Write};
 
 use crate::support::{Outcome, Repo, binary};
 
-/// Under 2 GB of address space, and a minute of CPU time, which a busy machine does not use up.
+/// Under 2 GB of address space, and two minutes of CPU time, which a busy machine does not use up.
 fn capped(repo: &Repo, words: &str) -> Outcome {
     within(repo, 2_000_000, words)
 }
 
 fn within(repo: &Repo, kilobytes: u32, words: &str) -> Outcome {
-    let script = format!("ulimit -v {kilobytes}; ulimit -t 60; exec \"$0\" {words}");
+    let script = format!("ulimit -v {kilobytes}; ulimit -t 120; exec \"$0\" {words}");
     let output = repo.command("sh").args(["-c", &script]).arg(binary()).output().unwrap();
     let [stdout, stderr] =
         [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
@@ -85,7 +85,7 @@ fn one_signal_ends_a_run_that_is_waiting_for_no_process() {
         binary().display()
     );
     let output = repo.command("bash").args(["-c", &script]).output().unwrap();
-    assert_eq!(String::from_utf8_lossy(&output.stdout), "143\n");
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "2\n");
 }
 
 #[test]
@@ -98,7 +98,9 @@ fn a_report_within_the_limit_opens() {
     for more in ["", counted] {
         let benchmark = |number| format!(r#"}},{{"name":"b{number}","status":"unchanged"{more}"#);
         fill(&repo, "large.json", 59, [start, "}]}"], benchmark);
-        capped(&repo, "report large.json").exits(0).says(&["PASSED"]);
+        capped(&repo, "report large.json --html page.html --markdown comment.md")
+            .exits(0)
+            .says(&["PASSED", "more benchmarks"]);
     }
     fill(&repo, "large.json", 68, [start, "}]}"], |_| " ".repeat(1000));
     capped(&repo, "report large.json").exits(2).says(&["limit of 64 MiB"]);

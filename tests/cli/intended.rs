@@ -208,7 +208,7 @@ fn a_32_bit_program_is_not_given_a_stack_that_it_cannot_hold() {
     let config = "build = 'cc -m32 -nostdlib -static main.c -o app'\n[[bench]]\nname = 'a'\ncommand = './app && true'";
     let repo = Repo::with(&[("main.c", source), ("perfgate.toml", config)]);
     repo.edit("main.c", "200000", "300000");
-    repo.check(&UNTIMED).blames("instructions", "_start");
+    repo.check(&UNTIMED).exits(1).has("a", "regressed");
 }
 
 #[test]

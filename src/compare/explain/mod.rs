@@ -33,7 +33,7 @@ pub fn explain(
     result: &BenchmarkResult,
     profiles: Sides<&Profile>,
     sources: Option<Sources<'_>>,
-) -> Option<Explanation> {
+) -> Option<Box<Explanation>> {
     let (metric, leading) = result.leading()?;
     let interpreted = result.metric(Metric::TIME).filter(|time| time.language.is_some());
     let (counted, weights) = basis(result, profiles)?;
@@ -91,7 +91,7 @@ pub fn explain(
         top_down: tree(Direction::TopDown),
         bottom_up: tree(Direction::BottomUp),
     });
-    Some(explanation)
+    Some(explanation.into())
 }
 
 /// Of what both profiles record, the cost that best shows the change.

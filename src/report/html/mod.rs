@@ -23,9 +23,12 @@ pub fn render(report: &Report) -> String {
         (blocks::all(report.errors.iter().flat_map(document::diagnostic)))
         (blocks::all(report.bisection.iter().flat_map(bisection::section)))
         @if !report.benchmarks.is_empty() { (overview(report)) }
+        (blocks::all(tables::unlisted(&report.benchmarks)))
         (blocks::all(drift::section(report)))
         (blocks::all(detail::caveats(report, |_, _| true)))
-        @for (index, benchmark) in report.benchmarks.iter().enumerate() { (section(index, benchmark)) }
+        @for (index, benchmark) in report.benchmarks.iter().take(tables::MOST_LISTED).enumerate() {
+            (section(index, benchmark))
+        }
         footer { (summary::revisions(report).text(format!(" · {}", about(report).join(" · ")))) }
     };
     blocks::page(&format!("perfgate: {}", summary.headline.plain()), body)
@@ -67,7 +70,10 @@ fn overview(report: &Report) -> Markup {
         ">Δ time",
         "status",
     ];
-    blocks::sortable(&columns, report.benchmarks.iter().enumerate().map(row))
+    blocks::sortable(
+        &columns,
+        report.benchmarks.iter().take(tables::MOST_LISTED).enumerate().map(row),
+    )
 }
 
 fn section(index: usize, benchmark: &BenchmarkResult) -> Markup {

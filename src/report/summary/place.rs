@@ -20,7 +20,7 @@ pub fn place(benchmark: &BenchmarkResult) -> Line {
         Cause::Drift(_) => lead().map(|lead| text("in this change, ").then(lead)),
         Cause::Unknown => None,
     };
-    let lines = benchmark.explanation.as_ref().map(culprit).unwrap_or_default();
+    let lines = benchmark.explanation.as_deref().map(culprit).unwrap_or_default();
     lead.unwrap_or_else(|| text("unknown.")).then(lines)
 }
 
