@@ -74,7 +74,8 @@ impl<'a> Edits<'a> {
         Some(Vec::from_iter(text.lines().skip(body.start as usize - 1).take(body.len())).join("\n"))
     }
 
-    /// How many times as often a function runs. Without a count, its steadiest other line tells.
+    /// How many times as often a function runs. Without a count, its steadiest other line or
+    /// its callers tell.
     fn factor(&self, function: FunctionId) -> f64 {
         self.rise.call_factor(function).unwrap_or_else(|| {
             let lines =
@@ -88,8 +89,35 @@ impl<'a> Edits<'a> {
                 .into_iter()
                 .filter(|(place, it)| it.base > least && it.head > 0.0 && !is_edited(*place))
                 .map(|(_, it)| it.head / it.base);
-            ratios.reduce(f64::min).unwrap_or(1.0).max(1.0)
+            // An inlined function runs with the one that it is compiled into.
+            let host =
+                self.rise.chain(function).into_iter().find_map(|it| self.rise.call_factor(it));
+            let by_callers = host.unwrap_or(1.0) * self.factor_by_call_sites(function);
+            ratios.reduce(f64::min).unwrap_or(1.0).max(by_callers).max(1.0)
         })
+    }
+
+    /// Likewise, by how much of its cost comes through the calls that the change adds or removes.
+    fn factor_by_call_sites(&self, function: FunctionId) -> f64 {
+        let calls = |side: Side| {
+            let callee = self.rise.ids(function)[side];
+            self.rise.costs[side]
+                .entries
+                .iter()
+                .filter(move |it| callee.is_some() && it.callee == callee)
+        };
+        let holds = |edit: &Edit<'_>, side: Side, call: &Entry<'_>| {
+            call.file == edit.file && edit.hunk.lines[side].contains(&call.line)
+        };
+        let kept_share = |side: Side| {
+            let is_one_sided =
+                |edit: &&Edit<'_>| !calls(side.other()).any(|it| holds(edit, side.other(), it));
+            let one_sided: Vec<_> = self.all.iter().filter(is_one_sided).collect();
+            let kept = calls(side).filter(|call| !one_sided.iter().any(|it| holds(it, side, call)));
+            let kept: f64 = kept.map(|it| it.cost).sum();
+            (kept > 0.0).then(|| kept / calls(side).map(|it| it.cost).sum::<f64>())
+        };
+        Sides::from_fn(kept_share).both().map_or(1.0, |kept| kept.base / kept.head)
     }
 
     /// Then the cause is in a caller.
