@@ -1,7 +1,7 @@
 //! `doctor`: runs each tool for real, to find out what this host can measure.
 
 use crate::config::{BenchEntry, Command, Config};
-use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::diagnostic::{Context, Diagnostic, ErrorKind, Result};
 use crate::instrument::cachegrind::Cachegrind;
 use crate::instrument::dhat::Dhat;
 use crate::instrument::perf::stat;
@@ -35,7 +35,10 @@ pub fn run() -> Result<Vec<Finding>> {
     let valgrind =
         |tool: &str| Ok(format!("{tool}, from Valgrind {}", toolbox.valgrind()?.version));
     let reinstall = |problem: Diagnostic| {
-        problem.or_help("run `sudo apt-get install --reinstall valgrind libc6-dbg`")
+        // Advice that is meant for a benchmark does not fit `true`.
+        let help = problem.help.filter(|_| problem.kind != ErrorKind::ExitCode);
+        Diagnostic { help, ..problem }
+            .or_help("run `sudo apt-get install --reinstall valgrind libc6-dbg`")
     };
     let version = |program: &str, package: &str| {
         let text = Process::new(program).args(["--version"]).read();

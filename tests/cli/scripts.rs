@@ -160,7 +160,7 @@ fn only_the_measured_routine_of_a_pytest_benchmark_is_sampled() {
         "pytest-benchmark",
         &format!("'{}/python3' -c 'import pytest_benchmark'", python.display()),
     );
-    let test = "def prepare():\n    return (sorted(range(9000), key=str),), {}\ndef search(rows):\n    return -1 in rows\ndef test_search(benchmark):\n    benchmark.pedantic(search, setup=prepare)\n";
+    let test = "def prepare():\n    return (sorted(range(9000), key=str),), {}\ndef search(rows):\n    return -1 in rows\ndef test_search(benchmark):\n    benchmark.pedantic(search, setup=prepare, rounds=2000)\n";
     let mut repo =
         Repo::with(&[("test_it.py", test), ("perfgate.toml", "[[suite]]\nharness = 'pytest'")]);
     repo.set("PATH", format!("{}:/usr/bin:/bin", python.display()));

@@ -9,7 +9,7 @@ use crate::model::{Language, Position};
 
 pub const STACKS: &str = "python.stacks";
 const CALLS: &str = "python.calls";
-/// The file of the plugin for pytest, and its function that holds the measured region.
+/// The file of the plugin for pytest, and how its functions that hold the measured region begin.
 const PLUGIN: (&str, &str) = ("/perfgate_pytest.py", "measure");
 /// A thread that has no core is not sampled, so a busy one may be silent for this long.
 const TIME_SLICE_NS: u64 = 5_000_000;
@@ -78,7 +78,7 @@ fn unescaped(text: &str) -> String {
 fn frames(text: &str, cwd: &Path, stacks: &mut Stacks<'_>) -> Option<Vec<Frame>> {
     let mut all: Vec<Printed<'_>> = text.lines().filter_map(printed).collect();
     if let Some(harness) = all.iter().position(|it| it.file.ends_with(PLUGIN.0)) {
-        (all[harness].name == PLUGIN.1).then_some(())?;
+        all[harness].name.starts_with(PLUGIN.1).then_some(())?;
         all.truncate(harness);
         if all.is_empty() {
             return Some(vec![stacks.outside("(the harness, and built-ins that it calls)")]);
