@@ -44,7 +44,7 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
         paths: git::records(&listing.read_bytes()?).map(git::path_from).collect(),
     };
     let starter = starter::for_project(&tree);
-    console.step("Found", starter.kind);
+    console.step("Found", &starter.kind);
 
     let default = repository.default_branch();
     let main = default.clone().or_else(|| repository.branch()).unwrap_or("main".into());

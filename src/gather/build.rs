@@ -267,6 +267,7 @@ impl Builder<'_> {
             home: &workspace.slot.keeping("harnesses"),
             is_wanted,
             is_own_suite: side == Side::Head && heads.contains(suite),
+            layout: self.options.layout,
         })
     }
 

@@ -75,13 +75,13 @@ pub fn of_pairs(launcher: &Launcher<'_>, plan: &Plan, indices: &[usize]) -> Vec<
 }
 
 pub fn item<'a>(member: &Member<'a>, order: Order) -> Item<'a> {
-    let iterations = match order {
-        Order::Time => member.log.timed_iterations().unwrap_or(1),
+    let (warm_up, iterations) = match order {
+        Order::Time => (0, member.log.timed_iterations().unwrap_or(1)),
         Order::Count => member.log.counted_iterations(),
-        Order::List | Order::Pace | Order::Stay => 1,
+        Order::List | Order::Pace | Order::Stay => (0, 1),
     };
     let id = member.benchmark.region.harness().unwrap_or_default().1;
-    Item { id, iterations, timeout: member.timeout(order == Order::Count) }
+    Item { id, iterations, warm_up, timeout: member.timeout(order == Order::Count) }
 }
 
 /// Runs a group on the active side, in as few processes as it can. Gives one result for each member.

@@ -83,13 +83,13 @@ pub fn run(
                     start: output.start.clone(),
                 });
                 let measurement = whole.measurement.clone();
+                let protocol = launcher.protocol(member.benchmark).map(|it| it.facts());
                 Finding::WarmedUp(Arc::new(WarmUp {
                     measurement,
                     pace: batch,
                     first_pace: first_paces.get(&id(&member)).copied(),
-                    can_stay: launcher
-                        .protocol(member.benchmark)
-                        .is_some_and(|it| it.facts().can_stay)
+                    counted_lengths: protocol.and_then(|it| it.counted),
+                    can_stay: protocol.is_some_and(|it| it.can_stay)
                         && batch.is_none_or(|it| it.routine.most_iterations.is_none()),
                     writes_files,
                     printed,

@@ -4,13 +4,16 @@
 // Each benchmark runs in a fork, so one process pays for set-up once and no benchmark sees
 // another's heap. The driver allocates nothing, so what is ordered cannot move a count.
 //
-// PERFGATE_ORDER names a folder. Its `order` file has the task, then "ITERATIONS SECONDS ID" lines;
-// the driver appends what happens to its `results` file. Told to stay, it says on the pipe `answers`
-// which benchmark it has reached, and then how long each batch took that `questions` asks for.
+// PERFGATE_ORDER names a folder. Its `order` file has the task, then "ITERATIONS SECONDS,WARM_UP ID"
+// lines, whose WARM_UP is the iterations that a JIT gets before a count. The driver appends what
+// happens to its `results` file. Told to stay, it says on the pipe `answers` which benchmark it has
+// reached, and then how long each batch took that `questions` asks for.
 
 #include <stddef.h>
 #include <stdint.h>
 #include <time.h>
+
+#include "request.h"
 
 // Declared by hand, for the reason given in preload.c.
 extern char *getenv(const char *);
@@ -37,7 +40,6 @@ extern int perfgate_fork_with_same_seed(void);
 enum { LIST = 'l', PACE = 'p', COUNT = 'c', TIME = 't', STAY = 's', DONE = '-' };
 enum { INTERRUPTED = 4 };
 enum { ID_BYTES = 1024, ORDER_BYTES = 128 << 10 };
-enum { ZERO_COUNTS = 0x43540001, DUMP_WITH_LABEL = 0x43540003, START_INSTRUMENTATION = 0x43540004 };
 
 // Runs the routine so many times, and returns 0 if all went well.
 typedef int (*Routine)(void *context, uint64_t iterations);
@@ -53,22 +55,6 @@ static uint64_t left_out;
 enum { OWN_TIMER = 1, UNTIMED_WORK = 2, DEFERS_WORK = 4 };
 static unsigned traits;
 static uint64_t allowed, measured_if_few, own_time;
-
-// Valgrind knows this sequence, which does nothing on a real CPU.
-static inline __attribute__((always_inline)) void request(uintptr_t code, const void *argument) {
-  volatile uintptr_t words[6] = {code, (uintptr_t)argument, 0, 0, 0, 0};
-#if defined(__x86_64__)
-  uintptr_t answer = 0;
-  __asm__ volatile("rolq $3, %%rdi; rolq $13, %%rdi; rolq $61, %%rdi; rolq $51, %%rdi; xchgq %%rbx, %%rbx"
-                   : "+d"(answer) : "a"(words) : "cc", "memory");
-#elif defined(__aarch64__)
-  __asm__ volatile("mov x3, xzr; mov x4, %0; ror x12, x12, #3; ror x12, x12, #13; ror x12, x12, #51;"
-                   "ror x12, x12, #61; orr x10, x10, x10"
-                   : : "r"(words) : "cc", "memory", "x3", "x4");
-#else
-  (void)words;
-#endif
-}
 
 static uint64_t now(void) {
   struct timespec time;

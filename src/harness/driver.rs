@@ -12,18 +12,24 @@ use crate::model::{Batch, Marks, Routine, Timekeeper};
 use crate::sys::files;
 use crate::sys::process::{Exit, Process};
 
-pub struct Driver;
+/// `driver.c`, or one that follows the same orders in a harness's own language.
+pub struct Driver(pub ProtocolFacts);
+
+impl Driver {
+    pub const IN_C: Self = Self(ProtocolFacts {
+        // As many as fit in the driver's buffer, whatever their ids.
+        most_items: 64,
+        can_stay: true,
+        marks: Marks::Driver,
+        counted: None,
+        timed_name: Some("perfgate-timed"),
+        if_uncounted: ("Callgrind wrote nothing for it", "check that the disk has space"),
+    });
+}
 
 impl Protocol for Driver {
     fn facts(&self) -> ProtocolFacts {
-        ProtocolFacts {
-            // As many as fit in the driver's buffer, whatever their ids.
-            most_items: 64,
-            can_stay: true,
-            marks: Marks::Driver,
-            timed_name: Some("perfgate-timed"),
-            if_uncounted: ("Callgrind wrote nothing for it", "check that the disk has space"),
-        }
+        self.0
     }
 
     fn instruct(
@@ -35,8 +41,8 @@ impl Protocol for Driver {
         library: &Path,
     ) -> Result<()> {
         let mut text = format!("{order:?}\n").to_lowercase();
-        for Item { id, iterations, timeout } in items {
-            writeln!(text, "{iterations} {} {id}", timeout.as_secs_f64().ceil()).ok();
+        for Item { id, iterations, warm_up, timeout } in items {
+            writeln!(text, "{iterations} {},{warm_up} {id}", timeout.as_secs_f64().ceil()).ok();
         }
         // The driver holds each to its own timeout, which leaves the process's for set-up.
         process.timeout += items.iter().map(|item| item.timeout).sum();

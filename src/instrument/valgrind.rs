@@ -5,14 +5,14 @@
 //! perfgate stands in there, and gives every program its own file names.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::{Run, Toolbox, conditions};
 use crate::diagnostic::{Context, Diagnostic, Result};
-use crate::model::{Caveat, CaveatKind, Gap};
+use crate::model::{Caveat, CaveatKind, Gap, SIMULATOR_VARIABLE};
 use crate::sys::process::{self, Leftovers, Process};
 use crate::sys::{elf, files};
 
@@ -164,14 +164,14 @@ pub fn simulate(
         format!("--log-file={folder}/log.0.0.%p"),
         format!("--{tool}-out-file={folder}/{tool}.out.0.0.%p"),
     ];
-    let target = std::mem::replace(&mut process.program, toolbox.folder.join(LAUNCHER));
-    process.args = common
-        .into_iter()
-        .chain(options)
-        .map(OsString::from)
-        .chain([target.into()])
-        .chain(process.args)
-        .collect();
+    let (launcher, options) = (toolbox.folder.join(LAUNCHER), common.into_iter().chain(options));
+    if let Some(words) = process.env.get_mut(OsStr::new(SIMULATOR_VARIABLE)) {
+        let all = [launcher.to_string_lossy().into_owned()].into_iter().chain(options);
+        *words = serde_json::Value::from_iter(all).to_string().into();
+    } else {
+        let target = std::mem::replace(&mut process.program, launcher);
+        process.args.splice(..0, options.map(OsString::from).chain([target.into()]));
+    }
     process.fixed_addresses = benchmark.conditions.fixed_addresses && toolbox.can_fix_addresses;
     process.leftovers = Leftovers::Terminate;
     let finished = process.run()?;

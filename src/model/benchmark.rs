@@ -174,6 +174,17 @@ pub enum Marks {
 
 pub const LAST_ROUND: &str = "last round";
 
+/// A target that has this variable runs natively. While counting, it finds there the words with which
+/// to start the one process that is to be simulated, as a JSON list.
+pub const SIMULATOR_VARIABLE: &str = "PERFGATE_SIMULATOR";
+
+/// How long a batch is that evens out a runtime's allocator, and the warm-up that its JIT needs.
+#[derive(Clone, Copy, Debug)]
+pub struct CountedLengths {
+    pub batch_ns: u64,
+    pub warm_up_ns: u64,
+}
+
 /// By their whole names.
 #[derive(Clone, Copy, Debug)]
 pub struct TimerFunctions {

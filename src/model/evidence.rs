@@ -8,8 +8,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Batch, Builds, Caveat, Ending, ForeignFile, Language, Measurement, Metric, Recording, Routine,
-    ShortBatches, Side, Sides,
+    Batch, Builds, Caveat, CountedLengths, Ending, ForeignFile, Language, Measurement, Metric,
+    Recording, Routine, ShortBatches, Side, Sides,
 };
 use crate::diagnostic::{Diagnostic, Result};
 
@@ -125,6 +125,7 @@ pub struct WarmUp {
     pub pace: Option<Batch>,
     /// The nanoseconds of an iteration with its set-up, when these files first ran on this host.
     pub first_pace: Option<f64>,
+    pub counted_lengths: Option<CountedLengths>,
     /// Its harness can wait between batches.
     pub can_stay: bool,
     /// It writes files in its side, so its runs cannot overlap.
@@ -339,14 +340,20 @@ impl Log {
         Some((iterations as u64, pairs))
     }
 
-    /// Enough that the loop around a short routine hardly counts. Base decides, for the sake of its
-    /// cached counts, unless head is far slower.
-    pub fn counted_iterations(&self) -> u64 {
+    /// The iterations of a JIT's warm-up, and those that are counted: enough that the loop around a short
+    /// routine hardly shows. Base decides, for the sake of its cached counts, unless head is far slower.
+    pub fn counted_iterations(&self) -> (u64, u64) {
         let Sides { base, head } = Sides::from_fn(|side| self.warm_up(side)?.first_pace);
-        match base.map(|base| base.max(head.unwrap_or(0.0) / 100.0)).or(head) {
-            Some(..2e3) => 100,
-            Some(..2e6) => 10,
-            _ => 1,
+        let lengths = Side::BOTH.into_iter().find_map(|side| self.warm_up(side)?.counted_lengths);
+        match (base.map(|base| base.max(head.unwrap_or(0.0) / 100.0)).or(head), lengths) {
+            (Some(pace), Some(CountedLengths { batch_ns, warm_up_ns })) => {
+                let pace = (pace as u64).max(8).next_power_of_two();
+                let fitting = |nanoseconds: u64| (nanoseconds / pace).max(1);
+                (fitting(warm_up_ns), fitting(batch_ns))
+            }
+            (Some(..2e3), None) => (0, 100),
+            (Some(..2e6), None) => (0, 10),
+            _ => (0, 1),
         }
     }
 }

@@ -266,3 +266,26 @@ fn a_target_that_the_anchor_cannot_build_is_not_passed_as_new() {
     let statuses = ["b/spin", "c/spin"].map(|name| &outcome.bench(name)["drift"]["status"]);
     assert_eq!(statuses, ["inconclusive", "within"]);
 }
+
+#[test]
+#[ignore = "downloads crates"]
+fn the_built_in_harness_and_an_old_criterion_count_alike() {
+    let repo = Repo::example("older-rust");
+    let inside = "#[cfg(test)]\nmod inside {\nextern crate test;\n#[test]\nfn plain() { panic!() }\n#[bench]\n#[ignore]\nfn left(_: &mut test::Bencher) { panic!() }
+        #[bench]\nfn words(b: &mut test::Bencher) { let text = crate::sample(100); b.iter(|| crate::count_words(test::black_box(&text))) }\n}";
+    repo.write("src/lib.rs", &format!("#![cfg_attr(test, feature(test))] {}{inside}", repo.read("src/lib.rs")));
+    repo.write("Cargo.toml", &(repo.read("Cargo.toml") + "[profile.bench.package.'*']\nopt-level = 0\n"));
+    let older = "criterion.bench_function_over_inputs(\"older\", |b, n| b.iter(|| wordy::count_lines(black_box(\"a\")) + n), vec![1, 2]);";
+    repo.edit("benches/with_criterion.rs", "    let mut group", &format!("{older} let mut group"));
+    repo.commit("more");
+    repo.sh("git branch -f main");
+    repo.edit("src/lib.rs", "' ').count()", "' ').map(|it| std::hint::black_box(it.to_owned()).len()).sum()");
+    repo.edit("src/lib.rs", ".repeat(lines)", ".repeat(lines).to_lowercase()");
+    let outcome = repo.check(&UNTIMED);
+    outcome.exits(1).says(&["src/lib.rs:13"]).omits("inside::left").omits("left out");
+    let same_work = ["built_in/words", "lib/inside::words", "with_criterion/count/words"].map(|name| {
+        count(outcome.has(&format!("wordy/{name}"), "regressed"), name, "base")
+    });
+    assert!(same_work.iter().all(|count| (count / same_work[0] - 1.0).abs() < 0.02), "{same_work:?}");
+    outcome.has("built_in/lines", "unchanged").has("count/lines", "unchanged").has("older/2", "unchanged");
+}

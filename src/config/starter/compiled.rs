@@ -9,11 +9,6 @@ pub fn cargo(tree: &Tree) -> Option<Starter> {
     tree.first_of(&["Cargo.toml"])?;
     let pinned = tree.nearest(&["rust-toolchain", "rust-toolchain.toml"]);
     let set_up = Vec::from_iter(pinned.map(|_| Step::Run("rustup toolchain install".into())));
-    let starter = |kind, build, work| Starter { kind, build, work, tools: vec!["cargo"], set_up };
-    if tree.holding("Cargo.toml", &["criterion", "divan", "bencher"]).next().is_some() {
-        let suite = Work::Suite("cargo", String::new());
-        return Some(starter("a Cargo project with benchmarks", None, suite));
-    }
     let mut folders: Vec<&str> =
         tree.files().filter_map(|name| name.strip_suffix("Cargo.toml")).collect();
     folders.sort_by_key(|folder| folder.len());
@@ -48,7 +43,8 @@ pub fn cargo(tree: &Tree) -> Option<Starter> {
     let target = if is_inner { " --target-dir target" } else { "" };
     let build = format!("cargo build --release{}{target}", choice.unwrap_or_default());
     let work = Work::program(program.map(|name| format!("target/release/{name}")));
-    Some(starter("a Cargo project", Some(build), work))
+    let (kind, marker) = ("a Cargo project".into(), Some("Cargo.toml"));
+    Some(Starter { kind, marker, build: Some(build), work, tools: vec!["cargo"], set_up })
 }
 
 pub fn cmake(tree: &Tree) -> Option<Starter> {
@@ -57,8 +53,9 @@ pub fn cmake(tree: &Tree) -> Option<Starter> {
     const BUILD: &str =
         "cmake -B build -DCMAKE_BUILD_TYPE=RelWithDebInfo && cmake --build build --parallel";
     tree.first_of(&[LIST])?;
-    let starter = |kind, work, set_up| Starter {
-        kind,
+    let starter = |kind: &str, work, set_up| Starter {
+        kind: kind.into(),
+        marker: None,
         build: Some(BUILD.into()),
         work,
         tools: vec!["cmake", "make", "c++"],
@@ -123,7 +120,8 @@ pub fn go(tree: &Tree) -> Option<Starter> {
         format!("go build -buildvcs=false -o {output} {}", shell_words([package]))
     };
     Some(Starter {
-        kind: "a Go project",
+        kind: "a Go project".into(),
+        marker: Some("go.mod"),
         build: package.as_ref().map(build),
         work: Work::program(package.map(|_| format!("./{output}"))),
         tools: vec!["go"],
@@ -138,7 +136,8 @@ pub fn go(tree: &Tree) -> Option<Starter> {
 pub fn make(tree: &Tree) -> Option<Starter> {
     let text = tree.read(tree.first_of(&["GNUmakefile", "makefile", "Makefile"])?);
     Some(Starter {
-        kind: "a Make project",
+        kind: "a Make project".into(),
+        marker: None,
         build: Some("make".into()),
         work: Work::program(default_program(tree, &text).map(|name| format!("./{name}"))),
         tools: vec!["make"],

@@ -1,88 +1,59 @@
 //! A first config and workflow, from what a project's files give away.
 
 mod compiled;
+mod draft;
 mod node;
 mod python;
 mod tree;
 mod workflow;
 
+pub use draft::{Starter, Work};
+use draft::{Step, list};
 pub use tree::Tree;
-use workflow::Step;
 
-use crate::model::text::string_literal;
-
-const LIMITS: &str = "
-# The largest rise that passes. These are the defaults; \"off\" reports without gating.
-[thresholds]
-instructions = \"2%\"
-cycles = \"10%\"
-time = \"10%\"
-";
-
-pub struct Starter {
-    pub kind: &'static str,
-    build: Option<String>,
-    pub work: Work,
-    /// The programs that building and running it needs.
-    pub tools: Vec<&'static str>,
-    /// What a runner must do before perfgate can build and run the project.
-    set_up: Vec<Step>,
-}
-
-/// What there is to measure.
-pub enum Work {
-    /// A harness, and its suite's further lines.
-    Suite(&'static str, String),
-    /// A program that is there or that the build makes, which may still need arguments.
-    Command(Vec<String>),
-    Unknown,
-}
-
-impl Work {
-    fn program(path: Option<String>) -> Self {
-        path.map_or(Self::Unknown, |path| Self::Command(vec![path]))
-    }
-
-    fn script(interpreter: &str, path: Option<String>) -> Self {
-        path.map_or(Self::Unknown, |path| Self::Command(vec![interpreter.into(), path]))
-    }
-}
+use crate::model::{Catalogue, HarnessFacts, glob_matches};
 
 pub fn for_project(tree: &Tree) -> Starter {
     let kinds =
         [compiled::cargo, compiled::cmake, compiled::go, python::find, node::find, compiled::make];
-    kinds.iter().find_map(|find| find(tree)).unwrap_or(Starter {
-        kind: "no build system that perfgate knows",
+    let mut starters: Vec<Starter> = kinds.iter().filter_map(|find| find(tree)).collect();
+    starters.push(Starter {
+        kind: "no build system that perfgate knows".into(),
+        marker: None,
         build: None,
         work: Work::Unknown,
         tools: Vec::new(),
         set_up: Vec::new(),
-    })
+    });
+    let mut starters: Vec<Starter> = starters.into_iter().map(|it| with_suite(tree, it)).collect();
+    // Where there are several build systems, the one with benchmarks is meant.
+    let chosen = starters.iter().position(|it| matches!(it.work, Work::Suite(..)));
+    starters.swap_remove(chosen.unwrap_or(0))
 }
 
-impl Starter {
-    pub fn config(&self) -> String {
-        const BUILDS: &str = "# Builds each side, in a checkout of its own.\n";
-        const SIZE: &str = "a fixed, typical piece of work: 10 ms to 1 s is best.";
-        let build = self.build.as_deref().map(|line| format!("build = {}\n", string_literal(line)));
-        let top = build.as_ref().map(|line| format!("{BUILDS}{line}\n")).unwrap_or_default();
-        let benchmarks = match &self.work {
-            Work::Suite(harness, settings) => format!(
-                "# `perfgate check --list` shows the benchmarks that this finds.\n[[suite]]\nharness = \"{harness}\"\n{}{settings}",
-                build.unwrap_or_default()
-            ),
-            Work::Command(words) => format!(
-                "{top}# Edit this to do {SIZE}\n[[bench]]\nname = \"main\"\ncommand = {}\n",
-                list(words)
-            ),
-            Work::Unknown => format!(
-                "{top}# Name a command that does {SIZE}\n# [[bench]]\n# name = \"main\"\n# command = [\"PROGRAM\", \"ARGUMENT\"]\n"
-            ),
+/// Benchmarks that the project already has are better than a guessed command.
+fn with_suite(tree: &Tree, starter: Starter) -> Starter {
+    let files_of = |harness: &HarnessFacts| -> Vec<String> {
+        let shows = |name: &str, (glob, texts): &(&str, &[&str])| {
+            let text = glob_matches(glob, name).then(|| tree.read(name));
+            text.is_some_and(|text| texts.iter().all(|sign| text.contains(sign)))
         };
-        benchmarks + LIMITS
+        let files = tree.files().filter(|name| harness.signs.iter().any(|it| shows(name, it)));
+        files.map(String::from).collect()
+    };
+    let possible = Catalogue::get().harnesses.iter().filter(|it| {
+        it.marker.is_none_or(|marker| starter.marker == Some(marker))
+            && !matches!(starter.work, Work::Suite(..))
+    });
+    let Some((harness, files)) = possible.map(|it| (it, files_of(it))).find(|it| !it.1.is_empty())
+    else {
+        return starter;
+    };
+    let targets = harness.targets_help.map(|_| format!("targets = {}\n", list(&files)));
+    Starter {
+        kind: format!("{} with benchmarks", starter.kind),
+        build: starter.build.filter(|_| !harness.builds_itself),
+        work: Work::Suite(harness.name, targets.unwrap_or_default()),
+        ..starter
     }
-}
-
-fn list(words: &[String]) -> String {
-    format!("[{}]", words.iter().map(|word| string_literal(word)).collect::<Vec<_>>().join(", "))
 }

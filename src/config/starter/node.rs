@@ -30,7 +30,8 @@ pub fn find(tree: &Tree) -> Option<Starter> {
         set_up.push(Step::Run("npm install --global --force corepack && corepack enable".into()));
     }
     Some(Starter {
-        kind: "a Node project",
+        kind: "a Node project".into(),
+        marker: Some("package.json"),
         build: Some(format!("{manager} {install}{then}")),
         work: Work::script("node", script),
         tools: vec!["node", manager],

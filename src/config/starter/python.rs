@@ -34,7 +34,14 @@ pub fn find(tree: &Tree) -> Option<Starter> {
     };
     let mut set_up = vec![Step::Uses("actions/setup-python@v7", input, version)];
     set_up.extend(installation(tree, &manifest, has_suite).into_iter().map(Step::Run));
-    Some(Starter { kind, build: None, work, tools: vec!["python3"], set_up })
+    Some(Starter {
+        kind: kind.into(),
+        marker: None,
+        build: None,
+        work,
+        tools: vec!["python3"],
+        set_up,
+    })
 }
 
 /// Commands that fill `.venv`, which benchmarks then run in.

@@ -1,14 +1,8 @@
 //! The workflow that runs the Action on a project.
 
-use super::Starter;
 use super::python::MAKE_VIRTUALENV;
+use super::{Starter, Step};
 use crate::model::text::string_literal;
-
-pub enum Step {
-    Run(String),
-    /// An action, with one input and its value.
-    Uses(&'static str, &'static str, String),
-}
 
 /// As it is where YAML would read it as this very text, and otherwise quoted.
 fn scalar(text: &str) -> String {

@@ -1,6 +1,7 @@
 //! Cargo's bench targets: finds them, and builds them against a harness that can be driven.
 
 mod flags;
+mod libtest;
 mod metadata;
 mod patch;
 mod runtime;
@@ -11,7 +12,7 @@ mod shim;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use metadata::{Metadata, Package, Unit};
+use cargo_metadata::{Metadata, Package, Target as Unit};
 
 use super::{Build, Harness, Target};
 use crate::config::Suite;
@@ -27,10 +28,17 @@ impl Harness for Cargo {
     fn facts(&self) -> HarnessFacts {
         HarnessFacts {
             name: "cargo",
-            aliases: &["criterion", "divan", "bencher"],
+            aliases: &["criterion", "divan", "bencher", "libtest"],
             marker: Some("Cargo.toml"),
             has_packages: true,
             targets_help: None,
+            signs: &[
+                ("*Cargo.toml", &["criterion"]),
+                ("*Cargo.toml", &["divan"]),
+                ("*Cargo.toml", &["bencher"]),
+                ("*.rs", &["#[bench]"]),
+            ],
+            builds_itself: true,
         }
     }
 
@@ -55,6 +63,24 @@ struct Candidate<'a> {
     package: &'a Package,
     unit: &'a Unit,
     target: Target,
+}
+
+/// How a harness is made to call the driver.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Steering {
+    /// These patched crates take their originals' place.
+    Overrides(Vec<PathBuf>),
+    /// A stand-in takes the place of the compiler's own `test` crate.
+    BuiltIn,
+}
+
+/// The arguments with which Cargo picks a target.
+fn choice(unit: &Unit) -> Vec<&str> {
+    match (unit.is_bench(), unit.is_bin()) {
+        (true, _) => vec!["--bench", &unit.name],
+        (_, true) => vec!["--bin", &unit.name],
+        _ => vec!["--lib"],
+    }
 }
 
 impl Build<'_> {
@@ -105,23 +131,34 @@ impl Build<'_> {
         let is_ours = |package: &&Package| {
             survey.metadata.workspace_members.contains(&package.id)
                 && is_chosen(&suite.packages, &package.name)
-                && (!suite.packages.is_empty() || package.folder().starts_with(&folder))
+                && (!suite.packages.is_empty() || metadata::folder(package).starts_with(&folder))
         };
         let mut candidates = Vec::new();
         for package in survey.metadata.packages.iter().filter(is_ours) {
-            for unit in package.benches().filter(|unit| is_chosen(&suite.targets, &unit.name)) {
+            let has_benchmarks =
+                |unit: &&Unit| unit.is_bench() || libtest::is_inside(package, unit);
+            for unit in package.targets.iter().filter(has_benchmarks) {
+                let own = match unit.is_bench() {
+                    true => unit.name.clone(),
+                    false if unit.is_bin() => format!("bin-{}", unit.name),
+                    false => "lib".into(),
+                };
+                if !is_chosen(&suite.targets, &own) {
+                    continue;
+                }
                 let name = suite
                     .prefix()
                     .into_iter()
-                    .chain([package.name.clone(), unit.name.clone()])
+                    .chain([package.name.to_string(), own])
                     .collect::<Vec<_>>()
                     .join("/");
                 let manifest = suite.folder().join("Cargo.toml");
                 let manifest = (manifest != Path::new("Cargo.toml"))
                     .then(|| format!("--manifest-path={}", manifest.display()));
                 let by_hand = shell_words(
-                    ["cargo", "bench", "-p", &package.name, "--bench", &unit.name]
+                    ["cargo", "bench", "-p", &package.name]
                         .into_iter()
+                        .chain(choice(unit))
                         .chain(manifest.as_deref()),
                 );
                 candidates.push(Candidate {
@@ -142,29 +179,31 @@ impl Build<'_> {
     fn run(&self, survey: &Survey) -> Result<Vec<Target>> {
         let mut targets = Vec::new();
         // An override goes by a crate's name, so each version of a harness needs a build of its own.
-        let mut groups: BTreeMap<Vec<PathBuf>, Vec<Candidate<'_>>> = BTreeMap::new();
+        let mut groups: BTreeMap<Steering, Vec<Candidate<'_>>> = BTreeMap::new();
         for candidate in
             self.candidates(survey).into_iter().filter(|each| (self.is_wanted)(&each.target.name))
         {
-            match self.overrides(&survey.metadata, &candidate) {
-                Ok(overrides) => groups.entry(overrides).or_default().push(candidate),
+            match self.steering(&survey.metadata, &candidate) {
+                Ok(steering) => groups.entry(steering).or_default().push(candidate),
                 Err(problem) => {
                     targets.push(Target { obstacle: Some(problem), ..candidate.target })
                 }
             }
         }
         let mut built: Vec<Result<Target>> = Vec::new();
-        for (overrides, group) in &groups {
-            match self.build(survey, overrides, group) {
+        for (steering, group) in &groups {
+            match self.build(survey, steering, group) {
                 Ok(all) => built.extend(all.into_iter().map(Ok)),
                 // Without its library, no target of a package can build.
                 Err(problem) if problem.evidence.iter().any(|line| line.contains("` (lib)")) => {
                     return Err(problem);
                 }
                 Err(problem) if group.len() == 1 => built.push(Err(problem)),
-                Err(_) => built.extend(group.chunks(1).map(|one| {
-                    self.build(survey, overrides, one).map(|mut built| built.remove(0))
-                })),
+                Err(_) => {
+                    built.extend(group.chunks(1).map(|one| {
+                        self.build(survey, steering, one).map(|mut built| built.remove(0))
+                    }))
+                }
             }
             self.cargo("bench").deadline.check()?;
         }
@@ -181,50 +220,52 @@ impl Build<'_> {
         Ok(targets)
     }
 
-    /// The patched harnesses that a target needs, or why it cannot be driven.
-    fn overrides(&self, metadata: &Metadata, candidate: &Candidate<'_>) -> Result<Vec<PathBuf>> {
+    /// It fails if the target cannot be driven.
+    fn steering(&self, metadata: &Metadata, candidate: &Candidate<'_>) -> Result<Steering> {
         let Candidate { package, unit, .. } = candidate;
-        let missing = metadata.missing_features(package, unit);
-        if !package.has_own_main(unit) {
-            return Err(Diagnostic::new("it uses the built-in `#[bench]` harness")
-                .help("port it to criterion or divan, or measure a command in a `[[bench]]`"));
-        } else if !missing.is_empty() {
+        let missing = metadata::missing_features(metadata, package, unit);
+        if !missing.is_empty() {
             return Err(Diagnostic::new(format!("it needs the features {}", quoted(missing)))
                 .help("name them in the `features` of a `[[suite]]`"));
+        } else if !metadata::is_turned_off(package, unit, "harness") {
+            return Ok(Steering::BuiltIn);
         }
-        let (patched, failed): (Vec<_>, Vec<_>) = metadata
-            .harnesses_of(package)
+        let (patched, failed): (Vec<_>, Vec<_>) = metadata::dependencies(metadata, package)
             .into_iter()
+            .filter(|each| patch::is_harness(each))
             .map(|harness| patch::patched(harness, self.home))
             .partition(Result::is_ok);
         if patched.is_empty() {
             return Err(failed.into_iter().find_map(Result::err).unwrap_or_else(no_known_harness));
         }
-        patched.into_iter().collect()
+        patched.into_iter().collect::<Result<_>>().map(Steering::Overrides)
     }
 
     /// `cargo bench`, with a runner that only notes how Cargo would have run each target.
     fn build(
         &self,
         survey: &Survey,
-        overrides: &[PathBuf],
+        steering: &Steering,
         group: &[Candidate<'_>],
     ) -> Result<Vec<Target>> {
         let notes = self.home.join("notes");
         files::empty_folder(&notes)?;
         let runner = list(runtime::runner(&notes));
+        let (cargo, overrides) = match steering {
+            Steering::Overrides(paths) => (self.cargo("bench"), &paths[..]),
+            Steering::BuiltIn => (libtest::replacing(self.cargo("bench"), self.home)?, &[][..]),
+        };
         let paths = list(overrides.iter().map(|path| path.to_string_lossy().into_owned()));
         let settings = [
             format!("paths={paths}"),
             format!("target.{}.runner={runner}", string_literal(&survey.host)),
             format!("target.'cfg(all())'.runner={runner}"),
         ];
-        let mut cargo = self
-            .cargo("bench")
+        let mut cargo = cargo
             .args(settings.iter().flat_map(|setting| ["--config", setting]))
             .args(self.suite.profile.iter().map(|profile| format!("--profile={}", profile.0)));
         for Candidate { package, unit, .. } in group {
-            cargo = cargo.args(["-p", &package.id, "--bench", &unit.name]);
+            cargo = cargo.args(["-p", &package.id.repr]).args(choice(unit));
         }
         cargo = flags::aligning(cargo);
         cargo.merge_output = true;
@@ -269,7 +310,7 @@ impl Build<'_> {
 }
 
 fn no_known_harness() -> Diagnostic {
-    Diagnostic::new("it uses neither criterion, divan nor bencher")
+    Diagnostic::new("it uses none of criterion, divan, bencher and `#[bench]`")
         .help("measure it as a command in a `[[bench]]`")
 }
 

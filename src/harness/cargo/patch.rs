@@ -5,11 +5,14 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::metadata::Package;
+use cargo_metadata::semver::Version;
+use cargo_metadata::{Edition, Package};
+
+use super::metadata;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::sys::files;
 
-const SHIM: &str = include_str!("shim.rs");
+pub const SHIM: &str = include_str!("shim.rs");
 
 /// In a replacement, `@` is the text that was found and `SHIM` is the added module.
 struct Edit {
@@ -26,11 +29,22 @@ const fn optional(find: &'static str, replace: &'static str) -> Edit {
     Edit { find, replace, is_needed: false }
 }
 
-const CRITERION: &[Edit] = &[
+const CRITERION_RUN: &[Edit] = &[needed(
+    "let mut func = Function::new(f);",
+    "@ if do_run && SHIM::drive(id.id(), &mut |count| { func.bench(&self.criterion.measurement, &[count], input); }) { self.any_matched = false; return; }",
+)];
+
+/// Its older ways to define a benchmark all lead here.
+const CRITERION_0_3_RUN: &[Edit] = &[
     needed(
-        "let mut func = Function::new(f);",
-        "@ if do_run && SHIM::drive(id.id(), &mut |count| { func.bench(&self.criterion.measurement, &[count], input); }) { self.any_matched = false; return; }",
+        "parameter: &T,\n    throughput: Option<Throughput>,\n) {",
+        "@ if SHIM::drive(id.id(), &mut |count| { routine.bench(&criterion.measurement, &[count], parameter); }) { return; }",
     ),
+    // It has nothing to sum up.
+    needed("all_ids.len() > 1", "all_ids.len() > 1 << 30"),
+];
+
+const CRITERION_TIMER: &[Edit] = &[
     needed("= self.measurement.start();", "= SHIM::start(self.measurement.start());"),
     needed("= self.measurement.end(start);", "= { SHIM::stop(); self.measurement.end(start) };"),
     optional("= b.measurement.start();", "= SHIM::start(b.measurement.start());"),
@@ -94,30 +108,36 @@ const BENCHER: &[Edit] = &[
     optional("where F: FnMut() -> T\n    {", "@ SHIM::returns::<T>();"),
 ];
 
-fn edits(name: &str) -> Option<&'static [Edit]> {
-    match name {
-        "criterion" | "codspeed-criterion-compat-walltime" => Some(CRITERION),
-        "divan" | "codspeed-divan-compat-walltime" => Some(DIVAN),
-        "bencher" => Some(BENCHER),
-        _ => None,
-    }
+fn edits(package: &Package) -> Vec<&'static Edit> {
+    let lists: &[&[Edit]] = match package.name.as_str() {
+        "criterion" if package.version < Version::new(0, 4, 0) => {
+            &[CRITERION_0_3_RUN, CRITERION_TIMER]
+        }
+        "criterion" | "codspeed-criterion-compat-walltime" => &[CRITERION_RUN, CRITERION_TIMER],
+        "divan" | "codspeed-divan-compat-walltime" => &[DIVAN],
+        "bencher" => &[BENCHER],
+        _ => &[],
+    };
+    lists.iter().copied().flatten().collect()
 }
 
-pub fn is_harness(name: &str) -> bool {
-    edits(name).is_some()
+pub fn is_harness(package: &Package) -> bool {
+    !edits(package).is_empty()
 }
 
 /// The folder of the patched copy, which is made under `home` unless it is there.
 pub fn patched(package: &Package, home: &Path) -> Result<PathBuf> {
-    let edits = edits(&package.name).unwrap_or_default();
+    let edits = edits(package);
     let unknown = |cause: &str| {
         Diagnostic::new(format!("{} {} cannot be driven: {cause}", package.name, package.version))
-            .help("use a release of criterion from 0.4, of divan from 0.1.15, or of bencher 0.1")
+            .help("use a release of criterion from 0.3, of divan from 0.1.15, or of bencher 0.1")
     };
-    let source = package.folder();
+    let source = metadata::folder(package);
     let root = package
-        .library()
-        .and_then(|library| library.src_path.strip_prefix(source).ok())
+        .targets
+        .iter()
+        .find(|unit| unit.is_lib())
+        .and_then(|library| library.src_path.as_std_path().strip_prefix(source).ok())
         .ok_or_else(|| unknown("it has no library"))?;
     if package.source.is_none() {
         return Err(unknown("it is a local copy, which may differ between the sides"));
@@ -125,7 +145,7 @@ pub fn patched(package: &Package, home: &Path) -> Result<PathBuf> {
     let recipe: String = edits
         .iter()
         .flat_map(|edit| [edit.find, edit.replace])
-        .chain([SHIM, &package.id])
+        .chain([SHIM, &package.id.repr])
         .collect();
     let copy =
         home.join(format!("{}-{}-{}", package.name, package.version, &files::digest(recipe)[..8]));
@@ -145,7 +165,7 @@ pub fn patched(package: &Package, home: &Path) -> Result<PathBuf> {
         let mut bytes = std::fs::read(source.join(&path)).cannot("read", &source.join(&path))?;
         if path.extension().is_some_and(|extension| extension == "rs") {
             let mut text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
-            for edit in edits {
+            for edit in &edits {
                 unmet.retain(|find| *find != edit.find || !text.contains(find));
                 text = text.replace(
                     edit.find,
@@ -163,7 +183,7 @@ pub fn patched(package: &Package, home: &Path) -> Result<PathBuf> {
     if !unmet.is_empty() {
         return Err(unknown("its source is not as expected"));
     }
-    let shim = if package.edition.as_str() < "2024" {
+    let shim = if package.edition < Edition::E2024 {
         SHIM.replace("unsafe extern", "extern")
     } else {
         SHIM.into()
@@ -174,7 +194,7 @@ pub fn patched(package: &Package, home: &Path) -> Result<PathBuf> {
 }
 
 /// With one date on every machine, so that Cargo takes a kept build of it for fresh.
-fn write_dated(path: &Path, bytes: Vec<u8>) -> Result<()> {
+pub fn write_dated(path: &Path, bytes: Vec<u8>) -> Result<()> {
     files::write(path, bytes)?;
     files::set_modified(path, SystemTime::UNIX_EPOCH + Duration::from_secs(1_000_000_000))
 }

@@ -50,6 +50,7 @@ impl Protocol for Google {
                 resume: "benchmark::State::ResumeTiming()",
                 pause: "benchmark::State::PauseTiming()",
             }),
+            counted: None,
             timed_name: None,
             if_uncounted: (
                 "Callgrind did not see Google Benchmark's timer",
@@ -73,7 +74,7 @@ impl Protocol for Google {
     fn ids(&self, list: Lister<'_>) -> Result<Vec<String>> {
         let mut ids = names(&list(&[])?.1);
         // What it prints when nothing matches is its own chatter.
-        let nothing = Item { id: "", iterations: 1, timeout: Default::default() };
+        let nothing = Item { id: "", iterations: 1, warm_up: 0, timeout: Default::default() };
         let chatter = list(&[nothing]).map(|(_, output)| names(&output)).unwrap_or_default();
         ids.retain(|id| !chatter.contains(id));
         Ok(ids)

@@ -3,9 +3,8 @@
 use std::path::Path;
 
 use super::{Build, Harness, Target};
-use crate::config::Suite;
 use crate::diagnostic::Result;
-use crate::model::{HarnessFacts, shell_words};
+use crate::model::HarnessFacts;
 use crate::sys::files;
 
 const PLUGIN: &str = include_str!("perfgate_pytest.py");
@@ -18,7 +17,7 @@ impl Harness for Pytest {
     }
 
     fn targets(&self, build: &Build<'_>) -> Result<Vec<Target>> {
-        Ok(vec![target(build.suite)])
+        Ok(vec![target(build)])
     }
 
     fn install(&self, modules: &Path) -> Result<()> {
@@ -26,7 +25,7 @@ impl Harness for Pytest {
     }
 }
 
-fn target(suite: &Suite) -> Target {
+fn target(build: &Build<'_>) -> Target {
     let own = [
         "python3",
         "-m",
@@ -39,16 +38,9 @@ fn target(suite: &Suite) -> Target {
         "--capture=no",
         "--quiet",
     ];
-    let given = || suite.args.iter().chain(&suite.targets).cloned();
-    let folder = suite.folder().to_string_lossy().into_owned();
-    let change_folder =
-        if folder.is_empty() { folder } else { format!("cd {} && ", shell_words([folder])) };
+    let given = || build.suite.args.iter().chain(&build.suite.targets).map(String::as_str);
     Target {
-        name: suite.prefix().unwrap_or_default(),
-        long_name: suite.long_prefix(),
-        command: own.map(String::from).into_iter().chain(given()).collect(),
-        cwd: suite.folder(),
-        by_hand: change_folder + &shell_words(["pytest".to_owned()].into_iter().chain(given())),
-        ..Target::default()
+        command: own.into_iter().chain(given()).map(String::from).collect(),
+        ..build.target("", &Vec::from_iter(["pytest"].into_iter().chain(given())))
     }
 }

@@ -11,6 +11,8 @@ use crate::model::{LAST_ROUND, Marks, TimerFunctions};
 
 /// Every line then stands by itself, so lines can be left out.
 pub(super) const PLAIN: [&str; 2] = ["--compress-strings=no", "--compress-pos=no"];
+/// Before a label, a driver takes back what it has dumped under it.
+const FORGET: &str = "Forget: ";
 const MOST_LABELS: usize = 10_000;
 
 pub fn run(toolbox: &Toolbox, run: &Run<'_>, detailed: bool, marks: Marks) -> Result<Regions> {
@@ -44,6 +46,11 @@ pub fn run(toolbox: &Toolbox, run: &Run<'_>, detailed: bool, marks: Marks) -> Re
                 };
                 let earlier = std::mem::take(&mut waiting);
                 let Some(label) = label else { return Ok(()) };
+                let forgotten =
+                    label.strip_prefix(FORGET).filter(|_| matches!(marks, Marks::Driver));
+                if let Some(path) = forgotten.and_then(|label| regions.get(label)) {
+                    return crate::sys::files::write(path, "");
+                }
                 if regions.len() >= MOST_LABELS {
                     return Err(Diagnostic::new("it dumps more than the limit of 10,000 labels")
                         .help("give repeats of one region the same label"));

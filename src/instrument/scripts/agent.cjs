@@ -167,8 +167,10 @@ function coverage() {
 }
 
 function start() {
+  // Under a harness, only the batch that its driver times is sampled.
+  const isOnRequest = Boolean(process.env.PERFGATE_SCRIPTS_NAME);
   // An empty file tells of a thread that never got to its end.
-  writeFileSync(output, "");
+  if (!isOnRequest) writeFileSync(output, "");
   session.connect();
   ask("Profiler.enable");
   if (period) {
@@ -176,7 +178,7 @@ function start() {
     const hasMaglev = parseInt(process.versions.v8) >= 12;
     require("v8").setFlagsFromString(`--no-turbo-inlining${hasMaglev ? " --no-maglev-inlining" : ""}`);
     ask("Profiler.setSamplingInterval", { interval: Math.round(period / 1000) });
-    ask("Profiler.start");
+    if (!isOnRequest) ask("Profiler.start");
   } else {
     ask("Profiler.startPreciseCoverage", { callCount: true, detailed: false });
   }
@@ -186,6 +188,10 @@ function start() {
     isFinished = true;
     session.disconnect();
   };
+  if (isOnRequest) {
+    globalThis[Symbol.for("perfgate.sampler")] = { start: () => ask("Profiler.start"), stop: finish };
+    return;
+  }
   // A listener would run before the benchmark's own.
   const emit = process.emit;
   process.emit = function (event, ...rest) {

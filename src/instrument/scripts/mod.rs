@@ -54,8 +54,7 @@ impl Sampler for Scripts {
         settings: Sampling<'_>,
     ) -> Result<Recording> {
         let Sampling { repeats, only_command, root, .. } = settings;
-        // Node cannot tell a harness's timed batch from its set-up.
-        let process = with_agents(toolbox, run, only_command.is_none())
+        let process = with_agents(toolbox, run)
             .var("PERFGATE_SCRIPTS_PERIOD", PERIOD_NS.to_string())
             .var("PERFGATE_SCRIPTS_NAME", only_command.unwrap_or_default());
         native::execute(toolbox, &Run { process, ..*run }, &[], repeats)?;
@@ -77,13 +76,13 @@ pub(super) fn install(folder: &Path) -> Result<()> {
     AGENTS.iter().try_for_each(|(name, content)| files::write(&folder.join(name), content))
 }
 
-fn with_agents(toolbox: &Toolbox, run: &Run<'_>, has_node: bool) -> Process {
+fn with_agents(toolbox: &Toolbox, run: &Run<'_>) -> Process {
     let (folder, mut process) = (&toolbox.agents, run.process.clone());
     let require = OsString::from_iter(["--require=".as_ref(), folder.join(NODE_AGENT).as_os_str()]);
     let lists = [
         Some(("LD_PRELOAD", folder.join(LIBRARY).into(), ":")).filter(|_| toolbox.can_preload),
         Some(("PYTHONPATH", folder.into(), ":")),
-        Some(("NODE_OPTIONS", require, " ")).filter(|_| has_node),
+        Some(("NODE_OPTIONS", require, " ")),
     ];
     for (name, first, separator) in lists.into_iter().flatten() {
         let rest = process.env.remove(std::ffi::OsStr::new(name)).filter(|rest| !rest.is_empty());
@@ -108,7 +107,7 @@ pub fn cover(
     run: &Run<'_>,
     root: &Path,
 ) -> Result<BTreeMap<Language, Coverage>> {
-    native::execute(toolbox, &Run { process: with_agents(toolbox, run, true), ..*run }, &[], 1)?;
+    native::execute(toolbox, &Run { process: with_agents(toolbox, run), ..*run }, &[], 1)?;
     let resolve = |noted: Coverage| {
         let mut coverage = Coverage::default();
         for (file, covered) in noted.files {

@@ -1,0 +1,3 @@
+module example.com/wordy
+
+go 1.19

@@ -1,0 +1,75 @@
+//! What was found out about a project, and the config that follows from it.
+
+use crate::model::text::string_literal;
+
+const LIMITS: &str = "
+# The largest rise that passes. These are the defaults; \"off\" reports without gating.
+[thresholds]
+instructions = \"2%\"
+cycles = \"10%\"
+time = \"10%\"
+";
+
+pub struct Starter {
+    pub kind: String,
+    /// The file by which its kind is known, if a harness asks for that.
+    pub(super) marker: Option<&'static str>,
+    pub(super) build: Option<String>,
+    pub work: Work,
+    /// The programs that building and running it needs.
+    pub tools: Vec<&'static str>,
+    /// What a runner must do before perfgate can build and run the project.
+    pub(super) set_up: Vec<Step>,
+}
+
+pub enum Step {
+    Run(String),
+    /// An action, with one input and its value.
+    Uses(&'static str, &'static str, String),
+}
+
+/// What there is to measure.
+pub enum Work {
+    /// A harness, and its suite's further lines.
+    Suite(&'static str, String),
+    /// A program that is there or that the build makes, which may still need arguments.
+    Command(Vec<String>),
+    Unknown,
+}
+
+impl Work {
+    pub(super) fn program(path: Option<String>) -> Self {
+        path.map_or(Self::Unknown, |path| Self::Command(vec![path]))
+    }
+
+    pub(super) fn script(interpreter: &str, path: Option<String>) -> Self {
+        path.map_or(Self::Unknown, |path| Self::Command(vec![interpreter.into(), path]))
+    }
+}
+
+impl Starter {
+    pub fn config(&self) -> String {
+        const BUILDS: &str = "# Builds each side, in a checkout of its own.\n";
+        const SIZE: &str = "a fixed, typical piece of work: 10 ms to 1 s is best.";
+        let build = self.build.as_deref().map(|line| format!("build = {}\n", string_literal(line)));
+        let top = build.as_ref().map(|line| format!("{BUILDS}{line}\n")).unwrap_or_default();
+        let benchmarks = match &self.work {
+            Work::Suite(harness, settings) => format!(
+                "# `perfgate check --list` shows the benchmarks that this finds.\n[[suite]]\nharness = \"{harness}\"\n{}{settings}",
+                build.unwrap_or_default()
+            ),
+            Work::Command(words) => format!(
+                "{top}# Edit this to do {SIZE}\n[[bench]]\nname = \"main\"\ncommand = {}\n",
+                list(words)
+            ),
+            Work::Unknown => format!(
+                "{top}# Name a command that does {SIZE}\n# [[bench]]\n# name = \"main\"\n# command = [\"PROGRAM\", \"ARGUMENT\"]\n"
+            ),
+        };
+        benchmarks + LIMITS
+    }
+}
+
+pub(super) fn list(words: &[String]) -> String {
+    format!("[{}]", words.iter().map(|word| string_literal(word)).collect::<Vec<_>>().join(", "))
+}

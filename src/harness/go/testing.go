@@ -1,0 +1,263 @@
+// Added to Go's own `testing` package. It follows the orders that `driver.c` describes, since
+// calling C would change how a project is built.
+
+package testing
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+	"unsafe"
+)
+
+const (
+	perfgateZeroCounts           = 0x43540001
+	perfgateDumpWithLabel        = 0x43540003
+	perfgateStartInstrumentation = 0x43540004
+	perfgateStopInstrumentation  = 0x43540005
+)
+
+// Valgrind knows its instructions, which do nothing on a real CPU.
+//
+//go:noescape
+func perfgateRequest(words *[6]uintptr)
+
+type perfgateItem struct {
+	place, iterations, seconds int
+}
+
+var perfgate struct {
+	folder, task string
+	// By name. Each is removed once it has begun.
+	items   map[string]perfgateItem
+	parents map[*common]bool
+	// How often each benchmark's function has been called.
+	calls map[*B]int
+
+	counted       *B
+	hasCounts     bool
+	label, forget []byte
+
+	questions, answers *os.File
+}
+
+func init() {
+	if perfgate.folder = os.Getenv("PERFGATE_ORDER"); perfgate.folder == "" {
+		return
+	}
+	text, err := os.ReadFile(perfgate.folder + "/order")
+	perfgateEnsure(err)
+	// A benchmark may start its own program again.
+	os.Unsetenv("PERFGATE_ORDER")
+	lines := strings.Split(strings.TrimSuffix(string(text), "\n"), "\n")
+	perfgate.task, perfgate.items = lines[0], map[string]perfgateItem{}
+	perfgate.parents, perfgate.calls = map[*common]bool{}, map[*B]int{}
+	for place, line := range lines[1:] {
+		item := perfgateItem{place: place}
+		fmt.Sscanf(line, "%d %d", &item.iterations, &item.seconds)
+		perfgate.items[strings.SplitN(line, " ", 3)[2]] = item
+	}
+	if perfgate.task == "count" {
+		// The collector and the scheduler's monitor go by the clock. Time still covers them.
+		debug.SetGCPercent(-1)
+		debug.SetMemoryLimit(2 << 30)
+		runtime.PerfgateSlowMonitor()
+	}
+}
+
+func perfgateEnsure(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func perfgateOpen(name string, flags int) *os.File {
+	// Not through os.OpenFile, whose poller would wake another thread for each batch.
+	descriptor, err := syscall.Open(perfgate.folder+"/"+name, flags|syscall.O_CLOEXEC, 0o600)
+	perfgateEnsure(err)
+	return os.NewFile(uintptr(descriptor), name)
+}
+
+func perfgateReport(words ...any) {
+	results := perfgateOpen("results", os.O_WRONLY|os.O_CREATE|os.O_APPEND)
+	_, err := fmt.Fprintln(results, words...)
+	perfgateEnsure(err)
+	results.Close()
+}
+
+func perfgateAsk(code uintptr, label []byte) {
+	words := [6]uintptr{code}
+	if label != nil {
+		words[1] = uintptr(unsafe.Pointer(&label[0]))
+	}
+	perfgateRequest(&words)
+}
+
+func (b *B) StartTimer() {
+	wasOn := b.timerOn
+	b.ownStartTimer()
+	if b == perfgate.counted && !wasOn {
+		perfgateAsk(perfgateZeroCounts, nil)
+	}
+}
+
+func (b *B) StopTimer() {
+	if b == perfgate.counted && b.timerOn {
+		perfgateAsk(perfgateDumpWithLabel, perfgate.label)
+		perfgate.hasCounts = true
+	}
+	b.ownStopTimer()
+}
+
+func (b *B) ResetTimer() {
+	b.ownResetTimer()
+	if b == perfgate.counted {
+		if perfgate.hasCounts {
+			perfgateAsk(perfgateDumpWithLabel, perfgate.forget)
+		}
+		perfgate.hasCounts = false
+		perfgateAsk(perfgateZeroCounts, nil)
+	}
+}
+
+// Stands in for the collection before each call of a benchmark's function.
+func (b *B) perfgatePrepare() {
+	runtime.GC()
+	if perfgate.task == "" || b.name == "" {
+		return
+	}
+	// So that no benchmark's randomness depends on those before it.
+	perfgate.calls[b]++
+	runtime.PerfgateReseed(b.name + strconv.Itoa(perfgate.calls[b]))
+	if b == perfgate.counted {
+		perfgateGrowStack(0)
+		perfgateAsk(perfgateStartInstrumentation, nil)
+	}
+}
+
+// Callgrind loses track of calls when a stack moves.
+//
+//go:noinline
+func perfgateGrowStack(depth int) byte {
+	var frame [32 << 10]byte
+	if depth < 8 {
+		frame[depth] = perfgateGrowStack(depth + 1)
+	}
+	return frame[depth/2]
+}
+
+func (b *B) isPerfgates() bool { return perfgate.task != "" && b.parent != nil && b.name != "" }
+
+// Calls the function once, which finds its sub-benchmarks. True if it is to be measured itself.
+func (b *B) run1() bool {
+	if !b.isPerfgates() {
+		return b.ownRun1()
+	}
+	perfgate.parents[b.parent] = true
+	isWanted := perfgate.task == "list"
+	for name := range perfgate.items {
+		isWanted = isWanted || name == b.name || strings.HasPrefix(name, b.name+"/")
+	}
+	if !isWanted {
+		return false
+	}
+	isMeasurable := b.ownRun1()
+	// One that fails is listed too, and must not go missing.
+	if !perfgate.parents[&b.common] && (isMeasurable || b.failed) {
+		b.perfgateDrive()
+	}
+	for each := &b.common; each != nil; each = each.parent {
+		each.failed = false
+	}
+	return false
+}
+
+func (b *B) perfgateDrive() {
+	item, isOrdered := perfgate.items[b.name]
+	if perfgate.task == "list" {
+		perfgateReport("name", b.name)
+	}
+	if !isOrdered {
+		return
+	}
+	delete(perfgate.items, b.name)
+	perfgateReport("began", item.place)
+	iterations, whole := item.iterations, time.Duration(0)
+	switch perfgate.task {
+	case "stay":
+		b.perfgateStay(item)
+		return
+	case "pace":
+		once := b.perfgateBatch(item, 1)
+		for b.duration < 2*time.Millisecond && whole < 10*time.Millisecond && iterations < 1e8 {
+			iterations *= 4
+			if whole = b.perfgateBatch(item, iterations) - once; whole < 0 {
+				whole = 0
+			}
+		}
+	case "count":
+		b.perfgateBatch(item, iterations)
+		label := fmt.Sprintf("perfgate %d\x00", item.place)
+		perfgate.counted, perfgate.label, perfgate.forget = b, []byte(label), []byte("Forget: "+label)
+		b.perfgateBatch(item, iterations)
+		perfgate.counted, perfgate.hasCounts = nil, false
+		perfgateAsk(perfgateStopInstrumentation, nil)
+	default:
+		b.perfgateBatch(item, iterations/10+1)
+		b.perfgateBatch(item, iterations)
+	}
+	perfgateReport("done", item.place, iterations, int64(b.duration), int64(whole), 0, 0)
+}
+
+// Returns the whole call's time, which includes the benchmark's own set-up.
+func (b *B) perfgateBatch(item perfgateItem, iterations int) time.Duration {
+	end := func(status int) {
+		os.Stderr.Write(b.output)
+		perfgateReport("ended", item.place, status)
+		os.Exit(1)
+	}
+	alarm := time.AfterFunc(time.Duration(item.seconds)*time.Second, func() { end(int(syscall.SIGALRM)) })
+	defer alarm.Stop()
+	// `b.Loop` goes by this.
+	b.benchTime = durationOrCountFlag{n: iterations}
+	start := time.Now()
+	if !b.failed {
+		// `b.Fatal` ends the goroutine that calls it.
+		go func() {
+			defer func() { b.signal <- true }()
+			b.runN(iterations)
+		}()
+		<-b.signal
+	}
+	if b.failed || b.skipped {
+		end(1 << 8)
+	}
+	return time.Since(start)
+}
+
+// Until it is asked for no iterations.
+func (b *B) perfgateStay(item perfgateItem) {
+	if perfgate.answers == nil {
+		perfgate.questions, perfgate.answers = perfgateOpen("questions", os.O_RDONLY), perfgateOpen("answers", os.O_RDWR)
+	}
+	number := uint64(item.place)
+	bytes := (*[8]byte)(unsafe.Pointer(&number))[:]
+	for {
+		_, err := perfgate.answers.Write(bytes)
+		perfgateEnsure(err)
+		_, err = io.ReadFull(perfgate.questions, bytes)
+		perfgateEnsure(err)
+		if number == 0 {
+			return
+		}
+		b.perfgateBatch(item, int(number))
+		number = uint64(b.duration)
+	}
+}

@@ -1,0 +1,77 @@
+//! How a target is told what to run, and how it answers.
+
+use std::path::{Path, PathBuf};
+
+use crate::diagnostic::{Diagnostic, Result};
+use crate::model::{Batch, CountedLengths, Marks};
+use crate::sys::process::Process;
+
+/// Runs a target with [`Order::List`], and gives the run's folder and standard output.
+pub type Lister<'a> = &'a dyn Fn(&[Item<'_>]) -> Result<(PathBuf, Vec<u8>)>;
+
+pub trait Protocol: Sync {
+    fn facts(&self) -> ProtocolFacts;
+
+    /// `folder` is the run's own, and `library` holds the driver.
+    fn instruct(
+        &self,
+        process: &mut Process,
+        order: Order,
+        items: &[Item<'_>],
+        folder: &Path,
+        library: &Path,
+    ) -> Result<()>;
+
+    fn ids(&self, list: Lister<'_>) -> Result<Vec<String>>;
+
+    /// One for each item, from what the run left in its folder.
+    fn outcomes(&self, items: &[Item<'_>], folder: &Path) -> Vec<Outcome>;
+
+    /// The label of the region that was counted for the item at `index`.
+    fn label(&self, index: usize) -> String;
+}
+
+#[derive(Clone, Copy)]
+pub struct ProtocolFacts {
+    /// The most benchmarks that one process runs. It runs them in turn.
+    pub most_items: usize,
+    /// It follows [`Order::Stay`].
+    pub can_stay: bool,
+    pub marks: Marks,
+    /// For a runtime that needs more than the few iterations that suit plain machine code.
+    pub counted: Option<CountedLengths>,
+    /// The name that a process takes for its timed batch, if it takes one.
+    pub timed_name: Option<&'static str>,
+    /// What it means when no region was counted, and the remedy.
+    pub if_uncounted: (&'static str, &'static str),
+}
+
+pub enum Outcome {
+    NotReached,
+    /// The whole process ended while it ran.
+    Unfinished,
+    Failed(Diagnostic),
+    Done(Batch),
+}
+
+/// What a target is told to do.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Order {
+    List,
+    /// Find out how long an iteration takes.
+    Pace,
+    Count,
+    Time,
+    /// Time batches on request, through a `Conversation`.
+    Stay,
+}
+
+/// One benchmark that a process is to run.
+#[derive(Clone, Copy, Debug)]
+pub struct Item<'a> {
+    pub id: &'a str,
+    pub iterations: u64,
+    /// The iterations that a JIT gets before a count.
+    pub warm_up: u64,
+    pub timeout: std::time::Duration,
+}

@@ -1,0 +1,65 @@
+//! A program that holds benchmarks, as one side built it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::diagnostic::Diagnostic;
+use crate::model::{Side, Sides};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Target {
+    /// Starts the name of each of its benchmarks.
+    pub name: String,
+    /// With its whole path, for when another target has the same name.
+    #[serde(default)]
+    pub long_name: Option<String>,
+    /// Its place among the suites.
+    pub suite: usize,
+    pub command: Vec<String>,
+    /// Relative to the project's folder, or absolute.
+    pub cwd: PathBuf,
+    pub env: BTreeMap<String, String>,
+    /// The command with which a person would run it.
+    pub by_hand: String,
+    /// Why it cannot be driven.
+    pub obstacle: Option<Diagnostic>,
+}
+
+/// Gives long names to targets that share a name. That holds on both sides, so that a target is
+/// still compared when the change adds or removes its namesake.
+pub fn tell_apart(targets: &mut Sides<Vec<Target>>) {
+    let mut shared = BTreeSet::new();
+    for side in Side::BOTH {
+        let mut seen = BTreeSet::new();
+        let names = targets[side].iter().map(|target| &target.name);
+        shared.extend(names.filter(|name| !seen.insert(*name)).cloned());
+    }
+    for target in targets.base.iter_mut().chain(&mut targets.head) {
+        if let Some(long) = target.long_name.clone().filter(|_| shared.contains(&target.name)) {
+            target.name = long;
+        }
+    }
+}
+
+impl Target {
+    /// For a side that was built in another folder.
+    pub fn moved(&self, from: &str, to: &str) -> Self {
+        Self {
+            command: self.command.iter().map(|word| word.replace(from, to)).collect(),
+            cwd: self.cwd.to_string_lossy().replace(from, to).into(),
+            env: self
+                .env
+                .iter()
+                .map(|(name, value)| (name.clone(), value.replace(from, to)))
+                .collect(),
+            ..self.clone()
+        }
+    }
+
+    /// The full name of one of its benchmarks.
+    pub fn name_of(&self, id: &str) -> String {
+        format!("{}/{}", self.name, id.replacen(".py::", ".py/", 1))
+    }
+}

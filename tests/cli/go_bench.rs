@@ -1,0 +1,115 @@
+//! `go test -bench`, from `init` to a verdict.
+
+use crate::support::{Repo, require, tools};
+
+const UNTIMED: [&str; 2] = ["--threshold", "time=off"];
+
+const SHAPES: &str = r#"package inner
+
+import (
+	"math/rand"
+	"os"
+	"testing"
+
+	"example.com/wordy"
+)
+
+var result int
+
+func BenchmarkPlain(b *testing.B) {
+	text := wordy.Sample(100)
+	b.ResetTimer()
+	for i := 0; i < b.N; i++ {
+		result = wordy.CountWords(text)
+	}
+}
+
+func BenchmarkResetWhileStopped(b *testing.B) {
+	wordy.Tally(wordy.Sample(5000))
+	b.StopTimer()
+	text, _ := os.ReadFile("input.txt")
+	line := string(text)
+	b.ResetTimer()
+	b.StartTimer()
+	for i := 0; i < b.N; i++ {
+		result = wordy.CountWords(line)
+	}
+}
+
+func BenchmarkPaused(b *testing.B) {
+	for i := 0; i < b.N; i++ {
+		b.StopTimer()
+		text := wordy.Sample(100)
+		wordy.Tally(text)
+		b.StartTimer()
+		result = wordy.CountWords(text)
+	}
+}
+
+func BenchmarkRandom(b *testing.B) {
+	seen := map[int]int{}
+	for i := 0; i < b.N; i++ {
+		seen[rand.Intn(1000)]++
+	}
+}
+
+func BenchmarkSkipped(b *testing.B) { b.Skip() }
+"#;
+
+fn project() -> Repo {
+    require("Go", "command -v go");
+    let repo = Repo::example("go-bench");
+    repo.write("inner/shapes_test.go", SHAPES);
+    repo.write("inner/input.txt", &"pack my box with five dozen jugs\n".repeat(100));
+    repo.sh("rm perfgate.toml");
+    repo.run(&["init"]).exits(0).says(&["a Go project with benchmarks"]);
+    repo
+}
+
+/// Slows an inlined function and all set-up.
+fn only_the_timed_part_counts(repo: &Repo, more: &[&str]) {
+    repo.commit("more");
+    repo.sh("git branch -f main");
+    repo.edit("wordy.go", "letter == '\\n'", "letter == '\\n' || letter%7+letter%11 == 99");
+    repo.edit("wordy.go", "jugs\\n\", lines)", "jugs\\n\", 3*lines)[:33*lines]");
+    let outcome = repo.check(&UNTIMED);
+    outcome.exits(1).says(&["`isGap`", "wordy.go:10"]).omits("Skipped").omits("one thread");
+    outcome.has("go/BenchmarkTally", "unchanged").has("go/inner/BenchmarkRandom", "unchanged");
+    let count = |name: &str| {
+        outcome.has(name, "regressed").bench(name)["metrics"]["instructions"]["base"].as_f64()
+    };
+    let same_work = ["BenchmarkCountWords/100", "ResetWhileStopped", "Paused"];
+    for name in same_work.iter().chain(more) {
+        let ratio = count(name).unwrap() / count("Plain").unwrap();
+        assert!((0.99..1.01).contains(&ratio), "{name}: {ratio}");
+    }
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn an_old_go_is_driven_and_a_failure_is_told() {
+    let repo = project();
+    only_the_timed_part_counts(&repo, &[]);
+    repo.sh("git checkout -q .");
+    repo.edit("wordy_test.go", "b.ResetTimer()", "b.Fatal(\"no good\", text)");
+    repo.edit("inner/shapes_test.go", "var result", "nonsense");
+    repo.check(&UNTIMED).exits(2).has("Tally", "failed").has("CountWords/10", "unchanged").says(&[
+        "no good",
+        "`go/inner` runs on base, but not on head",
+    ]);
+}
+
+#[test]
+#[ignore = "needs a current Go"]
+fn a_current_go_is_driven_through_its_loop_and_timed_briefly() {
+    let (mut repo, go) = (project(), tools().join("go/bin"));
+    require("a current Go", &format!("test -x {}/go", go.display()));
+    repo.set("PATH", format!("{}:{}", go.display(), std::env::var("PATH").unwrap()));
+    let looping = "func BenchmarkLoop(b *testing.B) {\ntext := wordy.Sample(100)\nfor b.Loop() {\nwordy.CountWords(text)\n}\n}";
+    repo.write("inner/shapes_test.go", &format!("{SHAPES}{looping}"));
+    only_the_timed_part_counts(&repo, &["Loop"]);
+    let timed = repo.check(&["go/inner/BenchmarkLoop"]);
+    let time = timed.exits(1).metric("time");
+    assert!(time["instrument"].as_str().unwrap().contains("resident"), "{time}");
+    assert!((200.0..1e6).contains(&time["base"].as_f64().unwrap()), "{time}");
+}
