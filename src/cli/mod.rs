@@ -9,6 +9,7 @@ mod comment;
 mod console;
 mod diff;
 mod doctor;
+mod finish;
 mod history;
 mod init;
 mod job;
@@ -21,8 +22,8 @@ mod schema;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::diagnostic::Result;
-use crate::model::{Report, Verdict};
 use console::Console;
+use finish::Finish;
 
 /// A performance-regression gate for CI.
 #[derive(Parser)]
@@ -80,25 +81,6 @@ enum Command {
     Schema(schema::Arguments),
     #[command(hide = true)]
     Action(action::Arguments),
-}
-
-/// How the process ends. The numbers are its exit codes.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Finish {
-    Passed = 0,
-    Regressed = 1,
-    CouldNotJudge = 2,
-}
-
-impl Finish {
-    fn of(report: &Report) -> Self {
-        match report.verdict {
-            _ if report.policy.report_only => Self::Passed,
-            Verdict::Pass => Self::Passed,
-            Verdict::Fail => Self::Regressed,
-            Verdict::Error => Self::CouldNotJudge,
-        }
-    }
 }
 
 pub fn run() -> Finish {

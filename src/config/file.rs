@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::matrix::Matrix;
+use super::entry::BenchEntry;
 use super::suite::Suite;
-use super::values::{Budget, Command, Name, RelativePath, Span, Thresholds};
-use crate::model::{Conditions, Requests, Sampler, Simulation};
+use super::values::{Command, Name, RelativePath, Span, Thresholds};
+use crate::model::{Conditions, Simulation};
 
 /// perfgate.toml. Paths are relative to the file.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -98,82 +98,4 @@ pub enum BrokenBase {
     /// The run warns, so that the fix can merge. Head must still build and run.
     #[serde(alias = "Warn", alias = "WARN")]
     Warn,
-}
-
-/// One benchmark.
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct BenchEntry {
-    pub name: Name,
-    /// An array is run directly, a string by the shell.
-    pub command: Command,
-    /// Count only inside the functions that this glob matches.
-    pub function: Option<Name>,
-    /// For a program that makes Callgrind's client requests.
-    pub requests: Option<Requests>,
-    /// One benchmark for each combination of these values, which stand for `{key}`.
-    #[serde(default)]
-    pub matrix: Matrix,
-    /// Runs after the build. One benchmark for each line that it prints, which stands for `{item}`.
-    pub list: Option<Command>,
-    /// Its name on base, so that it is still compared.
-    pub renamed_from: Option<Name>,
-    /// The folder to run in.
-    pub cwd: Option<RelativePath>,
-    /// A file to give as standard input.
-    pub stdin: Option<RelativePath>,
-    /// Runs before every run, and is not measured.
-    pub setup: Option<Command>,
-    /// The exit code of a good run. Default: 0.
-    pub exit_code: Option<u8>,
-    /// Fail unless both sides print the same standard output.
-    pub same_output: Option<bool>,
-    #[serde(default)]
-    pub env: BTreeMap<String, String>,
-    #[serde(default)]
-    pub pass_env: Vec<String>,
-    pub timeout: Option<Span>,
-    pub time_floor: Option<Span>,
-    pub time_budget: Option<Span>,
-    pub count_budget: Option<Span>,
-    #[serde(default)]
-    pub thresholds: Thresholds,
-    /// The largest share of self time for the functions that each glob matches.
-    #[serde(default)]
-    pub budgets: BTreeMap<String, Budget>,
-    #[serde(default)]
-    pub sampler: Sampler,
-}
-
-impl BenchEntry {
-    /// Its benchmarks are known only once a side is built.
-    pub fn is_listed_late(&self) -> bool {
-        self.list.is_some() || self.requests.is_some_and(|requests| requests.labels)
-    }
-    /// An entry with nothing but defaults.
-    pub fn plain(name: String, command: Command) -> Self {
-        Self {
-            name: Name(name),
-            command,
-            function: None,
-            requests: None,
-            matrix: Matrix::default(),
-            list: None,
-            renamed_from: None,
-            cwd: None,
-            stdin: None,
-            setup: None,
-            exit_code: None,
-            same_output: None,
-            env: BTreeMap::new(),
-            pass_env: Vec::new(),
-            timeout: None,
-            time_floor: None,
-            time_budget: None,
-            count_budget: None,
-            thresholds: Thresholds::default(),
-            budgets: BTreeMap::new(),
-            sampler: Sampler::default(),
-        }
-    }
 }

@@ -3,10 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use schemars::JsonSchema;
-use serde::Deserialize;
-
-use super::file::BenchEntry;
+use super::entry::{BenchEntry, Matrix, Value};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::{CommandLine, shell_words};
 
@@ -14,28 +11,6 @@ const MOST_COMBINATIONS: usize = 1000;
 const MOST_KEYS: usize = 64;
 /// What a line of `list` stands for.
 pub const ITEM: &str = "item";
-
-pub type Matrix = BTreeMap<String, Vec<Value>>;
-
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "a matrix holds lists of strings, numbers or booleans")]
-pub enum Value {
-    Text(String),
-    Whole(i64),
-    Fraction(f64),
-    Switch(bool),
-}
-
-impl Value {
-    fn text(&self) -> String {
-        match self {
-            Self::Text(text) => text.clone(),
-            Self::Whole(number) => number.to_string(),
-            Self::Fraction(number) => number.to_string(),
-            Self::Switch(switch) => switch.to_string(),
-        }
-    }
-}
 
 /// Replaces `{key}` in one pass, so that a value is never read as a placeholder. `${key}` is the shell's.
 fn fill(text: &str, values: &[(&str, String)]) -> String {

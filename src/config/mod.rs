@@ -1,7 +1,9 @@
 //! `perfgate.toml`: finding it, reading it, and turning it into benchmarks.
 
 mod anchor;
+mod entry;
 pub use anchor::Anchor;
+pub use entry::BenchEntry;
 mod file;
 mod matrix;
 mod parse;
@@ -13,7 +15,7 @@ mod values;
 
 use std::path::{Path, PathBuf};
 
-pub use file::{BenchEntry, BrokenBase, Config, Toolchain};
+pub use file::{BrokenBase, Config, Toolchain};
 pub use matrix::ITEM;
 pub use parse::load;
 #[cfg(test)]

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::Path;
 
-use super::file::{BenchEntry, Config};
+use super::entry::BenchEntry;
+use super::file::Config;
 use super::room::Room;
 use super::suite::Suite;
 use crate::diagnostic::{Context, Diagnostic, Result, nearest, quoted};

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::file::{BenchEntry, Config};
+use super::entry::BenchEntry;
+use super::file::Config;
 use super::values::{Span, Thresholds};
 use crate::model::{Benchmark, Effort, Limits, Metric, Region, name_matches};
 

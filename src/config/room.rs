@@ -1,6 +1,7 @@
 //! The limits on how much a config may multiply out to.
 
-use super::file::{BenchEntry, Config};
+use super::entry::BenchEntry;
+use super::file::Config;
 use crate::diagnostic::{Diagnostic, Result};
 
 const MOST_FROM_MATRICES: usize = 10_000;

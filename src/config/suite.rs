@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
 
-use super::file::BenchEntry;
+use super::entry::BenchEntry;
 use super::values::{Command, Name, RelativePath, Span, Thresholds};
 use crate::diagnostic::{Diagnostic, Result, quoted};
 use crate::model::{Catalogue, CommandLine, HarnessFacts};

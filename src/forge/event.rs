@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::github::PullRequest;
+use super::PullRequest;
 use crate::diagnostic::{Context, Result};
 
 #[derive(Debug, Default, Deserialize)]

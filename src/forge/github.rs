@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::event::WorkflowRun;
 use super::http::with_retries;
-use super::{Api, Comment, Failure, Outcome, Thread, encoded};
+use super::{Api, Comment, Failure, Outcome, PullRequest, Thread, encoded};
 
 pub struct Repository<'a> {
     api: &'a Api,
@@ -22,39 +22,6 @@ struct IssueComment {
     id: u64,
     user: Option<User>,
     body: Option<String>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct PullRequest {
-    pub number: u64,
-    pub head: Branch,
-    pub base: Branch,
-    #[serde(default)]
-    labels: Option<Vec<Label>>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct Branch {
-    pub sha: String,
-    #[serde(rename = "ref")]
-    pub name: String,
-    repo: Option<Identified>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-struct Identified {
-    id: u64,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-struct Label {
-    name: String,
-}
-
-impl PullRequest {
-    pub fn labels(&self) -> Vec<String> {
-        self.labels.iter().flatten().map(|label| label.name.clone()).collect()
-    }
 }
 
 impl<'a> Repository<'a> {

@@ -6,10 +6,12 @@ pub mod github;
 pub mod gitlab;
 mod http;
 pub mod origin;
+mod pull_request;
 pub mod sticky;
 mod web;
 
 pub use http::{Api, Failure, Outcome};
+pub use pull_request::PullRequest;
 pub use web::commit_url;
 
 #[derive(Clone, Debug)]

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
+use super::draw_request::instrument_of;
 use super::host_runner::{Found, HostRunner};
 use super::{Event, Wanted, draw, groups, schedule};
 use crate::diagnostic::Result;
@@ -81,7 +82,7 @@ fn jobs(runner: &HostRunner<'_>, wanted: &[Wanted], side: Side) -> Vec<Job> {
 
 /// Roughly how many times as long as a native run it takes.
 fn slowness(runner: &HostRunner<'_>, task: Task) -> u64 {
-    let (name, detailed) = draw::instrument_of(task);
+    let (name, detailed) = instrument_of(task);
     let is_screen = runner
         .plan
         .instruments
@@ -145,10 +146,10 @@ fn run_side(
     runner.launcher.reset(side)?;
     for Job { mut group, request } in alone {
         // One that has just failed under this instrument would only fail again.
-        let instrument = draw::instrument_of(request.task).0;
+        let instrument = instrument_of(request.task).0;
         let failure = |found: &Found, index: usize| {
             let is_like = |(own, it): &&(usize, Observation)| {
-                *own == index && draw::instrument_of(it.request.task).0 == instrument
+                *own == index && instrument_of(it.request.task).0 == instrument
             };
             found[first..]
                 .iter()

@@ -1,6 +1,7 @@
 //! Takes one simulated draw of a group on the active side.
 
 use super::draw_cache::Entry;
+use super::draw_request::{instrument_of, shape_for};
 use super::groups::{self, Share};
 use super::host_runner::HostRunner;
 use super::inspect::Inspection;
@@ -8,21 +9,7 @@ use super::launcher::Member;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::harness::Order;
 use crate::instrument::{self, Counter, Counting, Regions, callgrind};
-use crate::model::{Draw, Marks, Region, RegionShape, Request, Side, Task};
-
-/// The counter's name, and whether it is to simulate in detail.
-pub fn instrument_of(task: Task) -> (&'static str, bool) {
-    match task {
-        Task::Count { instrument, detailed }
-        | Task::Recount { instrument, detailed }
-        | Task::Repeat { instrument, detailed } => (instrument, detailed),
-        Task::Survey(instrument)
-        | Task::TimeResident(instrument)
-        | Task::Time(instrument)
-        | Task::Sample(instrument) => (instrument, false),
-        Task::WarmUp | Task::Prove => ("", false),
-    }
-}
+use crate::model::{Draw, Marks, Region, Request, Side, Task};
 
 /// One for each member.
 pub fn take(
@@ -53,16 +40,6 @@ pub fn take(
         kept.map(Ok).or_else(|| Some(fresh.next()?.inspect(keep)))
     };
     kept.into_iter().zip(entries).filter_map(complete).collect()
-}
-
-/// The ways into a member's `function`, unless this is the request that looks for them.
-pub fn shape_for<'a>(member: Member<'a>, request: Request) -> Option<&'a RegionShape> {
-    let survey = Request {
-        task: Task::Survey(instrument_of(request.task).0),
-        number: 0,
-        side: request.side,
-    };
-    member.log.draw(survey)?.region.as_ref()
 }
 
 fn simulate(

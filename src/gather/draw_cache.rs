@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::draw::{instrument_of, shape_for};
+use super::draw_request::{instrument_of, shape_for};
 use super::host_runner::HostRunner;
 use super::launcher::{Launcher, Member};
 use crate::model::{Draw, Request, SCREENING_DRAWS, Task};

@@ -4,19 +4,20 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::profiles::{profile_of, with_calls};
+use super::recordings::{record, recordings_in};
 use super::scripts::explain::{Interpreted, Sampling};
-use super::{HostRunner, Runner, Wanted, keep_profiles};
+use super::{HostRunner, keep_profiles};
 use crate::compare::explain::{self, Sources};
 use crate::compare::functions::{self, Aliases};
 use crate::compare::{counts, diagnosis, self_time, traps};
 use crate::diagnostic::Result;
-use crate::instrument;
 use crate::instrument::callgrind::{self, Inlining};
 use crate::judge::layouts::{self, Executed};
 use crate::judge::{self, Figure, RECORDINGS};
 use crate::model::{
     BenchmarkResult, Caveat, CaveatKind, Change, Draw, Evidence, Log, Method, Metric, Profile,
-    Recording, Region, Report, Request, Role, Side, Sides, Status, Task,
+    Recording, Region, Report, Role, Side, Sides, Status, Task,
 };
 use crate::sys::descendants;
 
@@ -95,73 +96,6 @@ struct Explainer<'a, 'b> {
     sampling_time: &'a mut Duration,
     /// Where they stand in for Callgrind's.
     interpreted: Option<Sides<Profile>>,
-}
-
-/// The sum of the draws' profiles, each for one iteration.
-pub(super) fn profile_of(instrument: &str, draws: &[&Draw]) -> Result<Profile> {
-    let files: Vec<PathBuf> = draws.iter().flat_map(|draw| draw.files.clone()).collect();
-    let iterations =
-        draws.iter().map(|draw| draw.iterations).sum::<u64>() / draws.len().max(1) as u64;
-    Ok(instrument::counter(instrument)?.read(&files)?.divided(iterations))
-}
-
-/// Of the draws that record calls, the one whose change is nearest to the verdict's.
-pub(super) fn with_calls<'a>(
-    log: &'a Log,
-    figures: &[Figure<'a>],
-    result: &BenchmarkResult,
-) -> Sides<Option<&'a Draw>> {
-    let of = |metric| figures.iter().find(|figure| figure.metric == metric);
-    let repeats = log
-        .observations()
-        .iter()
-        .map(|it| it.request)
-        .filter(|it| matches!(it.task, Task::Repeat { .. }));
-    let repeated =
-        repeats.rev().map(|request| Sides::from_fn(|side| log.draw(Request { side, ..request })));
-    let counts = of(Metric::INSTRUCTIONS);
-    let leading = result
-        .leading()
-        .filter(|(_, it)| it.status != Some(Status::Unchanged))
-        .and_then(|(metric, _)| of(metric));
-    let figure = leading
-        .filter(|it| counts.is_some_and(|counts| counts.instrument == it.instrument))
-        .or(counts);
-    let telling = |figure: &Figure<'a>| {
-        let number =
-            judge::telling_draw(figure.draws.map(Vec::as_slice), figure.metric).unwrap_or(0);
-        figure.draws.map(|draws| draws.get(number).copied())
-    };
-    repeated
-        .filter(|draws| draws.both().is_some())
-        .chain(figure.map(telling))
-        .next()
-        .unwrap_or_default()
-}
-
-/// Those that the judge asked for, and that both sides have.
-pub(super) fn recordings_in(log: &Log, task: Task) -> Sides<Vec<Recording>> {
-    let series = Sides::from_fn(|side| log.series(task, side));
-    let length = series.base.len().min(series.head.len());
-    series
-        .map(|series| series[..length].iter().filter_map(|it| it.0.recording().cloned()).collect())
-}
-
-/// Adds one recording to each side's.
-pub(super) fn record(
-    runner: &mut HostRunner<'_>,
-    logs: &[Log],
-    index: usize,
-    (task, number): (Task, usize),
-    recordings: &mut Sides<Vec<Recording>>,
-) -> Result<()> {
-    let (wanted, mut found): ([Wanted; 2], _) =
-        (Side::BOTH.map(|side| (index, Request { task, number, side })), Vec::new());
-    runner.run(logs, &wanted, &mut found)?;
-    for (_, observation) in found {
-        recordings[observation.request.side].extend(observation.outcome?.recording().cloned());
-    }
-    Ok(())
 }
 
 fn note_no_sampling(result: &mut BenchmarkResult, cause: &str) {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::explain::{profile_of, with_calls};
+use super::profiles::{profile_of, with_calls};
 use crate::compare::graph::Graph;
 use crate::diagnostic::Result;
 use crate::instrument::callgrind;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::draw::instrument_of;
+use super::draw_request::instrument_of;
 use super::groups::{self, Share};
 use super::host_runner::{Found, HostRunner};
 use super::launcher::Member;

@@ -6,6 +6,9 @@ use super::Run;
 use crate::model::Sampler;
 use crate::sys::process::Process;
 
+/// Every run of a benchmark for gprof is told to write here, by an absolute path that survives `chdir`.
+pub const GPROF_OUTPUT: &str = "gmon.out";
+
 const THREAD_POOLS: [&str; 8] = [
     "RAYON_NUM_THREADS",
     "TOKIO_WORKER_THREADS",
@@ -40,9 +43,7 @@ pub fn seeded(run: &Run<'_>, preload: Option<&Path>) -> Process {
         }
     }
     if run.benchmark.sampler == Sampler::Gprof {
-        process
-            .env
-            .insert("GMON_OUT_PREFIX".into(), run.folder.join(super::gprof::OUTPUT_PREFIX).into());
+        process.env.insert("GMON_OUT_PREFIX".into(), run.folder.join(GPROF_OUTPUT).into());
     }
     if conditions.varied_layout {
         set_default(&mut process, "PERFGATE_LAYOUT", &seed);

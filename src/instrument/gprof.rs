@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::conditions::GPROF_OUTPUT;
 use super::formats::gprof;
 use super::{Run, Sampler, Sampling, Tool, Toolbox, native};
 use crate::diagnostic::{Context, Diagnostic, Result};
@@ -10,8 +11,6 @@ use crate::sys::process::Process;
 use crate::sys::{elf, files};
 
 pub const NAME: &str = "gprof";
-/// Every run of such a benchmark is told to write here, by an absolute path that survives `chdir`.
-pub const OUTPUT_PREFIX: &str = "gmon.out";
 
 pub struct Gprof;
 
@@ -59,7 +58,7 @@ pub fn sample(
     native::execute(toolbox, run, &[], repeats)?;
     let entries = run.folder.read_dir().cannot("list", run.folder)?.flatten();
     let outputs: Vec<PathBuf> = entries
-        .filter(|entry| entry.file_name().to_string_lossy().starts_with(OUTPUT_PREFIX))
+        .filter(|entry| entry.file_name().to_string_lossy().starts_with(GPROF_OUTPUT))
         .map(|entry| entry.path())
         .collect();
     if outputs.is_empty() {

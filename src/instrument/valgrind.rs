@@ -10,45 +10,18 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use super::find_valgrind::REAL;
 use super::{Run, Toolbox, conditions};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::model::{Caveat, CaveatKind, Gap};
-use crate::sys::process::{self, Leftovers, Process};
-use crate::sys::{elf, files};
+use crate::sys::elf;
+use crate::sys::process::{self, Leftovers};
 
 pub const LAUNCHER: &str = "perfgate-valgrind";
-const REAL: &str = "valgrind";
 /// Only reserved. Valgrind would allow 16 MiB at most, whatever limit a program sets for itself.
 const LARGE_STACK: &str = "--main-stacksize=8589934592";
-const INSTALL: &str = "install it: `sudo apt-get install valgrind`";
 pub const UNREADABLE: &str = "use a newer Valgrind; or link without mold, and build with `-gdwarf-4` and uncompressed debug sections";
 const IF_ONLY_SIMULATED: &str = "simulated runs take 20 to 100 times as long, so lift any timeout or watchdog of its own, and set `timeout` instead; otherwise run it under `valgrind --trace-children=yes`";
-
-pub struct Valgrind {
-    pub version: String,
-}
-
-impl Valgrind {
-    pub fn find(toolbox: &Path) -> Result<Self> {
-        let named = std::env::var_os("PERFGATE_VALGRIND")
-            .filter(|path| !path.is_empty())
-            .and_then(|path| std::path::absolute(path).ok());
-        let found = named.or_else(|| files::find_program("valgrind"));
-        let found = found.ok_or_else(|| {
-            Diagnostic::new("Valgrind is not installed, so nothing can be counted").help(INSTALL)
-        })?;
-        // Debian's wrapper script changes the measured program's environment.
-        let program = Some(found.with_extension("bin"))
-            .filter(|path| files::is_executable(path))
-            .unwrap_or(found);
-        let version = Process::new(&program)
-            .args(["--version"])
-            .read()
-            .map_err(|problem| problem.during("Valgrind does not run").help(INSTALL))?;
-        files::symlink(&program, &toolbox.join(REAL))?;
-        Ok(Self { version: version.trim_start_matches("valgrind-").to_owned() })
-    }
-}
 
 /// One program in one process, as an output file's name records it.
 #[derive(Clone, Debug)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::drift::Finding;
+use super::drift_finding::Finding;
 use crate::compare;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::{AcceptedRise, DriftStatus, Report, Status, short_commit};

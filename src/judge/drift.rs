@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::allowance::{self, Accepted};
 use super::conclude;
+use super::drift_finding::{Finding, NEGLIGIBLE};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::{
     BenchmarkResult, Caveat, CaveatKind, DriftResult, DriftStatus, End, Excuse, Gauge, Lack,
@@ -13,9 +14,6 @@ use crate::model::{
     Status,
 };
 use crate::plan::Commands;
-
-/// A change answers for an excess when it adds more than this part of the anchor's limit.
-const NEGLIGIBLE: f64 = 0.02;
 
 pub struct DriftPlan<'a> {
     /// The run's own.
@@ -50,41 +48,6 @@ enum Halt {
     Failed(Diagnostic),
     /// The run's own report says why.
     Moot,
-}
-
-/// One metric of one benchmark, on its way to a status.
-pub(super) struct Finding<'a> {
-    pub planned: &'a Planned,
-    pub metric: Metric,
-    pub limit: f64,
-    pub result: DriftResult,
-    /// Its end, where its status does not give that.
-    end: Option<End>,
-    problem: Option<Diagnostic>,
-}
-
-impl Finding<'_> {
-    pub fn name(&self) -> &str {
-        &self.planned.benchmark.name
-    }
-
-    pub fn leave_open(&mut self, reason: impl Into<String>) {
-        (self.result.status, self.result.reason) = (DriftStatus::Inconclusive, Some(reason.into()));
-    }
-
-    fn may_add(&self) -> bool {
-        self.result.own.is_none_or(|own| own > self.limit * NEGLIGIBLE)
-    }
-
-    fn end(&self) -> End {
-        self.end.clone().unwrap_or(match self.result.status {
-            DriftStatus::Regressed => Status::Regressed.into(),
-            DriftStatus::Accepted => Status::Accepted.into(),
-            DriftStatus::Inconclusive => Status::Inconclusive.into(),
-            DriftStatus::Inherited | DriftStatus::Within => Status::Unchanged.into(),
-            DriftStatus::New => Excuse::New.into(),
-        })
-    }
 }
 
 pub fn ungated(why: &str) -> Caveat {

@@ -8,6 +8,7 @@ mod budgets;
 mod counts;
 mod draws;
 pub mod drift;
+mod drift_finding;
 mod ends;
 mod footing;
 mod intent;

@@ -77,3 +77,20 @@ impl Catalogue {
         CATALOGUE.get().unwrap_or(&EMPTY)
     }
 }
+
+impl Metric {
+    /// The metrics that take a limit, in the order in which a report prefers to blame them.
+    pub fn gated() -> impl Iterator<Item = Metric> + Clone {
+        Self::GATED.iter().chain(&Catalogue::get().more_gated).copied()
+    }
+
+    /// Every metric, in the order in which reports list them.
+    pub fn all() -> impl Iterator<Item = Metric> {
+        let details = Self::SIMULATED_DETAILS.iter().chain(&Self::NATIVE_DETAILS);
+        Self::gated().chain(details.chain(&Catalogue::get().more_details).copied())
+    }
+
+    pub fn named(key: &str) -> Option<Metric> {
+        Self::all().find(|metric| metric.key == key)
+    }
+}

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::result::{number, optional_number};
+use super::number::{number, optional_number};
 use super::{Caveat, Commit, Host, Metric, Unit};
 
 /// The version of `history --json`. Adding a field does not change it.

@@ -2,26 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::Catalogue;
-
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "snake_case")]
-pub enum Unit {
-    Nanoseconds,
-    Bytes,
-    /// A quotient such as instructions per cycle.
-    Ratio,
-    /// A part of a whole, from 0 to 1.
-    Fraction,
-    #[default]
-    #[serde(other)]
-    Count,
-}
+use super::Unit;
 
 /// A difference that never fails, however large a part of base it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -136,7 +117,7 @@ impl Metric {
     /// These take the limits on time and on instructions, and have none of their own.
     pub const OF_SAVED_PROFILES: [Metric; 2] = [Self::SAMPLES, Self::COST];
 
-    const GATED: [Metric; 9] = [
+    pub(super) const GATED: [Metric; 9] = [
         Self::INSTRUCTIONS,
         Self::CYCLES,
         Self::BRANCH_MISSES,
@@ -176,21 +157,6 @@ impl Metric {
         Self::CACHE_MISS_RATE,
         Self::BRANCH_MISS_RATE,
     ];
-
-    /// The metrics that take a limit, in the order in which a report prefers to blame them.
-    pub fn gated() -> impl Iterator<Item = Metric> + Clone {
-        Self::GATED.iter().chain(&Catalogue::get().more_gated).copied()
-    }
-
-    /// Every metric, in the order in which reports list them.
-    pub fn all() -> impl Iterator<Item = Metric> {
-        let details = Self::SIMULATED_DETAILS.iter().chain(&Self::NATIVE_DETAILS);
-        Self::gated().chain(details.chain(&Catalogue::get().more_details).copied())
-    }
-
-    pub fn named(key: &str) -> Option<Metric> {
-        Self::all().find(|metric| metric.key == key)
-    }
 }
 
 /// The largest rise that passes, as a fraction, for each metric that has been given one.

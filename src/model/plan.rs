@@ -5,9 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Benchmark, Caveat, InstrumentFacts, Obligation, ObligationResult, Policy, Shard, Side, Sides,
-};
+use super::{Benchmark, Caveat, InstrumentFacts, Obligation, ObligationResult, Side, Sides};
 use crate::diagnostic::Diagnostic;
 
 /// Every benchmark gets so many draws, under the same seeds in every run. They never fail it.
@@ -139,4 +137,26 @@ impl Planned {
     pub fn on(&self, side: Side) -> &Benchmark {
         self.on_base.as_ref().filter(|_| side == Side::Base).unwrap_or(&self.benchmark)
     }
+}
+
+/// Part `index` of `count`, from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Shard {
+    pub index: u32,
+    pub count: u32,
+    /// The number of benchmarks in all shards together.
+    #[serde(default)]
+    pub benchmarks: Option<usize>,
+}
+
+/// How statuses become a verdict.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Policy {
+    /// An inconclusive benchmark is an error.
+    pub strict: bool,
+    /// Comparing nothing is not an error.
+    pub allow_empty: bool,
+    /// The exit code is 0 whatever the verdict.
+    pub report_only: bool,
 }

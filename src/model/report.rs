@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BenchmarkResult, Bisection, Caveat, ObligationResult, PlanStamp, Sides, Status};
+use super::{
+    BenchmarkResult, Bisection, Caveat, ObligationResult, PlanStamp, Policy, Revision, Shard,
+    Sides, Status,
+};
 use crate::diagnostic::Diagnostic;
 
 /// The version of the report's format. Adding a field does not change it.
@@ -104,61 +107,12 @@ impl EditedCode {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Revision {
-    /// What it was called on the command line.
-    pub name: Option<String>,
-    pub commit: String,
-}
-
-impl Revision {
-    pub fn short(&self) -> &str {
-        short_commit(&self.commit)
-    }
-
-    /// "main@3f9c2ab", or just "3f9c2ab" where the name says no more.
-    pub fn label(&self) -> String {
-        match self.name.as_deref().filter(|name| !self.commit.starts_with(name)) {
-            Some(name) if self.commit.is_empty() => name.to_owned(),
-            Some(name) => format!("{name}@{}", self.short()),
-            None => self.short().to_owned(),
-        }
-    }
-}
-
-pub fn short_commit(commit: &str) -> &str {
-    commit.get(..7).unwrap_or(commit)
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
 pub struct Host {
     pub os: String,
     pub arch: String,
     pub kernel: Option<String>,
     pub cpu: Option<String>,
     pub cores: usize,
-}
-
-/// Part `index` of `count`, from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Shard {
-    pub index: u32,
-    pub count: u32,
-    /// The number of benchmarks in all shards together.
-    #[serde(default)]
-    pub benchmarks: Option<usize>,
-}
-
-/// How statuses become a verdict.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Policy {
-    /// An inconclusive benchmark is an error.
-    pub strict: bool,
-    /// Comparing nothing is not an error.
-    pub allow_empty: bool,
-    /// The exit code is 0 whatever the verdict.
-    pub report_only: bool,
 }
 
 impl Report {

@@ -1,46 +1,11 @@
-//! The interpreted languages, and how their functions are named.
+//! How an interpreted language's functions are named.
 //!
 //! A recording names each function with its file, as in `src/lexer.py::Lexer.next`.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::Arc;
 
-use super::{Log, Profile, Region, Side, glob_matches};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Language {
-    Python,
-    /// With TypeScript.
-    JavaScript,
-}
-
-impl Language {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Python => "Python",
-            Self::JavaScript => "JavaScript",
-        }
-    }
-
-    pub fn of_source(path: impl AsRef<Path>) -> Option<Self> {
-        match path.as_ref().extension()?.to_str()? {
-            "py" => Some(Self::Python),
-            "js" | "cjs" | "mjs" | "jsx" | "ts" | "cts" | "mts" | "tsx" => Some(Self::JavaScript),
-            _ => None,
-        }
-    }
-
-    pub fn of_interpreter(path: impl AsRef<Path>) -> Option<Self> {
-        let name = path.as_ref().file_name()?.to_str()?;
-        // After the version come a build's letters, as in `python3.13t`.
-        match name.split(|c: char| c.is_ascii_digit()).next()? {
-            "python" | "platform-python" => Some(Self::Python),
-            "node" | "node-" | "nodejs" => Some(Self::JavaScript),
-            _ => None,
-        }
-    }
-}
+use super::{Language, Log, Profile, Region, Side, glob_matches};
 
 impl Log {
     /// Those whose functions can be sampled. Samples cannot tell a native region from the rest.

@@ -1,6 +1,23 @@
 //! Numbers as people read them.
 
-use super::Unit;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Unit {
+    Nanoseconds,
+    Bytes,
+    /// A quotient such as instructions per cycle.
+    Ratio,
+    /// A part of a whole, from 0 to 1.
+    Fraction,
+    #[default]
+    #[serde(other)]
+    Count,
+}
 
 /// Four significant digits at most: 41.20M, 2.410 ms, 3.000 MiB.
 pub fn amount(value: f64, unit: Unit) -> String {

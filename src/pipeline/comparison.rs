@@ -12,7 +12,7 @@ use crate::gather::checkouts::Checkouts;
 use crate::gather::launcher::Launcher;
 use crate::gather::setup::Setup;
 use crate::gather::{self, HostRunner, Progress, explain, listing, prebuilt, reach};
-use crate::judge::layouts::Executed;
+use crate::judge::layouts::{Executed, Layout};
 use crate::judge::{self, drift};
 use crate::model::{Caveat, Evidence, Plan, Report, Revision, Sides};
 use crate::plan::{Listing, Options, Project, Terms};
@@ -61,9 +61,18 @@ pub fn compare(
         comparison.judge(goal);
     }
     if options.layout.is_none()
-        && let Some(report) = layouts::rule_out(&comparison, options, started, progress)
+        && !comparison.executed.is_empty()
+        && let Some(base) = &comparison.report.base
     {
-        comparison.report = report;
+        let built =
+            Layout { report: comparison.report.clone(), executed: comparison.executed.clone() };
+        comparison.report = layouts::rule_out(built, progress, |number, names| {
+            let options =
+                Options { layout: Some(number), ..comparison.further(options, base, names) };
+            let Comparison { report, executed, .. } =
+                compare(&options, Goal::Verdict, started, progress);
+            Layout { report, executed }
+        });
     }
     comparison
 }

@@ -1,35 +1,25 @@
 //! Compares again, with both sides' code laid out differently, for as long as the judge asks.
 
-use std::time::Instant;
-
-use super::comparison::{self, Comparison, Goal};
 use crate::gather::{Event, Progress};
 use crate::judge::layouts::{self, Layout};
 use crate::model::Report;
-use crate::plan::Options;
 
+/// `compare` is given the layout's number, and the benchmarks to compare in it.
 pub fn rule_out(
-    comparison: &Comparison,
-    options: &Options,
-    started: Instant,
+    built: Layout,
     progress: Progress<'_>,
-) -> Option<Report> {
-    let base = comparison.report.base.clone().filter(|_| !comparison.executed.is_empty())?;
-    let built = Layout { report: comparison.report.clone(), executed: comparison.executed.clone() };
+    compare: impl Fn(u32, &[String]) -> Layout,
+) -> Report {
     let mut others: Vec<Layout> = Vec::new();
     loop {
         let names = layouts::next_request(&built, &others);
         if names.is_empty() {
-            return Some(layouts::judge(&built, &others));
+            return layouts::judge(&built, &others);
         }
         progress(Event::Step {
             verb: "Relinking",
             subject: "both sides, since the code only moved",
         });
-        let layout = Some(others.len() as u32 + 1);
-        let options = Options { layout, ..comparison.further(options, &base, &names) };
-        let Comparison { report, executed, .. } =
-            comparison::compare(&options, Goal::Verdict, started, progress);
-        others.push(Layout { report, executed });
+        others.push(compare(others.len() as u32 + 1, &names));
     }
 }

@@ -4,6 +4,7 @@
 //! Nothing here touches a process, a file or a clock.
 
 mod acceptance;
+mod base_folder;
 mod commands;
 mod listing;
 mod options;
@@ -18,10 +19,11 @@ use std::path::{Component, Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 pub use acceptance::{Acceptance, LABEL, TRAILER, pattern_covers};
+pub use base_folder::folder_on_base;
 pub use commands::Commands;
 pub use listing::{Listed, Listing};
 pub use options::{Definitions, Options, Terms};
-pub use project::{Project, folder_on_base};
+pub use project::Project;
 pub use rules::Rules;
 pub use selection::{Narrowing, Selection};
 

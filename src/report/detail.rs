@@ -1,7 +1,7 @@
 //! What follows the summary: one section for each benchmark that needs a look, then the caveats.
 
 use super::document::{self, Block, Line, Tone, code, prose, text};
-use super::{causes, drift, status, summary, tables};
+use super::{causes, drift_figures, status, summary, tables};
 use crate::diagnostic::some_of;
 use crate::model::units::{amount, counted, factor, percent};
 use crate::model::{
@@ -95,7 +95,7 @@ fn amdahl(explanation: &Explanation) -> Option<Line> {
 }
 
 fn function_tables(benchmark: &BenchmarkResult) -> Vec<Block> {
-    let leading = summary::blamed_drift(benchmark).map(drift::metric);
+    let leading = summary::blamed_drift(benchmark).map(drift_figures::metric);
     let leading = leading.or(benchmark.leading().map(|(metric, _)| metric));
     let failed = |metric: Metric| {
         benchmark.metric(metric).is_some_and(|result| result.status == Some(Status::Regressed))

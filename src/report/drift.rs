@@ -1,42 +1,13 @@
 //! The change since the anchor: what this change inherited, and what it adds.
 
 use super::document::{Block, Line, Table, Tone, code, prose, text};
+use super::drift_figures::{allowance, figure, metric, parts, tone};
 use super::{summary, tables};
 use crate::model::units::{self, counted};
-use crate::model::{BenchmarkResult, DriftResult, DriftStatus, Metric, Report, short_commit};
+use crate::model::{BenchmarkResult, DriftResult, DriftStatus, Report, short_commit};
 
 const MOST_ROWS: usize = 15;
 const MOST_NOTES: usize = 5;
-
-pub fn tone(status: DriftStatus) -> Tone {
-    match status {
-        DriftStatus::Regressed => Tone::Bad,
-        DriftStatus::Accepted | DriftStatus::Inherited | DriftStatus::Inconclusive => Tone::Warning,
-        DriftStatus::Within | DriftStatus::New => Tone::Plain,
-    }
-}
-
-pub fn metric(drift: &DriftResult) -> Metric {
-    Metric::named(&drift.metric).unwrap_or(Metric::INSTRUCTIONS)
-}
-
-/// The anchor's limit as it was written, or what acceptances have made of it.
-pub fn allowance(drift: &DriftResult) -> String {
-    if drift.accepted.is_empty() {
-        units::limit(drift.allowance)
-    } else {
-        units::percent(drift.allowance)
-    }
-}
-
-fn figure(change: Option<f64>) -> String {
-    change.map_or("?".into(), units::change)
-}
-
-/// "+1.00% from this change and +4.1% inherited"
-pub fn parts(drift: &DriftResult) -> String {
-    format!("{} from this change and {} inherited", figure(drift.own), figure(drift.inherited))
-}
 
 /// Worst first, and then the nearest to its allowance.
 fn ranked(report: &Report) -> Vec<(&BenchmarkResult, &DriftResult)> {
@@ -45,11 +16,6 @@ fn ranked(report: &Report) -> Vec<(&BenchmarkResult, &DriftResult)> {
     let room = |drift: &DriftResult| drift.allowance - drift.total.change.unwrap_or(0.0);
     all.sort_by(|(_, a), (_, b)| a.status.cmp(&b.status).then(room(a).total_cmp(&room(b))));
     all
-}
-
-pub fn count(report: &Report, status: DriftStatus) -> usize {
-    let all = report.benchmarks.iter().filter_map(|benchmark| benchmark.drift.as_ref());
-    all.filter(|drift| drift.status == status).count()
 }
 
 /// For a pass that is told in one line.

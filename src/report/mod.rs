@@ -9,6 +9,7 @@ mod detail;
 mod digest;
 pub mod document;
 mod drift;
+mod drift_figures;
 mod groups;
 pub mod history;
 pub mod html;

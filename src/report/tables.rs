@@ -2,7 +2,7 @@
 
 use super::document::{Block, Line, Table, Tone, code, text};
 use super::summary::{budget_basis, growth};
-use super::{drift, status};
+use super::{drift_figures, status};
 use crate::model::units::{self, amount, counted, percent, signed};
 use crate::model::{
     BenchmarkResult, BudgetResult, DriftResult, DriftStatus, FunctionChange, Metric, MetricResult,
@@ -86,17 +86,17 @@ fn metric_row(
 }
 
 fn drift_row(drift: &DriftResult) -> (Tone, Vec<Line>) {
-    let (metric, total) = (drift::metric(drift), &drift.total);
+    let (metric, total) = (drift_figures::metric(drift), &drift.total);
     let cells = [
         String::new(),
         format!("{} since the anchor", metric.label),
         value(total, total.base),
         value(total, total.head),
         change(metric, total),
-        drift::allowance(drift),
+        drift_figures::allowance(drift),
         drift.status.name().into(),
     ];
-    (drift::tone(drift.status), cells.map(text).into())
+    (drift_figures::tone(drift.status), cells.map(text).into())
 }
 
 fn value(result: &MetricResult, value: Option<f64>) -> String {

@@ -4,7 +4,6 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::store::Store;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::sys::files;
 
@@ -51,10 +50,6 @@ pub fn most_bytes() -> Result<u64> {
         Diagnostic::new(format!("PERFGATE_CACHE_SIZE is `{text}`, which is not a size"))
             .help("write it like `500M` or `4G`")
     })
-}
-
-pub(super) fn store() -> Result<Store> {
-    Ok(Store::new(folder()?.join("store"), most_bytes()? / 2))
 }
 
 struct Entry {

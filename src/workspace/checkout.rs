@@ -8,12 +8,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::{Source, submodule};
+use super::submodule;
 use crate::diagnostic::Result;
 use crate::model::{Caveat, CaveatKind};
 use crate::sys::files;
 use crate::sys::git::{self, Repository};
 use crate::sys::process::Process;
+
+/// What a side is made from.
+#[derive(Clone, Copy, Debug)]
+pub enum Source<'a> {
+    Commit(&'a str),
+    /// With uncommitted and untracked files, except those at some paths.
+    WorkingTree {
+        without: &'a [PathBuf],
+    },
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Checkout {
@@ -63,7 +73,7 @@ pub fn create(origin: &Repository, source: Source<'_>, target: &Path) -> Result<
     for (path, blob) in listing(target, &[])? {
         match blob.split_once(' ') {
             Some((SUBMODULE_MODE, pinned)) => {
-                let inner = submodule::create(origin, source, target, &path, pinned)?;
+                let inner = create_submodule(origin, source, target, &path, pinned)?;
                 checkout.dirty |= inner.dirty;
                 checkout.caveats.extend(inner.caveats);
                 checkout.untracked.extend(inner.untracked.iter().map(|inner| path.join(inner)));
@@ -88,8 +98,38 @@ pub fn create(origin: &Repository, source: Source<'_>, target: &Path) -> Result<
     Ok(checkout)
 }
 
+/// From the user's copy if there is one, and from its URL otherwise.
+fn create_submodule(
+    parent: &Repository,
+    source: Source<'_>,
+    parent_target: &Path,
+    path: &Path,
+    pinned: &str,
+) -> Result<Checkout> {
+    let target = parent_target.join(path);
+    match (submodule::users_copy(parent, path), source) {
+        (Some(origin), Source::WorkingTree { .. }) => return create(&origin, source, &target),
+        (Some(origin), _) if origin.obtain(pinned).is_ok() => {
+            return create(&origin, Source::Commit(pinned), &target);
+        }
+        _ => {}
+    }
+    let mut checkout = Checkout::default();
+    match submodule::download(parent, parent_target, path)
+        .and_then(|()| listing(&target, &["--recurse-submodules"]))
+    {
+        Ok(files) => checkout.files.extend(files),
+        // Many projects have optional submodules. A build that needs this one fails by itself.
+        Err(problem) => {
+            parent.deadline.check()?;
+            checkout.caveats.push(submodule::missing(path, &problem));
+        }
+    }
+    Ok(checkout)
+}
+
 /// Each path in the index, with its mode and object id.
-pub fn listing(checkout: &Path, flags: &[&str]) -> Result<Vec<(PathBuf, String)>> {
+fn listing(checkout: &Path, flags: &[&str]) -> Result<Vec<(PathBuf, String)>> {
     let output =
         git::command(checkout).args(["ls-files", "--stage", "-z"]).args(flags).read_bytes()?;
     let entry = |record: &[u8]| {

@@ -27,7 +27,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use build::Site;
-pub use checkout::Checkout;
+pub use checkout::{Checkout, Source};
 pub use fingerprint::Fingerprints;
 pub use footprint::{Outside, is_code};
 pub use pristine::Pristine;
@@ -38,16 +38,6 @@ use crate::diagnostic::Result;
 use crate::model::{Side, Sides};
 use crate::sys::files;
 use crate::sys::git::Repository;
-
-/// What a side is made from.
-#[derive(Clone, Copy, Debug)]
-pub enum Source<'a> {
-    Commit(&'a str),
-    /// With uncommitted and untracked files, except those at some paths.
-    WorkingTree {
-        without: &'a [PathBuf],
-    },
-}
 
 pub struct Workspace {
     pub slot: Arc<Slot>,
@@ -68,7 +58,7 @@ pub struct Workspace {
 impl Workspace {
     pub fn new(slot: Arc<Slot>, repository: &Repository, uses_cache: bool) -> Result<Self> {
         Ok(Self {
-            store: uses_cache.then(cache::store).transpose()?,
+            store: uses_cache.then(Store::open).transpose()?,
             passing_store: Store::new(slot.scratch().join("store"), u64::MAX),
             slot,
             repository: repository.clone(),

@@ -10,6 +10,7 @@ use std::time::SystemTime;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::cache;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::sys::files;
 
@@ -54,6 +55,11 @@ enum Kind {
 impl Store {
     pub fn new(root: PathBuf, most_bytes: u64) -> Self {
         Self { root, most_bytes, checksums: Mutex::default() }
+    }
+
+    /// The one in the cache, which may fill half of it.
+    pub fn open() -> Result<Self> {
+        Ok(Self::new(cache::folder()?.join("store"), cache::most_bytes()? / 2))
     }
 
     fn checksums(&self) -> MutexGuard<'_, BTreeMap<Identity, u32>> {
@@ -115,10 +121,7 @@ impl Store {
         let json = serde_json::to_string(&Manifest { key: files::digest(key), note, items })
             .context("cannot describe it")?;
         files::write(&draft.path().join(MANIFEST), format!("{}\n{json}", files::digest(&json)))?;
-        files::write(
-            &draft.path().join(super::cache::SIZE),
-            (size + json.len() as u64).to_string(),
-        )?;
+        files::write(&draft.path().join(cache::SIZE), (size + json.len() as u64).to_string())?;
         files::remove(&self.folder(key))?;
         files::rename(draft.path(), &self.folder(key))
     }
@@ -161,7 +164,7 @@ impl Store {
                 }
             }
         }
-        files::set_modified(&folder.join(super::cache::SIZE), SystemTime::now()).ok();
+        files::set_modified(&folder.join(cache::SIZE), SystemTime::now()).ok();
         Ok(Some(manifest.note))
     }
 }

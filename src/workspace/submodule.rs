@@ -1,61 +1,26 @@
-//! Fills a submodule, from the user's copy if there is one and from its URL otherwise.
+//! Where a submodule's files come from.
 
 use std::path::Path;
 
-use super::Source;
-use super::checkout::{self, Checkout};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::model::{Caveat, CaveatKind};
 use crate::sys::git::{self, Repository};
 use crate::sys::secrets;
 
-pub fn create(
-    parent: &Repository,
-    source: Source<'_>,
-    parent_target: &Path,
-    path: &Path,
-    pinned: &str,
-) -> Result<Checkout> {
-    let (users_folder, target) = (parent.root.join(path), parent_target.join(path));
-    let populated = users_folder
-        .join(".git")
-        .exists()
-        .then(|| Repository::discover(&users_folder).ok())
-        .flatten()
-        .map(|origin| Repository { deadline: parent.deadline, ..origin });
-    match (populated, source) {
-        (Some(origin), Source::WorkingTree { .. }) => {
-            return checkout::create(&origin, source, &target);
-        }
-        (Some(origin), _) if origin.obtain(pinned).is_ok() => {
-            return checkout::create(&origin, Source::Commit(pinned), &target);
-        }
-        _ => {}
-    }
-    let mut checkout = Checkout::default();
-    match download(parent, parent_target, path)
-        .and_then(|()| checkout::listing(&target, &["--recurse-submodules"]))
-    {
-        Ok(files) => checkout.files.extend(files),
-        // Many projects have optional submodules. A build that needs this one fails by itself.
-        Err(problem) => {
-            parent.deadline.check()?;
-            let cause = problem.evidence.first().unwrap_or(&problem.message);
-            let message = format!(
-                "the submodule `{}` could not be fetched and is empty: {cause}",
-                path.display()
-            );
-            checkout.caveats.push(
-                Caveat::new(CaveatKind::SubmoduleMissing, message)
-                    .about([path.display()])
-                    .remedy("run `git submodule update --init --recursive` first"),
-            );
-        }
-    }
-    Ok(checkout)
+pub fn users_copy(parent: &Repository, path: &Path) -> Option<Repository> {
+    let folder = Some(parent.root.join(path)).filter(|folder| folder.join(".git").exists())?;
+    Some(Repository { deadline: parent.deadline, ..Repository::discover(&folder).ok()? })
 }
 
-fn download(parent: &Repository, parent_target: &Path, path: &Path) -> Result<()> {
+pub fn missing(path: &Path, problem: &Diagnostic) -> Caveat {
+    let (name, cause) = (path.display(), problem.evidence.first().unwrap_or(&problem.message));
+    let message = format!("the submodule `{name}` could not be fetched and is empty: {cause}");
+    Caveat::new(CaveatKind::SubmoduleMissing, message)
+        .about([name])
+        .remedy("run `git submodule update --init --recursive` first")
+}
+
+pub fn download(parent: &Repository, parent_target: &Path, path: &Path) -> Result<()> {
     // Through the environment, so that no credential is written where a build can read it.
     let inherited = parent
         .git([

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use super::inputs::switch;
 use super::labels::Grant;
-use super::{Plan, switch};
+use super::plan::Plan;
 use crate::cli::console::Console;
 use crate::cli::job;
 use crate::diagnostic::{Diagnostic, Result};

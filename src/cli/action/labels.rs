@@ -5,7 +5,7 @@ use crate::cli::console::Console;
 use crate::diagnostic::Result;
 use crate::forge::baseline;
 use crate::forge::event::Event;
-use crate::forge::github::{self, PullRequest};
+use crate::forge::{PullRequest, github};
 use crate::plan::Acceptance;
 use crate::sys::git::Repository;
 

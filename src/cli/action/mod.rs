@@ -5,12 +5,13 @@
 
 mod cache;
 mod history;
+mod inputs;
 mod labels;
+mod plan;
 
 use std::path::{Path, PathBuf};
 
 use clap::Parser;
-use serde::{Deserialize, Serialize};
 
 use super::check::Comparison;
 use super::comment::Target;
@@ -22,11 +23,13 @@ use crate::forge::event::{Event, variable};
 use crate::judge::merge;
 use crate::model::{Report, Status};
 use crate::pipeline::{blank_report, check, prebuild};
+use crate::plan::Definitions;
 use crate::plan::Options;
-use crate::plan::{Acceptance, Definitions};
 use crate::report::{annotations, html, json, junit, markdown, terminal};
 use crate::sys::git::Repository;
 use crate::sys::{descendants, files, secrets};
+use inputs::{Mode, input, mode, switch};
+use plan::Plan;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -44,58 +47,11 @@ enum Step {
     Push,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Mode {
-    Check,
-    Build,
-    Report,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Plan {
-    baseline: String,
-    baseline_name: Option<String>,
-    acceptances: Vec<Acceptance>,
-    /// Whether this run may write history.
-    #[serde(default)]
-    records: bool,
-}
-
-impl Plan {
-    fn load(folder: &Path) -> Result<Self> {
-        let path = folder.join("plan.json");
-        serde_json::from_slice(&std::fs::read(&path).cannot("read", &path)?).cannot("read", &path)
-    }
-}
-
 #[derive(Parser)]
 #[command(name = "the `args` input", no_binary_name = true)]
 struct ExtraArguments {
     #[command(flatten)]
     comparison: Comparison,
-}
-
-fn input(name: &str) -> Option<String> {
-    variable(&format!("PERFGATE_INPUT_{}", name.to_uppercase().replace('-', "_")))
-}
-
-fn switch(name: &str) -> Result<bool> {
-    match input(name).unwrap_or_default().to_lowercase().as_str() {
-        "true" => Ok(true),
-        "false" | "" => Ok(false),
-        other => Err(Diagnostic::new(format!("the input `{name}` is `{other}`"))
-            .help("write `true` or `false`")),
-    }
-}
-
-fn mode() -> Result<Mode> {
-    match input("mode").unwrap_or_default().to_lowercase().as_str() {
-        "check" | "" => Ok(Mode::Check),
-        "build" => Ok(Mode::Build),
-        "report" => Ok(Mode::Report),
-        other => Err(Diagnostic::new(format!("the input `mode` is `{other}`"))
-            .help("write `check`, `build` or `report`")),
-    }
 }
 
 pub fn run(arguments: &Arguments, console: &Console) -> Result<Finish> {

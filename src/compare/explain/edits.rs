@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::Sources;
+use super::allocator::is_free;
 use super::costs::{self, Entry};
-use super::effect::is_free;
 use super::rise::{Rise, gain};
 use crate::compare::functions::last_segment;
 use crate::compare::source::{self, Definition, words};

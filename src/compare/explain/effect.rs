@@ -1,13 +1,12 @@
 //! What happened in the function that is to blame.
 
+use super::allocator::{is_allocation, is_free, is_named};
 use super::edits::Edits;
 use super::rise::{Rise, gain};
 use crate::compare::diagnosis;
-use crate::compare::functions::last_segment;
 use crate::compare::graph::Edge;
 use crate::model::{BenchmarkResult, Effect, EffectKind, FunctionId, Metric, Sides};
 
-const ALLOCATE: [&str; 6] = ["malloc", "calloc", "realloc", "memalign", "aligned_alloc", "mallocx"];
 /// What a call can cost beside its body: saving registers, and what inlining let the compiler drop.
 const MOST_PER_CALL: f64 = 60.0;
 
@@ -51,22 +50,6 @@ pub fn of(
         },
         _ => effect(kind, None, Sides::default()),
     }
-}
-
-/// Allocators put a prefix on these names, as in `mi_malloc`.
-fn is_named(name: &str, names: &[&str]) -> bool {
-    let name = last_segment(name);
-    names
-        .iter()
-        .any(|it| name.strip_suffix(it).is_some_and(|it| it.is_empty() || it.ends_with('_')))
-}
-
-fn is_allocation(name: &str) -> bool {
-    is_named(name, &ALLOCATE)
-}
-
-pub fn is_free(name: &str) -> bool {
-    !name.contains("::") && is_named(name, &["free", "sdallocx"])
 }
 
 /// All calls into a set of library functions, from outside the allocator.

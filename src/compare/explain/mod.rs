@@ -1,5 +1,6 @@
 //! From the function that grew to the line that caused it.
 
+mod allocator;
 mod blame;
 mod costs;
 mod edits;
@@ -7,26 +8,22 @@ mod effect;
 mod excerpts;
 mod outside;
 mod rise;
+mod sources;
 
 use std::collections::{BTreeMap, BTreeSet};
+
+pub use sources::Sources;
 
 use super::functions::Aliases;
 use super::graph::{self, Direction, Graph};
 use crate::model::{
-    BenchmarkResult, CallTrees, Change, Explanation, FunctionChange, Metric, MetricResult, Profile,
-    Side, Sides, SpeedUp, Status, TreeNode, Weights,
+    BenchmarkResult, CallTrees, Explanation, FunctionChange, Metric, MetricResult, Profile, Side,
+    Sides, SpeedUp, Status, TreeNode, Weights,
 };
 use crate::stats::{self, amdahl};
 
 /// Trees leave out what has less than this share on both sides.
 const TREE_DETAIL: f64 = 0.004;
-
-/// The sources behind a comparison. `read` gives a file's text on head.
-#[derive(Clone, Copy)]
-pub struct Sources<'a> {
-    pub change: &'a Change,
-    pub read: &'a dyn Fn(&str) -> Option<String>,
-}
 
 /// `profiles` are Callgrind's, or else the samples of an interpreted language.
 pub fn explain(

@@ -1,5 +1,6 @@
 //! Finds out which of the functions that a change edits ran in a benchmark.
 
+mod candidate;
 mod compiled;
 mod interpreted;
 
@@ -7,21 +8,16 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::HostRunner;
-use crate::compare::source::{self, Definition};
+use crate::compare::source::{self};
 use crate::diagnostic::Diagnostic;
 use crate::model::{CaveatKind, Change, EditedCode, Evidence, Hunk, Language, Report, Side};
+use candidate::Candidate;
 use interpreted::Reach;
 
 const COMPILED: &str = "c h cc cpp cxx hh hpp hxx rs go zig m mm";
 /// Nobody expects a benchmark to run what is in these.
 const AUXILIARY: &str = "test tests testing testdata __tests__ spec example examples bench benches \
     benchmark benchmarks doc docs fuzz conftest";
-
-/// A function in one of head's files.
-struct Candidate<'a> {
-    file: &'a str,
-    definition: Definition,
-}
 
 /// Adds them to the report. Those in the `required` files must have run.
 pub fn add_to(

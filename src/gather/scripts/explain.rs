@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use crate::compare::functions::Aliases;
 use crate::compare::self_time;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::gather::{HostRunner, explain};
+use crate::gather::HostRunner;
+use crate::gather::recordings::{record, recordings_in};
 use crate::instrument::scripts;
 use crate::model::script::{self, library_path};
 use crate::model::{
@@ -51,7 +52,7 @@ impl Sampling<'_, '_> {
     ) -> Result<Option<Interpreted>> {
         let log = &self.logs[self.index];
         let languages = log.languages(&self.runner.plan.benchmarks[self.index].benchmark.region);
-        let mut recordings = explain::recordings_in(log, TASK);
+        let mut recordings = recordings_in(log, TASK);
         let has_moved = result.has_moved() && result.error.is_none();
         let mut broken = result.budgets.iter().filter(|it| it.status == Status::Regressed);
         let is_native = match has_moved {
@@ -115,7 +116,7 @@ impl Sampling<'_, '_> {
             {
                 break;
             }
-            explain::record(self.runner, self.logs, self.index, (TASK, number), recordings)?;
+            record(self.runner, self.logs, self.index, (TASK, number), recordings)?;
         }
         Ok(())
     }

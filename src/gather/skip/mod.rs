@@ -1,38 +1,17 @@
 //! Reasons not to measure a benchmark. Each is a proof that its sides are the same.
 
+mod rule;
 mod same_inputs;
 
-use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::host_runner::{Found, HostRunner};
 use super::{Wanted, warm_up};
 use crate::diagnostic::Result;
-use crate::model::{Benchmark, Finding, Log, Observation, Proof, Side, Sides};
-use crate::sys::process::Process;
-use crate::sys::trace::Trace;
-use crate::workspace::Fingerprints;
+use crate::model::{Finding, Log, Observation, Side, Sides};
+use rule::{FirstRun, SkipRule};
 
 const RULES: &[&dyn SkipRule] = &[&same_inputs::SameInputs];
-
-trait SkipRule {
-    /// The fingerprints are of the sides as they were built.
-    fn prove(
-        &self,
-        runs: &Sides<FirstRun<'_>>,
-        fingerprints: &mut Sides<Fingerprints>,
-    ) -> Option<Proof>;
-}
-
-/// What one side's warm-up showed.
-struct FirstRun<'a> {
-    benchmark: &'a Benchmark,
-    process: Option<Process>,
-    /// The paths that were opened for it.
-    given: Vec<PathBuf>,
-    trace: Option<Arc<Trace>>,
-}
 
 pub fn run(
     runner: &mut HostRunner<'_>,

@@ -1,6 +1,6 @@
 //! Two sides that are started alike, and find the same in every file, do the same.
 
-use super::{FirstRun, SkipRule};
+use super::rule::{FirstRun, SkipRule};
 use crate::model::{Proof, Side, Sides, Use};
 use crate::workspace::Fingerprints;
 

@@ -7,7 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
 use super::regions::{PLAIN, each_part};
-use super::{boundaries, count_all, counted, read, simulate, strings};
+use super::simulation::{boundaries, simulate};
+use super::strings;
+use super::totals::{count_all, counted, read};
 use crate::diagnostic::{Context, Diagnostic, ErrorKind, Result, nearest, quoted};
 use crate::instrument::formats::symbol;
 use crate::instrument::{Count, Run, Toolbox, valgrind};

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 
-use super::add_up;
+use super::totals::add_up;
 use crate::diagnostic::Result;
 use crate::instrument::formats::callgrind::Origin;
 use crate::instrument::formats::symbol;

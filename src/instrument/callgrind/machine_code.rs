@@ -8,7 +8,7 @@ use iced_x86::{Decoder, DecoderOptions, Mnemonic, OpKind};
 use object::{Architecture, Object, ObjectSegment};
 use rustc_hash::FxBuildHasher;
 
-use super::add_up;
+use super::totals::add_up;
 use crate::instrument::formats::callgrind::Origin;
 use crate::model::{ExecutedCode, Metric, ProfileBuilder};
 

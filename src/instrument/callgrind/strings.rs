@@ -15,6 +15,7 @@ use iced_x86::{Decoder, DecoderOptions};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::output::read_into;
 use crate::diagnostic::{Context, Result};
 use crate::instrument::formats::callgrind::Instruction;
 use crate::instrument::formats::symbol;
@@ -92,7 +93,7 @@ pub fn note<'a>(profiles: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
                 places.entry(address).or_default().insert(object.into(), repeat);
             }
         };
-        super::read_into(path, &mut ProfileBuilder::without_lines(), None, Some(&mut look))?;
+        read_into(path, &mut ProfileBuilder::without_lines(), None, Some(&mut look))?;
         if !places.is_empty() {
             let json = serde_json::to_string(&places).cannot("write", path)?;
             let file = File::options().append(true).open(path);

@@ -1,7 +1,8 @@
 //! `perf stat` for timing, and `perf record` for self time.
 
+mod clock;
+mod events;
 pub mod record;
-
 pub mod stat;
 
 use std::path::{Path, PathBuf};
@@ -35,7 +36,7 @@ impl Perf {
             .unzip();
         let events = program
             .as_ref()
-            .map(|program| stat::countable_events(program, folder))
+            .map(|program| events::countable_events(program, folder))
             .unwrap_or_default();
         Self { version, program, events, folder: folder.to_owned() }
     }
@@ -45,7 +46,7 @@ impl Perf {
     }
 
     pub fn can_sample(&self) -> bool {
-        self.program.as_ref().is_some_and(|program| record::works(program, &self.folder))
+        self.program.as_ref().is_some_and(|program| clock::works(program, &self.folder))
     }
 
     /// The command that would let perf work here.

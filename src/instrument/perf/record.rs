@@ -1,9 +1,9 @@
 //! Samples where the CPU time goes.
 
-use std::ffi::OsString;
 use std::path::Path;
 
 use super::Perf;
+use super::clock::{PERIOD_NS, arguments};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::instrument::formats::perf_script::{self, Options};
 use crate::instrument::{Run, Sampler, Sampling, Tool, Toolbox, native, sampler_facts};
@@ -11,9 +11,6 @@ use crate::model::{self, InstrumentFacts, Profile, Recording};
 use crate::sys::process::Process;
 
 pub const NAME: &str = "perf record";
-
-/// About 4 kHz, and not a round number, so that it does not keep step with a timer.
-const PERIOD_NS: u32 = 251_003;
 
 pub struct Record;
 
@@ -40,32 +37,6 @@ impl Sampler for Record {
     ) -> Result<Recording> {
         sample(toolbox, run, settings.repeats, None, settings.only_command)
     }
-}
-
-/// The CPU clock works without hardware counters, and makes samples stand for time.
-fn arguments(output: &Path, call_graph: Option<&str>) -> Vec<OsString> {
-    let words = [
-        "record",
-        "--quiet",
-        "--no-buildid",
-        "--no-buildid-cache",
-        "--no-bpf-event",
-        "-e",
-        "cpu-clock",
-        "-c",
-        &PERIOD_NS.to_string(),
-    ]
-    .map(OsString::from);
-    let stacks = call_graph.map(|method| format!("--call-graph={method}").into());
-    words.into_iter().chain(stacks).chain(["-o".into(), output.into(), "--".into()]).collect()
-}
-
-pub(super) fn works(perf: &Path, folder: &Path) -> bool {
-    Process::new(perf)
-        .args(arguments(&folder.join("probe.data"), None))
-        .args(["true"])
-        .read()
-        .is_ok()
 }
 
 /// `call_graph` is perf's name for a way to walk stacks; without one only self time is known.

@@ -3,15 +3,16 @@
 //! Every figure comes from a comparison made now, on this host. Stored results are never used.
 
 mod accepted;
+mod comparer;
 
 use std::time::Instant;
 
-use super::comparison::{self, Comparison, Goal};
-use crate::config::Config;
-use crate::gather::{Event, Progress};
+use super::comparison::Comparison;
+use crate::gather::Progress;
 use crate::judge::drift::{DriftEvidence, DriftPlan, DriftRequest};
-use crate::model::{Limits, Plan, Policy, Report, Revision};
+use crate::model::Report;
 use crate::plan::{Commands, Options};
+use comparer::Comparer;
 
 /// `None` if the rules have no anchor, or the comparison got no plan.
 pub fn plan<'a>(comparison: &'a Comparison, options: &Options) -> Option<DriftPlan<'a>> {
@@ -69,37 +70,4 @@ pub fn hold_to_anchor(
         evidence.stopped = problems.find(|problem| problem.ends_run()).cloned();
     }
     drift.judge(report.clone(), &evidence)
-}
-
-/// Compares other commits by the run's own definitions and rules.
-struct Comparer<'a> {
-    options: &'a Options,
-    plan: &'a Plan,
-    first: &'a Comparison,
-    rules: &'a Config,
-    started: Instant,
-    progress: Progress<'a>,
-}
-
-impl Comparer<'_> {
-    /// Without a `commit`, head is the run's own. Only `limits` are gated.
-    fn compare(
-        &self,
-        base: &Revision,
-        commit: Option<&str>,
-        names: &[String],
-        limits: &Limits,
-    ) -> Report {
-        let options = Options {
-            head: commit.map(String::from).or(self.options.head.clone()),
-            limits: limits.clone(),
-            policy: Policy { allow_empty: true, ..Policy::default() },
-            ..self.first.further(self.options, base, names)
-        };
-        comparison::compare(&options, Goal::Verdict, self.started, self.progress).report
-    }
-
-    fn announce(&self, subject: &str) {
-        (self.progress)(Event::Step { verb: "Comparing", subject });
-    }
 }

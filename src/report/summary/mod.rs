@@ -1,22 +1,25 @@
 //! The first five lines: did it fail, by how much, where, how sure is that, and what now.
 
+mod cause;
 pub mod coverage;
 mod evidence;
 mod overall;
 mod place;
 
 use super::document::{Line, Tone, code, prose, text};
+pub use cause::blamed_drift;
+use cause::{Cause, cause};
 pub use evidence::{budget_basis, evidence};
 use evidence::{budget_evidence, budget_values};
 pub use overall::tally;
 pub use place::{growth, place, self_cost};
 
 use super::names::Names;
-use super::{bisection, causes, drift, status};
+use super::{bisection, causes, drift_figures, status};
 use crate::model::units::{self, amount, counted, percent};
 use crate::model::{
-    BenchmarkResult, BudgetResult, CaveatKind, DriftResult, DriftStatus, EditedCode, Metric,
-    MetricResult, Report, Status, Verdict, shell_words,
+    BenchmarkResult, CaveatKind, DriftStatus, EditedCode, Metric, MetricResult, Report, Status,
+    Verdict, shell_words,
 };
 
 pub struct Summary {
@@ -113,8 +116,8 @@ fn pass(report: &Report) -> Summary {
     let inconclusive = report.count(Status::Inconclusive) - unclear_by_noise(report);
     let unsure = inconclusive + report.count(Status::Accepted) > 0
         || report.compared_nothing()
-        || drift::count(report, DriftStatus::Inconclusive) > 0;
-    let inherited = drift::count(report, DriftStatus::Inherited);
+        || drift_figures::count(report, DriftStatus::Inconclusive) > 0;
+    let inherited = drift_figures::count(report, DriftStatus::Inherited);
     let excess = match inherited {
         0 => String::new(),
         count => {
@@ -188,8 +191,8 @@ fn regression(report: &Report, benchmark: &BenchmarkResult) -> Summary {
         }
         Cause::Budget(budget) => (budget_values(budget), budget_evidence(budget)),
         Cause::Drift(drift) => (
-            format!("{}, with {}", values(&drift.total), drift::parts(drift)),
-            evidence(drift::metric(drift), &drift.total),
+            format!("{}, with {}", values(&drift.total), drift_figures::parts(drift)),
+            evidence(drift_figures::metric(drift), &drift.total),
         ),
         Cause::Unknown => Default::default(),
     };
@@ -237,36 +240,6 @@ fn regression(report: &Report, benchmark: &BenchmarkResult) -> Summary {
     }
 }
 
-enum Cause<'a> {
-    Metric(Metric, &'a MetricResult),
-    Budget(&'a BudgetResult),
-    /// It is within its own limits, but not the anchor's.
-    Drift(&'a DriftResult),
-    Unknown,
-}
-
-/// Its drift, where that alone failed or was accepted.
-pub fn blamed_drift(benchmark: &BenchmarkResult) -> Option<&DriftResult> {
-    let drift = benchmark.drift.as_deref().filter(|drift| drift.status <= DriftStatus::Accepted);
-    drift.filter(|_| benchmark.worst_gated() != Some(Status::Regressed))
-}
-
-fn cause(benchmark: &BenchmarkResult) -> Cause<'_> {
-    let budget = benchmark.budgets.iter().find(|budget| budget.status == Status::Regressed);
-    if let Some(drift) = blamed_drift(benchmark) {
-        return Cause::Drift(drift);
-    }
-    match (benchmark.leading(), budget) {
-        (Some((metric, result)), budget)
-            if result.status == Some(Status::Regressed) || budget.is_none() =>
-        {
-            Cause::Metric(metric, result)
-        }
-        (_, Some(budget)) => Cause::Budget(budget),
-        _ => Cause::Unknown,
-    }
-}
-
 /// "`parse` runs 12.4% more instructions (limit 2%)". It says "longer" only of measured time.
 pub fn headline(benchmark: &BenchmarkResult) -> Line {
     claim(code(&benchmark.name), benchmark)
@@ -278,8 +251,8 @@ fn claim(subject: Line, benchmark: &BenchmarkResult) -> Line {
             (metric, result, result.limit.map(|limit| format!(" (limit {})", units::limit(limit))))
         }
         Cause::Drift(drift) => {
-            let ending = format!(" than at the anchor (limit {})", drift::allowance(drift));
-            (drift::metric(drift), &drift.total, Some(ending))
+            let ending = format!(" than at the anchor (limit {})", drift_figures::allowance(drift));
+            (drift_figures::metric(drift), &drift.total, Some(ending))
         }
         Cause::Budget(budget) => {
             let ending = format!(" (budget {})", units::limit(budget.budget));

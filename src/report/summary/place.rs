@@ -1,13 +1,13 @@
 //! Where to look.
 
-use super::{Cause, cause};
+use super::cause::{Cause, cause};
 use crate::model::units::{amount, signed};
 use crate::model::{
     BenchmarkResult, Effect, EffectKind, Explanation, FunctionChange, Growth, Metric, MetricResult,
     SourceLine, Unit,
 };
 use crate::report::document::{Line, code, prose, text};
-use crate::report::drift;
+use crate::report::drift_figures;
 
 /// The project's own function, what happened there, and which line did it.
 pub fn place(benchmark: &BenchmarkResult) -> Line {
@@ -90,7 +90,7 @@ pub fn self_cost(benchmark: &BenchmarkResult) -> Option<Line> {
     let metric = match cause(benchmark) {
         _ if benchmark.is_interpreted() => Metric::TIME,
         Cause::Metric(metric, _) => metric,
-        Cause::Drift(drift) => drift::metric(drift),
+        Cause::Drift(drift) => drift_figures::metric(drift),
         Cause::Budget(_) | Cause::Unknown => return None,
     };
     Some(top_function(benchmark, metric, benchmark.metric(metric)?))

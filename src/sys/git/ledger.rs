@@ -7,7 +7,7 @@ use std::panic::resume_unwind;
 use std::thread::ScopedJoinHandle;
 use std::time::Duration;
 
-use super::{Repository, records};
+use super::{Remote, Repository, records};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::sys::process::Process;
 use crate::sys::{descendants, host};
@@ -20,13 +20,6 @@ const SMALLEST_BATCH: usize = 100;
 pub struct Ledger {
     repository: Repository,
     pub reference: String,
-}
-
-#[derive(Clone, Debug)]
-pub struct Remote {
-    pub name: String,
-    /// The one server that is given `PERFGATE_TOKEN`, in place of the checkout's credentials.
-    pub token_server: Option<String>,
 }
 
 pub struct Entry {

@@ -9,7 +9,7 @@ mod ledger;
 pub use ancestry::Landing;
 pub use baseline::PATIENCE;
 pub use discovery::{version, version_from};
-pub use ledger::{Entry, Ledger, Remote};
+pub use ledger::{Entry, Ledger};
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -200,4 +200,11 @@ impl Repository {
         }
         Err(failure)
     }
+}
+
+#[derive(Clone, Debug)]
+pub struct Remote {
+    pub name: String,
+    /// The one server that is given `PERFGATE_TOKEN`, in place of the checkout's credentials.
+    pub token_server: Option<String>,
 }

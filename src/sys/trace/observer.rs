@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 use super::calls::{Flags, Meaning, PathArgument, meaning};
+use super::kernel::{ARCHITECTURE, ptrace};
 use super::lineage::Lineage;
-use super::{ARCHITECTURE, BlindSpot, Trace, ptrace};
+use super::{BlindSpot, Trace};
 use crate::model::{Ending, Use};
 use crate::sys::git::path_from;
 use crate::sys::process::Exit;

@@ -1,0 +1,10 @@
+//! The code that an explanation may quote.
+
+use crate::model::Change;
+
+/// The sources behind a comparison. `read` gives a file's text on head.
+#[derive(Clone, Copy)]
+pub struct Sources<'a> {
+    pub change: &'a Change,
+    pub read: &'a dyn Fn(&str) -> Option<String>,
+}

@@ -1,0 +1,28 @@
+//! What a request asks of its instrument.
+
+use super::launcher::Member;
+use crate::model::{RegionShape, Request, Task};
+
+/// The counter's name, and whether it is to simulate in detail.
+pub fn instrument_of(task: Task) -> (&'static str, bool) {
+    match task {
+        Task::Count { instrument, detailed }
+        | Task::Recount { instrument, detailed }
+        | Task::Repeat { instrument, detailed } => (instrument, detailed),
+        Task::Survey(instrument)
+        | Task::TimeResident(instrument)
+        | Task::Time(instrument)
+        | Task::Sample(instrument) => (instrument, false),
+        Task::WarmUp | Task::Prove => ("", false),
+    }
+}
+
+/// The ways into a member's `function`, unless this is the request that looks for them.
+pub fn shape_for<'a>(member: Member<'a>, request: Request) -> Option<&'a RegionShape> {
+    let survey = Request {
+        task: Task::Survey(instrument_of(request.task).0),
+        number: 0,
+        side: request.side,
+    };
+    member.log.draw(survey)?.region.as_ref()
+}

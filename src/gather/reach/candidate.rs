@@ -1,0 +1,9 @@
+//! An edited function of compiled code, which may or may not have run.
+
+use crate::compare::source::Definition;
+
+/// A function in one of head's files.
+pub struct Candidate<'a> {
+    pub file: &'a str,
+    pub definition: Definition,
+}

@@ -1,0 +1,65 @@
+//! Starts Callgrind with the options that a benchmark needs.
+
+use crate::diagnostic::Result;
+use crate::instrument::{Run, Toolbox, valgrind};
+use crate::model::{Gap, Simulation};
+
+pub const NAME: &str = "callgrind";
+
+/// A forked child starts with its parent's counts, and `exec` drops them. Writing them out first
+/// cures both.
+const BOUNDARIES: [&str; 14] = [
+    "fork",
+    "fork@*",
+    "_Fork",
+    "vfork",
+    "vfork@*",
+    "posix_spawn",
+    "posix_spawn@*",
+    "posix_spawnp",
+    "posix_spawnp@*",
+    "execve",
+    "execveat",
+    "fexecve",
+    "syscall.Exec",
+    "perfgate_process_boundary",
+];
+
+const FIXED_CACHE: [&str; 3] = ["--I1=32768,8,64", "--D1=32768,8,64", "--LL=8388608,16,64"];
+
+/// The cache and branch simulation that the benchmark asks for, if `detailed`.
+pub fn simulation_options(run: &Run<'_>, detailed: bool) -> Vec<String> {
+    let Simulation { cache, branches, .. } = run.benchmark.simulation;
+    let switch = |name: &str, wanted: bool| {
+        format!("--{name}-sim={}", if detailed && wanted { "yes" } else { "no" })
+    };
+    let geometry = FIXED_CACHE
+        .into_iter()
+        .filter(|_| detailed && cache && run.benchmark.conditions.fixed_cache);
+    [switch("cache", cache), switch("branch", branches)]
+        .into_iter()
+        .chain(geometry.map(String::from))
+        .collect()
+}
+
+pub fn simulate(
+    toolbox: &Toolbox,
+    run: &Run<'_>,
+    detailed: bool,
+    more: impl IntoIterator<Item = String>,
+) -> Result<Vec<Gap>> {
+    let mut options: Vec<String> =
+        ["--combine-dumps=yes", "--collect-systime=yes", "--dump-instr=yes"]
+            .map(String::from)
+            .into();
+    if let Some(requests) = run.benchmark.region.requests() {
+        options.extend((!requests.instrument_at_start).then(|| "--instr-atstart=no".into()));
+        options.extend((!requests.collect_at_start).then(|| "--collect-atstart=no".into()));
+    }
+    options.extend(simulation_options(run, detailed).into_iter().chain(more));
+    valgrind::simulate(toolbox, run, NAME, options)
+}
+
+pub fn boundaries() -> impl Iterator<Item = String> {
+    BOUNDARIES.into_iter().map(|name| format!("--dump-before={name}"))
+}

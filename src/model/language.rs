@@ -1,0 +1,37 @@
+//! The interpreted languages.
+
+use std::path::Path;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Language {
+    Python,
+    /// With TypeScript.
+    JavaScript,
+}
+
+impl Language {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Python => "Python",
+            Self::JavaScript => "JavaScript",
+        }
+    }
+
+    pub fn of_source(path: impl AsRef<Path>) -> Option<Self> {
+        match path.as_ref().extension()?.to_str()? {
+            "py" => Some(Self::Python),
+            "js" | "cjs" | "mjs" | "jsx" | "ts" | "cts" | "mts" | "tsx" => Some(Self::JavaScript),
+            _ => None,
+        }
+    }
+
+    pub fn of_interpreter(path: impl AsRef<Path>) -> Option<Self> {
+        let name = path.as_ref().file_name()?.to_str()?;
+        // After the version come a build's letters, as in `python3.13t`.
+        match name.split(|c: char| c.is_ascii_digit()).next()? {
+            "python" | "platform-python" => Some(Self::Python),
+            "node" | "node-" | "nodejs" => Some(Self::JavaScript),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! What a traced run did.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Ending, Use};
+
+/// Why a trace's paths may not be all that a program depends on. The gravest comes last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum BlindSpot {
+    Socket,
+    UnknownCall,
+    UnreadableCall,
+    MovedFolder,
+    ProcessLeftRunning,
+    TooManyFiles,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Trace {
+    pub paths: BTreeMap<PathBuf, Use>,
+    /// Each file that was written, with the followed ones that went into it.
+    pub written: BTreeMap<PathBuf, BTreeSet<PathBuf>>,
+    pub blind_spot: Option<BlindSpot>,
+    /// It tried something that works only without a tracer, such as `sudo`.
+    pub is_hindered: bool,
+    pub has_threads: bool,
+    pub has_children: bool,
+    /// It went on as another program.
+    pub has_more_programs: bool,
+    /// The name of every program that ran. Empty if the host refused the trace.
+    pub ran: BTreeSet<String>,
+    pub endings: BTreeSet<Ending>,
+    /// The highest limit on the stack that a program started with.
+    #[serde(default)]
+    pub stack_bytes: Option<u64>,
+}
+
+impl Trace {
+    /// What two runs did between them.
+    pub fn with(mut self, other: Self) -> Self {
+        other.paths.into_iter().for_each(|(path, how)| self.note(path, how));
+        for (path, sources) in other.written {
+            self.written.entry(path).or_default().extend(sources);
+        }
+        self.ran.extend(other.ran);
+        self.endings.extend(other.endings);
+        Self {
+            blind_spot: self.blind_spot.max(other.blind_spot),
+            stack_bytes: self.stack_bytes.max(other.stack_bytes),
+            is_hindered: self.is_hindered || other.is_hindered,
+            has_threads: self.has_threads || other.has_threads,
+            has_children: self.has_children || other.has_children,
+            has_more_programs: self.has_more_programs || other.has_more_programs,
+            ..self
+        }
+    }
+
+    pub(super) fn note(&mut self, path: PathBuf, how: Use) {
+        let known = self.paths.entry(path).or_insert(how);
+        *known = how.max(*known);
+    }
+
+    pub(super) fn miss(&mut self, blind_spot: BlindSpot) {
+        self.blind_spot = self.blind_spot.max(Some(blind_spot));
+    }
+}
