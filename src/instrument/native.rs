@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus, Stdio};
 use std::time::Instant;
 
+use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions};
 use serde::{Deserialize, Serialize};
 
 use super::{Run, Toolbox};
@@ -163,7 +164,7 @@ fn run_once(order: &Order) -> std::io::Result<Account> {
     // vfork, the runner's own memory would count towards the child's peak.
     unsafe {
         command.pre_exec(|| {
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL, 0, 0, 0);
+            process::set_parent_process_death_signal(Some(Signal::KILL)).ok();
             Ok(())
         })
     };
@@ -172,14 +173,11 @@ fn run_once(order: &Order) -> std::io::Result<Account> {
         let (status, usage, trace) = trace::run(&mut command, Default::default())?;
         return Ok(account(status, &usage, start.elapsed(), Vec::new(), Some(trace)));
     }
-    let id = command.spawn()?.id();
-    // SAFETY: zeroes are valid for both structures, and the kernel only fills them in.
-    let (mut information, mut usage, mut status) =
-        unsafe { (std::mem::zeroed(), std::mem::zeroed::<libc::rusage>(), 0) };
+    let id = Pid::from_child(&command.spawn()?);
     let own_wait = || host::schedule("thread-self").unwrap_or_default().waited;
     let waited_before = own_wait();
-    // SAFETY: as above. Not reaping yet keeps the child's counters readable.
-    unsafe { libc::waitid(libc::P_PID, id, &mut information, libc::WEXITED | libc::WNOWAIT) };
+    // Not reaping yet keeps the child's counters readable.
+    process::waitid(WaitId::Pid(id), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT).ok();
     let mut elapsed = start.elapsed();
     if let Some(child) = host::schedule(&id.to_string()).filter(|_| order.is_sequential) {
         // Once the child has ended, the runner too must wait for its turn to read the clock.
@@ -194,8 +192,10 @@ fn run_once(order: &Order) -> std::io::Result<Account> {
         (Metric::BYTES_WRITTEN, "wchar"),
     ]
     .map(|(metric, key)| Some((metric, io(key)?)));
-    // SAFETY: as above.
-    if unsafe { libc::wait4(id as i32, &mut status, 0, &mut usage) } < 0 {
+    // SAFETY: zeroes are valid for the structure, and the kernel only fills it in.
+    let (mut status, mut usage) = (0, unsafe { std::mem::zeroed::<libc::rusage>() });
+    // SAFETY: both pointers are to live values.
+    if unsafe { libc::wait4(id.as_raw_pid(), &mut status, 0, &mut usage) } < 0 {
         return Err(std::io::Error::last_os_error());
     }
     Ok(account(status, &usage, elapsed, io.into_iter().flatten().collect(), None))

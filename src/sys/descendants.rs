@@ -5,12 +5,13 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use rustix::process::{self, DumpableBehavior, Pid, Signal, WaitOptions};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::diagnostic::{Context, Diagnostic, ErrorKind, Result};
 
 /// Children that the shell made before it became perfgate, as for `2> >(tee log)`.
-static INHERITED: OnceLock<Vec<i32>> = OnceLock::new();
+static INHERITED: OnceLock<Vec<Pid>> = OnceLock::new();
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(5);
 
@@ -33,19 +34,13 @@ impl Deadline {
 
 /// Adopts orphans, and ends every descendant on Ctrl-C. Call once, before starting anything.
 pub fn supervise() -> Result<()> {
+    let own = process::getpid();
     INHERITED.get_or_init(|| {
-        processes()
-            .iter()
-            .filter(|each| each.parent == std::process::id() as i32)
-            .map(|each| each.id)
-            .collect()
+        processes().iter().filter(|each| each.parent == Some(own)).map(|each| each.id).collect()
     });
-    // SAFETY: both calls only set a flag on this process. Not being dumpable closes
-    // /proc/PID/environ, and the tokens in it, to the code that is measured.
-    unsafe {
-        libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
-        libc::prctl(libc::PR_SET_DUMPABLE, 0, 0, 0, 0);
-    }
+    process::set_child_subreaper(Some(own)).ok();
+    // This closes /proc/PID/environ, and the tokens in it, to the code that is measured.
+    process::set_dumpable_behavior(DumpableBehavior::NotDumpable).ok();
     let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP])
         .context("cannot handle signals")?;
     std::thread::spawn(move || {
@@ -63,11 +58,10 @@ pub fn supervise() -> Result<()> {
 
 /// Work that starts no process never looks at the flag.
 fn leave_if_stuck() {
-    const MESSAGE: &str = "error: the run was interrupted\n";
     std::thread::sleep(TIME_TO_CLEAN_UP);
     kill_all();
-    // SAFETY: the text outlives the call. A stuck thread may hold the lock on `stderr()`.
-    unsafe { libc::write(libc::STDERR_FILENO, MESSAGE.as_ptr().cast(), MESSAGE.len()) };
+    // A stuck thread may hold the lock on `std::io::stderr()`.
+    rustix::io::write(rustix::stdio::stderr(), b"error: the run was interrupted\n").ok();
     signal_hook::low_level::exit(2)
 }
 
@@ -83,28 +77,24 @@ pub fn ensure_not_interrupted() -> Result<()> {
 /// Ends and reaps whatever is still running. Only for moments when nothing should be.
 pub fn end_strays() {
     for _ in 0..1000 {
-        // SAFETY: a null status pointer is allowed.
-        match unsafe { libc::waitpid(-1, std::ptr::null_mut(), libc::WNOHANG) } {
-            -1 => return,
-            0 if kill_all() => std::thread::sleep(Duration::from_millis(2)),
-            0 => return,
-            _ => {}
+        match process::wait(WaitOptions::NOHANG) {
+            Ok(Some(_)) => {}
+            Ok(None) if kill_all() => std::thread::sleep(Duration::from_millis(2)),
+            _ => return,
         }
     }
 }
 
-/// Signals the live processes of a session, and says whether there were any.
-pub fn signal_session(session: i32, signal: i32) -> bool {
-    let members: Vec<Process> =
-        processes().into_iter().filter(|each| each.session == session).collect();
-    members.iter().for_each(|member| send(member.id, signal));
-    !members.is_empty()
+/// The live processes of a session.
+pub fn in_session(session: Pid) -> impl Iterator<Item = Pid> {
+    processes().into_iter().filter(move |each| each.session == Some(session)).map(|each| each.id)
 }
 
-/// Signals a process group, and says whether it still exists. Cheaper than looking at a session.
-pub fn signal_group(group: i32, signal: i32) -> bool {
-    // SAFETY: `kill` has no memory effects.
-    unsafe { libc::kill(-group, signal) == 0 }
+/// Any of them may have ended meanwhile.
+pub fn signal(ids: impl IntoIterator<Item = Pid>, signal: Signal) {
+    for id in ids {
+        process::kill_process(id, signal).ok();
+    }
 }
 
 /// Whether any process works in `folder`, or was started with a variable that leads there.
@@ -120,39 +110,32 @@ pub fn is_anyone_in(folder: &Path) -> bool {
 fn kill_all() -> bool {
     let mut all = processes();
     all.retain(|each| INHERITED.get().is_none_or(|inherited| !inherited.contains(&each.id)));
-    let mut family = vec![std::process::id() as i32];
+    let mut family = vec![process::getpid()];
     let mut next = 0;
     while let Some(&parent) = family.get(next) {
-        family.extend(all.iter().filter(|each| each.parent == parent).map(|each| each.id));
+        family.extend(all.iter().filter(|each| each.parent == Some(parent)).map(|each| each.id));
         next += 1;
     }
-    family[1..].iter().for_each(|&id| send(id, libc::SIGKILL));
+    signal(family[1..].iter().copied(), Signal::KILL);
     family.len() > 1
 }
 
-fn send(id: i32, signal: i32) {
-    // SAFETY: `kill` has no memory effects.
-    unsafe { libc::kill(id, signal) };
-}
-
 struct Process {
-    id: i32,
-    parent: i32,
-    session: i32,
+    id: Pid,
+    /// `None` if it lies outside our namespace. Likewise the session.
+    parent: Option<Pid>,
+    session: Option<Pid>,
 }
 
 fn processes() -> Vec<Process> {
+    let pid = |text: &str| Pid::from_raw(text.parse().ok().filter(|&number| number > 0)?);
     let read = |entry: std::fs::DirEntry| {
-        let id = entry.file_name().to_str()?.parse().ok()?;
+        let id = pid(entry.file_name().to_str()?)?;
         let stat = std::fs::read(entry.path().join("stat")).ok()?;
         let stat = String::from_utf8_lossy(&stat);
         let fields: Vec<&str> = stat.rsplit_once(')')?.1.split_whitespace().take(4).collect();
         let [state, parent, _group, session] = fields[..] else { return None };
-        (state != "Z").then_some(Process {
-            id,
-            parent: parent.parse().ok()?,
-            session: session.parse().ok()?,
-        })
+        (state != "Z").then_some(Process { id, parent: pid(parent), session: pid(session) })
     };
     std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(read).collect()
 }

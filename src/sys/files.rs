@@ -186,9 +186,7 @@ pub fn is_kernels(path: &Path) -> bool {
 
 /// Opened at both ends, so that neither side has to wait for the other.
 pub fn named_pipe(path: &Path) -> Result<std::fs::File> {
-    let name =
-        std::ffi::CString::new(path.as_os_str().as_encoded_bytes()).cannot("create", path)?;
-    // SAFETY: `name` outlives the call. If it fails, so does opening.
-    unsafe { libc::mkfifo(name.as_ptr(), 0o600) };
+    // If this fails, so does opening, unless the pipe was there already.
+    rustix::fs::mkfifoat(rustix::fs::CWD, path, 0o600.into()).ok();
     std::fs::File::options().read(true).write(true).open(path).cannot("create", path)
 }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use rustix::thread::{CpuSet, sched_getcpu};
+
 use crate::model::Host;
 
 pub fn describe() -> Host {
@@ -57,10 +59,7 @@ pub fn own_identity() -> String {
 
 /// The processor that the scheduler has picked for this thread, which is likely the least busy.
 pub fn current_processor() -> Option<usize> {
-    // SAFETY: it takes nothing and has no memory effects.
-    usize::try_from(unsafe { libc::sched_getcpu() })
-        .ok()
-        .filter(|&number| number < libc::CPU_SETSIZE as usize)
+    Some(sched_getcpu()).filter(|&number| number < CpuSet::MAX_CPU)
 }
 
 /// Gives freed memory back. Starting a process takes longer for every page that we hold.

@@ -1,4 +1,6 @@
 //! Processes, git, files and the host.
+//!
+//! System calls go through rustix. `libc` is for what that lacks, such as ptrace, `fork` and `wait4`.
 
 pub mod descendants;
 pub mod dwarf;

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt;
 use std::io::{PipeReader, Read};
-use std::os::fd::AsRawFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{self, Pid, Resource, Rlimit, Signal};
+use rustix::thread::{CpuSet, sched_setaffinity};
 use sha2::{Digest, Sha256};
 
 use super::descendants::{self, Deadline};
@@ -21,7 +23,7 @@ const TAIL_BYTES: usize = 16 << 10;
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// The kernel's usual ceiling. Some containers allow a billion, and Valgrind, which keeps its own
 /// files just under the limit, then dies for the size of the table.
-const MOST_OPEN_FILES: libc::rlim_t = 1 << 20;
+const MOST_OPEN_FILES: u64 = 1 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Process {
@@ -244,7 +246,7 @@ impl Process {
         self.deadline.check()?;
         let (handle, pipes) =
             self.start().context(format_args!("cannot start `{}`", self.program.display()))?;
-        let session = handle.pids()[0] as i32;
+        let session = Pid::from_raw(handle.pids()[0] as i32).expect("a child has an id");
         let hasher = self.hash_output.then(Sha256::new);
         let mut capture = Capture {
             pipes: pipes.map(Some),
@@ -253,10 +255,12 @@ impl Process {
         };
         let exit = self.wait(&handle, &mut capture);
         if !matches!(exit, Ok(Exit::Code(_) | Exit::Signal(_))) {
-            descendants::signal_group(session, libc::SIGKILL);
-            descendants::signal_session(session, libc::SIGKILL);
+            process::kill_process_group(session, Signal::KILL).ok();
+            descendants::signal(descendants::in_session(session), Signal::KILL);
             handle.wait().ok();
-        } else if self.leftovers != Leftovers::Keep && descendants::signal_group(session, 0) {
+        } else if self.leftovers != Leftovers::Keep
+            && process::test_kill_process_group(session).is_ok()
+        {
             self.end_leftovers(session, &mut capture);
         }
         // Bounded, since something that escaped the session may still be writing.
@@ -326,25 +330,22 @@ impl Process {
         }
     }
 
-    fn end_leftovers(&self, session: i32, capture: &mut Capture) {
+    fn end_leftovers(&self, session: Pid, capture: &mut Capture) {
         if self.leftovers == Leftovers::Terminate {
             let deadline = Instant::now() + Duration::from_secs(10);
-            descendants::signal_session(session, libc::SIGTERM);
-            while Instant::now() < deadline && descendants::signal_session(session, 0) {
+            descendants::signal(descendants::in_session(session), Signal::TERM);
+            while Instant::now() < deadline && descendants::in_session(session).next().is_some() {
                 capture.read_some(POLL_INTERVAL);
             }
         }
-        descendants::signal_group(session, libc::SIGKILL);
+        process::kill_process_group(session, Signal::KILL).ok();
     }
 }
 
-fn limit_open_files(most: libc::rlim_t) {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: plain system calls; `limit` outlives them.
-    unsafe {
-        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 && limit.rlim_cur > most {
-            libc::setrlimit(libc::RLIMIT_NOFILE, &libc::rlimit { rlim_cur: most, ..limit });
-        }
+fn limit_open_files(most: u64) {
+    let limit = process::getrlimit(Resource::Nofile);
+    if limit.current.unwrap_or(u64::MAX) > most {
+        process::setrlimit(Resource::Nofile, Rlimit { current: Some(most), ..limit }).ok();
     }
 }
 
@@ -355,28 +356,24 @@ fn detach(
     stack_bytes: Option<u64>,
 ) -> std::io::Result<()> {
     limit_open_files(MOST_OPEN_FILES);
-    // SAFETY: plain system calls; their arguments outlive their use.
-    unsafe {
-        libc::setsid();
-        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL, 0, 0, 0);
-        // A crash would otherwise leave a core file in the checkout.
-        let no_core = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-        libc::setrlimit(libc::RLIMIT_CORE, &no_core);
-        if let Some(bytes) = stack_bytes {
-            let mut stack = no_core;
-            libc::getrlimit(libc::RLIMIT_STACK, &mut stack);
-            stack.rlim_cur = bytes.min(stack.rlim_max);
-            libc::setrlimit(libc::RLIMIT_STACK, &stack);
-        }
-        if let Some(number) = processor {
-            let mut only: libc::cpu_set_t = std::mem::zeroed();
-            libc::CPU_SET(number, &mut only);
-            // Where this is refused, times are just noisier.
-            libc::sched_setaffinity(0, size_of_val(&only), &only);
-        }
-        if fixed_addresses && libc::personality(libc::ADDR_NO_RANDOMIZE as libc::c_ulong) == -1 {
-            return Err(std::io::Error::last_os_error());
-        }
+    process::setsid().ok();
+    process::set_parent_process_death_signal(Some(Signal::KILL)).ok();
+    // A crash would otherwise leave a core file in the checkout.
+    process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) }).ok();
+    if let Some(bytes) = stack_bytes {
+        let maximum = process::getrlimit(Resource::Stack).maximum;
+        let current = Some(bytes.min(maximum.unwrap_or(u64::MAX)));
+        process::setrlimit(Resource::Stack, Rlimit { current, maximum }).ok();
+    }
+    if let Some(number) = processor {
+        let mut only = CpuSet::new();
+        only.set(number);
+        // Where this is refused, times are just noisier.
+        sched_setaffinity(None, &only).ok();
+    }
+    // SAFETY: it only sets a flag on this process.
+    if fixed_addresses && unsafe { libc::personality(libc::ADDR_NO_RANDOMIZE as _) } == -1 {
+        return Err(std::io::Error::last_os_error());
     }
     Ok(())
 }
@@ -394,17 +391,13 @@ impl Capture {
 
     /// Reads from whichever pipes are ready within `patience`; false if none was.
     fn read_some(&mut self, patience: Duration) -> bool {
-        let descriptor = |pipe: &Option<PipeReader>| pipe.as_ref().map_or(-1, AsRawFd::as_raw_fd);
-        let mut polled = self.pipes.each_ref().map(|pipe| libc::pollfd {
-            fd: descriptor(pipe),
-            events: libc::POLLIN,
-            revents: 0,
-        });
-        // SAFETY: `polled` holds exactly two entries.
-        let ready = unsafe { libc::poll(polled.as_mut_ptr(), 2, patience.as_millis() as i32) };
+        let mut polled: Vec<_> =
+            self.pipes.iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN)).collect();
+        let ready = poll(&mut polled, patience.try_into().ok().as_ref());
+        let mut news = Vec::from_iter(polled.iter().map(|it| !it.revents().is_empty())).into_iter();
         let mut buffer = [0; 64 << 10];
         for (index, keep_bytes) in [self.keep_bytes, 0].into_iter().enumerate() {
-            let Some(pipe) = self.pipes[index].as_mut().filter(|_| polled[index].revents != 0)
+            let Some(pipe) = self.pipes[index].as_mut().filter(|_| news.next() == Some(true))
             else {
                 continue;
             };
@@ -414,7 +407,7 @@ impl Capture {
                 Err(_) => {}
             }
         }
-        ready != 0
+        ready != Ok(0)
     }
 }
 
@@ -424,7 +417,7 @@ mod tests {
 
     #[test]
     fn the_soft_limit_on_open_files_is_only_ever_lowered() {
-        let limits = |most: libc::rlim_t| {
+        let limits = |most: u64| {
             let mut shell = std::process::Command::new("sh");
             let limit = move || {
                 limit_open_files(most);
@@ -434,9 +427,9 @@ mod tests {
             unsafe { shell.args(["-c", "ulimit -Sn; ulimit -Hn"]).pre_exec(limit) };
             String::from_utf8(shell.output().unwrap().stdout).unwrap()
         };
-        let own = limits(libc::RLIM_INFINITY);
+        let own = limits(u64::MAX);
         let (soft, hard) = own.split_once('\n').unwrap();
         assert_eq!(limits(100), format!("100\n{hard}"));
-        assert_eq!(limits(soft.parse::<libc::rlim_t>().unwrap() + 1), own);
+        assert_eq!(limits(soft.parse::<u64>().unwrap() + 1), own);
     }
 }

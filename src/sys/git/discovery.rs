@@ -76,8 +76,7 @@ impl Repository {
 }
 
 fn is_anothers(path: &Path) -> bool {
-    // SAFETY: it takes nothing and cannot fail.
-    path.metadata().is_ok_and(|metadata| metadata.uid() != unsafe { libc::geteuid() })
+    path.metadata().is_ok_and(|metadata| metadata.uid() != rustix::process::geteuid().as_raw())
 }
 
 fn is_the_jobs(root: &Path) -> bool {

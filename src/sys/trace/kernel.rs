@@ -45,10 +45,10 @@ pub fn confine() -> Result<()> {
     filter.push(report);
     let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
     ptrace(libc::PTRACE_TRACEME as _, 0, 0, 0)?;
+    rustix::thread::set_no_new_privs(true)?;
     // SAFETY: plain system calls; `program` and its filter outlive them.
     unsafe {
         succeeded(libc::raise(libc::SIGSTOP))?;
-        succeeded(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))?;
         succeeded(libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &raw const program))
     }
 }

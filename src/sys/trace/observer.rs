@@ -264,8 +264,7 @@ fn is_shell(id: i32) -> bool {
 
 /// Under a tracer, such a program runs without them.
 fn gains_privileges(program: &Path) -> bool {
-    // SAFETY: it takes nothing and has no memory effects.
-    let is_root = unsafe { libc::geteuid() } == 0;
+    let is_root = rustix::process::geteuid().is_root();
     let sets_owner = |mode: u32| mode & (libc::S_ISUID | libc::S_ISGID) != 0;
     !is_root && program.metadata().is_ok_and(|it| it.is_file() && sets_owner(it.mode()))
 }
