@@ -10,6 +10,7 @@ use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::judge::merge;
 use crate::model::Report;
 use crate::report::json;
+use crate::sys::text;
 
 #[derive(clap::Args)]
 #[command(
@@ -40,11 +41,7 @@ pub fn load_merged(paths: &[PathBuf]) -> Result<Report> {
 pub fn load(path: &Path, room: &mut u64) -> Result<Report> {
     let file = std::fs::File::open(path).cannot("read", path)?;
     let mut bytes = Vec::new();
-    let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new()
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(file);
-    decoded.take(*room + 1).read_to_end(&mut bytes).cannot("read", path)?;
+    text::reader(file).take(*room + 1).read_to_end(&mut bytes).cannot("read", path)?;
     let too_large = || {
         Diagnostic::new(format!("{} takes the reports past the limit of 64 MiB", path.display()))
             .help("check that it is a perfgate report")

@@ -24,7 +24,7 @@ pub fn words(code: &str) -> impl Iterator<Item = &str> {
 
 /// In the order in which they start, so one that holds another comes before it.
 pub fn definitions(file: &str, text: &str) -> Vec<Definition> {
-    let lines: Vec<&str> = text.trim_start_matches('\u{feff}').lines().collect();
+    let lines: Vec<&str> = text.lines().collect();
     let (mut found, mut tests) = (Vec::new(), 0..0);
     for (index, line) in lines.iter().enumerate().filter(|(_, line)| is_significant(line)) {
         let attributes = lines[..index].iter().rev().map(|it| it.trim());

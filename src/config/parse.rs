@@ -31,7 +31,7 @@ pub fn parse(bytes: &[u8], origin: &str) -> Result<Config> {
         .context(format_args!("cannot read {origin}"))
         .map_err(|problem| problem.help("save it as UTF-8"))?;
     // A carriage return left in a multi-line string would reach the shell.
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let text = text.replace("\r\n", "\n");
     let config: Config = toml::from_str(&text).map_err(|error| located(&error, &text, origin))?;
     check(&config).map_err(|problem| problem.during(origin))?;
     Ok(config)

@@ -10,6 +10,8 @@ mod pull_request;
 pub mod sticky;
 mod web;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
 pub use http::{Api, Failure, Outcome};
 pub use pull_request::PullRequest;
 pub use web::commit_url;
@@ -37,5 +39,7 @@ pub trait Thread {
 
 /// Percent-encodes one part of a URL.
 fn encoded(text: &str) -> String {
-    crate::model::text::percent_encoded(text, b"-._~")
+    const ESCAPED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(text, ESCAPED).to_string()
 }

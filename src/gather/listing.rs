@@ -136,12 +136,8 @@ fn of_entry(
         let output = process.printing_at_most(MOST_BYTES).read().map_err(|problem| {
             problem.during("its `list` failed").or_help("run that command by hand")
         })?;
-        let items = output
-            .trim_start_matches('\u{feff}')
-            .lines()
-            .map(str::trim)
-            .filter(|line| !line.is_empty())
-            .map(str::to_owned);
+        let items =
+            output.lines().map(str::trim).filter(|line| !line.is_empty()).map(str::to_owned);
         let found = distinct(items.take(MOST_NAMES + 1).collect(), "its `list` printed no name")?;
         make_room(room, entry, &found)?;
         return Ok(found

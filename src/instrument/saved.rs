@@ -7,6 +7,7 @@ use std::path::Path;
 use super::formats::{Format, MAX_LINE_BYTES};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::model::Profile;
+use crate::sys::text;
 
 /// After decompression.
 const MAX_BYTES: u64 = 16 << 30;
@@ -46,11 +47,7 @@ fn read(path: &Path) -> Result<Saved> {
 }
 
 fn decode(plain: impl Read + Send) -> Result<Saved> {
-    let text = encoding_rs_io::DecodeReaderBytesBuilder::new()
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(plain);
-    let (mut text, mut start) = (BufReader::new(text), Vec::new());
+    let (mut text, mut start) = (BufReader::new(text::reader(plain)), Vec::new());
     text.by_ref().take(BUFFER_BYTES as u64).read_to_end(&mut start).context("cannot read it")?;
     // A folded stack is known only by its end.
     let mut rest_of_line = text.by_ref().take(MAX_LINE_BYTES as u64 + 1);

@@ -10,5 +10,6 @@ pub mod git;
 pub mod host;
 pub mod process;
 pub mod secrets;
+pub mod text;
 pub mod trace;
 pub mod version;

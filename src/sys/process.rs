@@ -8,13 +8,14 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use anstream::adapter::strip_str;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal};
 use rustix::thread::{CpuSet, sched_setaffinity};
 use sha2::{Digest, Sha256};
 
 use super::descendants::{self, Deadline};
-use super::secrets;
+use super::{secrets, text};
 use crate::diagnostic::{Context, Diagnostic, ErrorKind, Result};
 
 pub type Environment = BTreeMap<OsString, OsString>;
@@ -140,17 +141,9 @@ impl Output {
 pub fn last_lines(text: &str, count: usize) -> Vec<String> {
     let text = secrets::redact(text);
     let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
-    let quotable = |line: &&str| without_colour(line.trim_end()).chars().take(300).collect();
+    let quotable =
+        |line: &&str| strip_str(line.trim_end()).flat_map(str::chars).take(300).collect();
     lines[lines.len().saturating_sub(count)..].iter().map(quotable).collect()
-}
-
-fn without_colour(line: &str) -> String {
-    let mut pieces = line.split("\x1b[");
-    let first = pieces.next().unwrap_or_default();
-    let rest = pieces.map(|piece| {
-        piece.split_once(|c: char| c.is_ascii_alphabetic()).map_or("", |split| split.1)
-    });
-    [first].into_iter().chain(rest).collect()
 }
 
 #[derive(Debug)]
@@ -239,7 +232,7 @@ impl Process {
     }
 
     pub fn read(self) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.read_bytes()?).trim_end().to_owned())
+        Ok(text::decode(&self.read_bytes()?).trim_end().to_owned())
     }
 
     pub fn run(&self) -> Result<Finished> {

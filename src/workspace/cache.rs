@@ -35,18 +35,7 @@ pub fn folder() -> Result<PathBuf> {
 pub fn most_bytes() -> Result<u64> {
     let Some(given) = variable("PERFGATE_CACHE_SIZE") else { return Ok(DEFAULT_BYTES) };
     let text = given.to_string_lossy().trim().to_lowercase();
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let power = ["", "k", "m", "g", "t"]
-        .iter()
-        .position(|each| *each == unit.trim_end_matches('b').trim_end_matches('i'));
-    let bytes = number
-        .trim()
-        .parse::<f64>()
-        .ok()
-        .zip(power)
-        .filter(|(number, _)| *number >= 0.0)
-        .map(|(number, power)| (number * 1024_f64.powi(power as i32)) as u64);
-    bytes.ok_or_else(|| {
+    parse_size::Config::new().with_binary().parse_size(&text).map_err(|_| {
         Diagnostic::new(format!("PERFGATE_CACHE_SIZE is `{text}`, which is not a size"))
             .help("write it like `500M` or `4G`")
     })

@@ -29,7 +29,7 @@ impl Workspace {
     pub fn cargo_packages(&self, side: Side) -> BTreeMap<PathBuf, String> {
         let package = |manifest: &PathBuf| {
             let text = std::fs::read_to_string(self.root_of(side).join(manifest)).ok()?;
-            let table: toml::Table = text.trim_start_matches('\u{feff}').parse().ok()?;
+            let table: toml::Table = text.parse().ok()?;
             Some((
                 manifest.parent()?.to_owned(),
                 table.get("package")?.get("name")?.as_str()?.to_owned(),

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use super::Workspace;
 use super::inputs::is_lock_file;
 use crate::model::{Change, Hunk, MovedDependency, Side, Sides};
-use crate::sys::git;
 use crate::sys::process::Process;
+use crate::sys::{git, text};
 
 /// Larger files are data, not source.
 const MOST_BYTES: u64 = 4 << 20;
@@ -72,7 +72,7 @@ impl Workspace {
         std::fs::read(path)
             .ok()
             .filter(|bytes| !bytes.contains(&0))
-            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+            .map(|bytes| text::decode(&bytes).into_owned())
     }
 }
 

@@ -1,7 +1,12 @@
 //! Spells a document in Markdown, so that no text of a user's becomes markup.
 
-use crate::model::text::percent_encoded;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
 use crate::report::document::{Block, Line, Span, Table, Tone, text};
+
+/// What is escaped in a link.
+const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'/');
+const IN_URL: &AsciiSet = &IN_PATH.remove(b':').remove(b'%').remove(b'[').remove(b']');
 
 /// Where head's files can be seen on the web.
 #[derive(Default)]
@@ -17,11 +22,8 @@ impl Links {
             .source
             .as_ref()
             .filter(|_| file.split('/').all(|part| !["", ".", ".."].contains(&part)))?;
-        Some(format!(
-            "{}/{}#L{line}",
-            percent_encoded(root, b"-._/:%[]"),
-            percent_encoded(file, b"-._/")
-        ))
+        let (root, file) = (utf8_percent_encode(root, IN_URL), utf8_percent_encode(file, IN_PATH));
+        Some(format!("{root}/{file}#L{line}"))
     }
 }
 
