@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use super::Finish;
 use super::console::Console;
 use super::job;
+use super::outlet;
 use crate::config;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::forge::event::{Event, variable};
@@ -13,7 +14,6 @@ use crate::forge::sticky::{self, Marker, Posted};
 use crate::forge::{Api, Failure, Thread, github, gitlab};
 use crate::model::Report;
 use crate::report::markdown::{self, Links};
-use crate::sys::secrets;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Forge {
@@ -248,9 +248,8 @@ impl Target {
             commits,
             started: started.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs(),
         };
-        let (links, masked) = (self.links(report), secrets::redact_all(report));
-        let report = masked.as_ref().unwrap_or(report);
-        let render = |bytes: usize| secrets::redact(&markdown::comment(report, bytes, &links));
+        let (links, report) = (self.links(report), &*outlet::masked(report));
+        let render = |bytes: usize| outlet::text(&markdown::comment(report, bytes, &links));
         match sticky::post(
             &*thread,
             &marker,

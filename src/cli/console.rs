@@ -1,16 +1,17 @@
 //! The only place that prints. Reports go to stdout, and everything else to stderr.
 
 use std::io::{IsTerminal, Write};
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::activity::Activity;
+use super::outlet;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::gather::Event;
 use crate::model::units::counted;
 use crate::report::document::{self, Tone, tidy};
 use crate::report::terminal::{self, Style};
-use crate::sys::secrets;
 
 /// A log gets a sign of life after so long a silence.
 const LONGEST_SILENCE: Duration = Duration::from_secs(15);
@@ -54,6 +55,10 @@ fn lock(screen: &Mutex<Screen>) -> MutexGuard<'_, Screen> {
     screen.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+pub fn is_stdout(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
 fn is_set(name: &str) -> bool {
     std::env::var_os(name).is_some_and(|value| !value.is_empty())
 }
@@ -89,9 +94,7 @@ impl Console {
     /// A reader that has gone away, as after `| head`, does not change the verdict.
     pub fn print(&self, text: &str) -> Result<()> {
         self.aside("");
-        match std::io::stdout()
-            .write_all(terminal::disarm(&secrets::redact_output(text)).as_bytes())
-        {
+        match std::io::stdout().write_all(outlet::for_log(text).as_bytes()) {
             Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
                 Err(error).context("cannot write to standard output")
             }
@@ -99,20 +102,25 @@ impl Console {
         }
     }
 
+    /// To a file, or to standard output for `-`.
+    pub fn deliver(&self, path: &Path, text: &str) -> Result<()> {
+        if is_stdout(path) { self.print(text) } else { outlet::write(path, text) }
+    }
+
     /// Workflow commands of our own, which must not be disarmed.
     pub fn command(&self, commands: &str) {
-        std::io::stdout().write_all(secrets::redact(commands).as_bytes()).ok();
+        std::io::stdout().write_all(outlet::text(commands).as_bytes()).ok();
     }
 
     pub fn aside(&self, text: &str) {
         let mut screen = lock(&self.screen);
         screen.activity = None;
-        screen.write(&terminal::disarm(&secrets::redact(text)), false);
+        screen.write(&outlet::for_log(text), false);
     }
 
     pub fn error(&self, problem: &Diagnostic) {
         self.aside(&terminal::blocks(
-            &document::diagnostic(problem),
+            &document::diagnostic(&outlet::masked(problem)),
             style_for(&std::io::stderr()),
         ));
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::Finish;
 use super::comment::parse_key;
-use super::console::{Console, style_for};
+use super::console::{Console, is_stdout, style_for};
 use crate::config;
 use crate::diagnostic::{Diagnostic, Result, nearest, quoted};
 use crate::forge::commit_url;
@@ -17,7 +17,7 @@ use crate::model::{Caveat, CaveatKind, Commit, History, Metric, glob_matches};
 use crate::report::terminal::Style;
 use crate::report::{history, html, json};
 use crate::sys::git::{Remote, Repository};
-use crate::sys::{files, secrets};
+use crate::sys::secrets;
 
 /// Which history, and where its other copy is.
 #[derive(clap::Args)]
@@ -216,7 +216,6 @@ fn nothing_recorded(store: &Store, records: &Records<'_>, tip: &str) -> Diagnost
 }
 
 fn deliver(history: &History, arguments: &Arguments, console: &Console) -> Result<()> {
-    let is_stdout = |path: &Path| path == Path::new("-");
     let text = |style: Style| {
         history::render(history, Style { verbose: arguments.verbose, ..style }, &arguments.metric)
     };
@@ -225,13 +224,7 @@ fn deliver(history: &History, arguments: &Arguments, console: &Console) -> Resul
     } else {
         console.print(&text(style_for(&std::io::stdout())))?;
     }
-    let write = |path: &Path, text: String| {
-        if is_stdout(path) {
-            console.print(&text)
-        } else {
-            files::write(path, secrets::redact_output(&text))
-        }
-    };
+    let write = |path: &Path, text: String| console.deliver(path, &text);
     let json = arguments.json.iter().try_for_each(|path| write(path, json::history(history)?));
     json.and(arguments.html.iter().try_for_each(|path| write(path, html::history::render(history))))
 }

@@ -1,15 +1,14 @@
 //! The GitHub Actions job around this process: its summary, outputs and log.
 
-use std::io::Write;
 use std::path::Path;
 
 use super::console::Console;
-use crate::diagnostic::{Context, Result};
+use super::outlet;
+use crate::diagnostic::Result;
 use crate::forge::event::variable;
 use crate::model::Report;
 use crate::report::annotations;
 use crate::report::markdown::{self, Links};
-use crate::sys::secrets;
 
 /// The runner refuses a summary of more than 1 MiB.
 const SUMMARY_BYTES: usize = 900_000;
@@ -19,10 +18,7 @@ pub fn is_running() -> bool {
 }
 
 fn append(file_variable: &str, text: &str) -> Result<()> {
-    let Some(path) = variable(file_variable) else { return Ok(()) };
-    let file = std::fs::File::options().create(true).append(true).open(&path);
-    file.and_then(|mut file| file.write_all(secrets::redact(text).as_bytes()))
-        .cannot("write", Path::new(&path))
+    variable(file_variable).map_or(Ok(()), |path| outlet::append(Path::new(&path), text))
 }
 
 pub fn add_to_summary(report: &Report, links: &Links) -> Result<()> {

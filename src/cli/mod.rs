@@ -13,6 +13,7 @@ mod finish;
 mod history;
 mod init;
 mod job;
+mod outlet;
 mod outputs;
 mod profile;
 mod record;

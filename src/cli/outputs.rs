@@ -4,7 +4,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::Finish;
-use super::console::{Console, style_for};
+use super::console::{Console, is_stdout, style_for};
+use super::outlet;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::judge;
 use crate::model::{PlanView, Report, Verdict};
@@ -12,7 +13,7 @@ use crate::pipeline::blank_report;
 use crate::report::markdown::COMMENT_BYTES;
 use crate::report::terminal::{self, Style};
 use crate::report::{self, html, json, junit, markdown};
-use crate::sys::{files, secrets};
+use crate::sys::files;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
@@ -35,10 +36,6 @@ pub struct Outputs {
 }
 
 type Render = fn(&Report) -> Result<String>;
-
-fn is_stdout(path: &Path) -> bool {
-    path == Path::new("-")
-}
 
 impl Outputs {
     fn requested(&self) -> Vec<(&Path, Render)> {
@@ -78,7 +75,7 @@ impl Outputs {
             self.requested().into_iter().filter(|(path, _)| is_report(path) && !is_kept(path))
         {
             // One that cannot be written is reported by `check`.
-            render(&unfinished).and_then(|text| files::write(path, text)).ok();
+            render(&unfinished).and_then(|text| outlet::write(path, &text)).ok();
         }
     }
 
@@ -106,7 +103,7 @@ impl Outputs {
         let text = |style| terminal::blocks(&report::plan::blocks(plan), style);
         match &self.json {
             Some(path) if is_stdout(path) => return console.print(&json::plan(plan)?),
-            Some(path) => files::write(path, secrets::redact_output(&json::plan(plan)?))?,
+            Some(path) => outlet::write(path, &json::plan(plan)?)?,
             None => {}
         }
         console.print(&text(style_for(&std::io::stdout())))
@@ -147,8 +144,7 @@ impl Outputs {
 
     /// Tries every output, so that one bad path loses no other.
     fn write(&self, report: &Report, console: &Console) -> Result<()> {
-        let (requested, masked) = (self.requested(), secrets::redact_all(report));
-        let report = masked.as_ref().unwrap_or(report);
+        let (requested, report) = (self.requested(), &*outlet::masked(report));
         let text =
             |style: Style| terminal::render(report, Style { verbose: self.verbose, ..style });
         let mut outcome = Ok(());
@@ -158,14 +154,7 @@ impl Outputs {
             outcome = console.print(&text(style_for(&std::io::stdout())));
         }
         for (path, render) in requested {
-            let write = |text: String| {
-                if is_stdout(path) {
-                    console.print(&text)
-                } else {
-                    files::write(path, secrets::redact_output(&text))
-                }
-            };
-            outcome = outcome.and(render(report).and_then(write));
+            outcome = outcome.and(render(report).and_then(|text| console.deliver(path, &text)));
         }
         outcome
     }

@@ -74,8 +74,6 @@ pub fn redact(text: &str) -> String {
 }
 
 /// `data` with every string in it masked, or `None` if none needs that.
-///
-/// Rendering escapes text and cuts it short, after which a token would not be recognised.
 pub fn redact_all<T: Serialize + DeserializeOwned>(data: &T) -> Option<T> {
     let mut search = Search(false);
     serde_json::to_writer(&mut search, data).ok()?;

@@ -6,7 +6,7 @@ use super::inputs::switch;
 use super::labels::Grant;
 use super::plan::Plan;
 use crate::cli::console::Console;
-use crate::cli::job;
+use crate::cli::{job, outlet};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::forge::event::{Event, variable};
 use crate::forge::{baseline, commit_url};
@@ -17,8 +17,8 @@ use crate::model::Metric;
 use crate::pipeline::record;
 use crate::plan::Options;
 use crate::report::html;
+use crate::sys::descendants;
 use crate::sys::git::{Remote, Repository};
-use crate::sys::{descendants, files, secrets};
 
 fn remote(repository: &Repository) -> Result<Remote> {
     let remote = repository.default_remote().ok_or_else(|| {
@@ -108,6 +108,6 @@ fn page(repository: &Repository, store: &Store, folder: &Path) -> Result<()> {
     let home = variable("GITHUB_SERVER_URL").zip(variable("GITHUB_REPOSITORY"));
     history.commit_url = home.and_then(|(server, name)| commit_url(&format!("{server}/{name}")));
     let folder = folder.join("history");
-    files::write(&folder.join("index.html"), secrets::redact(&html::history::render(&history)))?;
+    outlet::write(&folder.join("index.html"), &html::history::render(&history))?;
     job::set_output("history-page", folder.display())
 }

@@ -16,7 +16,7 @@ use clap::Parser;
 use super::check::Comparison;
 use super::comment::Target;
 use super::console::{Console, style_for};
-use super::{Finish, job};
+use super::{Finish, job, outlet};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::forge::baseline;
 use crate::forge::event::{Event, variable};
@@ -27,7 +27,7 @@ use crate::plan::Definitions;
 use crate::plan::Options;
 use crate::report::{annotations, html, json, junit, markdown, terminal};
 use crate::sys::git::Repository;
-use crate::sys::{descendants, files, secrets};
+use crate::sys::{descendants, files};
 use inputs::{Mode, input, mode, switch};
 use plan::Plan;
 
@@ -153,17 +153,16 @@ fn measure(folder: &Path, console: &Console) -> Result<()> {
 }
 
 fn save(report: &Report, folder: &Path) -> Result<()> {
-    let masked = secrets::redact_all(report);
-    let report = masked.as_ref().unwrap_or(report);
+    let report = &*outlet::masked(report);
     let outputs = [
         ("report.json", json::render(report)?),
         ("report.md", markdown::render(report, markdown::COMMENT_BYTES, &Default::default())),
         ("report.html", html::render(report)),
         ("junit.xml", junit::render(report)),
     ];
-    outputs.iter().try_for_each(|(name, text)| {
-        files::write(&folder.join("reports").join(name), secrets::redact_output(text))
-    })
+    outputs
+        .iter()
+        .try_for_each(|(name, text)| outlet::write(&folder.join("reports").join(name), text))
 }
 
 /// The reports that other jobs uploaded. A run that left none is an error, not a pass.
