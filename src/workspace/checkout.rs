@@ -47,7 +47,7 @@ pub fn create(origin: &Repository, source: Source<'_>, target: &Path) -> Result<
     };
     borrow_history(origin, &commit, target)?;
     let writer = Writer { origin, target, lfs: lfs_settings(origin) };
-    let committed = origin.git(["rev-parse", &format!("{commit}^{{tree}}")]).read()?;
+    let committed = origin.id_of(&format!("{commit}^{{tree}}"))?;
     let tree = match source {
         Source::Commit(_) => committed.clone(),
         Source::WorkingTree { without } => writer.snapshot(without)?,

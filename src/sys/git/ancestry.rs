@@ -70,13 +70,7 @@ impl Repository {
             let latest =
                 commits.lines().filter_map(|commit| tags.get_key_value(commit)).take(MOST_TAGS);
             // The very latest may be a fix to an old release that was merged forward.
-            let distance = |commit: &str| {
-                self.git(["rev-list", "--count", tip, "--not", commit, "--"])
-                    .read()
-                    .ok()?
-                    .parse()
-                    .ok()
-            };
+            let distance = |commit: &str| Some(self.commits_since(commit, &[tip])?.len());
             let (commit, name) =
                 latest.min_by_key(|(commit, _)| distance(commit).unwrap_or(usize::MAX))?;
             Some(Revision { name: Some(name.clone()), commit: commit.clone() })

@@ -16,10 +16,10 @@ impl Repository {
     pub fn default_branch(&self) -> Option<String> {
         let of_remote = |remote: &String| {
             let folder = format!("refs/remotes/{remote}/");
-            let noted = self.git(["symbolic-ref", "--quiet", &format!("{folder}HEAD")]).read().ok();
+            let noted = self.branch_behind(&format!("{folder}HEAD"), &folder);
             // It goes on naming a branch that has since been renamed.
-            let noted = noted.filter(|name| self.commit(name).is_some());
-            noted.and_then(|name| Some(name.strip_prefix(&folder)?.to_owned())).or_else(|| {
+            let noted = noted.filter(|name| self.commit(&format!("{folder}{name}")).is_some());
+            noted.or_else(|| {
                 let ask = self.git(["ls-remote", "--symref", "--", remote, "HEAD"]);
                 let told = Process { timeout: PATIENCE, ..ask }.read().ok()?;
                 Some(told.strip_prefix("ref: refs/heads/")?.split_once('\t')?.0.to_owned())
@@ -93,10 +93,8 @@ impl Repository {
     /// In a shallow clone, a nearer merge base may hide behind a cut.
     pub(super) fn sees_all_since(&self, base: &str, tips: [&str; 2]) -> bool {
         let boundary = self.shallow_boundary();
-        let since = self.git(["rev-list", tips[0], tips[1], "--not", base]).read();
-        since.is_ok_and(|commits| {
-            !commits.lines().any(|commit| boundary.iter().any(|cut| cut == commit))
-        })
+        self.commits_since(base, &tips)
+            .is_some_and(|all| !all.iter().any(|it| boundary.contains(it)))
     }
 
     pub(super) fn deepen(&self, depth: u32) -> Result<()> {

@@ -33,8 +33,7 @@ impl Ledger {
     }
 
     pub fn tip(&self) -> Option<String> {
-        let show = ["rev-parse", "--verify", "--quiet", &self.reference];
-        self.repository.git(show).read().ok()
+        self.repository.id_of(&self.reference).ok()
     }
 
     /// Every file under `folder`.
@@ -104,12 +103,9 @@ impl Ledger {
     /// Takes in the files of another copy, whose tip becomes an ancestor of this one's.
     pub fn absorb(&self, theirs: &str) -> Result<()> {
         let _lock = self.lock()?;
-        let contains = |outer: &str, inner: &str| {
-            self.repository.git(["merge-base", "--is-ancestor", inner, outer]).read().is_ok()
-        };
         match self.tip() {
-            Some(ours) if contains(&ours, theirs) => Ok(()),
-            Some(ours) if !contains(theirs, &ours) => {
+            Some(ours) if self.repository.contains(&ours, theirs) => Ok(()),
+            Some(ours) if !self.repository.contains(theirs, &ours) => {
                 let compare = ["diff-tree", "-r", "--no-renames", "--diff-filter=A", theirs, &ours];
                 let only_ours = self.repository.git(compare).read()?;
                 let addition = |line: &str| {

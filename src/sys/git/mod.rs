@@ -1,10 +1,20 @@
-//! The user's repository. git2 answers questions; the `git` program fetches, checks out, and
-//! answers where libgit2 cannot open the repository (reftable, SHA-256).
+//! The user's repository.
+//!
+//! git2 compares texts, and reads refs, commits and their ancestry (`lookup.rs`). The `git` program
+//! does the rest, because libgit2:
+//!
+//! - does not see the credentials of a CI checkout, so it cannot fetch or push;
+//! - runs no filter such as LFS and refuses a sparse or split index, so it cannot check out;
+//! - never fetches the trees and files that a partial clone lacks;
+//! - misses settings from `GIT_CONFIG_COUNT` and `includeIf hasconfig`, which may name remotes;
+//! - gives a message as it was stored, where `git log` converts its encoding;
+//! - cannot open a repository with SHA-256 or reftable at all, so each lookup has a command too.
 
 mod ancestry;
 mod baseline;
 mod discovery;
 mod ledger;
+mod lookup;
 
 pub use ancestry::Landing;
 pub use baseline::PATIENCE;
@@ -95,57 +105,11 @@ impl Repository {
             .var("GIT_WORK_TREE", work_tree)
     }
 
-    fn library(&self) -> Option<git2::Repository> {
-        git2::Repository::open(&self.git_dir).ok()
-    }
-
-    /// The commit that `name` stands for, if it is here.
-    pub fn commit(&self, name: &str) -> Option<String> {
-        let by_library = || {
-            Some(
-                self.library()?.revparse_single(name).ok()?.peel_to_commit().ok()?.id().to_string(),
-            )
-        };
-        by_library().or_else(|| {
-            let verify = self.git([
-                "rev-parse",
-                "--verify",
-                "--quiet",
-                "--end-of-options",
-                &format!("{name}^{{commit}}"),
-            ]);
-            verify.var("GIT_NO_LAZY_FETCH", "1").read().ok()
-        })
-    }
-
     pub fn head(&self) -> Result<String> {
         self.commit("HEAD").ok_or_else(|| {
             Diagnostic::new("this repository has no commit yet")
                 .help("commit once, so that there is something to compare with")
         })
-    }
-
-    pub fn branch(&self) -> Option<String> {
-        self.git(["symbolic-ref", "--quiet", "--short", "HEAD"]).read().ok()
-    }
-
-    /// The parents that a commit names, even those that a shallow clone lacks.
-    pub fn parents(&self, commit: &str) -> Vec<String> {
-        let text = self.git(["cat-file", "commit", commit]).read().unwrap_or_default();
-        let header = text.lines().take_while(|line| !line.is_empty());
-        header.filter_map(|line| line.strip_prefix("parent ")).map(str::to_owned).collect()
-    }
-
-    fn merge_base(&self, one: &str, other: &str) -> Option<String> {
-        let by_library = || {
-            Some(
-                self.library()?
-                    .merge_base(one.parse().ok()?, other.parse().ok()?)
-                    .ok()?
-                    .to_string(),
-            )
-        };
-        by_library().or_else(|| self.git(["merge-base", one, other]).read().ok())
     }
 
     pub fn setting(&self, key: &str) -> Option<String> {
