@@ -1,10 +1,9 @@
 //! GitHub, GitHub Enterprise Server and Gitea, which share these paths.
 
+use reqwest::Method;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::event::WorkflowRun;
-use super::http::with_retries;
 use super::{Api, Comment, Failure, Outcome, PullRequest, Thread, encoded};
 
 pub struct Repository<'a> {
@@ -93,14 +92,8 @@ impl Thread for Discussion<'_> {
             }
             // An app's token, which a workflow's is, may not ask that. It may ask GraphQL.
             Err(Failure::Forbidden(_)) => {
-                let url =
-                    format!("{}/graphql", api.base().strip_suffix("/v3").unwrap_or(api.base()));
-                let login = match with_retries(|| {
-                    api.send("POST", &url, Some(&json!({ "query": "{ viewer { login } }" })))
-                }) {
-                    Ok((answer, _)) => {
-                        answer["data"]["viewer"]["login"].as_str().map(str::to_owned)
-                    }
+                let login = match api.graphql("{ viewer { login } }") {
+                    Ok(answer) => answer["data"]["viewer"]["login"].as_str().map(str::to_owned),
                     Err(Failure::Forbidden(_) | Failure::NotFound(_)) => None,
                     Err(failure) => return Err(failure),
                 };
@@ -130,12 +123,12 @@ impl Thread for Discussion<'_> {
     }
 
     fn create(&self, body: &str) -> Outcome<()> {
-        self.repository.api.write_comment("POST", &self.comments_path(), body)
+        self.repository.api.write_comment(Method::POST, &self.comments_path(), body)
     }
 
     fn update(&self, id: u64, body: &str) -> Outcome<()> {
         self.repository.api.write_comment(
-            "PATCH",
+            Method::PATCH,
             &format!("{}/issues/comments/{id}", self.repository.path),
             body,
         )

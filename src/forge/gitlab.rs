@@ -1,5 +1,6 @@
 //! Notes on a GitLab merge request.
 
+use reqwest::Method;
 use serde::Deserialize;
 
 use super::{Api, Comment, Outcome, Thread, encoded};
@@ -56,10 +57,10 @@ impl Thread for MergeRequest<'_> {
     }
 
     fn create(&self, body: &str) -> Outcome<()> {
-        self.api.write_comment("POST", &format!("{}/notes", self.path), body)
+        self.api.write_comment(Method::POST, &format!("{}/notes", self.path), body)
     }
 
     fn update(&self, id: u64, body: &str) -> Outcome<()> {
-        self.api.write_comment("PUT", &format!("{}/notes/{id}", self.path), body)
+        self.api.write_comment(Method::PUT, &format!("{}/notes/{id}", self.path), body)
     }
 }

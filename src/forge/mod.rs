@@ -2,6 +2,7 @@
 
 pub mod baseline;
 pub mod event;
+mod failure;
 pub mod github;
 pub mod gitlab;
 mod http;
@@ -12,7 +13,8 @@ mod web;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-pub use http::{Api, Failure, Outcome};
+pub use failure::{Failure, Outcome};
+pub use http::Api;
 pub use pull_request::PullRequest;
 pub use web::commit_url;
 

@@ -1,6 +1,6 @@
 //! Keeps one comment for each key, edited in place.
 
-use super::http::with_retries;
+use super::failure::with_retries;
 use super::{Failure, Outcome, Thread};
 
 /// What a comment says about itself, in a first line that does not show.
