@@ -409,6 +409,11 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_quoted_line_loses_its_colour_and_keeps_its_tabs() {
+        assert_eq!(last_lines("\x1b[1;31merror\x1b[0m:\x1b[K\té\n\n", 1), ["error:\té"]);
+    }
+
+    #[test]
     fn the_soft_limit_on_open_files_is_only_ever_lowered() {
         let limits = |most: u64| {
             let mut shell = std::process::Command::new("sh");

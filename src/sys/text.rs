@@ -12,3 +12,14 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 pub fn reader<R: Read>(bytes: R) -> impl Read {
     encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_leading_mark_is_dropped() {
+        assert_eq!(decode("\u{feff}a\u{feff}".as_bytes()), "a\u{feff}");
+        assert_eq!(decode(b"\xff\xfea"), "\u{fffd}\u{fffd}a");
+    }
+}

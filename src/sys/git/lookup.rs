@@ -84,3 +84,39 @@ impl Repository {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sys::git::command;
+
+    #[test]
+    fn the_library_and_the_program_agree() {
+        for (format, is_library) in [("sha1", true), ("sha256", false)] {
+            let folder = tempfile::tempdir().unwrap();
+            let git = |words: &str| {
+                let author = ["-c", "user.name=a", "-c", "user.email=a@example.invalid"];
+                let git = command(folder.path()).var("GIT_CONFIG_GLOBAL", "/dev/null");
+                git.args(author).args(words.split(' ')).read().unwrap()
+            };
+            git(&format!("init -b some/work --object-format={format}"));
+            let [first, second, third] = ["1", "2", "3"].map(|message| {
+                git(&format!("commit --allow-empty -m {message}"));
+                git("rev-parse HEAD")
+            });
+            let it = Repository::discover(folder.path()).unwrap();
+            assert_eq!(it.ask(|_| Ok(())).is_some(), is_library);
+            assert_eq!(it.branch().unwrap(), "some/work");
+            assert_eq!(it.id_of("HEAD^{tree}").unwrap(), git("write-tree"));
+            assert_eq!(it.parents(&third), [&*second]);
+            assert_eq!(it.commits_since(&first, &[&third]).unwrap(), [&*third, &*second]);
+            assert!(it.contains(&third, &first) && it.contains(&first, &first));
+            assert!(!it.contains(&first, &third));
+
+            git(&format!("replace --graft {third} {first}"));
+            assert_eq!(it.parents(&third), [&*first]);
+            git("checkout --detach");
+            assert_eq!(it.branch(), None);
+        }
+    }
+}
