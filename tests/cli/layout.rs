@@ -1,5 +1,9 @@
 //! A module imports only from lower rows, and the pure ones touch no process, file or clock.
+//! No files import each other.
 
+use std::path::Path;
+
+use crate::imports::Imports;
 use crate::support::project_root;
 
 const ROWS: [&[&str]; 9] = [
@@ -59,5 +63,36 @@ fn modules_keep_to_their_rows() {
         }
         let impurity = IMPURE.iter().find(|name| PURE.contains(&module) && text.contains(**name));
         assert_eq!(impurity, None, "in {:?}", file.path());
+    }
+}
+
+#[test]
+fn no_files_import_each_other() {
+    let imports = Imports::read(&project_root().join("src"));
+    let cycles = imports.cycles();
+    assert!(cycles.is_empty(), "each of these sets of files is a cycle: {cycles:#?}");
+}
+
+#[test]
+fn a_cycle_is_seen_through_exports_but_not_in_tests() {
+    let cycles = |second: &str| {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, text) in [
+            ("lib.rs", "mod a; mod b; pub use a::*; pub use b::B as Other;"),
+            ("a.rs", "use crate::{Other, b}; pub struct A(Other);"),
+            ("b.rs", &format!("pub struct B; {second}")),
+        ] {
+            std::fs::write(folder.path().join(name), text).unwrap();
+        }
+        let imports = Imports::read(folder.path());
+        let cycles = Vec::from_iter(imports.cycles());
+        assert!(cycles.iter().all(|files| *files == ["a.rs", "b.rs"].map(Path::new)));
+        cycles.len()
+    };
+    for cyclic in ["use super::A;", "use crate::a::{self}; fn f() { dbg!(a::A(B)); }"] {
+        assert_eq!(cycles(cyclic), 1, "{cyclic}");
+    }
+    for plain in ["", "// crate::A", "pub use crate::A;", "#[cfg(test)] mod t { use crate::A; }"] {
+        assert_eq!(cycles(plain), 0, "{plain}");
     }
 }

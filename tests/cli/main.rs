@@ -14,6 +14,7 @@ mod explain;
 mod fairness;
 mod harnesses;
 mod html;
+mod imports;
 mod init;
 mod intended;
 mod interruptions;
