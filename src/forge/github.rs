@@ -1,11 +1,10 @@
 //! GitHub, GitHub Enterprise Server and Gitea, which share these paths.
 
+use reqwest::Method;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::event::WorkflowRun;
-use super::http::with_retries;
-use super::{Api, Comment, Failure, Outcome, Thread, encoded};
+use super::{Api, Comment, Failure, Outcome, PullRequest, Thread, encoded};
 
 pub struct Repository<'a> {
     api: &'a Api,
@@ -22,39 +21,6 @@ struct IssueComment {
     id: u64,
     user: Option<User>,
     body: Option<String>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct PullRequest {
-    pub number: u64,
-    pub head: Branch,
-    pub base: Branch,
-    #[serde(default)]
-    labels: Option<Vec<Label>>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct Branch {
-    pub sha: String,
-    #[serde(rename = "ref")]
-    pub name: String,
-    repo: Option<Identified>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-struct Identified {
-    id: u64,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-struct Label {
-    name: String,
-}
-
-impl PullRequest {
-    pub fn labels(&self) -> Vec<String> {
-        self.labels.iter().flatten().map(|label| label.name.clone()).collect()
-    }
 }
 
 impl<'a> Repository<'a> {
@@ -126,14 +92,8 @@ impl Thread for Discussion<'_> {
             }
             // An app's token, which a workflow's is, may not ask that. It may ask GraphQL.
             Err(Failure::Forbidden(_)) => {
-                let url =
-                    format!("{}/graphql", api.base().strip_suffix("/v3").unwrap_or(api.base()));
-                let login = match with_retries(|| {
-                    api.send("POST", &url, Some(&json!({ "query": "{ viewer { login } }" })))
-                }) {
-                    Ok((answer, _)) => {
-                        answer["data"]["viewer"]["login"].as_str().map(str::to_owned)
-                    }
+                let login = match api.graphql("{ viewer { login } }") {
+                    Ok(answer) => answer["data"]["viewer"]["login"].as_str().map(str::to_owned),
                     Err(Failure::Forbidden(_) | Failure::NotFound(_)) => None,
                     Err(failure) => return Err(failure),
                 };
@@ -163,12 +123,12 @@ impl Thread for Discussion<'_> {
     }
 
     fn create(&self, body: &str) -> Outcome<()> {
-        self.repository.api.write_comment("POST", &self.comments_path(), body)
+        self.repository.api.write_comment(Method::POST, &self.comments_path(), body)
     }
 
     fn update(&self, id: u64, body: &str) -> Outcome<()> {
         self.repository.api.write_comment(
-            "PATCH",
+            Method::PATCH,
             &format!("{}/issues/comments/{id}", self.repository.path),
             body,
         )

@@ -2,14 +2,20 @@
 
 pub mod baseline;
 pub mod event;
+mod failure;
 pub mod github;
 pub mod gitlab;
 mod http;
 pub mod origin;
+mod pull_request;
 pub mod sticky;
 mod web;
 
-pub use http::{Api, Failure, Outcome};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+pub use failure::{Failure, Outcome};
+pub use http::Api;
+pub use pull_request::PullRequest;
 pub use web::commit_url;
 
 #[derive(Clone, Debug)]
@@ -35,5 +41,7 @@ pub trait Thread {
 
 /// Percent-encodes one part of a URL.
 fn encoded(text: &str) -> String {
-    crate::model::text::percent_encoded(text, b"-._~")
+    const ESCAPED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(text, ESCAPED).to_string()
 }

@@ -1,4 +1,6 @@
 //! Processes, git, files and the host.
+//!
+//! System calls go through rustix. `libc` is for what that lacks, such as ptrace, `fork` and `wait4`.
 
 pub mod descendants;
 pub mod dwarf;
@@ -8,5 +10,6 @@ pub mod git;
 pub mod host;
 pub mod process;
 pub mod secrets;
+pub mod text;
 pub mod trace;
 pub mod version;

@@ -93,10 +93,11 @@ fn an_old_go_is_driven_and_a_failure_is_told() {
     repo.sh("git checkout -q .");
     repo.edit("wordy_test.go", "b.ResetTimer()", "b.Fatal(\"no good\", text)");
     repo.edit("inner/shapes_test.go", "var result", "nonsense");
-    repo.check(&UNTIMED).exits(2).has("Tally", "failed").has("CountWords/10", "unchanged").says(&[
-        "no good",
-        "`go/inner` runs on base, but not on head",
-    ]);
+    repo.check(&UNTIMED)
+        .exits(2)
+        .has("Tally", "failed")
+        .has("CountWords/10", "unchanged")
+        .says(&["no good", "`go/inner` runs on base, but not on head"]);
 }
 
 #[test]

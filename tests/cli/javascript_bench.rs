@@ -52,7 +52,14 @@ fn tinybench_leaves_hooks_out_and_respects_what_a_task_asks_for() {
     repo.write("bench.js", &(repo.read("bench.js") + more));
     settle(&repo);
     repo.edit("wordy.js", SET, SLOW_SET);
-    let outcome = repo.check(&[UNTIMED[0], UNTIMED[1], "--threshold", "instructions=20%", "--threshold", "cycles=off"]);
+    let outcome = repo.check(&[
+        UNTIMED[0],
+        UNTIMED[1],
+        "--threshold",
+        "instructions=20%",
+        "--threshold",
+        "cycles=off",
+    ]);
     outcome.exits(1).says(&["`tally`", "wordy.js:12"]).has("tinybench/bench.js/words", "regressed");
     outcome.has("hooked/with", "unchanged").has("fixed/uses up", "unchanged");
     let ratio = count(&outcome, "hooked/with") / count(&outcome, "hooked/without");
@@ -73,7 +80,9 @@ fn the_oldest_and_the_newest_versions_list_their_benchmarks() {
         });"#;
     let node = tools().join("node/bin");
     require("a current Node", &format!("test -x {}/node", node.display()));
-    for (harness, own, version) in [("tinybench", "^6", "^2"), ("vitest", "^4", "^1"), ("vitest", "^4", "^5")] {
+    for (harness, own, version) in
+        [("tinybench", "^6", "^2"), ("vitest", "^4", "^1"), ("vitest", "^4", "^5")]
+    {
         let mut repo = initialised(harness);
         repo.set("PATH", format!("{}:{}", node.display(), std::env::var("PATH").unwrap()));
         repo.edit("package.json", own, version);

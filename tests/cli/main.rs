@@ -15,6 +15,7 @@ mod fairness;
 mod go_bench;
 mod harnesses;
 mod html;
+mod imports;
 mod init;
 mod intended;
 mod interruptions;

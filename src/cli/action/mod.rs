@@ -5,28 +5,31 @@
 
 mod cache;
 mod history;
+mod inputs;
 mod labels;
+mod plan;
 
 use std::path::{Path, PathBuf};
 
 use clap::Parser;
-use serde::{Deserialize, Serialize};
 
 use super::check::Comparison;
 use super::comment::Target;
 use super::console::{Console, style_for};
-use super::{Finish, job};
+use super::{Finish, job, outlet};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::forge::baseline;
 use crate::forge::event::{Event, variable};
 use crate::judge::merge;
 use crate::model::{Report, Status};
 use crate::pipeline::{blank_report, check, prebuild};
+use crate::plan::Definitions;
 use crate::plan::Options;
-use crate::plan::{Acceptance, Definitions};
 use crate::report::{annotations, html, json, junit, markdown, terminal};
 use crate::sys::git::Repository;
-use crate::sys::{descendants, files, secrets};
+use crate::sys::{descendants, files};
+use inputs::{Mode, input, mode, switch};
+use plan::Plan;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -44,58 +47,11 @@ enum Step {
     Push,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Mode {
-    Check,
-    Build,
-    Report,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Plan {
-    baseline: String,
-    baseline_name: Option<String>,
-    acceptances: Vec<Acceptance>,
-    /// Whether this run may write history.
-    #[serde(default)]
-    records: bool,
-}
-
-impl Plan {
-    fn load(folder: &Path) -> Result<Self> {
-        let path = folder.join("plan.json");
-        serde_json::from_slice(&std::fs::read(&path).cannot("read", &path)?).cannot("read", &path)
-    }
-}
-
 #[derive(Parser)]
 #[command(name = "the `args` input", no_binary_name = true)]
 struct ExtraArguments {
     #[command(flatten)]
     comparison: Comparison,
-}
-
-fn input(name: &str) -> Option<String> {
-    variable(&format!("PERFGATE_INPUT_{}", name.to_uppercase().replace('-', "_")))
-}
-
-fn switch(name: &str) -> Result<bool> {
-    match input(name).unwrap_or_default().to_lowercase().as_str() {
-        "true" => Ok(true),
-        "false" | "" => Ok(false),
-        other => Err(Diagnostic::new(format!("the input `{name}` is `{other}`"))
-            .help("write `true` or `false`")),
-    }
-}
-
-fn mode() -> Result<Mode> {
-    match input("mode").unwrap_or_default().to_lowercase().as_str() {
-        "check" | "" => Ok(Mode::Check),
-        "build" => Ok(Mode::Build),
-        "report" => Ok(Mode::Report),
-        other => Err(Diagnostic::new(format!("the input `mode` is `{other}`"))
-            .help("write `check`, `build` or `report`")),
-    }
 }
 
 pub fn run(arguments: &Arguments, console: &Console) -> Result<Finish> {
@@ -197,17 +153,16 @@ fn measure(folder: &Path, console: &Console) -> Result<()> {
 }
 
 fn save(report: &Report, folder: &Path) -> Result<()> {
-    let masked = secrets::redact_all(report);
-    let report = masked.as_ref().unwrap_or(report);
+    let report = &*outlet::masked(report);
     let outputs = [
         ("report.json", json::render(report)?),
         ("report.md", markdown::render(report, markdown::COMMENT_BYTES, &Default::default())),
         ("report.html", html::render(report)),
         ("junit.xml", junit::render(report)),
     ];
-    outputs.iter().try_for_each(|(name, text)| {
-        files::write(&folder.join("reports").join(name), secrets::redact_output(text))
-    })
+    outputs
+        .iter()
+        .try_for_each(|(name, text)| outlet::write(&folder.join("reports").join(name), text))
 }
 
 /// The reports that other jobs uploaded. A run that left none is an error, not a pass.

@@ -32,6 +32,8 @@ pub enum Step {
 pub enum Work {
     /// A harness, and its suite's further lines.
     Suite(&'static str, String),
+    /// The same, for suites in folders that build themselves after the project.
+    Suites(&'static str, Vec<String>),
     /// A program that is there or that the build makes, which may still need arguments.
     Command(Vec<String>),
     Unknown,
@@ -54,10 +56,10 @@ impl Starter {
         let build = self.build.as_deref().map(|line| format!("build = {}\n", string_literal(line)));
         let top = build.as_ref().map(|line| format!("{BUILDS}{line}\n")).unwrap_or_default();
         let benchmarks = match &self.work {
-            Work::Suite(harness, settings) => format!(
-                "# `perfgate check --list` shows the benchmarks that this finds.\n[[suite]]\nharness = \"{harness}\"\n{}{settings}",
-                build.unwrap_or_default()
-            ),
+            Work::Suite(harness, lines) => suite(harness, &(build.unwrap_or_default() + lines)),
+            Work::Suites(harness, all) => {
+                top + &Vec::from_iter(all.iter().map(|lines| suite(harness, lines))).join("\n")
+            }
             Work::Command(words) => format!(
                 "{top}# Edit this to do {SIZE}\n[[bench]]\nname = \"main\"\ncommand = {}\n",
                 list(words)
@@ -68,6 +70,11 @@ impl Starter {
         };
         benchmarks + LIMITS
     }
+}
+
+fn suite(harness: &str, lines: &str) -> String {
+    const LISTS: &str = "# `perfgate check --list` shows the benchmarks that this finds.";
+    format!("{LISTS}\n[[suite]]\nharness = \"{harness}\"\n{lines}")
 }
 
 pub(super) fn list(words: &[String]) -> String {

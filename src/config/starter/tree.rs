@@ -40,7 +40,7 @@ impl Tree {
     /// Empty if it is not there.
     pub(super) fn read(&self, name: &str) -> String {
         let bytes = std::fs::read(self.root.join(&self.folder).join(name)).unwrap_or_default();
-        String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()
+        encoding_rs::UTF_8.decode_with_bom_removal(&bytes).0.into_owned()
     }
 
     pub(super) fn toml(&self, name: &str) -> serde_json::Value {

@@ -68,6 +68,11 @@ func init() {
 		debug.SetGCPercent(-1)
 		debug.SetMemoryLimit(2 << 30)
 		runtime.PerfgateSlowMonitor()
+		// It would take the stack of an allocation now and then.
+		runtime.MemProfileRate = 0
+		// Only memory that was used before has to be cleared. In a long run, all of it was.
+		runtime.KeepAlive(make([]byte, 256<<20))
+		debug.FreeOSMemory()
 	}
 }
 
@@ -136,8 +141,10 @@ func (b *B) perfgatePrepare() {
 	// So that no benchmark's randomness depends on those before it.
 	perfgate.calls[b]++
 	runtime.PerfgateReseed(b.name + strconv.Itoa(perfgate.calls[b]))
-	if b == perfgate.counted {
+	if perfgate.task == "count" {
 		perfgateGrowStack(0)
+	}
+	if b == perfgate.counted {
 		perfgateAsk(perfgateStartInstrumentation, nil)
 	}
 }

@@ -115,8 +115,12 @@ pub(super) fn each_part(
     take: &mut dyn FnMut(&str, &[u8]) -> Result<()>,
 ) -> Result<()> {
     let (mut trigger, mut text, mut is_kept) = (String::new(), Vec::new(), true);
+    let mut is_of_call = false;
     for line in BufReader::new(File::open(path).cannot("read", path)?).split(b'\n') {
-        let line = line.cannot("read", path)?;
+        let mut line = line.cannot("read", path)?;
+        if std::mem::replace(&mut is_of_call, line.starts_with(b"calls=")) {
+            without_wrapped_costs(&mut line);
+        }
         let starts =
             |prefixes: &[&str]| prefixes.iter().any(|prefix| line.starts_with(prefix.as_bytes()));
         if let Some(name) = line.strip_prefix(b"fn=") {
@@ -134,4 +138,32 @@ pub(super) fn each_part(
         }
     }
     Ok(())
+}
+
+/// Zeroing the counts forgets the calls that other threads are in, whose costs then come out below zero.
+fn without_wrapped_costs(line: &mut Vec<u8>) {
+    const DIGITS_OF_WRAPPED: usize = 20;
+    let words = || line.split(|&byte| byte == b' ');
+    if words().any(|word| word.len() == DIGITS_OF_WRAPPED) {
+        *line = words().take(2).collect::<Vec<_>>().join(&b' ');
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_that_another_thread_was_in_costs_nothing() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let call = "fn=monitor\n0x1 5 7\ncfn=sleep\ncalls=0 0x9 1\n0x2 6";
+        std::fs::write(&file, format!("{call} 18446744073709551224 3\ntotals: 7\n")).unwrap();
+        let mut kept: Vec<u8> = Vec::new();
+        let mut keep = |_: &str, text: &[u8]| {
+            kept.extend(text);
+            Ok(())
+        };
+        each_part(file.path(), &|_| true, &mut keep).unwrap();
+        assert_eq!(String::from_utf8(kept).unwrap(), format!("{call}\n"));
+    }
 }

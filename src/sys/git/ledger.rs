@@ -7,7 +7,7 @@ use std::panic::resume_unwind;
 use std::thread::ScopedJoinHandle;
 use std::time::Duration;
 
-use super::{Repository, records};
+use super::{Remote, Repository, records};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::sys::process::Process;
 use crate::sys::{descendants, host};
@@ -22,13 +22,6 @@ pub struct Ledger {
     pub reference: String,
 }
 
-#[derive(Clone, Debug)]
-pub struct Remote {
-    pub name: String,
-    /// The one server that is given `PERFGATE_TOKEN`, in place of the checkout's credentials.
-    pub token_server: Option<String>,
-}
-
 pub struct Entry {
     pub path: String,
     pub object: String,
@@ -40,8 +33,7 @@ impl Ledger {
     }
 
     pub fn tip(&self) -> Option<String> {
-        let show = ["rev-parse", "--verify", "--quiet", &self.reference];
-        self.repository.git(show).read().ok()
+        self.repository.id_of(&self.reference).ok()
     }
 
     /// Every file under `folder`.
@@ -111,12 +103,9 @@ impl Ledger {
     /// Takes in the files of another copy, whose tip becomes an ancestor of this one's.
     pub fn absorb(&self, theirs: &str) -> Result<()> {
         let _lock = self.lock()?;
-        let contains = |outer: &str, inner: &str| {
-            self.repository.git(["merge-base", "--is-ancestor", inner, outer]).read().is_ok()
-        };
         match self.tip() {
-            Some(ours) if contains(&ours, theirs) => Ok(()),
-            Some(ours) if !contains(theirs, &ours) => {
+            Some(ours) if self.repository.contains(&ours, theirs) => Ok(()),
+            Some(ours) if !self.repository.contains(theirs, &ours) => {
                 let compare = ["diff-tree", "-r", "--no-renames", "--diff-filter=A", theirs, &ours];
                 let only_ours = self.repository.git(compare).read()?;
                 let addition = |line: &str| {
