@@ -215,7 +215,7 @@ pub fn noise(draws: &[Profile], spread: f64) -> Caveat {
         Interval::spanning(costs.iter().map(|costs| costs.get(name).copied().unwrap_or(0.0)))
     };
     let mut varying: Vec<(f64, &str)> =
-        names.into_iter().map(|name| (range(name).high - range(name).low, name)).collect();
+        names.iter().map(|&name| (range(name).high - range(name).low, name)).collect();
     varying.sort_by(|a, b| b.0.total_cmp(&a.0));
     let largest = varying.first().map_or(0.0, |first| first.0);
     let varying: Vec<&str> = varying
@@ -238,24 +238,37 @@ pub fn noise(draws: &[Profile], spread: f64) -> Caveat {
         "malloc", "free", "realloc", "_avx", "_sse", "_evex", "memcpy", "memmove", "strcmp",
         "strlen",
     ]);
-    let (cause, remedy) =
-        if used(&["pthread_create", "runtime.newosproc"]) && !named(&["hash"]) && !by_address {
-            (
-                "threads, which interleave differently each time",
-                "run it on one thread, or raise its limit",
-            )
-        } else if used(&["perfgate_seeded_bytes"]) && !by_address {
-            hashing
-        } else if draws.iter().any(|profile| clock_use(profile).reads > 0) && !by_address {
-            ("the clock, which it reads", "make its work independent of the time")
-        } else if named(&["hash"]) {
-            hashing
-        } else {
-            (
-                "the allocator or memory addresses",
-                "reserve memory up front, and do not order or hash by address",
-            )
-        };
+    let ran = |start: &str| names.iter().any(|name| name.starts_with(start));
+    // A runtime's own threads and seeds are not the benchmark's to remove.
+    let (cause, remedy) = if ran("testing.(*B).") {
+        (
+            "Go's map seeds, or goroutines that interleave differently",
+            "raise its limit, if the verdict is unclear",
+        )
+    } else if ran("runtime.main") {
+        (
+            "Go's collector, scheduler and map seeds",
+            "write it as a benchmark for `go test`, in which a `go` suite holds those still",
+        )
+    } else if ran("v8::internal::") || ran("Builtins_") {
+        ("Node's hash seed, compiler and collector", "raise its limit, if the verdict is unclear")
+    } else if used(&["pthread_create"]) && !named(&["hash"]) && !by_address {
+        (
+            "threads, which interleave differently each time",
+            "run it on one thread, or raise its limit",
+        )
+    } else if used(&["perfgate_seeded_bytes"]) && !by_address {
+        hashing
+    } else if draws.iter().any(|profile| clock_use(profile).reads > 0) && !by_address {
+        ("the clock, which it reads", "make its work independent of the time")
+    } else if named(&["hash"]) {
+        hashing
+    } else {
+        (
+            "the allocator or memory addresses",
+            "reserve memory up front, and do not order or hash by address",
+        )
+    };
     let place =
         if varying.is_empty() { String::new() } else { format!(", mostly in {}", quoted(varying)) };
     Caveat::new(
@@ -295,6 +308,9 @@ mod tests {
             ("main", "clock_gettime", "the clock"),
             ("__strcmp_avx2", "clock_gettime", "memory addresses"),
             ("work", "pthread_create", "threads"),
+            ("runtime.main", "pthread_create", "Go's collector"),
+            ("runtime.mapassign", "testing.(*B).StopTimer", "Go's map seeds"),
+            ("Builtins_StringEqual", "pthread_create", "Node's"),
             ("find", "perfgate_seeded_bytes", "hashing"),
         ] {
             let draws = [100, 900]

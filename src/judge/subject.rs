@@ -33,7 +33,10 @@ impl<'a> Subject<'a> {
         const MANY: usize = 4;
         let is_one_of_many =
             self.plan.benchmarks.iter().filter(|it| it.role.is_run()).nth(MANY - 1).is_some();
-        if is_one_of_many || !self.is_paired { 1 } else { SCREENING_DRAWS }
+        // Where a runtime takes part, one draw a side is never the same work, and so never enough.
+        let has_runtime =
+            self.log.warm_up(Side::Head).is_some_and(|it| it.counted_lengths.is_some());
+        if (is_one_of_many && !has_runtime) || !self.is_paired { 1 } else { SCREENING_DRAWS }
     }
 
     /// Those of a task's `numbers` that have no outcome yet, on the sides that take part.

@@ -16,6 +16,9 @@ const vm = require("vm");
  */
 
 const [OWN_TIMER, UNTIMED_WORK, DEFERS_WORK] = [1, 2, 4];
+const EARLY_COMPILING = process.versions.v8.startsWith("11.3.")
+  ? "--interrupt-budget=4000"
+  : "--invocation-count-for-maglev=25 --invocation-count-for-turbofan=200 --minimum-invocations-after-ic-update=30";
 const folder = process.env.PERFGATE_ORDER;
 // A benchmark may start Node again.
 delete process.env.PERFGATE_ORDER;
@@ -132,7 +135,8 @@ class Routine {
 
 /** @type {(routine: Routine, item: Item) => Steps} */
 function* count(routine, { place, iterations, warmUp }) {
-  v8.setFlagsFromString("--expose-gc");
+  // A large function would otherwise need a far longer warm-up than simulation can afford.
+  v8.setFlagsFromString(`--expose-gc ${EARLY_COMPILING}`);
   const collect = vm.runInNewContext("gc");
   // Then no collection is under way, and the next comes at the same point on both sides.
   collect();
