@@ -238,7 +238,9 @@ pub fn noise(draws: &[Profile], spread: f64) -> Caveat {
         "malloc", "free", "realloc", "_avx", "_sse", "_evex", "memcpy", "memmove", "strcmp",
         "strlen",
     ]);
-    let ran = |start: &str| names.iter().any(|name| name.starts_with(start));
+    let ran = |start: &str| {
+        draws.iter().flat_map(|it| &it.functions).any(|function| function.name.starts_with(start))
+    };
     // A runtime's own threads and seeds are not the benchmark's to remove.
     let (cause, remedy) = if ran("testing.(*B).") {
         (

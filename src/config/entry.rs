@@ -34,7 +34,7 @@ pub struct BenchEntry {
     pub setup: Option<Command>,
     /// The exit code of a good run. Default: 0.
     pub exit_code: Option<u8>,
-    /// Fail unless both sides print the same standard output.
+    /// It is an error unless both sides print the same standard output.
     pub same_output: Option<bool>,
     #[serde(default)]
     pub env: BTreeMap<String, String>,

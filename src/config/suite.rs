@@ -71,7 +71,7 @@ pub struct Suite {
     pub default_features: Option<bool>,
     /// Cargo packages, or globs of them. Default: all in the folder.
     pub packages: Vec<String>,
-    /// Cargo's bench targets, Google Benchmark's executables, or pytest's files and folders.
+    /// Where the benchmarks are: the harness's targets, executables, packages or files.
     pub targets: Vec<String>,
     /// More arguments for the harness.
     pub args: Vec<String>,

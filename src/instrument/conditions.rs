@@ -94,6 +94,8 @@ pub fn runtime_flags(program: &Path) -> Vec<String> {
         [
             "--predictable".into(),
             "--predictable-gc-schedule".into(),
+            // In a fork, waking a pool of several threads that are gone can block for ever.
+            "--v8-pool-size=1".into(),
             format!("--hash-seed={seed}"),
             format!("--random-seed={seed}"),
         ]

@@ -9,13 +9,14 @@ use crate::sys::files;
 const BENCHMARK: &str = "testing/benchmark.go";
 
 /// In a replacement, `@` is the text that was found.
-const EDITS: [(&str, &str, &str); 7] = [
+const EDITS: [(&str, &str, &str); 8] = [
     (BENCHMARK, "B) StartTimer() {", "B) ownStartTimer() {"),
     (BENCHMARK, "B) StopTimer() {", "B) ownStopTimer() {"),
     (BENCHMARK, "B) ResetTimer() {", "B) ownResetTimer() {"),
     (BENCHMARK, "B) run1() bool {", "B) ownRun1() bool {"),
     (BENCHMARK, "\truntime.GC()", "\tb.perfgatePrepare()"),
     ("runtime/os_linux.go", "(*[16]byte)(unsafe.Pointer(val))[:]", "perfgateSeeded(@)"),
+    ("runtime/mheap.go", "span.needzero = 0", "span.needzero = perfgateNeedsZero"),
     ("runtime/proc.go", "usleep(delay)", "usleep(delay + perfgateMonitorWait)"),
 ];
 

@@ -5,6 +5,7 @@ package runtime
 var (
 	perfgateSeed        string
 	perfgateMonitorWait uint32
+	perfgateNeedsZero   uint8
 )
 
 // Stands in for the kernel's random bytes, from which hashes and `math/rand` start.
@@ -33,5 +34,10 @@ func PerfgateReseed(salt string) {
 	perfgateRestart(getg().m, seed)
 }
 
-// Stopping it altogether would hang a benchmark that waits in a system call for another goroutine.
-func PerfgateSlowMonitor() { perfgateMonitorWait = 250_000 }
+// Takes what goes by the clock out of a count.
+func PerfgateHoldStill() {
+	// Without any monitor, a benchmark that waits in a system call for another goroutine would hang.
+	perfgateMonitorWait = 250_000
+	// Memory that was just given back to the kernel would not have to be cleared.
+	perfgateNeedsZero = 1
+}

@@ -64,15 +64,12 @@ func init() {
 		perfgate.items[strings.SplitN(line, " ", 3)[2]] = item
 	}
 	if perfgate.task == "count" {
-		// The collector and the scheduler's monitor go by the clock. Time still covers them.
+		// The collector goes by the clock. Time still covers it.
 		debug.SetGCPercent(-1)
 		debug.SetMemoryLimit(2 << 30)
-		runtime.PerfgateSlowMonitor()
+		runtime.PerfgateHoldStill()
 		// It would take the stack of an allocation now and then.
 		runtime.MemProfileRate = 0
-		// Only memory that was used before has to be cleared. In a long run, all of it was.
-		runtime.KeepAlive(make([]byte, 256<<20))
-		debug.FreeOSMemory()
 	}
 }
 

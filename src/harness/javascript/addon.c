@@ -16,9 +16,13 @@ extern int napi_create_function(Handle, const char *, size_t, Function, void *, 
 extern int napi_set_named_property(Handle, Handle, const char *, Handle);
 extern int napi_get_uv_event_loop(Handle, Handle *);
 extern int uv_loop_fork(Handle);
+extern struct File *fopen(const char *, const char *);
+extern int fscanf(struct File *, const char *, ...);
+extern int fclose(struct File *);
 extern int fork(void);
 extern int waitpid(int, int *, int);
 extern int madvise(void *, size_t, int);
+extern int usleep(unsigned);
 extern unsigned alarm(unsigned);
 extern void _exit(int);
 extern int *__errno_location(void);
@@ -36,12 +40,22 @@ static int32_t number(Handle environment, Handle call) {
   return value;
 }
 
+// V8 asks that forks do not get its heap.
+static void keep_all_in_forks(void) {
+  enum { KEEP_IN_FORKS = 11 };
+  struct File *maps = fopen("/proc/self/maps", "r");
+  if (!maps) return;
+  for (unsigned long start, end; fscanf(maps, "%lx-%lx%*[^\n]", &start, &end) == 2;) madvise((void *)start, end - start, KEEP_IN_FORKS);
+  fclose(maps);
+}
+
 // Gives the child's status once it has ended, and -1 in the child.
 static Handle fork_and_wait(Handle environment, Handle call) {
-  enum { KEEP_IN_FORKS = 11, INTERRUPTED = 4 };
+  enum { INTERRUPTED = 4 };
   Handle loop, result;
-  // V8 asks that forks do not get its heap. The kernel passes over the gaps in this range.
-  madvise(NULL, (size_t)1 << 47, KEEP_IN_FORKS);
+  keep_all_in_forks();
+  // Lets Node's other threads go back to sleep, so that none holds a lock.
+  usleep(2000);
   int child = fork(), status = child ? 1 << 8 : -1;
   if (!child && !napi_get_uv_event_loop(environment, &loop)) uv_loop_fork(loop);
   while (child > 0 && waitpid(child, &status, 0) < 0 && *__errno_location() == INTERRUPTED) continue;
