@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::callgrind::strings;
+use super::callgrind::weights;
 use super::{Count, Counter, Counting, Run, Tool, Toolbox, callgrind, valgrind};
 use crate::diagnostic::Result;
 use crate::model::{Caveat, CaveatKind, InstrumentFacts, Method, Profile};
@@ -33,7 +33,7 @@ impl Counter for Cachegrind {
             [only] if only.depth == 1 && gaps.is_empty() => {
                 let files = vec![only.path.clone()];
                 let mut count = callgrind::counted(self.read(&files)?, files)?;
-                if strings::share_at_most(&count.profile, settings.programs) > MOST_UNWEIGHED {
+                if weights::share_at_most(&count.profile, settings.programs) > MOST_UNWEIGHED {
                     let message = "Cachegrind gives no addresses, so `rep` cannot be weighed";
                     count
                         .gaps

@@ -99,6 +99,10 @@ fn strings(path: &Path, section: &str, keep: impl Fn(&[u8]) -> bool) -> Vec<Stri
     })
 }
 
+pub fn is_go(path: &Path) -> bool {
+    inspect(path, |file| file.section_by_name(".go.buildinfo").is_some())
+}
+
 /// The compilers that signed it, such as "rustc version 1.95.0".
 pub fn compilers(path: &Path) -> Vec<String> {
     strings(path, ".comment", |text| !text.is_empty() && !text.starts_with(b"Linker"))

@@ -70,10 +70,10 @@ fn project() -> Repo {
 fn only_the_timed_part_counts(repo: &Repo, more: &[&str]) {
     repo.commit("more");
     repo.sh("git branch -f main");
-    repo.edit("wordy.go", "letter == '\\n'", "letter == '\\n' || letter%7+letter%11 == 99");
+    repo.edit("wordy.go", "letter == '\\n'", "letter == '\\n' || letter*letter*letter == 250");
     repo.edit("wordy.go", "jugs\\n\", lines)", "jugs\\n\", 3*lines)[:33*lines]");
     let outcome = repo.check(&UNTIMED);
-    outcome.exits(1).says(&["`isGap`", "wordy.go:10"]).omits("Skipped").omits("one thread");
+    outcome.exits(1).says(&["wordy.isGap`", "wordy.go:10"]).omits("Skipped").omits("one thread");
     outcome.has("go/BenchmarkTally", "unchanged").has("go/inner/BenchmarkRandom", "unchanged");
     let count = |name: &str| {
         outcome.has(name, "regressed").bench(name)["metrics"]["instructions"]["base"].as_f64()

@@ -50,6 +50,16 @@ let [elapsed, openedAt] = [0, 0];
 const start = isCounting ? native.toggle : () => (openedAt = now());
 const stop = isCounting ? native.toggle : () => (elapsed += now() - openedAt);
 
+// One collection more or less would move a count by several percent, even if set-up made the garbage.
+// So a count is taken in slices, with a collection before each.
+const SLICES = 8;
+let collectYoung = () => {};
+
+/** The sampler knows it by its name. @type {(hook: Function, task: object) => any} */
+function perfgateLeavesOut(hook, task) {
+  return hook.call(task, "run");
+}
+
 /** @type {(run: Call, times: number) => void} */
 function repeat(run, times) {
   for (let turn = 0; turn < times; turn++) run();
@@ -91,7 +101,16 @@ class Routine {
   /** @type {(iterations: number) => Steps} */
   *batch(iterations) {
     elapsed = 0;
-    if (this.isStepwise) return yield* this.stepwise(iterations);
+    for (let [slices, left] = [Math.min(iterations, isCounting ? SLICES : 1), iterations]; slices; slices--) {
+      const share = Math.ceil(left / slices);
+      left -= share;
+      yield* this.isStepwise ? this.stepwise(share) : this.atOnce(share);
+    }
+  }
+
+  /** @type {(iterations: number) => Steps} */
+  *atOnce(iterations) {
+    collectYoung();
     start();
     if (this.isAsync) yield repeatAndWait(this.run, iterations);
     else repeat(this.run, iterations);
@@ -103,12 +122,13 @@ class Routine {
     const { task, hooks } = this.benchmark;
     let [ownTime, result] = [0, /** @type {any} */ (undefined)];
     for (let turn = 0; turn < iterations; turn++) {
-      if (hooks.beforeEach) yield hooks.beforeEach.call(task, "run");
+      if (hooks.beforeEach) yield perfgateLeavesOut(hooks.beforeEach, task);
+      if (!turn) collectYoung();
       start();
       if (isPromise((result = this.run()))) [this.isAsync, result] = [true, yield result];
       stop();
       ownTime += result?.overriddenDuration;
-      if (hooks.afterEach) yield hooks.afterEach.call(task, "run");
+      if (hooks.afterEach) yield perfgateLeavesOut(hooks.afterEach, task);
     }
     if (ownTime > 0) [elapsed, this.traits] = [ownTime, OWN_TIMER | UNTIMED_WORK];
     // A generator that has been run gives nothing more.
@@ -138,13 +158,13 @@ function* count(routine, { place, iterations, warmUp }) {
   // A large function would otherwise need a far longer warm-up than simulation can afford.
   v8.setFlagsFromString(`--expose-gc ${EARLY_COMPILING}`);
   const collect = vm.runInNewContext("gc");
-  // Then no collection is under way, and the next comes at the same point on both sides.
+  // Then no collection is under way.
   collect();
+  collectYoung = () => collect({ type: "minor" });
   if (warmUp) yield* routine.batch(1);
   for (let done = 0; done < warmUp; done += iterations) yield* routine.batch(iterations);
   // Compiling one more function would cost as much as the whole batch.
   v8.setFlagsFromString("--no-opt --no-maglev --no-sparkplug");
-  collect({ type: "minor" });
   native.instrument();
   native.toggle();
   native.zero();

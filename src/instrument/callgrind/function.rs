@@ -8,8 +8,8 @@ use std::io::Write;
 
 use super::regions::{PLAIN, each_part};
 use super::simulation::{boundaries, simulate};
-use super::strings;
 use super::totals::{count_all, counted, read};
+use super::weights;
 use crate::diagnostic::{Context, Diagnostic, ErrorKind, Result, nearest, quoted};
 use crate::instrument::formats::symbol;
 use crate::instrument::{Count, Run, Toolbox, valgrind};
@@ -144,6 +144,6 @@ fn by_callers(toolbox: &Toolbox, run: &Run<'_>, detailed: bool, names: &[String]
         })?;
     }
     let files = vec![path];
-    strings::note(&files)?;
+    weights::note(&files)?;
     Ok(Count { gaps, ..counted(read(&files)?, files)? })
 }

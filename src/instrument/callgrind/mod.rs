@@ -6,8 +6,8 @@ mod machine_code;
 mod output;
 mod regions;
 mod simulation;
-pub(super) mod strings;
 mod totals;
+pub(super) mod weights;
 
 use std::path::PathBuf;
 

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 
-use super::{boundaries, simulate, strings};
+use super::{boundaries, simulate, weights};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::instrument::{Regions, Run, Toolbox, valgrind};
 use crate::model::{LAST_ROUND, Marks, TimerFunctions};
@@ -72,7 +72,7 @@ pub fn run(toolbox: &Toolbox, run: &Run<'_>, detailed: bool, marks: Marks) -> Re
         )?;
         crate::sys::files::remove(&image.path)?;
     }
-    strings::note(regions.values())?;
+    weights::note(regions.values())?;
     Ok(regions)
 }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::output::read_into;
-use super::strings;
+use super::weights;
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::instrument::Count;
 use crate::instrument::formats::callgrind::{Locator, Weigher};
@@ -14,7 +14,7 @@ use crate::model::{Caveat, CaveatKind, Gap, Measurement, Metric, Profile, Profil
 pub fn count_all(folder: &Path, mut gaps: Vec<Gap>) -> Result<Count> {
     let images = valgrind::images(folder)?;
     let files: Vec<PathBuf> = images.iter().map(|image| image.path.clone()).collect();
-    strings::note(&files)?;
+    weights::note(&files)?;
     let (profile, triggers) = add_up(&files, ProfileBuilder::without_lines(), None)?;
     let mut all = Vec::new();
     for (image, triggers) in images.iter().zip(triggers) {
@@ -56,12 +56,12 @@ pub fn add_up(
     mut builder: ProfileBuilder,
     mut locate: Option<Locator<'_>>,
 ) -> Result<(Profile, Vec<Vec<String>>)> {
-    let (mut scales, mut triggers) = (strings::Scales::default(), Vec::new());
+    let (mut scales, mut triggers) = (weights::Scales::default(), Vec::new());
     for path in files {
-        let has_strings = scales.turn_to(path)?;
+        let has_note = scales.turn_to(path)?;
         let weigh: Weigher<'_> = &mut |instruction| scales.weigh(instruction);
         let locate = locate.as_mut().map(|locate| locate as Locator<'_>);
-        triggers.push(read_into(path, &mut builder, locate, has_strings.then_some(weigh))?);
+        triggers.push(read_into(path, &mut builder, locate, has_note.then_some(weigh))?);
     }
     let mut profile = builder.finish();
     scales.lower_calls(&mut profile);

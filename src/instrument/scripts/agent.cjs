@@ -139,6 +139,12 @@ function samples() {
     last = node.name === "(garbage collector)" && last ? last : node;
     last.samples++;
   }
+  const forget = (node) => {
+    Object.assign(node, { samples: 0, lines: [] });
+    node.children.forEach((id) => forget(nodes.get(id)));
+  };
+  // A harness's hooks run inside this function of its driver.
+  for (const node of nodes.values()) if (node.name === "perfgateLeavesOut") forget(node);
   // A long gap is a wait for a core.
   const gaps = profile.timeDeltas.slice(1).sort((a, b) => a - b);
   const usual = gaps.filter((gap) => gap <= 3 * gaps[gaps.length >> 1]);

@@ -1,7 +1,11 @@
-//! Weighs `rep movs` and `rep stos` as vector loops over the same bytes.
+//! Weighs the instructions whose count says little of their cost.
 //!
-//! Valgrind counts such an instruction once for each element, so the fastest copy would look like
-//! the slowest. Those that compare or scan do go element by element, and are left as counted.
+//! Valgrind counts `rep movs` and `rep stos` once for each element, so the fastest copy would look like
+//! the slowest. They are weighed as vector loops over the same bytes. Those that compare or scan do go
+//! element by element, and are left as counted.
+//!
+//! Go's assembler pads jumps with `nop`, inside loops too, so an edit anywhere in a function can move
+//! a tight loop's count by a tenth. Its padding weighs nothing.
 //!
 //! Only a program's bytes tell which instructions these are, and it may be gone when its profile is
 //! read again. So they are noted in a comment at the end of the profile.
@@ -22,8 +26,7 @@ use crate::instrument::formats::symbol;
 use crate::model::{FunctionId, Metric, Profile, ProfileBuilder, UNNAMED};
 use crate::sys::elf::{self, Code};
 
-const NOTE: &str = "# rep instructions: ";
-const LONGEST_NOTE: u64 = 1 << 20;
+const NOTE: &str = "# weighed instructions: ";
 /// As in glibc's loops: a round takes four vectors.
 const VECTOR_BYTES: f64 = 32.0;
 const ROUND_BYTES: f64 = 4.0 * VECTOR_BYTES;
@@ -77,20 +80,47 @@ fn starting(code: &[u8]) -> Option<Repeat> {
     Repeat::of(&Decoder::new(64, code, DecoderOptions::NONE).decode())
 }
 
-/// By address, and then by object.
-type Places = BTreeMap<u64, BTreeMap<String, Repeat>>;
+fn is_nop(code: &[u8]) -> bool {
+    let bare = code.strip_prefix(&[0x66]).unwrap_or(code);
+    cfg!(target_arch = "x86_64") && matches!(bare, [0x90, ..] | [0x0f, 0x1f, ..])
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+enum Weight {
+    Repeat(Repeat),
+    Padding,
+}
+
+impl Weight {
+    fn of(code: &[u8], is_go: bool) -> Option<Self> {
+        if is_go && is_nop(code) { Some(Self::Padding) } else { starting(code).map(Self::Repeat) }
+    }
+
+    fn factor(self, event: &str) -> f64 {
+        match self {
+            Self::Repeat(repeat) => repeat.factor(event),
+            Self::Padding if event == "Ir" => 0.0,
+            Self::Padding => 1.0,
+        }
+    }
+}
+
+/// By object, and then by address.
+type Places = BTreeMap<String, BTreeMap<u64, Weight>>;
 
 /// For fresh profiles, while their programs are where they ran.
 pub fn note<'a>(profiles: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
-    let mut programs: FxHashMap<String, Code> = FxHashMap::default();
+    let mut programs: FxHashMap<String, (Code, bool)> = FxHashMap::default();
     for path in profiles {
         let mut places = Places::new();
         let mut look = |Instruction { object, address, .. }: Instruction<'_>| {
             if !programs.contains_key(object) {
-                programs.insert(object.into(), Code::open(Path::new(object)));
+                let program = Path::new(object);
+                programs.insert(object.into(), (Code::open(program), elf::is_go(program)));
             }
-            if let Some(repeat) = programs.get_mut(object).and_then(|it| starting(it.at(address))) {
-                places.entry(address).or_default().insert(object.into(), repeat);
+            let Some((code, is_go)) = programs.get_mut(object) else { return };
+            if let Some(weight) = Weight::of(code.at(address), *is_go) {
+                places.entry(object.into()).or_default().insert(address, weight);
             }
         };
         read_into(path, &mut ProfileBuilder::without_lines(), None, Some(&mut look))?;
@@ -101,6 +131,21 @@ pub fn note<'a>(profiles: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn last_line(path: &Path) -> std::io::Result<Vec<u8>> {
+    let mut file = File::open(path)?;
+    let (size, mut length) = (file.metadata()?.len(), 1 << 12);
+    loop {
+        let mut end = Vec::new();
+        file.seek(SeekFrom::Start(size.saturating_sub(length)))?;
+        file.read_to_end(&mut end)?;
+        let start = memchr::memrchr(b'\n', end.trim_ascii_end()).map(|at| at + 1);
+        if start.is_some() || length >= size {
+            return Ok(end.split_off(start.unwrap_or(0)));
+        }
+        length *= 8;
+    }
 }
 
 /// Weighs the instructions that some profiles have a note of.
@@ -114,12 +159,7 @@ pub struct Scales {
 impl Scales {
     /// Takes up the note of the next profile, and says whether it has one.
     pub fn turn_to(&mut self, path: &Path) -> Result<bool> {
-        let (mut file, mut end) = (File::open(path).cannot("read", path)?, Vec::new());
-        let start = file.metadata().cannot("read", path)?.len().saturating_sub(LONGEST_NOTE);
-        file.seek(SeekFrom::Start(start))
-            .and_then(|_| file.read_to_end(&mut end))
-            .cannot("read", path)?;
-        let last = end.trim_ascii_end().rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
+        let last = last_line(path).cannot("read", path)?;
         let note = last.strip_prefix(NOTE.as_bytes()).unwrap_or(b"{}");
         self.places = serde_json::from_slice(note).cannot("read", path)?;
         Ok(!self.places.is_empty())
@@ -127,9 +167,9 @@ impl Scales {
 
     pub fn weigh(&mut self, instruction: Instruction<'_>) {
         let Instruction { object, address, function, events, costs } = instruction;
-        let Some(repeat) = self.places.get(&address).and_then(|it| it.get(object)) else { return };
+        let Some(weight) = self.places.get(object).and_then(|it| it.get(&address)) else { return };
         for (index, (event, cost)) in events.iter().zip(costs).enumerate() {
-            let weighed = (*cost as f64 * repeat.factor(event)).ceil() as i64;
+            let weighed = (*cost as f64 * weight.factor(event)).ceil() as i64;
             if weighed < *cost {
                 let saved = self.saved.entry(index).or_default().entry(function).or_default();
                 *saved += (std::mem::replace(cost, weighed) - weighed) as f64;
@@ -205,5 +245,22 @@ mod tests {
         assert_eq!(found(&[0xf3, 0x48, 0xa5]), Some((8, true)));
         let (single, compare, before_one) = ([0xa4], [0xf3, 0xa6], [0x90, 0xf3, 0xa4]);
         assert_eq!([&single[..], &compare, &before_one, &[]].map(found), [None; 4]);
+    }
+
+    #[test]
+    fn only_gos_padding_weighs_nothing() {
+        let factor = |code: &[u8], is_go| Weight::of(code, is_go).map(|it| it.factor("Ir"));
+        for nop in [&[0x90][..], &[0x66, 0x90], &[0x0f, 0x1f, 0], &[0x66, 0x0f, 0x1f, 0x44, 0, 0]] {
+            assert_eq!((factor(nop, true), factor(nop, false)), (Some(0.0), None));
+        }
+        let (pause, exchange) = ([0xf3, 0x90], [0x41, 0x90]);
+        assert_eq!([pause, exchange].map(|code| factor(&code, true)), [None; 2]);
+    }
+
+    #[test]
+    fn a_note_of_any_length_is_found() {
+        let (file, note) = (tempfile::NamedTempFile::new().unwrap(), "x".repeat(3 << 20));
+        std::fs::write(&file, format!("totals: 1\n{note}\n")).unwrap();
+        assert_eq!(last_line(file.path()).unwrap().trim_ascii_end(), note.as_bytes());
     }
 }
