@@ -6,11 +6,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use super::Workspace;
+use super::pristine::is_derived;
 use crate::model::Side;
 use crate::sys::files;
 
-/// Python derives these from sources, which it looks at and which are compared.
-const BYTECODE: &str = "__pycache__";
 const MOST_LINKS: usize = 40;
 
 /// Remembers digests, so nothing may change on its side while it lives.
@@ -49,7 +48,7 @@ impl Fingerprints {
         let (end, mut route) = self.follow(path);
         let is_passing = (files::is_kernels(&end) || end.starts_with(&self.slot))
             && !end.starts_with(&self.live);
-        if (is_passing && route.is_empty()) || end.iter().any(|part| part == BYTECODE) {
+        if (is_passing && route.is_empty()) || end.iter().any(is_derived) {
             return None;
         }
         let real = self.on_side(&end);
@@ -116,7 +115,7 @@ fn listing(folder: &Path) -> BTreeMap<OsString, Option<(bool, bool)>> {
         .into_iter()
         .flatten()
         .flatten()
-        .filter(|entry| entry.file_name() != BYTECODE);
+        .filter(|entry| !is_derived(&entry.file_name()));
     entries
         .map(|entry| {
             (

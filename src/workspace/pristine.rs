@@ -1,6 +1,7 @@
 //! Puts a side back as it was built, so that every run starts from the same state.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -86,10 +87,15 @@ impl Pristine {
     }
 }
 
+/// Python and Vite compile sources into folders of these names. Those stay, as they do for users,
+/// since compiling is not what is being measured. It is the sources that are compared.
+pub fn is_derived(name: &OsStr) -> bool {
+    name == "__pycache__" || name == ".vite-temp"
+}
+
 fn survey(folder: &Path) -> Result<BTreeMap<PathBuf, Stamp>> {
-    // Python's bytecode stays, as it does for users: compiling is not what is being measured.
     let is_watched = |path: &Path| match path.file_name().and_then(|name| name.to_str()) {
-        Some("__pycache__") => false,
+        Some(name) if is_derived(name.as_ref()) => false,
         Some("deps" | "build" | "incremental" | ".fingerprint") => {
             !folder.join(path).with_file_name(".cargo-lock").exists()
         }

@@ -14,6 +14,12 @@ fn initialised(example: &str) -> Repo {
     repo
 }
 
+fn use_a_current_node(repo: &mut Repo) {
+    let node = tools().join("node/bin");
+    require("a current Node", &format!("test -x {}/node", node.display()));
+    repo.set("PATH", format!("{}:{}", node.display(), std::env::var("PATH").unwrap()));
+}
+
 fn settle(repo: &Repo) {
     repo.commit("more");
     repo.sh("git branch -f main");
@@ -24,15 +30,20 @@ fn count(outcome: &Outcome, name: &str) -> f64 {
 }
 
 #[test]
-#[ignore = "downloads packages"]
+#[ignore = "downloads packages, and needs a current Node"]
 fn vitest_names_the_line_in_typescript() {
-    let repo = initialised("vitest");
+    let mut repo = initialised("vitest");
+    use_a_current_node(&mut repo);
+    repo.write("vitest.config.js", "export default {};");
     settle(&repo);
     repo.edit("src/wordy.ts", SET, SLOW_SET);
     repo.edit("src/wordy.ts", ".repeat(lines)", ".repeat(lines).toUpperCase().toLowerCase()");
     let outcome = repo.check(&UNTIMED);
     outcome.exits(1).says(&["`tally`", "src/wordy.ts:14"]);
     outcome.has("vitest/src/wordy.bench.ts/count/words", "regressed").has("lines", "unchanged");
+    let time = &outcome.bench("lines")["metrics"]["time"];
+    assert!(time["instrument"].as_str().unwrap().contains("resident"), "{time}");
+    repo.check(&[UNTIMED[0], UNTIMED[1], "*/lines"]).exits(0).says(&["of base from the cache"]);
 }
 
 #[test]
@@ -71,13 +82,11 @@ fn the_oldest_and_the_newest_versions_list_their_benchmarks() {
           const results = await bench.compare(bench("lines", () => {}), bench("words", async () => {}));
           if (results.get("lines").latency.mean !== 0) throw new Error("made up");
         });"#;
-    let node = tools().join("node/bin");
-    require("a current Node", &format!("test -x {}/node", node.display()));
     for (harness, own, version) in
         [("tinybench", "^6", "^2"), ("vitest", "^4", "^1"), ("vitest", "^4", "^5")]
     {
         let mut repo = initialised(harness);
-        repo.set("PATH", format!("{}:{}", node.display(), std::env::var("PATH").unwrap()));
+        use_a_current_node(&mut repo);
         repo.edit("package.json", own, version);
         if version == "^5" {
             repo.write("src/wordy.bench.ts", FROM_5);

@@ -5,6 +5,7 @@
 import processes from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { createRequire, syncBuiltinESMExports } from "node:module";
+import { tmpdir } from "node:os";
 import { relative, resolve } from "node:path";
 
 const require = createRequire(import.meta.url);
@@ -34,7 +35,11 @@ const options = {
   ...parseCLI(["vitest", "bench", ...args]).options,
   ...{ run: true, watch: false, cache: false, api: false, pool: "forks", benchmarkOnly: true, coverage: { enabled: false } },
 };
+// With vitest's own files in the run's folder, its side stays as it was, and runs can overlap.
+const temporary = tmpdir();
+process.env.TMPDIR = process.env.PERFGATE_ORDER ?? temporary;
 const vitest = await (major < 5 ? createVitest("benchmark", options) : createVitest(options));
+process.env.TMPDIR = temporary;
 
 for (const { config } of vitest.projects) {
   // Simulation would outlast them, and the driver has a timeout for each benchmark.

@@ -36,9 +36,12 @@ pub fn confine() -> Result<()> {
     let mut filter =
         vec![load(4), step(BPF_JMP | BPF_JEQ | BPF_K, ARCHITECTURE, 1, 0), report, load(0)];
     // A pidfd says that a child has ended while the tracer still holds it, which Tokio takes for
-    // impossible. Programs that find no such call wait in the older way.
+    // impossible. A ring could open files unseen, and Node always asks for one. Programs that find no
+    // such calls, as in many containers, use the older ones.
     let absent = step(BPF_RET | BPF_K, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0, 0);
-    filter.extend([step(BPF_JMP | BPF_JEQ | BPF_K, libc::SYS_pidfd_open as u32, 0, 1), absent]);
+    for number in [libc::SYS_pidfd_open, libc::SYS_io_uring_setup] {
+        filter.extend([step(BPF_JMP | BPF_JEQ | BPF_K, number as u32, 0, 1), absent]);
+    }
     for &number in calls::HARMLESS.iter().chain(calls::OLDER_HARMLESS) {
         filter.extend([step(BPF_JMP | BPF_JEQ | BPF_K, number as u32, 0, 1), allow]);
     }
