@@ -48,7 +48,7 @@ impl Checkouts {
                 CaveatKind::SameCommit,
                 "base and head are the same commit, so no change was tested",
             );
-            caveats.push(caveat.remedy("to test the last commit, use `--baseline HEAD^`; to see the noise, `--measure-all`"));
+            caveats.push(caveat.remedy("to test the last commit, use `--baseline HEAD^`; with `--measure-all`, this run shows only the noise"));
         }
         let (project, moved) = governing_project(setup, project, options, &workspace)?;
         workspace.project.clone_from(&project.folder);

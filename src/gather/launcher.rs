@@ -224,9 +224,10 @@ impl<'a> Launcher<'a> {
         problem: Diagnostic,
     ) -> Diagnostic {
         let retry = self.workspace.retry_advice(side, &benchmark.cwd, &benchmark.command.display());
-        problem.or_help(format!(
+        let advice = self.workspace.advice_on_missing_file(benchmark, side).unwrap_or(format!(
             "{retry}. Benchmarks get a fixed environment, which `env` and `pass_env` add to"
-        ))
+        ));
+        problem.or_help(advice)
     }
 
     pub fn is_own(&self, path: impl AsRef<Path>) -> bool {

@@ -7,7 +7,7 @@ use super::launcher::{Launcher, Member};
 use super::{Event, stale_build};
 use crate::config::{BenchEntry, Config, ITEM, Room};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::harness::{self, Item, Order, Target};
+use crate::harness::{self, Ids, Item, Order, Target};
 use crate::instrument::callgrind::Callgrind;
 use crate::instrument::{Counter, Run, native};
 use crate::model::{Benchmark, Limits, Marks, Region, Side};
@@ -55,7 +55,12 @@ pub fn of_sides(launcher: &Launcher<'_>, rules: &Rules, flags: &Limits) -> Resul
                 .clone()
                 .map_or_else(|| of_target(launcher, (config, room), target, flags), Err)
             {
-                Ok((found, repeated)) => {
+                Ok(Contents { found, repeated, skipped }) => {
+                    let problem = Diagnostic::new("it skips itself").help(
+                        "give it what it needs through `env` or `link`, or skip it with an `[[override]]`",
+                    );
+                    listing.obstacles[side]
+                        .extend(skipped.into_iter().map(|it| (it, problem.clone())));
                     listing.benchmarks[side].extend(found);
                     listing.repeated.extend(repeated.into_iter().filter(|_| side == Side::Head));
                 }
@@ -86,13 +91,20 @@ fn repeats<'a>(names: impl Iterator<Item = &'a String>) -> impl Iterator<Item = 
     names.filter(move |name| !seen.insert(*name))
 }
 
-/// Also gives the names that it lists more than once.
+struct Contents {
+    found: Vec<Benchmark>,
+    /// The names that are listed more than once.
+    repeated: Vec<String>,
+    /// Those that decline to run, though the config wants them.
+    skipped: Vec<String>,
+}
+
 fn of_target(
     launcher: &Launcher<'_>,
     (config, room): (&Config, &mut Room),
     target: &Target,
     flags: &Limits,
-) -> Result<(Vec<Benchmark>, Vec<String>)> {
+) -> Result<Contents> {
     let in_force = launcher.suite_of(target);
     let suite = config.suite.iter().find(|own| own.is_same_as(in_force)).unwrap_or(in_force);
     let protocol = harness::of(suite).protocol();
@@ -109,7 +121,7 @@ fn of_target(
             Ok((run.folder.to_owned(), native.finished.stdout.start))
         })
     };
-    let ids = protocol.ids(&list).map_err(|problem| {
+    let Ids { runnable: ids, skipped } = protocol.ids(&list).map_err(|problem| {
         problem
             .during("its benchmarks could not be listed")
             .or_help(format!("check that `{}` works", target.by_hand))
@@ -117,7 +129,9 @@ fn of_target(
     let repeated = repeats(ids.iter()).map(|id| target.name_of(id)).collect();
     let ids = distinct(ids, "it has no benchmark")?;
     make_room(room, &suite.entry(target.name.clone(), target.by_hand.clone()), &ids)?;
-    Ok((ids.iter().map(|id| benchmark(id)).collect(), repeated))
+    let skipped = skipped.iter().map(|id| benchmark(id)).filter(|it| !it.skip).map(|it| it.name);
+    let found = ids.iter().map(|id| benchmark(id)).collect();
+    Ok(Contents { found, repeated, skipped: skipped.collect() })
 }
 
 fn of_entry(

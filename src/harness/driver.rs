@@ -6,7 +6,7 @@ use std::io::{Read, Write as _};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
-use super::{Item, Lister, Order, Outcome, Protocol, ProtocolFacts};
+use super::{Ids, Item, Lister, Order, Outcome, Protocol, ProtocolFacts};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::model::{Batch, Marks, Routine, Timekeeper};
 use crate::sys::files;
@@ -51,9 +51,11 @@ impl Protocol for Driver {
         files::write(&folder.join("order"), text)
     }
 
-    fn ids(&self, list: Lister<'_>) -> Result<Vec<String>> {
+    fn ids(&self, list: Lister<'_>) -> Result<Ids> {
         let text = results(&list(&[])?.0);
-        Ok(text.lines().filter_map(|line| line.strip_prefix("name ")).map(str::to_owned).collect())
+        let after =
+            |word| text.lines().filter_map(|it| it.strip_prefix(word)).map(str::to_owned).collect();
+        Ok(Ids { runnable: after("name "), skipped: after("skip ") })
     }
 
     fn outcomes(&self, items: &[Item<'_>], folder: &Path) -> Vec<Outcome> {

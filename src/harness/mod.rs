@@ -13,7 +13,7 @@ mod tinybench;
 mod vitest;
 
 pub use adapter::{Build, Harness};
-pub use protocol::{Item, Lister, Order, Outcome, Protocol, ProtocolFacts};
+pub use protocol::{Ids, Item, Lister, Order, Outcome, Protocol, ProtocolFacts};
 pub use target::{Target, tell_apart};
 
 use crate::config::Suite;

@@ -22,13 +22,21 @@ pub trait Protocol: Sync {
         library: &Path,
     ) -> Result<()>;
 
-    fn ids(&self, list: Lister<'_>) -> Result<Vec<String>>;
+    fn ids(&self, list: Lister<'_>) -> Result<Ids>;
 
     /// One for each item, from what the run left in its folder.
     fn outcomes(&self, items: &[Item<'_>], folder: &Path) -> Vec<Outcome>;
 
     /// The label of the region that was counted for the item at `index`.
     fn label(&self, index: usize) -> String;
+}
+
+/// A target's benchmarks.
+#[derive(Default)]
+pub struct Ids {
+    pub runnable: Vec<String>,
+    /// They declined to run.
+    pub skipped: Vec<String>,
 }
 
 #[derive(Clone, Copy)]

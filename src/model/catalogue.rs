@@ -43,7 +43,7 @@ pub struct HarnessFacts {
     pub has_packages: bool,
     /// What to write, if a suite must name its `targets`.
     pub targets_help: Option<&'static str>,
-    /// By which `perfgate init` knows its benchmarks: a file that a glob matches holds all of some texts.
+    /// By which `perfgate init` knows its benchmarks: a file whose name a glob matches holds all of some texts.
     pub signs: &'static [(&'static str, &'static [&'static str])],
     /// It needs no `build` of the project's.
     pub builds_itself: bool,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Workspace;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::model::{Benchmark, CommandLine};
+use crate::model::{Benchmark, CommandLine, Side};
 use crate::sys::files;
 use crate::sys::process::Process;
 
@@ -115,17 +115,34 @@ impl Workspace {
         self.lacks(benchmark, self.command_of(benchmark))
     }
 
+    /// What to do, if a benchmark's arguments name a file of the user's that `side` does not have.
+    pub fn advice_on_missing_file(&self, benchmark: &Benchmark, side: Side) -> Option<String> {
+        arguments(benchmark).iter().filter(|word| Path::new(word).is_relative()).find_map(|word| {
+            let inner = self.in_repository(&benchmark.cwd.join(word), "command").ok()?;
+            let has = |side| self.root_of(side).join(&inner).exists();
+            let is_missing = !has(side) && self.repository.root.join(&inner).is_file();
+            is_missing.then(|| match has(Side::Head) {
+                true => format!("base has no `{word}`; if it is part of the benchmark, name it in `bench_files`, so that both sides get it"),
+                false => format!("{side} has no `{word}`; if git ignores it, commit it or name it in `link`"),
+            })
+        })
+    }
+
     /// The absolute paths among a benchmark's arguments, which reach one file from both sides.
     pub fn absolute_arguments(&self, benchmark: &Benchmark) -> Vec<PathBuf> {
-        let words = match &benchmark.command {
-            CommandLine::Direct(words) => words.clone(),
-            CommandLine::Shell(script) => shlex::split(script).unwrap_or_default(),
-        };
+        let words = arguments(benchmark);
         let paths = words
             .iter()
             .map(Path::new)
             .filter(|path| path.is_absolute() && !files::is_kernels(path));
         paths.filter_map(|path| path.canonicalize().ok()).collect()
+    }
+}
+
+fn arguments(benchmark: &Benchmark) -> Vec<String> {
+    match &benchmark.command {
+        CommandLine::Direct(words) => words.clone(),
+        CommandLine::Shell(script) => shlex::split(script).unwrap_or_default(),
     }
 }
 

@@ -73,7 +73,8 @@ fn only_the_timed_part_counts(repo: &Repo, more: &[&str]) {
     repo.edit("wordy.go", "letter == '\\n'", "letter == '\\n' || letter*letter*letter == 250");
     repo.edit("wordy.go", "jugs\\n\", lines)", "jugs\\n\", 3*lines)[:33*lines]");
     let outcome = repo.check(&UNTIMED);
-    outcome.exits(1).says(&["wordy.isGap`", "wordy.go:10"]).omits("Skipped").omits("one thread");
+    outcome.exits(1).says(&["wordy.isGap`", "wordy.go:10"]).omits("one thread");
+    outcome.says(&["`go/inner/BenchmarkSkipped` was left out: it skips itself"]);
     outcome.has("go/BenchmarkTally", "unchanged").has("go/inner/BenchmarkRandom", "unchanged");
     let count = |name: &str| {
         outcome.has(name, "regressed").bench(name)["metrics"]["instructions"]["base"].as_f64()
@@ -113,4 +114,31 @@ fn a_current_go_is_driven_through_its_loop_and_timed_briefly() {
     let time = timed.exits(1).metric("time");
     assert!(time["instrument"].as_str().unwrap().contains("resident"), "{time}");
     assert!((200.0..1e6).contains(&time["base"].as_f64().unwrap()), "{time}");
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn a_failing_parent_or_a_stopped_timer_is_no_pass() {
+    const ODD: &str = r#"package odd
+        import ("testing"; "time")
+        var result int
+        func loop(b *testing.B) { for i := 0; i < 1000*b.N; i++ { result = 31*result + i } }
+
+func BenchmarkParent(b *testing.B) { b.Run("small", loop); b.Fatal("no input"); b.Run("big", loop) }
+func BenchmarkStopped(b *testing.B) { b.StopTimer(); loop(b) }
+func BenchmarkOwn(b *testing.B) {
+            b.StopTimer()
+            start := time.Now()
+            loop(b)
+            b.ReportMetric(float64(time.Since(start))/float64(b.N), "ns/op")
+        }"#;
+    let repo = project();
+    repo.write("odd/odd_test.go", ODD);
+    repo.commit("more");
+    repo.sh("git branch -f main");
+    repo.edit("odd/odd_test.go", "1000*", "10000*");
+    let outcome = repo.check(&["go/odd/*"]);
+    outcome.has("BenchmarkParent", "failed").has("BenchmarkParent/small", "regressed");
+    outcome.has("BenchmarkStopped", "failed").has("BenchmarkOwn", "regressed");
+    outcome.says(&["no input", "its timer does not run during its loop"]);
 }

@@ -175,3 +175,16 @@ fn two_runs_at_once_keep_apart() {
         [Some(1), Some(0)]
     );
 }
+
+#[test]
+fn a_script_that_a_side_lacks_is_named_with_its_remedy() {
+    let repo = Repo::with(&[(".gitignore", "ignored.sh\n")]);
+    for (script, remedy) in [("new.sh", "`bench_files`"), ("ignored.sh", "`link`")] {
+        repo.write(script, "true");
+        repo.write("perfgate.toml", &format!("[[bench]]\nname = 'work'\ncommand = 'sh {script}'"));
+        repo.check(&[]).exits(2).says(&[&format!("has no `{script}`"), remedy]);
+    }
+    let config = "bench_files = ['new.sh']\n[[bench]]\nname = 'work'\ncommand = 'sh new.sh'";
+    repo.write("perfgate.toml", config);
+    repo.check(&[]).exits(0);
+}

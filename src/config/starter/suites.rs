@@ -42,7 +42,8 @@ pub fn added_to(tree: &Tree, starter: Starter) -> Starter {
 /// Each is under the nearest folder that is a package or module of its own, and named from there.
 fn files_by_folder<'a>(tree: &'a Tree, harness: &HarnessFacts) -> BTreeMap<&'a str, Vec<String>> {
     let shows = |name: &str, (glob, texts): &(&str, &[&str])| {
-        let text = glob_matches(glob, name).then(|| tree.read(name));
+        let file_name = name.rsplit('/').next().unwrap_or(name);
+        let text = glob_matches(glob, file_name).then(|| tree.read(name));
         text.is_some_and(|text| texts.iter().all(|sign| text.contains(sign)))
     };
     // Its members are installed together.

@@ -33,9 +33,9 @@ impl Harness for Cargo {
             has_packages: true,
             targets_help: None,
             signs: &[
-                ("*Cargo.toml", &["criterion"]),
-                ("*Cargo.toml", &["divan"]),
-                ("*Cargo.toml", &["bencher"]),
+                ("Cargo.toml", &["criterion"]),
+                ("Cargo.toml", &["divan"]),
+                ("Cargo.toml", &["bencher"]),
                 ("*.rs", &["#[bench]"]),
             ],
             builds_itself: true,

@@ -39,6 +39,8 @@ var perfgate struct {
 	parents map[*common]bool
 	// How often each benchmark's function has been called.
 	calls map[*B]int
+	// How often a timer has been started.
+	starts int
 
 	counted       *B
 	hasCounts     bool
@@ -104,6 +106,7 @@ func perfgateAsk(code uintptr, label []byte) {
 
 func (b *B) StartTimer() {
 	wasOn := b.timerOn
+	perfgate.starts++
 	b.ownStartTimer()
 	if b == perfgate.counted && !wasOn {
 		perfgateAsk(perfgateZeroCounts, nil)
@@ -172,13 +175,16 @@ func (b *B) run1() bool {
 	if !isWanted {
 		return false
 	}
-	isMeasurable := b.ownRun1()
-	// One that fails is listed too, and must not go missing.
-	if !perfgate.parents[&b.common] && (isMeasurable || b.failed) {
-		b.perfgateDrive()
+	// One benchmark's failure is not its parents'.
+	for each := b.parent; each != nil; each = each.parent {
+		defer func(parent *common, hadFailed bool) { parent.failed = hadFailed }(each, each.failed)
 	}
-	for each := &b.common; each != nil; each = each.parent {
-		each.failed = false
+	isMeasurable := b.ownRun1()
+	// One that fails is listed too, since it may not have got to all of its sub-benchmarks.
+	if b.failed || (isMeasurable && !perfgate.parents[&b.common]) {
+		b.perfgateDrive()
+	} else if b.skipped && perfgate.task == "list" {
+		perfgateReport("skip", b.name)
 	}
 	return false
 }
@@ -199,13 +205,7 @@ func (b *B) perfgateDrive() {
 		b.perfgateStay(item)
 		return
 	case "pace":
-		once := b.perfgateBatch(item, 1)
-		for b.duration < 2*time.Millisecond && whole < 10*time.Millisecond && iterations < 1e8 {
-			iterations *= 4
-			if whole = b.perfgateBatch(item, iterations) - once; whole < 0 {
-				whole = 0
-			}
-		}
+		iterations, whole = b.perfgatePace(item)
 	case "count":
 		b.perfgateBatch(item, iterations)
 		label := fmt.Sprintf("perfgate %d\x00", item.place)
@@ -217,7 +217,45 @@ func (b *B) perfgateDrive() {
 		b.perfgateBatch(item, iterations/10+1)
 		b.perfgateBatch(item, iterations)
 	}
-	perfgateReport("done", item.place, iterations, int64(b.duration), int64(whole), 0, 0)
+	perfgateReport("done", item.place, iterations, int64(b.duration), int64(whole), 0, b.perfgateTraits())
+}
+
+// The bits are those of `driver.c`.
+func (b *B) perfgateTraits() int {
+	const ownTimer, untimedWork = 1, 2
+	if b.extra["ns/op"] > 0 {
+		return ownTimer | untimedWork
+	}
+	return 0
+}
+
+// Finds a batch that is long enough to time. Also gives its time with each iteration's set-up.
+func (b *B) perfgatePace(item perfgateItem) (int, time.Duration) {
+	once := b.perfgateBatch(item, 1)
+	// A busy machine stretches some batches, so only the shortest of a few is believed.
+	var inside, whole time.Duration
+	for iterations, tries := 1, 0; ; {
+		starts := perfgate.starts
+		call := b.perfgateBatch(item, iterations) - once
+		hasPauses := perfgate.starts-starts >= iterations && iterations > 4
+		// No loop runs twenty times in a nanosecond.
+		if call > 100*time.Millisecond && 20*int(b.duration) < iterations {
+			b.Error("its timer does not run during its loop; call b.StartTimer before that")
+			b.perfgateBatch(item, 1)
+		}
+		if call < b.duration || !hasPauses {
+			call = b.duration
+		}
+		if tries++; tries == 1 || call < whole {
+			inside, whole = b.duration, call
+		}
+		if inside < 2*time.Millisecond && whole < 10*time.Millisecond && iterations < 1e8 {
+			iterations, tries = 4*iterations, 0
+		} else if tries == 3 || whole > 200*time.Millisecond {
+			b.duration = inside
+			return iterations, whole
+		}
+	}
 }
 
 // Returns the whole call's time, which includes the benchmark's own set-up.
@@ -242,6 +280,9 @@ func (b *B) perfgateBatch(item perfgateItem, iterations int) time.Duration {
 	}
 	if b.failed || b.skipped {
 		end(1 << 8)
+	}
+	if own := b.extra["ns/op"]; own > 0 {
+		b.duration = time.Duration(own * float64(iterations))
 	}
 	return time.Since(start)
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Build, Harness, Item, Lister, Order, Outcome, Protocol, ProtocolFacts, Target};
+use super::{Build, Harness, Ids, Item, Lister, Order, Outcome, Protocol, ProtocolFacts, Target};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::{
     Batch, HarnessFacts, LAST_ROUND, Marks, Routine, Timekeeper, TimerFunctions, glob_matches,
@@ -71,13 +71,13 @@ impl Protocol for Google {
         Ok(())
     }
 
-    fn ids(&self, list: Lister<'_>) -> Result<Vec<String>> {
+    fn ids(&self, list: Lister<'_>) -> Result<Ids> {
         let mut ids = names(&list(&[])?.1);
         // What it prints when nothing matches is its own chatter.
         let nothing = Item { id: "", iterations: 1, warm_up: 0, timeout: Default::default() };
         let chatter = list(&[nothing]).map(|(_, output)| names(&output)).unwrap_or_default();
         ids.retain(|id| !chatter.contains(id));
-        Ok(ids)
+        Ok(Ids { runnable: ids, ..Ids::default() })
     }
 
     fn outcomes(&self, items: &[Item<'_>], folder: &Path) -> Vec<Outcome> {

@@ -138,18 +138,22 @@ class Routine {
   }
 
   /**
-   * Gives the JIT so many milliseconds, and returns the last batch's iterations and whole time.
+   * Gives the JIT so many milliseconds, and returns the fastest batch's iterations and whole time.
    * @type {(milliseconds: number) => Generator<any, [number, number], any>}
    */
   *warmUp(milliseconds) {
     yield* this.batch(1);
-    for (let iterations = 1, end = now() + milliseconds; ; ) {
+    // A busy machine stretches some batches.
+    let best = { iterations: 1, whole: Infinity, elapsed };
+    for (let iterations = 1, end = now() + milliseconds; best.whole === Infinity || now() < end; ) {
       const began = now();
       yield* this.batch(iterations);
       const whole = now() - began;
-      if (now() >= end) return [iterations, whole];
+      if (whole / iterations <= best.whole / best.iterations) best = { iterations, whole, elapsed };
       if (whole < 1) iterations *= 2;
     }
+    elapsed = best.elapsed;
+    return [best.iterations, best.whole];
   }
 }
 
