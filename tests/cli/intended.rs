@@ -74,7 +74,7 @@ fn cargo_routines_keep_their_own_timers_and_lengths() {
     let criterion = r#"use std::time::{Duration, Instant};
         fn timed(routine: impl Fn()) -> Duration { let start = Instant::now(); routine(); start.elapsed() }
         fn all(c: &mut criterion::Criterion) {
-            c.bench_function("part", |b| b.iter_custom(|n| (0..n).map(|_| { a::prepare(); a::steady(); Duration::from_micros(50) }).sum()));
+            c.bench_function("part", |b| b.iter_custom(|n| (0..n).map(|_| { a::prepare(); a::steady(); Duration::from_micros(2) }).sum()));
             c.bench_function("whole", |b| b.iter_custom(|n| timed(|| (0..n).for_each(|_| a::work()))));
             c.bench_function("future", |b| b.iter(a::later));
         }
@@ -96,7 +96,7 @@ fn cargo_routines_keep_their_own_timers_and_lengths() {
     repo.edit("src/lib.rs", "20_000", "21_000");
     let outcome = repo.check(&["--threshold", "time=300%"]);
     outcome.exits(1).has("whole", "regressed").has("once", "regressed").has("part", "unchanged");
-    assert_eq!(head(&outcome, "part", "time"), 50_000.0);
+    assert_eq!(head(&outcome, "part", "time"), 2_000.0);
     assert_caveat(&outcome, "part", "own-timer");
     for name in ["future", "lazy"] {
         assert_caveat(outcome.has(name, "inconclusive"), name, "deferred-work");

@@ -37,9 +37,9 @@ fn modules_keep_to_their_rows() {
         .into_iter()
         .flatten()
         .filter(|entry| entry.path().extension().is_some_and(|extension| extension == "rs"));
-    for file in files
-        .filter(|file| !["lib.rs", "main.rs"].iter().any(|name| file.path() == source.join(name)))
-    {
+    // The last is compiled in users' projects, as a crate of its own.
+    let roots = ["lib.rs", "main.rs", "harness/cargo/libtest_stand_in.rs"];
+    for file in files.filter(|file| !roots.iter().any(|name| file.path() == source.join(name))) {
         let module = file
             .path()
             .strip_prefix(&source)
