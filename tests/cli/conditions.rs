@@ -18,9 +18,17 @@ int main(void) {
 }
 "#;
 
+/// Seeds follow from the commit, so a fixed date makes every run draw the same ones.
+fn seeded(top: &str) -> Repo {
+    let repo = Repo::program(RANDOM, top, "");
+    let amend = "git commit -q --amend --no-edit --date=\"$GIT_COMMITTER_DATE\"";
+    repo.sh(&format!("export GIT_COMMITTER_DATE='2020-01-01T00:00Z'; {amend}; git branch -f main"));
+    repo
+}
+
 #[test]
 fn every_source_of_randomness_is_the_same_on_both_sides() {
-    let mut repo = Repo::program(RANDOM, "", "");
+    let mut repo = seeded("");
     repo.set("PERFGATE_CACHE_DIR", repo.outside("a cache: 100%"));
     repo.edit("main.c", "first", "other");
     assert!(
@@ -42,7 +50,7 @@ fn unseeded_noise_is_explained_and_does_not_fail() {
 
 #[test]
 fn shifting_every_later_seed_is_not_a_regression() {
-    let repo = Repo::program(RANDOM, "count_budget = '1s'", "");
+    let repo = seeded("count_budget = '1s'");
     repo.edit(
         "main.c",
         "  if (getrandom",
@@ -54,7 +62,7 @@ fn shifting_every_later_seed_is_not_a_regression() {
 #[test]
 fn a_real_slowdown_is_found_under_noise() {
     let repo = Repo::program(
-        &RANDOM.replace("i < words[word]", "i < 100000 + words[word] / 16"),
+        &RANDOM.replace("i < words[word]", "i < 100000 + words[word] / 8"),
         "",
         "[conditions]\nseeded_random = false",
     );

@@ -103,7 +103,7 @@ fn cargo_benchmarks_are_found_and_only_their_routines_count() {
     outcome.exits(2).has("lines", "failed").has("words::10", "unchanged").says(&["no good"]);
     assert_eq!(repo.sh("ls ../cache/work/*/0/head/checkout/target/release/deps | grep -c '^with_[a-z]*-[0-9a-f]*$'"), "1");
     repo.edit("benches/with_divan.rs", "fn main", "fn broken(");
-    repo.check(&["wordy/with_divan/lines", "wordy/with_bencher/words"])
+    repo.check(&["wordy/with_divan/lines", "wordy/with_bencher/words", UNTIMED[0], UNTIMED[1]])
         .exits(2)
         .says(&["`wordy/with_divan` runs on base, but not on head"])
         .has("with_bencher/words", "unchanged");

@@ -85,7 +85,7 @@ fn scripted(script: &str) -> Repo {
 
 #[test]
 fn a_helper_that_is_dismissed_or_only_answers_is_no_failure() {
-    let helpers = "mkfifo $TMPDIR/up; cat $TMPDIR/up & helper=$!; found=$(command -v nothing); ./app; kill $helper; wait; exit 0";
+    let helpers = "mkfifo $TMPDIR/up; cat $TMPDIR/up & helper=$!; exec 3>$TMPDIR/up; found=$(command -v nothing); ./app; kill $helper; wait; exit 0";
     for [before, after] in [["./app; exit 0", helpers], [helpers, "./app; exit 0"]] {
         let repo = scripted(before);
         repo.write("run.sh", after);

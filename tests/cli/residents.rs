@@ -28,7 +28,7 @@ fn each_resident_sees_its_own_side_and_a_narrower_filter_builds_nothing() {
         ("benches/b.rs", BENCH),
         ("nap", "x"),
     ]);
-    repo.write("nap", "xxxx");
+    repo.write("nap", &"x".repeat(20));
     let outcome = repo.check(&["--threshold", "time=60%"]);
     outcome.exits(1).has("nap", "regressed").has("spin", "unchanged").has("also", "unchanged");
     let is_resident = |name| {

@@ -24,24 +24,25 @@ def main():
     print(Tally().unique(rows(20000)))
 ";
 
+/// Each function runs for as long as the other, whatever the processor is better at.
 const WORDS_JS: &str = "class Words {
-  distinct(list) {
+  distinct(list, until) {
     const seen = [];
-    for (const word of list) {
-      if (!seen.some((old) => old === word)) seen.push(word);
+    for (let i = 0; i % 99 || Date.now() < until; i++) {
+      if (!seen.some((old) => old === list[i % 1500])) seen.push(list[i % 1500]);
     }
     return seen;
   }
 }
-function backtrack(text) {
+function backtrack(text, until) {
   let found = 0;
-  for (let i = 0; i < 300; i++) {
+  while (Date.now() < until) {
     found += /(a|b)+c/.test(text);
   }
   return found;
 }
-new Words().distinct(Array.from({ length: 9000 }, (_, i) => 'w' + (i % 1500)));
-backtrack('ab'.repeat(80));
+new Words().distinct(Array.from({ length: 1500 }, (_, i) => 'w' + i), Date.now() + 300);
+backtrack('ab'.repeat(80), Date.now() + 300);
 ";
 
 fn project(command: &str, more: &str, files: &[(&str, &str)]) -> Repo {
@@ -138,7 +139,8 @@ def spin():
     while time.thread_time() < end: sum(range(999))
 def in_thread(): spin()
 def in_fork(): spin()
-def rest(): time.sleep(0.1)
+def rest():
+    for _ in range(300): time.sleep(0.00025)
 thread = threading.Thread(target=in_thread); thread.start(); thread.join()
 if not os.fork(): in_fork(); os._exit(0)
 os.wait()
@@ -191,6 +193,6 @@ fn node_is_profiled_by_function_and_line_and_maps_lead_back() {
             let row = format!("{source}:{} {function}", line + shift);
             assert!(share(&profile, &row) > 10.0, "{}", profile.stdout);
         }
-        profile.omits("perfgate-agent");
+        profile.omits("perfgate-agent").omits(" distinct");
     }
 }

@@ -159,12 +159,13 @@ impl Outline {
         Some(&self.text[start..end])
     }
 
-    /// The innermost function at a column, which counts UTF-16 units from 0.
+    /// The innermost function at a column, which counts UTF-16 units from 0. A source map that
+    /// knows only lines points at the indentation, so spaces belong to what follows them.
     pub fn at_column(&self, line: u32, column: u32) -> Option<usize> {
         let mut units = 0;
         let (offset, _) = self.line(line)?.char_indices().find(|(_, character)| {
             units += character.len_utf16() as u32;
-            units > column
+            units > column && !character.is_whitespace()
         })?;
         let byte = self.line_starts[line as usize - 1] + offset;
         self.functions.iter().rposition(|it| it.bytes.contains(&byte))
@@ -247,5 +248,11 @@ mod tests {
         let outline = outline("a.ts", "const s = <string>'😀😀', f = <T>(x: T): T => x; f(s);");
         assert_eq!(names(&outline), ["f"]);
         assert_eq!([24, 26, 47].map(|at| outline.at_column(1, at)), [None, Some(0), None]);
+    }
+
+    #[test]
+    fn the_start_of_a_line_leads_to_the_method_there() {
+        let outline = outline("a.ts", "class A {\n  f() {}\n\n}");
+        assert_eq!([outline.at_column(2, 0), outline.at_column(3, 0)], [Some(0), None]);
     }
 }
