@@ -50,6 +50,7 @@ impl Workspace {
                 footprint.read_outside.insert(path.clone(), how);
             }
         }
+        forget_logs(&mut footprint.read_outside, &trace);
         let made =
             trace.written.keys().filter(|path| files::is_executable(path) && elf::is_elf(path));
         footprint.programs =
@@ -97,6 +98,18 @@ impl Workspace {
             place,
         })
     }
+}
+
+/// A folder that a build lists and adds to, but reads nothing from, holds logs such as npm's. It is
+/// different after every build, and shapes none.
+fn forget_logs(read: &mut BTreeMap<PathBuf, Use>, trace: &Trace) {
+    let is_for_logs = |folder: &&Path| {
+        let mut inside = read.iter().filter(|(path, _)| path.starts_with(folder) && path != folder);
+        read.get(*folder) == Some(&Use::Listed) && inside.all(|(_, how)| *how == Use::LookedAt)
+    };
+    let added_to: BTreeSet<&Path> = trace.written.keys().filter_map(|it| it.parent()).collect();
+    let folders: Vec<&Path> = added_to.into_iter().filter(is_for_logs).collect();
+    read.retain(|path, _| !folders.iter().any(|it| path == it || path.parent() == Some(it)));
 }
 
 pub fn is_code(path: &Path, how: Use) -> bool {

@@ -71,6 +71,21 @@ fn whatever_affects_a_build_or_a_count_is_in_its_key() {
 }
 
 #[test]
+fn a_folder_of_logs_is_no_input_unless_the_build_reads_from_it() {
+    for (reader, is_reused) in [("ls -l", true), ("grep -r built", false)] {
+        let mut repo = Repo::c("", "");
+        let logging = format!("{reader} $LOGS; echo built > $(mktemp -p $LOGS); cc -O2");
+        repo.edit("perfgate.toml", "cc -O2", &logging);
+        repo.commit("logs");
+        repo.sh("git branch -f main; mkdir ../logs; echo built > ../logs/old");
+        repo.set("LOGS", repo.outside("logs"));
+        repo.reword();
+        check(&repo, &[]).is_exact();
+        assert_eq!(check(&repo, &[]).is_exact().stderr.contains(BUILD), is_reused, "{reader}");
+    }
+}
+
+#[test]
 fn the_cache_keeps_to_its_cap() {
     let mut repo = Repo::c("", "");
     repo.reword();
