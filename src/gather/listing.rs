@@ -49,14 +49,19 @@ pub fn of_sides(launcher: &Launcher<'_>, rules: &Rules, flags: &Limits) -> Resul
                 }
             }
         }
-        for target in &products.targets[side] {
+        let is_waived = |target: &&Target| {
+            let entry =
+                launcher.suite_of(target).entry(target.name.clone(), target.by_hand.clone());
+            target.obstacle.is_some() && config.benchmark(&entry, flags).skip
+        };
+        for target in products.targets[side].iter().filter(|target| !is_waived(target)) {
             match target
                 .obstacle
                 .clone()
                 .map_or_else(|| of_target(launcher, (config, room), target, flags), Err)
             {
                 Ok(Contents { found, repeated, skipped }) => {
-                    let problem = Diagnostic::new("it skips itself").help(
+                    let problem = Diagnostic::new("its harness skips it").help(
                         "give it what it needs through `env` or `link`, or skip it with an `[[override]]`",
                     );
                     listing.obstacles[side]
@@ -129,7 +134,8 @@ fn of_target(
     let repeated = repeats(ids.iter()).map(|id| target.name_of(id)).collect();
     let ids = distinct(ids, "it has no benchmark")?;
     make_room(room, &suite.entry(target.name.clone(), target.by_hand.clone()), &ids)?;
-    let skipped = skipped.iter().map(|id| benchmark(id)).filter(|it| !it.skip).map(|it| it.name);
+    let skipped = skipped.iter().filter(|id| !ids.contains(id)).map(|id| benchmark(id));
+    let skipped = skipped.filter(|it| !it.skip).map(|it| it.name);
     let found = ids.iter().map(|id| benchmark(id)).collect();
     Ok(Contents { found, repeated, skipped: skipped.collect() })
 }

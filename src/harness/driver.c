@@ -199,17 +199,21 @@ static void leave_out_waiting(void) {
 
 // Returns the whole call's time, which includes the routine's own set-up.
 static uint64_t batch(Routine routine, void *context, uint64_t iterations) {
-  uint64_t start = now();
-  elapsed = regions = own_time = left_out = 0;
-  if (routine(context, iterations)) _exit(1);
-  uint64_t whole = now() - start;
-  if (traits & OWN_TIMER) {
+  enum { READING = 1000, LONG_BATCH = 100000000 };
+  for (int tries = 1;; tries++) {
+    uint64_t start = now();
+    elapsed = regions = own_time = left_out = 0;
+    if (routine(context, iterations)) _exit(1);
+    uint64_t whole = now() - start;
+    if (!(traits & OWN_TIMER)) return whole;
     // A routine that times all of itself still has to read its clock.
-    enum { READING = 1000 };
-    if (elapsed > own_time + own_time / 100 + READING) traits |= UNTIMED_WORK;
+    int has_new_gap = !(traits & UNTIMED_WORK) && elapsed > own_time + own_time / 100 + READING;
     elapsed = own_time;
+    // An interrupt leaves a gap too, but not three times in a row.
+    if (has_new_gap && task() == PACE && !allowed && whole < LONG_BATCH && tries < 3) continue;
+    if (has_new_gap) traits |= UNTIMED_WORK;
+    return whole;
   }
-  return whole;
 }
 
 // Until it is asked for no iterations.
@@ -280,6 +284,13 @@ int perfgate_wants(const char *id) {
   int index;
   tidy(id, text);
   return !task() || task() == LIST || find(text, &index);
+}
+
+// For a benchmark, or a file of them, that the harness leaves out. The report names it.
+void perfgate_skips(const char *id) {
+  char text[ID_BYTES];
+  tidy(id, text);
+  if (task() == LIST) REPORT("skip %s\n", text);
 }
 
 // Returns 0 if perfgate is not driving, so that the harness should carry on by itself.

@@ -74,7 +74,7 @@ fn only_the_timed_part_counts(repo: &Repo, more: &[&str]) {
     repo.edit("wordy.go", "jugs\\n\", lines)", "jugs\\n\", 3*lines)[:33*lines]");
     let outcome = repo.check(&UNTIMED);
     outcome.exits(1).says(&["wordy.isGap`", "wordy.go:10"]).omits("one thread");
-    outcome.says(&["`go/inner/BenchmarkSkipped` was left out: it skips itself"]);
+    outcome.says(&["`go/inner/BenchmarkSkipped` was left out: its harness skips it"]);
     outcome.has("go/BenchmarkTally", "unchanged").has("go/inner/BenchmarkRandom", "unchanged");
     let count = |name: &str| {
         outcome.has(name, "regressed").bench(name)["metrics"]["instructions"]["base"].as_f64()
@@ -141,4 +141,29 @@ func BenchmarkOwn(b *testing.B) {
     outcome.has("BenchmarkParent", "failed").has("BenchmarkParent/small", "regressed");
     outcome.has("BenchmarkStopped", "failed").has("BenchmarkOwn", "regressed");
     outcome.says(&["no input", "its timer does not run during its loop"]);
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn files_that_a_build_tag_leaves_out_are_named_until_they_are_skipped() {
+    let repo = project();
+    let tagged = |package: &str, name: &str| {
+        format!(
+            "//go:build slow\n\npackage {package}\nimport \"testing\"\nfunc Benchmark{name}(b *testing.B) {{}}"
+        )
+    };
+    repo.write("inner/slow_test.go", &tagged("inner", "Slow"));
+    repo.write("inner/twin_test.go", &tagged("inner", "Plain"));
+    repo.write("alone/slow_test.go", &tagged("alone", "Slow"));
+    repo.write("testdata/slow_test.go", &tagged("data", "Slow"));
+    repo.commit("more");
+    repo.sh("git branch -f main");
+    let names = ["`go/inner/slow_test.go` was left out", "`go/alone/slow_test.go` was left out"];
+    let check = || repo.check(&[UNTIMED[0], UNTIMED[1], "*Plain"]);
+    check().exits(0).says(&names).says(&["-tags=NAME"]).omits("twin_test").omits("testdata");
+    let skip = "\n[[override]]\nname = 'go/alone/*'\nskip = true";
+    repo.write("perfgate.toml", &(repo.read("perfgate.toml") + skip));
+    repo.commit("skip");
+    repo.sh("git branch -f main");
+    check().exits(0).says(&names[..1]).omits(names[1]);
 }

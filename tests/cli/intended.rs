@@ -36,11 +36,17 @@ def test_each(benchmark):
     benchmark.pedantic(lambda: (left.pop(), work()), rounds=12, warmup_rounds=2)
 def test_unawaited(benchmark):
     benchmark(lambda: fetch())
+@pytest.mark.skip
+def test_marked(benchmark): pass
+def test_declines(benchmark): pytest.skip()
 ";
+    let optional = "import pytest\npytest.importorskip('absent')\ndef test_it(benchmark): pass";
     let options = "[pytest]\ntimeout = 0.5\naddopts = --cov=jobs --cov-fail-under=100 -n 2 --ff --strict-markers";
     let mut repo = Repo::with(&[
         ("jobs.py", code),
         ("test_jobs.py", tests),
+        ("test_optional.py", optional),
+        ("test_other.py", &optional.replace("benchmark", "")),
         ("pytest.ini", options),
         ("perfgate.toml", "[[suite]]\nharness = 'pytest'\nthresholds.cycles = 'off'"),
     ]);
@@ -54,6 +60,10 @@ def test_unawaited(benchmark):
         head(&outcome, "test_once", "instructions") / head(&outcome, "test_each", "instructions");
     assert!((19.0..21.0).contains(&jobs), "{jobs}");
     assert_caveat(outcome.has("test_unawaited", "inconclusive"), "test_unawaited", "deferred-work");
+    for name in ["test_jobs.py/test_marked", "test_jobs.py/test_declines", "test_optional.py"] {
+        outcome.says(&[&format!("`pytest/{name}`")]);
+    }
+    outcome.omits("test_other");
 }
 
 #[test]
@@ -69,13 +79,20 @@ fn cargo_routines_keep_their_own_timers_and_lengths() {
     let library = "fn spin(turns: u32) { (0..turns).for_each(|it| { std::hint::black_box(it); }) }
         pub fn prepare() { spin(30_000) }
         pub fn steady() { spin(40_000) }
-        pub fn work() { spin(20_000) }
+        pub fn work() { spin(200_000) }
         pub async fn later() { work() }";
     let criterion = r#"use std::time::{Duration, Instant};
         fn timed(routine: impl Fn()) -> Duration { let start = Instant::now(); routine(); start.elapsed() }
+        static CALLS: std::sync::Mutex<u32> = std::sync::Mutex::new(0);
+        // As an interrupt would.
+        fn stall_once() {
+            let mut calls = CALLS.lock().unwrap();
+            *calls += 1;
+            if *calls == 3 { std::thread::sleep(Duration::from_millis(2)) }
+        }
         fn all(c: &mut criterion::Criterion) {
             c.bench_function("part", |b| b.iter_custom(|n| (0..n).map(|_| { a::prepare(); a::steady(); Duration::from_micros(2) }).sum()));
-            c.bench_function("whole", |b| b.iter_custom(|n| timed(|| (0..n).for_each(|_| a::work()))));
+            c.bench_function("whole", |b| b.iter_custom(|n| { stall_once(); timed(|| (0..n).for_each(|_| a::work())) }));
             c.bench_function("future", |b| b.iter(a::later));
         }
         criterion::criterion_group!(benches, all);
@@ -93,7 +110,7 @@ fn cargo_routines_keep_their_own_timers_and_lengths() {
         ("benches/d.rs", divan),
     ]);
     repo.edit("src/lib.rs", "30_000", "90_000");
-    repo.edit("src/lib.rs", "20_000", "21_000");
+    repo.edit("src/lib.rs", "200_000", "210_000");
     let outcome = repo.check(&["--threshold", "time=300%"]);
     outcome.exits(1).has("whole", "regressed").has("once", "regressed").has("part", "unchanged");
     assert_eq!(head(&outcome, "part", "time"), 2_000.0);
@@ -166,10 +183,10 @@ fn a_long_fill_hides_no_rise_from_the_screen() {
         __attribute__((noinline)) void wipe(void *to, unsigned long count) {
           __asm__ volatile("rep stosb" : "+D"(to), "+c"(count) : "a"(0) : "memory");
         }
-        __attribute__((noinline)) void divide(volatile double x) { for (int i = 0; i < 2000000; i++) x = 3 / (1 + 7 / x); }
+        __attribute__((noinline)) void divide(volatile double x) { for (int i = 0; i < 6000000; i++) x = 3 / (1 + 7 / x); }
         int main(void) { for (int i = 0; i < 3000; i++) wipe(page, sizeof page); divide(2); }"#;
     let repo = Repo::program(source, "simulation.cache = false", "");
-    repo.edit("main.c", "2000000", "2100000");
+    repo.edit("main.c", "6000000", "6300000");
     let outcome = repo.check(&UNTIMED);
     outcome.blames("instructions", "divide");
     let nodes = outcome.bench("work")["explanation"]["graph"]["top_down"].as_array().unwrap();

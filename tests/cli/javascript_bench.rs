@@ -35,11 +35,15 @@ fn vitest_names_the_line_in_typescript() {
     let mut repo = initialised("vitest");
     use_a_current_node(&mut repo);
     repo.write("vitest.config.js", "export default {};");
+    repo.write(
+        "src/wordy.bench.ts",
+        &(repo.read("src/wordy.bench.ts") + "bench.skip('later', () => {});"),
+    );
     settle(&repo);
     repo.edit("src/wordy.ts", SET, SLOW_SET);
     repo.edit("src/wordy.ts", ".repeat(lines)", ".repeat(lines).toUpperCase().toLowerCase()");
     let outcome = repo.check(&UNTIMED);
-    outcome.exits(1).says(&["`tally`", "src/wordy.ts:14"]);
+    outcome.exits(1).says(&["`tally`", "src/wordy.ts:14", "wordy.bench.ts/later` was left out"]);
     outcome.has("vitest/src/wordy.bench.ts/count/words", "regressed").has("lines", "unchanged");
     let time = &outcome.bench("lines")["metrics"]["time"];
     assert!(time["instrument"].as_str().unwrap().contains("resident"), "{time}");
@@ -56,8 +60,8 @@ fn tinybench_leaves_hooks_out_and_respects_what_a_task_asks_for() {
         fixed.add("uses up", () => { if (left-- <= 0) throw new Error("used up"); countLines(text); });
         fixed.runSync();
         const hooked = new Bench({ name: "hooked" });
-        const big = sample(2000);
-        hooked.add("with", () => countLines(fresh), { beforeEach: () => (tally(big), fresh = big) });
+        const [big, huge] = [sample(2000), sample(8000)];
+        hooked.add("with", () => countLines(fresh), { beforeEach: () => (tally(huge), fresh = big) });
         hooked.add("without", () => countLines(big));
         await hooked.run();"#;
     repo.write("bench.js", &(repo.read("bench.js") + more));
@@ -81,7 +85,8 @@ fn the_oldest_and_the_newest_versions_list_their_benchmarks() {
         test("count", async ({ bench }) => {
           const results = await bench.compare(bench("lines", () => {}), bench("words", async () => {}));
           if (results.get("lines").latency.mean !== 0) throw new Error("made up");
-        });"#;
+        });
+        test.skip("later", () => {});"#;
     for (harness, own, version) in
         [("tinybench", "^6", "^2"), ("vitest", "^4", "^1"), ("vitest", "^4", "^5")]
     {
@@ -93,6 +98,7 @@ fn the_oldest_and_the_newest_versions_list_their_benchmarks() {
         }
         repo.run(&["check", "--list"]).exits(0).says(&["/lines\n", "/words\n"]);
         if version == "^5" {
+            repo.run(&["check", "--list"]).says(&["wordy.bench.ts/later` was left out"]);
             let broken = "test('early', () => { throw new Error('no good'); });";
             repo.write("src/wordy.bench.ts", &format!("{FROM_5}{broken}"));
             repo.run(&["check", "--list"]).exits(2).says(&["could not be listed"]);

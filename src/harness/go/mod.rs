@@ -1,7 +1,9 @@
 //! `go test -bench`, with a driver that is compiled into Go's `testing` package.
 
 mod overlay;
+mod sources;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -13,8 +15,6 @@ use crate::model::{CountedLengths, HarnessFacts};
 use crate::sys::process::Process;
 use crate::sys::{files, version};
 
-const DEFINITION: &str = "\nfunc Benchmark";
-
 pub struct Go;
 
 impl Harness for Go {
@@ -23,7 +23,7 @@ impl Harness for Go {
             name: "go",
             aliases: &["go test"],
             marker: Some("go.mod"),
-            signs: &[("*_test.go", &[DEFINITION])],
+            signs: &[("*_test.go", &[sources::DEFINITION])],
             builds_itself: true,
             ..HarnessFacts::default()
         }
@@ -31,7 +31,9 @@ impl Harness for Go {
 
     fn targets(&self, build: &Build<'_>) -> Result<Vec<Target>> {
         let toolchain = Toolchain::find(build)?;
-        let packages = toolchain.packages()?;
+        let mut packages = toolchain.packages()?;
+        let left_out = left_out(build, &packages)?;
+        packages.retain(|package| !package.benchmarks().is_empty());
         if packages.is_empty() && build.is_own_suite {
             return Err(Diagnostic::new("a `go` suite has no package with a benchmark").help(
                 "correct its `folder` and `targets`; build tags go in `build_env`, as `GOFLAGS`",
@@ -48,7 +50,7 @@ impl Harness for Go {
         }
         match targets.iter().map(|it| it.obstacle.clone()).collect::<Option<Vec<_>>>() {
             Some(mut all) if !all.is_empty() => Err(all.remove(0)),
-            _ => Ok(targets),
+            _ => Ok([targets, left_out].concat()),
         }
     }
 
@@ -60,6 +62,29 @@ impl Harness for Go {
         });
         &IN_GO
     }
+}
+
+/// The files with a benchmark that is in no package, as a build tag has it.
+fn left_out(build: &Build<'_>, packages: &[Package]) -> Result<Vec<Target>> {
+    let module = build.folder();
+    let built: BTreeMap<_, _> = packages.iter().map(|it| (&*it.dir, it.benchmarks())).collect();
+    let is_left_out = |file: &PathBuf| {
+        let file = module.join(file);
+        let found = sources::benchmarks(&file);
+        match file.parent().and_then(|folder| built.get(folder)) {
+            Some(built) => !found.is_subset(built),
+            None => build.suite.targets.is_empty() && !found.is_empty(),
+        }
+    };
+    let obstacle = Diagnostic::new("its build constraint does not hold").help(
+        "put its tag in `build_env`, as `GOFLAGS = \"-tags=NAME\"`, or skip it with an `[[override]]`",
+    );
+    let target = |file: PathBuf| Target {
+        obstacle: Some(obstacle.clone()),
+        ..build.target(&file.to_string_lossy(), &["go", "test", "-bench=."])
+    };
+    let targets = sources::test_files(&module)?.into_iter().filter(is_left_out).map(target);
+    Ok(targets.filter(|it| (build.is_wanted)(&it.name)).collect())
 }
 
 struct Toolchain<'a> {
@@ -76,6 +101,13 @@ struct Package {
     import_path: String,
     test_go_files: Vec<PathBuf>,
     x_test_go_files: Vec<PathBuf>,
+}
+
+impl Package {
+    fn benchmarks(&self) -> BTreeSet<String> {
+        let files = self.test_go_files.iter().chain(&self.x_test_go_files);
+        files.flat_map(|file| sources::benchmarks(&self.dir.join(file))).collect()
+    }
 }
 
 impl<'a> Toolchain<'a> {
@@ -111,7 +143,6 @@ impl<'a> Toolchain<'a> {
         go.var("GOROOT", &self.root).var("GOTOOLCHAIN", "local")
     }
 
-    /// Those that have benchmarks.
     fn packages(&self) -> Result<Vec<Package>> {
         let given = &self.build.suite.targets;
         let patterns = given.iter().map(String::as_str).chain(given.is_empty().then_some("./..."));
@@ -122,16 +153,7 @@ impl<'a> Toolchain<'a> {
                 .or_help("check that `go list ./...` works there")
         })?;
         let all = serde_json::Deserializer::from_slice(&json).into_iter();
-        let mut packages: Vec<Package> =
-            all.collect::<std::result::Result<_, _>>().context("cannot read `go list`")?;
-        packages.retain(|Package { dir, test_go_files, x_test_go_files, .. }| {
-            let mut texts = test_go_files
-                .iter()
-                .chain(x_test_go_files)
-                .map(|it| std::fs::read_to_string(dir.join(it)));
-            texts.any(|text| text.is_ok_and(|text| text.contains(DEFINITION)))
-        });
-        Ok(packages)
+        all.collect::<std::result::Result<_, _>>().context("cannot read `go list`")
     }
 
     fn describe(&self, package: &Package) -> Target {

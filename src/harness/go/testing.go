@@ -232,30 +232,38 @@ func (b *B) perfgateTraits() int {
 // Finds a batch that is long enough to time. Also gives its time with each iteration's set-up.
 func (b *B) perfgatePace(item perfgateItem) (int, time.Duration) {
 	once := b.perfgateBatch(item, 1)
-	// A busy machine stretches some batches, so only the shortest of a few is believed.
-	var inside, whole time.Duration
-	for iterations, tries := 1, 0; ; {
-		starts := perfgate.starts
-		call := b.perfgateBatch(item, iterations) - once
-		hasPauses := perfgate.starts-starts >= iterations && iterations > 4
-		// No loop runs twenty times in a nanosecond.
-		if call > 100*time.Millisecond && 20*int(b.duration) < iterations {
-			b.Error("its timer does not run during its loop; call b.StartTimer before that")
-			b.perfgateBatch(item, 1)
+	for iterations := 1; ; iterations *= 4 {
+		isShort := func(inside, whole time.Duration) bool {
+			return inside < 2*time.Millisecond && whole < 10*time.Millisecond && iterations < 1e8
 		}
-		if call < b.duration || !hasPauses {
-			call = b.duration
+		inside, whole := b.perfgateTry(item, iterations, once)
+		// A busy machine stretches some batches, so only the shortest of three is believed.
+		for tries := 1; tries < 3 && !isShort(inside, whole) && whole <= 200*time.Millisecond; tries++ {
+			if nextInside, nextWhole := b.perfgateTry(item, iterations, once); nextWhole < whole {
+				inside, whole = nextInside, nextWhole
+			}
 		}
-		if tries++; tries == 1 || call < whole {
-			inside, whole = b.duration, call
-		}
-		if inside < 2*time.Millisecond && whole < 10*time.Millisecond && iterations < 1e8 {
-			iterations, tries = 4*iterations, 0
-		} else if tries == 3 || whole > 200*time.Millisecond {
+		if !isShort(inside, whole) {
 			b.duration = inside
 			return iterations, whole
 		}
 	}
+}
+
+// One batch's time on the timer, and with each iteration's set-up. `once` is a call of one iteration.
+func (b *B) perfgateTry(item perfgateItem, iterations int, once time.Duration) (inside, whole time.Duration) {
+	starts := perfgate.starts
+	whole = b.perfgateBatch(item, iterations) - once
+	// No loop runs twenty times in a nanosecond.
+	if whole > 100*time.Millisecond && 20*int(b.duration) < iterations {
+		b.Error("its timer does not run during its loop; call b.StartTimer before that")
+		b.perfgateBatch(item, 1)
+	}
+	hasPauses := perfgate.starts-starts >= iterations && iterations > 4
+	if whole < b.duration || !hasPauses {
+		whole = b.duration
+	}
+	return b.duration, whole
 }
 
 // Returns the whole call's time, which includes the benchmark's own set-up.

@@ -253,6 +253,15 @@ function follow(steps, step = steps.next()) {
   );
 }
 
+/** @param {(string | undefined)[]} path */
+function nameOf(path) {
+  const text = path.filter(Boolean).join("/").replace(/\p{Cc}/gu, " ");
+  return Buffer.from([...text].slice(0, 250).join("")).toString();
+}
+
+/** For a benchmark that the harness leaves out. @param {string[]} path */
+const skip = (path) => order === "list" && report("skip", nameOf(path));
+
 /** @type {Map<string, number>} */
 const namesakes = new Map();
 
@@ -261,8 +270,7 @@ const namesakes = new Map();
  * @type {(path: (string | undefined)[], benchmark: Benchmark) => Promise<void> | void}
  */
 function offer(path, benchmark) {
-  const text = path.filter(Boolean).join("/").replace(/\p{Cc}/gu, " ");
-  const plain = Buffer.from([...text].slice(0, 250).join("")).toString();
+  const plain = nameOf(path);
   const earlier = namesakes.get(plain) ?? 0;
   namesakes.set(plain, earlier + 1);
   const name = earlier ? `${plain}#${earlier + 1}` : plain;
@@ -271,4 +279,4 @@ function offer(path, benchmark) {
   if (item && items.delete(name)) return follow(drive(benchmark, item));
 }
 
-module.exports = { isDriving: Boolean(folder), offer, exit };
+module.exports = { isDriving: Boolean(folder), offer, skip, exit };

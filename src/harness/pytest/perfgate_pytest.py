@@ -6,12 +6,13 @@ import ctypes
 import gc
 import inspect
 import os
+import re
 import sys
 import threading
 import traceback
 from contextlib import suppress
 from itertools import repeat
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Generator, Iterator
 
 import pytest
 
@@ -22,6 +23,7 @@ start, stop = driver.perfgate_region_start, driver.perfgate_region_stop
 start.restype = stop.restype = None
 driver.perfgate_calls.argtypes = [ctypes.c_uint64, ctypes.c_uint64]
 benchmark_ids: set[str] = set()
+offered_ids: set[str] = set()
 collected: dict[pytest.Item, int] = {}
 
 # A project's options often skip benchmarks, or have a plugin watch, spread, repeat or cut off its tests.
@@ -73,6 +75,7 @@ def drive(name: str, batch: Callable[[int], None], warm_up_calls: int = 0, measu
             sys.stderr.flush()
             return 1
 
+    offered_ids.add(name)
     stop_watchers()
     sys.stdout.flush()
     driver.perfgate_calls(warm_up_calls, measured_calls)
@@ -111,6 +114,17 @@ def pytest_cmdline_main(config: pytest.Config) -> Iterator[None]:
 def pytest_timeout_set_timer() -> bool:
     # Simulation would outlast it, and the driver has a timeout for each benchmark.
     return True
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, Any, None]:
+    # A module that skips itself, as with `importorskip`, has no tests to ask.
+    report = (yield).get_result()
+    if report.skipped:
+        path = collector.config.rootpath / report.fspath
+        texts = (file.read_bytes() for file in (path, *path.rglob("*.py")) if file.is_file())
+        if any(re.search(rb"def \w+\([^)]*\bbenchmark\b", text) for text in texts):
+            benchmark_ids.add(report.nodeid)
 
 
 def pytest_itemcollected(item: pytest.Item) -> None:
@@ -207,5 +221,7 @@ def pytest_runtest_logreport(report: pytest.TestReport) -> None:
 
 
 def pytest_sessionfinish(session: pytest.Session) -> None:
+    for name in sorted(benchmark_ids - offered_ids):
+        driver.perfgate_skips(name.encode(errors="replace"))
     if session.exitstatus in (pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED):
         session.exitstatus = pytest.ExitCode.OK

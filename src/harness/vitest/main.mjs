@@ -67,6 +67,9 @@ if (!own) throw new Error(`vitest finds no benchmarks in ${file}`);
 vitest.projects = [own.project];
 await vitest.start([own.path]);
 
+// Not sooner, since the driver takes its orders out of the environment.
+for (const each of vitest.state.getFiles()) require("./tasks.cjs").tellSkipped(each, vitest.config);
+
 // After a benchmark, a test sees made-up results and may well fail. One that fails sooner hides benchmarks.
 /** @type {(task: any) => boolean} */
 const hidesBenchmarks = (task) =>

@@ -7,8 +7,11 @@ use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::model::{HarnessFacts, SIMULATOR_VARIABLE, glob_matches};
 use crate::sys::version;
 
-const SCRIPTS: [(&str, &[u8]); 2] =
-    [("main.mjs", include_bytes!("main.mjs")), ("worker.mjs", include_bytes!("worker.mjs"))];
+const SCRIPTS: [(&str, &[u8]); 3] = [
+    ("main.mjs", include_bytes!("main.mjs")),
+    ("worker.mjs", include_bytes!("worker.mjs")),
+    ("tasks.cjs", include_bytes!("tasks.cjs")),
+];
 
 pub struct Vitest;
 

@@ -6,9 +6,7 @@ import { createRequire } from "node:module";
 // Not imported, since vitest would load a second copy.
 const require = createRequire(import.meta.url);
 const driver = require("./driver.cjs");
-
-/** @type {(task: any) => string[]} */
-const pathOf = (task) => (!task || task.filepath ? [] : [...pathOf(task.suite), task.name]);
+const { pathOf, tellSkipped } = require("./tasks.cjs");
 
 async function runner() {
   const { NodeBenchmarkRunner } = /** @type {any} */ (await import("vitest/runners"));
@@ -29,6 +27,7 @@ async function runner() {
   return class extends NodeBenchmarkRunner {
     /** @param {any} file */
     async runSuite(file) {
+      tellSkipped(file, this.config);
       await offerAll(file);
       driver.exit(0);
     }
