@@ -15,7 +15,7 @@ impl Activity {
     }
 
     pub fn advance(&mut self, done: usize, of: usize) {
-        self.parts = Some((done, of));
+        self.parts = (done > 0).then_some((done, of));
     }
 
     /// "counting: 412 of 1000, about 40s left", or "building: 1m 30s so far".
@@ -24,7 +24,7 @@ impl Activity {
         let words =
             |time: Duration| humantime::format_duration(Duration::from_secs(time.as_secs().max(1)));
         match self.parts {
-            Some((done @ 1.., of)) if done < of => {
+            Some((done, of)) if done < of => {
                 let left = elapsed.mul_f64((of - done) as f64 / done as f64);
                 format!("{verb}: {done} of {of}, about {} left", words(left))
             }
@@ -43,6 +43,8 @@ mod tests {
         let began = Instant::now();
         let (mut activity, now) =
             (Activity::new("Counting", began), began + Duration::from_secs(90));
+        assert_eq!(activity.describe(now), "counting: 1m 30s so far");
+        activity.advance(0, 1000);
         assert_eq!(activity.describe(now), "counting: 1m 30s so far");
         activity.advance(750, 1000);
         assert_eq!(activity.describe(now), "counting: 750 of 1000, about 30s left");

@@ -27,7 +27,7 @@ fn calls(profile: &Profile, names: &[&str]) -> u64 {
 }
 
 pub fn clock_use(profile: &Profile) -> ClockUse {
-    const READS: [&str; 8] = [
+    const READS: [&str; 10] = [
         "clock_gettime",
         "clock_gettime64",
         "gettimeofday",
@@ -35,7 +35,10 @@ pub fn clock_use(profile: &Profile) -> ClockUse {
         "time",
         "time_syscall",
         "clock",
-        "runtime.nanotime1.abi0",
+        // Not Go's `nanotime`, which its scheduler reads too.
+        "time.Now",
+        "time.Since",
+        "time.Until",
     ];
     ClockUse {
         reads: calls(profile, &READS),

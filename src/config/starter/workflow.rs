@@ -17,7 +17,8 @@ impl Starter {
     /// The commands that install the project's own dependencies into a `.venv`.
     pub fn virtualenv_commands(&self) -> Vec<&str> {
         let commands = self.set_up.iter().filter_map(|step| match step {
-            Step::Run(command) => Some(command.as_str()),
+            // A runner has pipx, and a developer has the tool itself.
+            Step::Run(command) => Some(command.trim_start_matches("pipx run ")),
             Step::Uses(..) => None,
         });
         commands.skip_while(|command| *command != MAKE_VIRTUALENV).collect()

@@ -134,6 +134,7 @@ pub fn note<'a>(profiles: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
 }
 
 fn last_line(path: &Path) -> std::io::Result<Vec<u8>> {
+    const MOST_BYTES: u64 = 128 << 20;
     let mut file = File::open(path)?;
     let (size, mut length) = (file.metadata()?.len(), 1 << 12);
     loop {
@@ -143,6 +144,8 @@ fn last_line(path: &Path) -> std::io::Result<Vec<u8>> {
         let start = memchr::memrchr(b'\n', end.trim_ascii_end()).map(|at| at + 1);
         if start.is_some() || length >= size {
             return Ok(end.split_off(start.unwrap_or(0)));
+        } else if length >= MOST_BYTES {
+            return Err(std::io::Error::other("its last line is over 128 MiB long"));
         }
         length *= 8;
     }
@@ -258,9 +261,11 @@ mod tests {
     }
 
     #[test]
-    fn a_note_of_any_length_is_found() {
+    fn a_long_note_is_found_and_an_endless_one_refused() {
         let (file, note) = (tempfile::NamedTempFile::new().unwrap(), "x".repeat(3 << 20));
         std::fs::write(&file, format!("totals: 1\n{note}\n")).unwrap();
         assert_eq!(last_line(file.path()).unwrap().trim_ascii_end(), note.as_bytes());
+        file.as_file().set_len(1 << 30).unwrap();
+        assert!(last_line(file.path()).is_err());
     }
 }

@@ -98,10 +98,11 @@ pub fn self_cost(benchmark: &BenchmarkResult) -> Option<Line> {
 
 fn top_function(benchmark: &BenchmarkResult, metric: Metric, result: &MetricResult) -> Line {
     let Some(top) = result.real_increase(metric) else {
-        return benchmark
-            .diagnosis
-            .as_deref()
-            .map_or_else(|| text("no function stands out."), prose);
+        let unknown = match result.functions.is_empty() && result.remainder.is_none() {
+            true => "it was not profiled by function.",
+            false => "no function stands out.",
+        };
+        return benchmark.diagnosis.as_deref().map_or_else(|| text(unknown), prose);
     };
     // Sampled runs are not the timed ones, so their table has a total of its own.
     let rows = result
