@@ -6,6 +6,7 @@ use super::setup::{Setup, project_in};
 use super::{Event, Progress};
 use crate::config::{self, Config};
 use crate::diagnostic::{Result, some_of};
+use crate::judge::is_source;
 use crate::model::{Caveat, CaveatKind, Plan, Revision, Side, Sides};
 use crate::plan::{self, Inputs, Listing, Narrowing, Options, Project, Rules, TRAILER, Versions};
 use crate::sys::files;
@@ -43,7 +44,12 @@ impl Checkouts {
                 .filter(|it| !workspace.checkouts.base.caveats.contains(it))
                 .cloned(),
         );
-        if revisions.base.commit == revisions.head.commit && !workspace.checkouts.head.dirty {
+        // An earlier step may well have left a log in the checkout.
+        let is_stray =
+            |path: &Path| workspace.checkouts.head.untracked.contains(path) && !is_source(path);
+        if revisions.base.commit == revisions.head.commit
+            && workspace.changed_paths().into_iter().all(is_stray)
+        {
             let caveat = Caveat::new(
                 CaveatKind::SameCommit,
                 "base and head are the same commit, so no change was tested",

@@ -14,7 +14,8 @@ use crate::harness::Order;
 use crate::instrument::native::{self, NativeRun};
 use crate::instrument::{Run, cachegrind};
 use crate::model::{
-    Conduct, Finding, Language, Log, Observation, Printed, Region, Request, Side, Use, WarmUp,
+    Conduct, Finding, Language, Log, Observation, Place, Printed, Region, Request, Side, Use,
+    WarmUp,
 };
 use crate::sys::process::Process;
 use crate::sys::trace::Trace;
@@ -213,6 +214,12 @@ fn conduct(
         .map(Path::to_owned)
         .collect();
 
+    let is_product = |(path, how): (&PathBuf, &Use)| {
+        let is_made = |inner: &Path| !workspace.checkouts[side].files.contains_key(inner);
+        *how > Use::LookedAt && path.strip_prefix(&live).is_ok_and(is_made) && path.is_file()
+    };
+    let uses_products = trace.paths.iter().any(is_product)
+        || foreign.iter().any(|file| matches!(file.place, Place::BuildOutput { .. }));
     let opened = read.iter().filter(|path| trace.paths.get(&live.join(path)) == Some(&Use::Opened));
     let built = launcher.products.builds.sides[side].iter().flat_map(|it| &it.footprint.programs);
 
@@ -251,6 +258,7 @@ fn conduct(
         languages: languages.into_iter().collect(),
         endings: trace.endings,
         programs,
+        uses_products,
         foreign,
         read,
         inputs: is_whole.then_some(inputs),

@@ -27,6 +27,7 @@ use std::collections::BTreeSet;
 pub use budgets::{RECORDINGS, no_sampling};
 pub use counts::telling_draw;
 pub use merge::merge;
+pub use provenance::is_source;
 pub use subject::Figure;
 pub use verdict::conclude;
 

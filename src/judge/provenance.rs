@@ -106,7 +106,13 @@ fn of_file(builds: &Builds, side: Side, file: &ForeignFile) -> Option<Diagnostic
                 (None, Some(other)) if side == Side::Head => {
                     file.is_code || !other.made_from.is_empty()
                 }
-                (None, Some(other)) => passed_over(builds, side, other).is_some(),
+                (None, Some(other)) => {
+                    // A linter or `git status` reads a source too, and builds nothing of it.
+                    let is_up_to_date = footprint(builds, side)
+                        .is_some_and(|it| it.read_outside.get(&file.path) == Some(&Use::LookedAt));
+                    passed_over(builds, side, other).is_some()
+                        || (is_up_to_date && other.made_from.iter().any(|it| is_source(it)))
+                }
                 (None, None) => false,
             }
         }
@@ -202,7 +208,7 @@ fn changed_inputs(evidence: &Evidence, known: &[Caveat]) -> Option<Caveat> {
     let (builds, runs) =
         (&evidence.builds, evidence.logs.iter().filter_map(|log| log.warm_up(Side::Base)));
     let is_input = |path: &&PathBuf| {
-        builds.changed.get(*path).is_some_and(|is_on| is_on.base) && !is_code(path)
+        builds.changed.get(*path).is_some_and(|is_on| is_on.base) && !is_source(path)
     };
     let mut inputs: BTreeSet<String> = runs
         .flat_map(|run| &run.conduct.opened)
@@ -279,6 +285,7 @@ pub fn build_caveats(evidence: &Evidence, known: &[Caveat]) -> Vec<Caveat> {
     [
         compilers(base, head),
         shared,
+        installed_by_head(evidence),
         unread(evidence, &others),
         changed_inputs(evidence, known),
         ignored,
@@ -287,6 +294,27 @@ pub fn build_caveats(evidence: &Evidence, known: &[Caveat]) -> Vec<Caveat> {
     .into_iter()
     .flatten()
     .collect()
+}
+
+/// Head is built first, and an installer leaves a dependency alone that will do for base too.
+fn installed_by_head(evidence: &Evidence) -> Option<Caveat> {
+    let builds = &evidence.builds;
+    let Sides { base, head } = Sides::from_fn(|side| footprint(builds, side)).both()?;
+    let used = evidence.logs.iter().flat_map(foreign_files).filter(|(side, _)| *side == Side::Base);
+    let mut paths =
+        used.map(|(_, file)| &file.path).filter(|it| !base.left_outside.contains_key(*it));
+    let (path, pins) = paths.find_map(|path| {
+        let sources = head.left_outside.get(path)?.made_from.iter();
+        let pins =
+            Vec::from_iter(sources.filter(|it| builds.pins.contains(it)).map(|it| it.display()));
+        (!pins.is_empty()).then_some((path, pins))
+    })?;
+    let message = format!(
+        "this change edits {}, but base's runs use `{}`, which head's build installed outside its checkout",
+        some_of(&pins),
+        path.display()
+    );
+    Some(Caveat::new(CaveatKind::SharedChange, message).about(pins).remedy(BUILD_INSIDE))
 }
 
 /// Changed code and pins that no build and no benchmark read, for whatever reason.
@@ -304,8 +332,9 @@ fn unread(evidence: &Evidence, changed: &[&PathBuf]) -> Option<Caveat> {
             if path.extension().is_some_and(|it| it == "rs") { Use::LookedAt } else { Use::Opened };
         built.own.get(path) >= Some(&least) || runs.iter().any(|run| run.read.contains(path))
     };
-    let matters =
-        |path: &PathBuf| builds.changed[path].head && (is_code(path) || builds.pins.contains(path));
+    let matters = |path: &PathBuf| {
+        builds.changed[path].head && (is_source(path) || builds.pins.contains(path))
+    };
     unread_change(
         changed
             .iter()
@@ -321,7 +350,7 @@ pub fn unread_change(paths: Vec<String>) -> Option<Caveat> {
     (!paths.is_empty()).then(|| Caveat::new(CaveatKind::UnreadChange, message).about(paths))
 }
 
-fn is_code(path: &Path) -> bool {
+pub fn is_source(path: &Path) -> bool {
     const ENDINGS: &str = "c h cc cpp cxx hh hpp hxx inc s asm rs go py pyx js mjs cjs jsx ts mts cts tsx rb pl pm php lua \
         java kt scala clj cs fs swift zig nim d ml hs ex exs erl jl r f f90 cu m mm dart v wat sh y l proto";
     path.extension().is_some_and(|own| {

@@ -64,8 +64,8 @@ fn clock_bound(subject: Subject<'_>, draws: &Draws<'_>, side: Side) -> Option<Ga
     traps::bounded_by_clock(&taken[..most], native, draws.spread(most)).map(Caveat::blinding)
 }
 
-/// Calls into a `function` that head no longer makes, while about as much work appears outside it.
-/// That is how inlining or a new name looks, and it would read as an improvement.
+/// Work that a `function` no longer does, while about as much appears outside it. That is how
+/// inlining, hoisting or a new name looks, and it would read as an improvement.
 fn left_region(subject: Subject<'_>, draws: &Draws<'_>) -> Option<Caveat> {
     let survey = |side| {
         subject.log.draw(Request { task: Task::Survey(draws.instrument.name), number: 0, side })
@@ -88,7 +88,7 @@ fn left_region(subject: Subject<'_>, draws: &Draws<'_>) -> Option<Caveat> {
         .filter(|(name, _)| calls(base, name) == 0)
         .map(|(_, (_, cost))| cost)
         .sum();
-    let lost = fewer.iter().map(|(_, cost)| cost).sum::<f64>() - added;
+    let uncalled = fewer.iter().map(|(_, cost)| cost).sum::<f64>() - added;
 
     let count = |side: Side| {
         Some((
@@ -99,9 +99,14 @@ fn left_region(subject: Subject<'_>, draws: &Draws<'_>) -> Option<Caveat> {
     let ((whole_before, inside_before), (whole, inside)) = (count(Side::Base)?, count(Side::Head)?);
     let appeared = (whole - inside) - (whole_before - inside_before);
     let limit = subject.benchmark().limits.get(draws.witness()).unwrap_or(0.02);
-    (lost > 0.0 && appeared > (lost / 2.0).max(limit * inside_before)).then(|| {
-        let names = some_of(fewer.iter().map(|(name, _)| name));
-        Caveat::new(CaveatKind::LeftRegion, format!("the work of {names} has moved out of what `function` matches, as when a function is inlined or renamed"))
-            .remedy("mark it `noinline`, or use a glob that matches where the work is now")
+    let (least, fall) = (limit * inside_before, inside_before - inside);
+    let has_moved = |lost: f64| appeared > (lost / 2.0).max(least);
+    let names = match uncalled > 0.0 && has_moved(uncalled) {
+        true => Some(some_of(fewer.iter().map(|(name, _)| name))),
+        false => (fall > least && has_moved(fall)).then(|| some_of(base.entries.keys())),
+    };
+    names.map(|names| {
+        Caveat::new(CaveatKind::LeftRegion, format!("the work of {names} has moved out of what `function` matches, as when it is hoisted, or a function is inlined or renamed"))
+            .remedy("mark an inlined function `noinline`, or use a glob that matches where the work is now")
     })
 }

@@ -38,6 +38,8 @@ def test_unawaited(benchmark):
     benchmark(lambda: fetch())
 @pytest.mark.skip
 def test_marked(benchmark): pass
+@pytest.mark.benchmark
+def test_without_fixture(): work()
 def test_declines(benchmark): pytest.skip()
 ";
     let optional = "import pytest\npytest.importorskip('absent')\ndef test_it(benchmark): pass";
@@ -63,7 +65,7 @@ def test_declines(benchmark): pytest.skip()
     for name in ["test_jobs.py/test_marked", "test_jobs.py/test_declines", "test_optional.py"] {
         outcome.says(&[&format!("`pytest/{name}`")]);
     }
-    outcome.omits("test_other");
+    outcome.says(&["test_without_fixture"]).omits("test_other");
 }
 
 #[test]

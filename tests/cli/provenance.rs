@@ -25,6 +25,8 @@ fn what_one_build_leaves_outside_never_stands_in_for_the_other() {
         ("cc -O2 main.c -o $OUT/installed && touch -d 2001-01-01 $OUT/installed", "installed"),
         ("test -f $OUT/main.o || cc -O2 -c main.c -o $OUT/main.o; cc $OUT/main.o -o app", "./app"),
         ("touch -d 2001-01-01 main.c; make && cc $OUT/main.o -o app", "./app"),
+        ("touch -d 2001-01-01 main.c; git status; make && cc $OUT/main.o -o app", "./app"),
+        ("wc main.c; test -f $OUT/installed || cc -O2 main.c -o $OUT/installed", "installed"),
     ] {
         let repo = project(build, command);
         repo.slow_down();
@@ -32,6 +34,32 @@ fn what_one_build_leaves_outside_never_stands_in_for_the_other() {
         assert_eq!(outcome.code, 2, "{build}: {}", outcome.stdout);
         outcome.says(&["shared/"]);
     }
+}
+
+#[test]
+fn a_dependency_that_head_installed_for_both_sides_is_named() {
+    let repo =
+        project("grep -qsf requirements.txt $OUT/dep || cp requirements.txt $OUT/dep", "true");
+    repo.edit(
+        "perfgate.toml",
+        "'true'",
+        &format!("['cat', '{}']", repo.outside("shared/dep").display()),
+    );
+    repo.write("requirements.txt", "dep>=1\n");
+    repo.sh("git add -A; git commit -qm dependency; git branch -f main");
+    repo.write("requirements.txt", "dep>=1,<2\n");
+    repo.check(&UNTIMED)
+        .warns("shared-change")
+        .says(&["Not covered: the change to `requirements.txt`"]);
+}
+
+#[test]
+fn a_stray_file_does_not_hide_that_the_commits_are_the_same() {
+    let repo = Repo::c("", "");
+    repo.write("ci.log", "words");
+    repo.check(&UNTIMED).warns("same-commit");
+    repo.write("new.c", "int new;");
+    repo.check(&UNTIMED).omits("same commit");
 }
 
 #[test]
@@ -131,6 +159,18 @@ fn work_that_leaves_its_function_is_no_improvement() {
 }
 
 #[test]
+fn work_that_is_hoisted_out_of_its_function_is_no_improvement_either() {
+    let source = "#define SPIN(n) for (volatile int i = 0; i < (n); i++)
+        __attribute__((noinline)) void parse(void) { SPIN(100000); }
+        int main(void) { SPIN(1); parse(); }";
+    let repo = Repo::program(source, "", "function = 'parse'");
+    repo.edit("main.c", "SPIN(100000)", "SPIN(1000)");
+    repo.check(&[]).exits(0).has("work", "improved");
+    repo.edit("main.c", "SPIN(1);", "SPIN(800000);");
+    repo.check(&[]).exits(2).says(&["work of `parse` has moved out of what `function` matches"]);
+}
+
+#[test]
 fn a_prebuilt_folder_serves_only_its_own_recipe() {
     let repo = Repo::c("", "");
     repo.slow_down();
@@ -168,7 +208,7 @@ fn an_earlier_install_that_runs_in_place_of_the_build_is_named() {
     repo.slow_down();
     repo.check(&UNTIMED)
         .warns("installed-copy")
-        .says(&["Not covered: `app`, since an installed copy ran"]);
+        .says(&["which no benchmark ran; `app`, since an installed copy ran"]);
 }
 
 #[test]

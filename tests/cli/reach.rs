@@ -37,6 +37,21 @@ fn an_edit_that_no_benchmark_ran_is_named_and_inlined_code_is_not() {
 }
 
 #[test]
+fn a_command_that_never_gets_to_the_program_covers_nothing() {
+    let repo = edited("", "");
+    repo.edit("perfgate.toml", "[\"./app\"]", "'./app < data | wc -c'");
+    repo.sh("git commit -qm piped perfgate.toml; git branch -f main");
+    assert_eq!(unreached(repo.check(&[]).exits(0).says(&["which no benchmark ran"])), ["save"]);
+    repo.edit("perfgate.toml", "build =", "must_cover = ['main.c']\nbuild =");
+    repo.check(&[]).exits(2).says(&["`must_cover`", "`save`"]);
+
+    // It may be an emulator, which leaves no sign of what ran.
+    repo.edit("perfgate.toml", "./app < data", "cat app");
+    let emulated = repo.check(&["--threshold", "time=off"]);
+    assert!(unreached(emulated.exits(2).says(&["nothing tells what ran"])).is_empty());
+}
+
+#[test]
 #[ignore = "slow"]
 fn must_cover_makes_that_an_error_until_it_is_accepted_or_run() {
     let repo = edited("must_cover = ['*.c']", "");

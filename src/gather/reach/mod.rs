@@ -47,7 +47,11 @@ pub fn add_to(
             file: (*file).into(),
             line: first_edit(&change.hunks[*file], &definition.lines)?,
             function: Some(definition.name.clone()),
-            ran: if is_unread(file) { Some(false) } else { seen.as_ref()?.ran(candidate, &read) },
+            ran: match &seen {
+                _ if is_unread(file) => Some(false),
+                Some(seen) => seen.ran(candidate, &read),
+                None => is_out_of_reach(runner, evidence, file).then_some(false),
+            },
             must_run: is_required(file),
         })
     };
@@ -73,18 +77,30 @@ pub fn add_to(
     }
     edits.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
 
-    let lacks_debug_information = seen.is_some_and(|seen| seen.lacks_debug_information);
+    let lacks_debug_information = seen.map(|seen| seen.lacks_debug_information);
     let untold = edits.iter().filter(|it| it.must_run && it.ran.is_none()).find_map(|it| {
-        let help = match it.function {
-            Some(_) if !lacks_debug_information => return None,
-            Some(_) => "build every benchmark's program with debug information, as `-g` does",
-            None => "give its bundle a source map and let every benchmark end by itself, or take it out of `must_cover`",
+        let help = match (&it.function, lacks_debug_information) {
+            (Some(_), Some(false)) => return None,
+            (Some(_), Some(true)) => "build every benchmark's program with debug information, as `-g` does",
+            (Some(_), None) => "have a benchmark run the native program that `build` makes of it, or take it out of `must_cover`",
+            (None, _) => "give its bundle a source map and let every benchmark end by itself, or take it out of `must_cover`",
         };
         let message = format!("`must_cover` holds `{}`, but nothing tells what ran of it", it.file);
         Some(Diagnostic::new(message).help(help))
     });
     report.errors.extend(untold);
     report.edits = edits;
+}
+
+/// No benchmark read the file, nor anything that a build could have made of it.
+fn is_out_of_reach(runner: &HostRunner<'_>, evidence: &Evidence, file: &str) -> bool {
+    let logs = runner.plan.benchmarks.iter().zip(&evidence.logs);
+    logs.filter(|(it, _)| it.role.is_run()).all(|(_, log)| {
+        let conduct = log.warm_up(Side::Head).map(|it| &it.conduct);
+        conduct.is_some_and(|it| {
+            it.is_traced && !it.uses_products && !it.read.contains(Path::new(file))
+        })
+    })
 }
 
 /// Each with its first edited line. Of nested ones, the outermost that did not run, or the innermost.

@@ -23,6 +23,7 @@ start, stop = driver.perfgate_region_start, driver.perfgate_region_stop
 start.restype = stop.restype = None
 driver.perfgate_calls.argtypes = [ctypes.c_uint64, ctypes.c_uint64]
 benchmark_ids: set[str] = set()
+marked_ids: set[str] = set()
 offered_ids: set[str] = set()
 collected: dict[pytest.Item, int] = {}
 
@@ -133,6 +134,8 @@ def pytest_itemcollected(item: pytest.Item) -> None:
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    # Only the fixture says what to measure. A test with just the marker is named as left out.
+    marked_ids.update(item.nodeid for item in items if item.get_closest_marker("benchmark"))
     items[:] = [
         item
         for item in items
@@ -221,7 +224,7 @@ def pytest_runtest_logreport(report: pytest.TestReport) -> None:
 
 
 def pytest_sessionfinish(session: pytest.Session) -> None:
-    for name in sorted(benchmark_ids - offered_ids):
+    for name in sorted((benchmark_ids | marked_ids) - offered_ids):
         driver.perfgate_skips(name.encode(errors="replace"))
     if session.exitstatus in (pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED):
         session.exitstatus = pytest.ExitCode.OK

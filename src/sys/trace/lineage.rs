@@ -24,6 +24,10 @@ impl Lineage {
         Self { followed, ..Self::default() }
     }
 
+    pub fn follows(&self, path: &Path) -> bool {
+        self.followed.contains(path)
+    }
+
     pub fn new_flow(&mut self) -> usize {
         self.flows.push(Flow::default());
         self.flows.len() - 1

@@ -180,7 +180,9 @@ impl Observer {
 
     fn open(&mut self, id: i32, path: PathBuf, flags: i32) -> Result<(), BlindSpot> {
         let (flow, access) = (self.flow_of(id), flags & libc::O_ACCMODE);
-        let reads = access != libc::O_WRONLY && flags & (libc::O_TRUNC | libc::O_PATH) == 0;
+        let reads = access != libc::O_WRONLY
+            && flags & (libc::O_TRUNC | libc::O_PATH) == 0
+            && !(self.lineage.follows(&path) && only_compares(id));
         let real = self.note(path, if reads { Use::Opened } else { Use::LookedAt })?;
         if reads {
             self.lineage.read(flow, &real);
@@ -260,6 +262,14 @@ fn name_of(id: i32) -> String {
 fn is_shell(id: i32) -> bool {
     let shells = ["sh", "dash", "bash", "zsh", "ksh", "busybox"];
     link(id, "exe").is_some_and(|program| shells.iter().any(|shell| program.ends_with(shell)))
+}
+
+/// For a version's name, git reads every source of a fresh checkout. That builds none of them.
+fn only_compares(id: i32) -> bool {
+    const COMMANDS: [&str; 6] =
+        ["describe", "status", "diff", "diff-files", "diff-index", "update-index"];
+    let words = std::fs::read_to_string(format!("/proc/{id}/cmdline")).unwrap_or_default();
+    name_of(id) == "git" && words.split('\0').any(|word| COMMANDS.contains(&word))
 }
 
 /// Under a tracer, such a program runs without them.
