@@ -20,6 +20,8 @@ pub enum ErrorKind {
     EmptyProfile,
     /// One side may have run what the other built.
     SharedCode,
+    /// The sides of a benchmark with `same_output` print different things.
+    DifferentOutput,
     /// A build from the cache may lack something that its key does not show.
     StaleBuild,
     /// A build needs what a traced process cannot have.

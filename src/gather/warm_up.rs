@@ -13,6 +13,7 @@ use crate::diagnostic::{ErrorKind, Result};
 use crate::harness::Order;
 use crate::instrument::native::{self, NativeRun};
 use crate::instrument::{Run, cachegrind};
+use crate::judge::is_source;
 use crate::model::{
     Conduct, Finding, Language, Log, Observation, Place, Printed, Region, Request, Side, Use,
     WarmUp,
@@ -20,7 +21,7 @@ use crate::model::{
 use crate::sys::process::Process;
 use crate::sys::trace::Trace;
 use crate::sys::{elf, files};
-use crate::workspace::is_code;
+use crate::workspace::{Workspace, is_code};
 
 /// Enough to quote the first difference in most outputs. The digest covers all of it.
 const COMPARED_BYTES: usize = 256 << 10;
@@ -214,17 +215,17 @@ fn conduct(
         .map(Path::to_owned)
         .collect();
 
-    let is_product = |(path, how): (&PathBuf, &Use)| {
-        let is_made = |inner: &Path| !workspace.checkouts[side].files.contains_key(inner);
-        *how > Use::LookedAt && path.strip_prefix(&live).is_ok_and(is_made) && path.is_file()
-    };
-    let uses_products = trace.paths.iter().any(is_product)
-        || foreign.iter().any(|file| matches!(file.place, Place::BuildOutput { .. }));
     let opened = read.iter().filter(|path| trace.paths.get(&live.join(path)) == Some(&Use::Opened));
     let built = launcher.products.builds.sides[side].iter().flat_map(|it| &it.footprint.programs);
 
     // `setup` is not traced, and may hand the benchmark anything.
     let is_whole = is_traced && trace.blind_spot.is_none() && member.benchmark.setup.is_none();
+    let may_use_products = !is_whole
+        || foreign.iter().any(|file| matches!(file.place, Place::BuildOutput { .. }))
+        || trace
+            .paths
+            .iter()
+            .any(|(path, how)| *how > Use::LookedAt && is_product(workspace, side, path));
     let fingerprints = runner.fingerprints[side].at(workspace.slot.folder_of(side));
     let described = trace
         .paths
@@ -258,11 +259,21 @@ fn conduct(
         languages: languages.into_iter().collect(),
         endings: trace.endings,
         programs,
-        uses_products,
+        may_use_products,
         foreign,
         read,
         inputs: is_whole.then_some(inputs),
     }
+}
+
+/// One of the side's files that git does not know, or that differs between the sides and is no source.
+fn is_product(workspace: &Workspace, side: Side, path: &Path) -> bool {
+    let checksum = |side, inner| files::checksum(&workspace.root_of(side).join(inner)).ok();
+    let is_made = |inner| {
+        !workspace.checkouts[side].files.contains_key(inner)
+            || (!is_source(inner) && checksum(Side::Base, inner) != checksum(Side::Head, inner))
+    };
+    path.is_file() && path.strip_prefix(workspace.live_root()).is_ok_and(is_made)
 }
 
 /// For each `unread` module, a copy that Python found somewhere else than in the side.

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::allowance::{self, Accepted};
 use super::conclude;
 use super::drift_finding::{Finding, NEGLIGIBLE};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result, some_of};
 use crate::model::{
     BenchmarkResult, Caveat, CaveatKind, DriftResult, DriftStatus, End, Excuse, Gauge, Lack,
     Limits, Metric, MetricResult, Obligation, ObligationResult, Plan, Planned, Report, Revision,
@@ -155,6 +155,8 @@ impl<'a> DriftPlan<'a> {
         }
         findings.sort_by_key(|finding| finding.result.status);
         report.caveats.extend(caveats(&findings, evidence));
+        let total = evidence.total.as_ref().filter(|_| !findings.is_empty());
+        report.caveats.extend(total.and_then(|total| unseen(total, &report.caveats)));
         for finding in &mut findings {
             let problem = finding.problem.take().filter(|problem| !report.errors.contains(problem));
             report.errors.extend(problem);
@@ -210,6 +212,8 @@ fn against_limit<'a>(
         .harness()
         .is_some_and(|(target, _)| end_of(target, None).is_some());
     let no_anchor = Some(Excuse::NoAnchor.into());
+    let error = benchmark.and_then(|each| each.error.as_ref());
+    let does_other_work = error.is_some_and(|it| it.kind == ErrorKind::DifferentOutput);
     let (status, end) = match end_of(&planned.benchmark.name, Some(metric.key))
         .unwrap_or(Lack::NotMeasured.into())
     {
@@ -226,6 +230,7 @@ fn against_limit<'a>(
         | End::Unmet { reason: Lack::BaseFailed | Lack::MeansLost | Lack::NotMeasurable } => {
             (DriftStatus::Inconclusive, no_anchor)
         }
+        End::Unmet { .. } if does_other_work => (DriftStatus::Inconclusive, no_anchor),
         end @ End::Unmet { .. } => (DriftStatus::Inconclusive, Some(end)),
     };
     let change = benchmark.and_then(|each| each.change_in(metric));
@@ -338,6 +343,25 @@ fn caveats(findings: &[Finding<'_>], evidence: &DriftEvidence) -> Vec<Caveat> {
         )
     });
     local.chain(of_total).collect()
+}
+
+/// What changed between the anchor and base in a way that their comparison cannot show.
+fn unseen(total: &Report, told: &[Caveat]) -> Option<Caveat> {
+    use CaveatKind::{BenchmarkChanged, SharedChange};
+    let gaps =
+        total.caveats.iter().filter(|it| [BenchmarkChanged, SharedChange].contains(&it.kind));
+    let is_told = |name: &&String| told.iter().any(|it| it.subjects.contains(name));
+    let names: BTreeSet<&String> =
+        gaps.flat_map(|it| &it.subjects).filter(|it| !is_told(it)).collect();
+    let message = format!(
+        "{} changed since the anchor, so drift may not show the whole rise",
+        some_of(&names)
+    );
+    (!names.is_empty()).then(|| {
+        Caveat::new(CaveatKind::DriftUnseen, message).about(names).remedy(
+            "list inputs in `bench_files`, and make generated files in `build`; or move the anchor",
+        )
+    })
 }
 
 /// The worst of a benchmark's findings comes first, and is the one that it shows.

@@ -207,7 +207,7 @@ fn difference(name: &str, Sides { base, head }: Sides<&Printed>) -> Option<Diagn
         "`{name}` prints different output on head than on base, so the two may not do the same work"
     );
     Some(
-        Diagnostic::new(message).evidence(evidence).help(
+        Diagnostic::new(message).kind(ErrorKind::DifferentOutput).evidence(evidence).help(
             "if the difference is intended, or the output holds times, turn `same_output` off",
         ),
     )

@@ -2,11 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{conclude, provenance};
+use super::{conclude, edits, provenance};
 use crate::diagnostic::{Diagnostic, quoted};
-use crate::model::{
-    Caveat, CaveatKind, EditedCode, Excuse, Lack, Report, Shard, untracked_difference,
-};
+use crate::model::{Caveat, CaveatKind, Excuse, Lack, Report, Shard, untracked_difference};
 
 /// Whatever is wrong with the set becomes an error in the result, beside all that was measured.
 pub fn merge(mut reports: Vec<Report>) -> Report {
@@ -63,10 +61,7 @@ pub fn merge(mut reports: Vec<Report>) -> Report {
     merged.errors.splice(0..0, problems);
     merged.caveats.retain(|caveat| caveat.kind != CaveatKind::UnreadChange);
     merged.caveats.extend(unread);
-    // An edit ran if it did in any shard, and did not only if none is in doubt.
-    let place = |it: &EditedCode| (it.file.clone(), it.line, it.function.clone());
-    merged.edits.sort_by_key(|it| (place(it), it.ran != Some(true), it.ran.is_some()));
-    merged.edits.dedup_by_key(|it| place(it));
+    merged.edits = edits::merge(merged.edits);
     // No other shard is left to answer for anything.
     let (mut others, own): (Vec<_>, Vec<_>) = merged
         .obligations

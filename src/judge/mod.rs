@@ -9,6 +9,7 @@ mod counts;
 mod draws;
 pub mod drift;
 mod drift_finding;
+mod edits;
 mod ends;
 mod footing;
 mod intent;

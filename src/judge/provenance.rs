@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::diagnostic::{Diagnostic, ErrorKind, quoted, some_of};
 use crate::model::{
     Builds, Built, Caveat, CaveatKind, Conduct, Ending, Evidence, Footprint, ForeignFile, Log,
-    Place, Product, Side, Sides, Use, WarmUp,
+    Place, Product, Side, Sides, Use, WarmUp, is_compiled,
 };
 
 const BUILD_INSIDE: &str = "build into the project's folder, and run the program from there; for Python, have `build` make a `.venv` of its own";
@@ -111,7 +111,9 @@ fn of_file(builds: &Builds, side: Side, file: &ForeignFile) -> Option<Diagnostic
                     let is_up_to_date = footprint(builds, side)
                         .is_some_and(|it| it.read_outside.get(&file.path) == Some(&Use::LookedAt));
                     passed_over(builds, side, other).is_some()
-                        || (is_up_to_date && other.made_from.iter().any(|it| is_source(it)))
+                        || (is_up_to_date
+                            && file.is_code
+                            && other.made_from.iter().any(is_compiled))
                 }
                 (None, None) => false,
             }

@@ -40,19 +40,19 @@ pub fn of(subject: Subject<'_>, draws: &Draws<'_>) -> (Sight, Vec<Caveat>) {
         }
     };
     let could_judge_base = subject.is_paired && !gaps.base.iter().any(|gap| gap.is_blinding);
-    let lost = gaps
-        .head
-        .iter()
-        .find(is_heads_own)
-        .map(|gap| gap.caveat.clone())
-        .or_else(|| left_region(subject, draws));
+    let moved = left_region(subject, draws);
+    let (left, may_have_left) = match moved.map(|gap| (gap.is_blinding, gap.caveat)) {
+        Some((true, caveat)) => (Some(caveat), None),
+        other => (None, other.map(|(_, caveat)| caveat)),
+    };
+    let lost = gaps.head.iter().find(is_heads_own).map(|gap| gap.caveat.clone()).or(left);
     let all = || gaps.head.iter().chain(&gaps.base);
     let sight = match (lost.filter(|_| could_judge_base), all().find(|gap| gap.is_blinding)) {
         (Some(caveat), _) => Sight::Lost(caveat),
         (None, Some(gap)) => Sight::Blind(gap.caveat.clone()),
         (None, None) => Sight::Clear,
     };
-    (sight, all().map(|gap| gap.caveat.clone()).collect())
+    (sight, all().map(|gap| gap.caveat.clone()).chain(may_have_left).collect())
 }
 
 /// Two draws of a loop with a deadline can agree by chance, so later ones are looked at too.
@@ -64,9 +64,9 @@ fn clock_bound(subject: Subject<'_>, draws: &Draws<'_>, side: Side) -> Option<Ga
     traps::bounded_by_clock(&taken[..most], native, draws.spread(most)).map(Caveat::blinding)
 }
 
-/// Work that a `function` no longer does, while about as much appears outside it. That is how
-/// inlining, hoisting or a new name looks, and it would read as an improvement.
-fn left_region(subject: Subject<'_>, draws: &Draws<'_>) -> Option<Caveat> {
+/// Work that a `function` no longer does, while as much appears outside it. That is how inlining,
+/// hoisting or a new name looks, and it would read as an improvement.
+fn left_region(subject: Subject<'_>, draws: &Draws<'_>) -> Option<Gap> {
     let survey = |side| {
         subject.log.draw(Request { task: Task::Survey(draws.instrument.name), number: 0, side })
     };
@@ -101,12 +101,18 @@ fn left_region(subject: Subject<'_>, draws: &Draws<'_>) -> Option<Caveat> {
     let limit = subject.benchmark().limits.get(draws.witness()).unwrap_or(0.02);
     let (least, fall) = (limit * inside_before, inside_before - inside);
     let has_moved = |lost: f64| appeared > (lost / 2.0).max(least);
-    let names = match uncalled > 0.0 && has_moved(uncalled) {
-        true => Some(some_of(fewer.iter().map(|(name, _)| name))),
-        false => (fall > least && has_moved(fall)).then(|| some_of(base.entries.keys())),
-    };
-    names.map(|names| {
-        Caveat::new(CaveatKind::LeftRegion, format!("the work of {names} has moved out of what `function` matches, as when it is hoisted, or a function is inlined or renamed"))
-            .remedy("mark an inlined function `noinline`, or use a glob that matches where the work is now")
+    if uncalled > 0.0 && has_moved(uncalled) {
+        let names = some_of(fewer.iter().map(|(name, _)| name));
+        let message = format!(
+            "the work of {names} has moved out of what `function` matches, as when a function is inlined or renamed"
+        );
+        let remedy = "mark it `noinline`, or use a glob that matches where the work is now";
+        return Some(Caveat::new(CaveatKind::LeftRegion, message).remedy(remedy).blinding());
+    }
+    // With the same calls, it may as well be a real gain beside unrelated new work.
+    (fall > least && has_moved(fall)).then(|| {
+        let message = format!("{} does less and the rest of the program does more, so work may only have moved out of what `function` matches", some_of(base.entries.keys()));
+        let remedy = "if it has, use a glob that matches where the work is now";
+        Gap { caveat: Caveat::new(CaveatKind::LeftRegion, message).remedy(remedy), is_blinding: false }
     })
 }

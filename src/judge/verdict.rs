@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::edits;
 use crate::model::{BenchmarkResult, EditedCode, Excuse, Report, Status, Verdict};
 
 /// Puts the worst benchmark first and sets the verdict.
@@ -16,7 +17,14 @@ pub fn conclude(mut report: Report) -> Report {
     report.benchmarks.sort_by(|a, b| {
         rank(a).cmp(&rank(b)).then(size(b).total_cmp(&size(a))).then(a.name.cmp(&b.name))
     });
+    let untold =
+        edits::untold(&report.edits).filter(|it| !is_part(&report) && !report.errors.contains(it));
+    report.errors.extend(untold);
     Report { verdict: verdict(&report), ..report }
+}
+
+fn is_part(report: &Report) -> bool {
+    report.shard.is_some_and(|shard| shard.count > 1)
 }
 
 /// A report that was stored without a plan has only its statuses to go by.
@@ -34,12 +42,11 @@ fn verdict(report: &Report) -> Verdict {
     let has_leave =
         limits.any(|each| matches!(each.end.excuse(), Some(Excuse::BrokenBase | Excuse::Accepted)));
     // One shard of several may well be empty; the merged report may not.
-    let is_part = report.shard.is_some_and(|shard| shard.count > 1);
-    let may_be_empty = report.policy.allow_empty || has_leave || is_part;
+    let may_be_empty = report.policy.allow_empty || has_leave || is_part(report);
     let is_unjudged = !report.errors.is_empty()
         || ends().any(|end| end.is_unmet())
         || is_unaccounted
-        || (!is_part && report.edits.iter().any(EditedCode::breaks_its_rule))
+        || (!is_part(report) && report.edits.iter().any(EditedCode::breaks_its_rule))
         || report.benchmarks.iter().any(BenchmarkResult::is_an_error)
         || (report.policy.strict && report.count(Status::Inconclusive) > 0)
         || (report.compared_nothing() && !may_be_empty);

@@ -61,6 +61,8 @@ pub enum CaveatKind {
     LocalAcceptances,
     NoExplanation,
     SingleRun,
+    DriftUnseen,
+    GoodNotAncestor,
     BisectCutShort,
     NothingToBisect,
     LowerLimit,

@@ -163,8 +163,8 @@ pub struct Conduct {
     pub programs: Vec<PathBuf>,
     /// One of those may make Callgrind's client requests.
     pub makes_requests: bool,
-    /// It read or ran a file of its side's that is no source, as a build's products are not.
-    pub uses_products: bool,
+    /// It read or ran something that a build made, or may have.
+    pub may_use_products: bool,
     pub foreign: Vec<ForeignFile>,
     /// The changed and the untracked sources that it read or looked at, from the repository's root.
     pub read: BTreeSet<PathBuf>,

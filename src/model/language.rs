@@ -1,4 +1,4 @@
-//! The interpreted languages.
+//! The languages, of which the interpreted ones are told apart.
 
 use std::path::Path;
 
@@ -34,4 +34,9 @@ impl Language {
             _ => None,
         }
     }
+}
+
+pub fn is_compiled(path: impl AsRef<Path>) -> bool {
+    const ENDINGS: &str = "c h cc cpp cxx hh hpp hxx rs go zig m mm";
+    path.as_ref().extension().is_some_and(|own| ENDINGS.split(' ').any(|it| own == it))
 }

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    BenchmarkResult, Bisection, Caveat, ObligationResult, PlanStamp, Policy, Revision, Shard,
-    Sides, Status,
+    BenchmarkResult, Bisection, Caveat, EditedCode, ObligationResult, PlanStamp, Policy, Revision,
+    Shard, Sides, Status,
 };
 use crate::diagnostic::Diagnostic;
 
@@ -83,26 +83,6 @@ pub struct Report {
     /// The functions that the change edits, and whether a benchmark ran them.
     #[serde(default)]
     pub edits: Vec<EditedCode>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct EditedCode {
-    pub file: String,
-    /// The first that is edited, on head.
-    pub line: u32,
-    /// Null for a whole file.
-    pub function: Option<String>,
-    /// Null where nothing can tell.
-    pub ran: Option<bool>,
-    /// The config's `must_cover` holds it.
-    pub must_run: bool,
-}
-
-impl EditedCode {
-    pub fn breaks_its_rule(&self) -> bool {
-        self.must_run && self.ran == Some(false)
-    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -14,7 +14,7 @@ use crate::gather::setup::Setup;
 use crate::gather::{self, HostRunner, Progress, explain, listing, prebuilt, reach};
 use crate::judge::layouts::{Executed, Layout};
 use crate::judge::{self, drift};
-use crate::model::{Caveat, Evidence, Plan, Report, Revision, Sides};
+use crate::model::{Caveat, CaveatKind, Evidence, Plan, Report, Revision, Sides};
 use crate::plan::{Listing, Options, Project, Terms};
 use crate::sys::descendants;
 
@@ -212,8 +212,12 @@ impl Comparison {
                 Report { errors: self.evidence.stopped.iter().cloned().collect(), ..header.clone() }
             }
         };
-        let caveats = match judged.plan {
-            Some(_) => judged.caveats.iter().chain(&header.caveats).cloned().collect(),
+        let caveats = match &judged.plan {
+            Some(plan) => {
+                let uses_new_file = plan.untracked.values().any(|it| it.is_used);
+                let holds = |it: &&Caveat| it.kind != CaveatKind::SameCommit || !uses_new_file;
+                judged.caveats.iter().chain(header.caveats.iter().filter(holds)).cloned().collect()
+            }
             None => header.caveats.clone(),
         };
         let Report { shard, errors, benchmarks, compilers, plan, obligations, .. } = judged;

@@ -123,6 +123,15 @@ fn a_project_in_a_folder_is_set_up_there_with_the_versions_that_it_states() {
 }
 
 #[test]
+fn a_virtualenv_name_is_no_python_version() {
+    for (pin, input) in [("3.12\n", "-file: \".python-version\""), ("mine\n", ": \"3.x\"")] {
+        let repo = Repo::with(&[("setup.py", ""), (".python-version", pin)]);
+        init(&repo);
+        assert_holds(&repo, WORKFLOW, &[&format!("python-version{input}")]);
+    }
+}
+
+#[test]
 fn a_python_project_gets_what_its_tests_need_and_no_more() {
     let project = "[project]\nname = 'a'\n[project.optional-dependencies]\ndocs = ['sphinx']\nqa = ['pytest']\ndev = ['ruff']";
     let poetry = "[tool.poetry.group.test.dependencies]\npytest = '*'";

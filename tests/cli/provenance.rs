@@ -60,6 +60,18 @@ fn a_stray_file_does_not_hide_that_the_commits_are_the_same() {
     repo.check(&UNTIMED).warns("same-commit");
     repo.write("new.c", "int new;");
     repo.check(&UNTIMED).omits("same commit");
+
+    let repo = project("true", "cat *.txt");
+    repo.sh("echo old > old.txt; git add -A; git commit -qm input; git branch -f main; echo new > new.txt");
+    repo.check(&UNTIMED).omits("same commit");
+}
+
+#[test]
+fn a_download_is_shared_even_if_its_script_is_edited() {
+    let repo = project("sh fetch.sh; cc -O2 main.c -o app", "tool");
+    repo.write("fetch.sh", "test -f $OUT/tool || cat /bin/true > $OUT/tool; chmod +x $OUT/tool\n");
+    repo.sh("git add -A; git commit -qm fetch; git branch -f main; echo '# a comment' >> fetch.sh");
+    repo.check(&UNTIMED).exits(0);
 }
 
 #[test]
@@ -159,7 +171,7 @@ fn work_that_leaves_its_function_is_no_improvement() {
 }
 
 #[test]
-fn work_that_is_hoisted_out_of_its_function_is_no_improvement_either() {
+fn work_that_may_be_hoisted_out_of_its_function_is_named() {
     let source = "#define SPIN(n) for (volatile int i = 0; i < (n); i++)
         __attribute__((noinline)) void parse(void) { SPIN(100000); }
         int main(void) { SPIN(1); parse(); }";
@@ -167,12 +179,12 @@ fn work_that_is_hoisted_out_of_its_function_is_no_improvement_either() {
     repo.edit("main.c", "SPIN(100000)", "SPIN(1000)");
     repo.check(&[]).exits(0).has("work", "improved");
     repo.edit("main.c", "SPIN(1);", "SPIN(800000);");
-    repo.check(&[]).exits(2).says(&["work of `parse` has moved out of what `function` matches"]);
+    repo.check(&[]).exits(0).warns("left-region").says(&["Not covered: work that may have left"]);
 }
 
 #[test]
 fn a_prebuilt_folder_serves_only_its_own_recipe() {
-    let repo = Repo::c("", "");
+    let mut repo = Repo::c("", "");
     repo.slow_down();
     let folder = repo.outside("built").display().to_string();
     let slow = "cc -O0 -g main.c -o app";
@@ -181,6 +193,9 @@ fn a_prebuilt_folder_serves_only_its_own_recipe() {
     repo.check(&["--prebuilt", &folder, "--build", "cc -O2 main.c -o app"])
         .exits(2)
         .says(&["--build"]);
+    repo.set("PERFGATE_CACHE_DIR", repo.outside("elsewhere"));
+    repo.check(&["--prebuilt", &folder, "--threshold", "time=off"])
+        .says(&["Not covered: paths and libraries that were compiled in"]);
 }
 
 #[test]

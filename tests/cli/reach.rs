@@ -52,6 +52,32 @@ fn a_command_that_never_gets_to_the_program_covers_nothing() {
 }
 
 #[test]
+fn a_copy_of_the_program_may_have_run_any_edit() {
+    let repo = edited("", "setup = 'cp app $HOME/copy'");
+    repo.edit("perfgate.toml", "[\"./app\"]", "'$HOME/copy 1'");
+    repo.sh("git commit -qm copied perfgate.toml; git branch -f main");
+    assert!(unreached(repo.check(&["--threshold", "time=off"]).exits(0)).is_empty());
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_shard_without_the_program_changes_nothing_of_what_ran() {
+    let repo = edited("must_cover = ['*.c']", "[[bench]]\nname = 'size'\ncommand = ['wc', 'app']");
+    let merged = || {
+        for shard in ["1/2", "2/2"] {
+            let report = format!("../{}.json", &shard[..1]);
+            repo.run(&["check", "--threshold", "time=off", "--shard", shard, "--json", &report])
+                .exits(0);
+        }
+        repo.run(&["report", "../1.json", "../2.json", "--json", "-"])
+    };
+    assert_eq!(unreached(merged().exits(2)), ["save"]);
+    repo.edit("main.c", "i < 1001;", "i < 1000;");
+    repo.edit("main.c", "x * 2", "x * 4");
+    assert_eq!(merged().exits(0).report["edits"][0]["ran"], true);
+}
+
+#[test]
 #[ignore = "slow"]
 fn must_cover_makes_that_an_error_until_it_is_accepted_or_run() {
     let repo = edited("must_cover = ['*.c']", "");

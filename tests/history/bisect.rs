@@ -105,3 +105,13 @@ fn a_question_without_an_answer_is_told_why() {
         .exits(2)
         .says(&["no benchmark matches", "`work`"]);
 }
+
+#[test]
+fn a_good_commit_on_another_branch_lends_its_name_to_no_other() {
+    let repo = project("");
+    repo.sh("git checkout -qb release; git commit -q --allow-empty -m mend; git checkout -q main");
+    touch(&repo, "a comment");
+    let outcome = bisect(&repo, &["--good", "release"]);
+    outcome.exits(0).warns("good-not-ancestor").says(&["Not covered: the commits of `release`"]);
+    assert_eq!(outcome.report["base"]["name"], Value::Null);
+}

@@ -236,3 +236,25 @@ fn an_anchor_that_does_not_build_is_an_error_that_can_be_accepted() {
     ]);
     last_commit(&repo, &["--accept", "*"]).exits(0).warns("no-anchor");
 }
+
+#[test]
+fn output_that_changed_since_the_anchor_blocks_no_later_change() {
+    let repo = project(ANCHOR);
+    repo.edit("perfgate.toml", "name = ", "same_output = true\nname = ");
+    repo.sh("git commit -qam same; git tag v1");
+    slow_down(&repo, 1, "another result");
+    touch(&repo, "a comment");
+    drift(last_commit(&repo, &[]).exits(0).says(&["different output"]), "inconclusive");
+}
+
+#[test]
+fn what_drift_cannot_see_is_named() {
+    let repo = project(&format!("prepare = 'cp seed made'\n{ANCHOR}"));
+    repo.sh("echo 1 > seed; git add seed; git commit -qm seed; git tag v1");
+    repo.sh("echo 2 > seed; git commit -qam grown");
+    touch(&repo, "a comment");
+    last_commit(&repo, &[])
+        .exits(0)
+        .warns("drift-unseen")
+        .says(&["`seed` changed since the anchor"]);
+}

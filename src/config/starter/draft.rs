@@ -54,7 +54,9 @@ impl Starter {
         const BUILDS: &str = "# Builds each side, in a checkout of its own.\n";
         const SIZE: &str = "a fixed, typical piece of work: 10 ms to 1 s is best.";
         let build = self.build.as_deref().map(|line| format!("build = {}\n", string_literal(line)));
-        let top = build.as_ref().map(|line| format!("{BUILDS}{line}\n")).unwrap_or_default();
+        let blank = matches!(self.work, Work::Unknown).then_some("# build = \"COMMAND\"\n");
+        let top =
+            build.as_deref().or(blank).map(|line| format!("{BUILDS}{line}\n")).unwrap_or_default();
         let benchmarks = match &self.work {
             Work::Suite(harness, lines) => suite(harness, &(build.unwrap_or_default() + lines)),
             Work::Suites(harness, all) => {

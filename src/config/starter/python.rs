@@ -28,7 +28,13 @@ pub fn find(tree: &Tree) -> Option<Starter> {
         .as_str()
         .or(manifest["tool"]["poetry"]["dependencies"]["python"].as_str())
         .and(tree.nearest(&["pyproject.toml"]));
-    let (input, version) = match tree.nearest(&[".python-version"]).or(stated) {
+    // With pyenv, the file may name someone's virtualenv instead.
+    let names_version = |file: &String| {
+        let text = tree.read(&tree.root.join(file).to_string_lossy());
+        text.trim_start().trim_start_matches("pypy").starts_with(|c: char| c.is_ascii_digit())
+    };
+    let pinned = tree.nearest(&[".python-version"]).filter(names_version);
+    let (input, version) = match pinned.or(stated) {
         Some(file) => ("python-version-file", file),
         None => ("python-version", "3.x".into()),
     };

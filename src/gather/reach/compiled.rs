@@ -12,7 +12,7 @@ use crate::compare::source::{self, words};
 use crate::gather::HostRunner;
 use crate::instrument::callgrind;
 use crate::instrument::formats::symbol;
-use crate::model::{Change, Evidence, Finding, Log, Side, Task};
+use crate::model::{Change, Evidence, Finding, Log, Side, Sighting, Task};
 use crate::sys::dwarf::DebugInfo;
 use crate::sys::elf;
 
@@ -32,7 +32,7 @@ pub struct Seen<'a> {
     /// Some benchmark's work is unknown.
     is_blind: bool,
     /// A program has none for the project's code.
-    pub lacks_debug_information: bool,
+    lacks_debug_information: bool,
     /// Some code that ran has none.
     is_partial: bool,
 }
@@ -153,14 +153,13 @@ impl<'a> Seen<'a> {
         }
     }
 
-    /// `None` where debug information cannot tell.
-    pub fn ran(
+    pub fn sighting(
         &self,
         Candidate { file, definition }: &Candidate<'_>,
         read: &dyn Fn(&str) -> Option<String>,
-    ) -> Option<bool> {
+    ) -> Sighting {
         if self.any_ran(file, &definition.lines) {
-            return Some(true);
+            return Sighting::Ran;
         }
         let is_it = |idle: &&Idle<'_>| {
             idle.name == definition.name.trim_matches('_')
@@ -170,12 +169,16 @@ impl<'a> Seen<'a> {
         };
         let copies: Vec<&Idle<'_>> = self.idle.iter().filter(is_it).collect();
         let is_unnamed = || !self.is_partial && !self.is_named_by_what_ran(&definition.name, read);
-        let is_sure = match copies.iter().map(|it| it.bytes).max() {
-            _ if copies.iter().any(|it| it.start.is_none() || it.may_have_run) => false,
-            Some(bytes) => bytes >= TRACEABLE_BYTES || is_unnamed(),
-            None => definition.lines.len() >= TRACEABLE_LINES && is_unnamed(),
-        };
-        (is_sure && !self.is_blind && !self.lacks_debug_information).then_some(false)
+        let is_doubted =
+            self.is_blind || copies.iter().any(|it| it.start.is_none() || it.may_have_run);
+        match copies.iter().map(|it| it.bytes).max() {
+            _ if self.lacks_debug_information => Sighting::Unrecorded,
+            _ if is_doubted => Sighting::Unsure,
+            Some(TRACEABLE_BYTES..) => Sighting::Idle,
+            _ if !is_unnamed() => Sighting::Unsure,
+            None if definition.lines.len() < TRACEABLE_LINES => Sighting::Absent,
+            _ => Sighting::Idle,
+        }
     }
 
     fn any_ran(&self, file: &str, lines: &std::ops::Range<u32>) -> bool {

@@ -9,12 +9,13 @@ use std::path::{Path, PathBuf};
 
 use super::HostRunner;
 use crate::compare::source::{self};
-use crate::diagnostic::Diagnostic;
-use crate::model::{CaveatKind, Change, EditedCode, Evidence, Hunk, Language, Report, Side};
+use crate::model::{
+    CaveatKind, Change, Conduct, EditedCode, Evidence, Hunk, Language, Report, Side, Sighting,
+    is_compiled,
+};
 use candidate::Candidate;
 use interpreted::Reach;
 
-const COMPILED: &str = "c h cc cpp cxx hh hpp hxx rs go zig m mm";
 /// Nobody expects a benchmark to run what is in these.
 const AUXILIARY: &str = "test tests testing testdata __tests__ spec example examples bench benches \
     benchmark benchmarks doc docs fuzz conftest";
@@ -40,67 +41,72 @@ pub fn add_to(
     let seen = compiled::seen(runner, evidence, &change, &candidates);
     let unread = report.caveats.iter().filter(|it| it.kind == CaveatKind::UnreadChange);
     let is_unread = |file: &str| unread.clone().any(|it| it.subjects.iter().any(|it| it == file));
-    let is_required = |file: &str| required.iter().any(|path| path == Path::new(file));
+    let edit = |file: &str, line, function, basis: Sighting| EditedCode {
+        file: file.into(),
+        line,
+        function,
+        ran: basis.ran(),
+        basis,
+        must_run: required.iter().any(|path| path == Path::new(file)),
+    };
     let describe = |candidate: &Candidate<'_>| {
         let Candidate { file, definition } = candidate;
-        Some(EditedCode {
-            file: (*file).into(),
-            line: first_edit(&change.hunks[*file], &definition.lines)?,
-            function: Some(definition.name.clone()),
-            ran: match &seen {
-                _ if is_unread(file) => Some(false),
-                Some(seen) => seen.ran(candidate, &read),
-                None => is_out_of_reach(runner, evidence, file).then_some(false),
-            },
-            must_run: is_required(file),
-        })
+        let line = first_edit(&change.hunks[*file], &definition.lines)?;
+        let basis = match &seen {
+            _ if is_unread(file) => Sighting::Unused,
+            Some(seen) => seen.sighting(candidate, &read),
+            None if is_out_of_reach(runner, evidence, file) => Sighting::Unused,
+            None => Sighting::Indirect,
+        };
+        Some(edit(file, line, Some(definition.name.clone()), basis))
     };
     let mut edits: Vec<EditedCode> = candidates.iter().filter_map(describe).collect();
     let scripts = interpreted::reach(runner, evidence, &change);
-    for (file, hunks) in change.hunks.iter().filter(|it| Language::of_source(it.0).is_some()) {
-        let edit = |line, function, ran| EditedCode {
-            file: file.clone(),
-            line,
-            function,
-            ran,
-            must_run: is_required(file),
-        };
-        match scripts.get(file.as_str()) {
-            Some(functions) => edits.extend(
-                edited(functions, hunks)
-                    .map(|(it, line)| edit(line, it.name.clone(), Some(it.ran))),
-            ),
-            None => edits.extend(
-                hunks[0].first_code.map(|line| edit(line, None, is_unread(file).then_some(false))),
-            ),
+    for (file, hunks) in &change.hunks {
+        let Some(language) = Language::of_source(file) else { continue };
+        if let Some(functions) = scripts.get(file.as_str()) {
+            edits.extend(edited(functions, hunks).map(|(it, line)| {
+                let basis = match (it.ran, &it.name) {
+                    (true, _) => Sighting::Ran,
+                    (false, Some(_)) => Sighting::Idle,
+                    (false, None) => Sighting::Unused,
+                };
+                edit(file, line, it.name.clone(), basis)
+            }));
+            // Another shard may not load it, and an edit outside its functions has no other entry.
+            let loads = |it: &Conduct| it.opened.contains(Path::new(file));
+            if report.shard.is_some() && conducts(runner, evidence).flatten().any(loads) {
+                edits.extend(hunks[0].first_code.map(|line| edit(file, line, None, Sighting::Ran)));
+            }
+            continue;
         }
+        let runs_language = |it: &Conduct| !it.is_traced || it.languages.contains(&language);
+        let basis = if is_unread(file) {
+            Sighting::Unused
+        } else if conducts(runner, evidence).any(|it| it.is_none_or(runs_language)) {
+            Sighting::Unrecorded
+        } else {
+            Sighting::Indirect
+        };
+        edits.extend(hunks[0].first_code.map(|line| edit(file, line, None, basis)));
     }
     edits.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
-
-    let lacks_debug_information = seen.map(|seen| seen.lacks_debug_information);
-    let untold = edits.iter().filter(|it| it.must_run && it.ran.is_none()).find_map(|it| {
-        let help = match (&it.function, lacks_debug_information) {
-            (Some(_), Some(false)) => return None,
-            (Some(_), Some(true)) => "build every benchmark's program with debug information, as `-g` does",
-            (Some(_), None) => "have a benchmark run the native program that `build` makes of it, or take it out of `must_cover`",
-            (None, _) => "give its bundle a source map and let every benchmark end by itself, or take it out of `must_cover`",
-        };
-        let message = format!("`must_cover` holds `{}`, but nothing tells what ran of it", it.file);
-        Some(Diagnostic::new(message).help(help))
-    });
-    report.errors.extend(untold);
     report.edits = edits;
+}
+
+/// Of each benchmark on head, or `None` where it never started.
+fn conducts<'a>(
+    runner: &'a HostRunner<'_>,
+    evidence: &'a Evidence,
+) -> impl Iterator<Item = Option<&'a Conduct>> {
+    let logs = runner.plan.benchmarks.iter().zip(&evidence.logs);
+    logs.filter(|(it, _)| it.role.is_run()).map(|(_, log)| Some(&*log.warm_up(Side::Head)?.conduct))
 }
 
 /// No benchmark read the file, nor anything that a build could have made of it.
 fn is_out_of_reach(runner: &HostRunner<'_>, evidence: &Evidence, file: &str) -> bool {
-    let logs = runner.plan.benchmarks.iter().zip(&evidence.logs);
-    logs.filter(|(it, _)| it.role.is_run()).all(|(_, log)| {
-        let conduct = log.warm_up(Side::Head).map(|it| &it.conduct);
-        conduct.is_some_and(|it| {
-            it.is_traced && !it.uses_products && !it.read.contains(Path::new(file))
-        })
-    })
+    let is_apart = |it: &Conduct| !it.may_use_products && !it.read.contains(Path::new(file));
+    conducts(runner, evidence).all(|it| it.is_some_and(is_apart))
 }
 
 /// Each with its first edited line. Of nested ones, the outermost that did not run, or the innermost.
@@ -147,7 +153,6 @@ fn first_edit(hunks: &[Hunk], lines: &Range<u32>) -> Option<u32> {
 
 /// The outermost edited functions in compiled languages.
 fn candidates<'a>(change: &'a Change, read: &dyn Fn(&str) -> Option<String>) -> Vec<Candidate<'a>> {
-    let is_compiled = |file: &str| COMPILED.split(' ').any(|it| file.ends_with(&format!(".{it}")));
     let mut found = Vec::new();
     for (file, hunks) in change.hunks.iter().filter(|(file, _)| is_compiled(file)) {
         let mut end = 0;

@@ -69,7 +69,38 @@ pub fn run(options: &Options, question: &Question, progress: Progress<'_>) -> Re
 }
 
 fn attempt(options: &Options, question: &Question, progress: Progress<'_>) -> Result<Report> {
-    let (good, bad, commits) = resolve(question)?;
+    let repository = Repository::current()?;
+    let (asked, bad) = (repository.find(&question.good)?, repository.find(&question.bad)?);
+    let start = repository.start_of(&asked, &bad)?;
+    let commits = repository.first_parents(Some(&start), &bad)?;
+    if commits.is_empty() {
+        let message = format!("`{}` has no commit that `{}` lacks", question.bad, question.good);
+        return Err(Diagnostic::new(message).help("give the older, faster commit as `--good`"));
+    }
+    let good = Revision { name: (start == asked).then(|| question.good.clone()), commit: start };
+    let apart = good.name.is_none().then(|| {
+        let message = format!(
+            "`{}` does not contain `{}`, so the search starts where they part, at `{}`",
+            question.bad,
+            question.good,
+            good.short()
+        );
+        Caveat::new(CaveatKind::GoodNotAncestor, message).about([&question.good])
+    });
+    let bad = Revision { name: Some(question.bad.clone()), commit: bad };
+    let mut report = search(options, question, (good, bad), commits, progress)?;
+    report.caveats.extend(apart);
+    Ok(report)
+}
+
+/// `commits` are the first parents after good, up to bad.
+fn search(
+    options: &Options,
+    question: &Question,
+    (good, bad): (Revision, Revision),
+    commits: Vec<Commit>,
+    progress: Progress<'_>,
+) -> Result<Report> {
     let mut bisector = Bisector {
         options: Options {
             filters: vec![question.benchmark.clone()],
@@ -122,20 +153,6 @@ fn attempt(options: &Options, question: &Question, progress: Progress<'_>) -> Re
             .push(Caveat::new(CaveatKind::BisectCutShort, message).remedy("raise `--max-tries`"));
     }
     Ok(Report { bisection: Some(found), ..report })
-}
-
-/// Where bad left good, bad, and the first-parent commits after the one up to the other.
-fn resolve(question: &Question) -> Result<(Revision, Revision, Vec<Commit>)> {
-    let repository = Repository::current()?;
-    let bad = repository.find(&question.bad)?;
-    let good = repository.start_of(&repository.find(&question.good)?, &bad)?;
-    let commits = repository.first_parents(Some(&good), &bad)?;
-    if commits.is_empty() {
-        let message = format!("`{}` has no commit that `{}` lacks", question.bad, question.good);
-        return Err(Diagnostic::new(message).help("give the older, faster commit as `--good`"));
-    }
-    let named = |name: &String, commit| Revision { name: Some(name.clone()), commit };
-    Ok((named(&question.good, good), named(&question.bad, bad), commits))
 }
 
 /// `None` if the run could not judge it, which the report says.

@@ -92,6 +92,13 @@ fn wording(kind: &CaveatKind) -> Option<(&'static str, &'static str, bool)> {
         CaveatKind::UnderFloor => {
             ("a rise in ", " that is over its limit, but under the floor", false)
         }
+        CaveatKind::LeftRegion => ("work that may have left the `function` of ", "", true),
+        CaveatKind::PrebuiltElsewhere => (
+            "paths and libraries that were compiled in, since the sides were built elsewhere",
+            "",
+            true,
+        ),
+        CaveatKind::GoodNotAncestor => ("the commits of ", " that the bad one lacks", true),
         CaveatKind::ThreadsOutside => ("the threads that ", " starts", false),
         CaveatKind::HeapAfterFork | CaveatKind::UnseenAllocations => {
             ("some allocations of ", "", false)

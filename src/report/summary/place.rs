@@ -111,9 +111,10 @@ fn top_function(benchmark: &BenchmarkResult, metric: Metric, result: &MetricResu
         .map(|it| it.delta)
         .chain(result.remainder.iter().map(|it| it.delta));
     let whole = if metric == Metric::TIME { rows.sum() } else { result.delta() };
+    let increase = if metric == Metric::TIME { "increase in sampled time" } else { "increase" };
     let opening = match top.delta / whole {
-        share if share >= 0.995 => text("all of the increase is in "),
-        share if share >= 0.3 => text(format!("{:.0}% of the increase is in ", share * 100.0)),
+        share if share >= 0.995 => text(format!("all of the {increase} is in ")),
+        share if share >= 0.3 => text(format!("{:.0}% of the {increase} is in ", share * 100.0)),
         _ => text("the increase is spread out; its largest part is in "),
     };
     let growth = growth(top, result.unit).map(|growth| format!("; {growth}")).unwrap_or_default();
