@@ -24,6 +24,7 @@ mod verdict;
 mod weighing;
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 pub use budgets::{RECORDINGS, no_sampling};
 pub use counts::telling_draw;
@@ -35,7 +36,8 @@ pub use verdict::conclude;
 use crate::diagnostic::{Diagnostic, ErrorKind};
 use crate::model::units::counted;
 use crate::model::{
-    Builds, Evidence, Lack, Log, Plan, Report, Request, Side, Sides, UntrackedFile, Use,
+    Builds, Conduct, Evidence, Footprint, Lack, Log, Plan, Report, Request, Side, Sides,
+    UntrackedFile, Use,
 };
 use crate::plan::LABEL;
 use subject::Subject;
@@ -165,18 +167,23 @@ pub fn mark_used<'a>(
     files: impl Iterator<Item = (&'a String, &'a mut UntrackedFile)>,
     evidence: &Evidence,
 ) {
-    let builds = &evidence.builds;
-    let footprints: Vec<_> =
-        builds.sides.head.iter().map(|it| &it.footprint).chain(&builds.prepared).collect();
-    let runs: Vec<_> =
-        evidence.logs.iter().filter_map(|log| Some(&log.warm_up(Side::Head)?.conduct)).collect();
-    let is_blind =
-        footprints.iter().any(|it| it.is_unwatched) || runs.iter().any(|run| !run.is_traced);
-    let built_from =
-        footprints.iter().flat_map(|it| &it.own).filter(|(_, how)| **how > Use::LookedAt);
-    let read: BTreeSet<_> =
-        built_from.map(|(path, _)| path).chain(runs.iter().flat_map(|run| &run.read)).collect();
-    files.for_each(|(path, file)| {
-        file.is_used = is_blind || read.contains(&std::path::PathBuf::from(path))
-    });
+    let is_blind = footprints_on_head(evidence).any(|it| it.is_unwatched)
+        || runs_on_head(evidence).any(|run| !run.is_traced);
+    let read = read_on_head(evidence);
+    files.for_each(|(path, file)| file.is_used = is_blind || read.contains(&PathBuf::from(path)));
+}
+
+/// Holds each changed or untracked file that a build or a run was seen to read.
+pub fn read_on_head(evidence: &Evidence) -> BTreeSet<&PathBuf> {
+    let own = footprints_on_head(evidence).flat_map(|it| &it.own);
+    let built_from = own.filter(|(_, how)| **how > Use::LookedAt).map(|(path, _)| path);
+    built_from.chain(runs_on_head(evidence).flat_map(|run| &run.read)).collect()
+}
+
+fn footprints_on_head(Evidence { builds, .. }: &Evidence) -> impl Iterator<Item = &Footprint> {
+    builds.sides.head.iter().map(|it| &it.footprint).chain(&builds.prepared)
+}
+
+fn runs_on_head(evidence: &Evidence) -> impl Iterator<Item = &Conduct> {
+    evidence.logs.iter().filter_map(|log| Some(&*log.warm_up(Side::Head)?.conduct))
 }

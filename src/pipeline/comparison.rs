@@ -39,6 +39,8 @@ pub struct Comparison {
     /// What ran, where it matters whether the code only moved.
     pub executed: Executed,
     evidence: Evidence,
+    /// Head's files that git does not know.
+    untracked: Vec<PathBuf>,
     is_judged: bool,
 }
 
@@ -87,6 +89,7 @@ impl Comparison {
             anchor: None,
             executed: Executed::new(),
             evidence: Evidence::default(),
+            untracked: Vec::new(),
             is_judged: false,
         }
     }
@@ -116,6 +119,7 @@ impl Comparison {
     ) -> Result<()> {
         let setup = Setup::open(options, Some(started))?;
         let checkouts = self.check_out(&setup, options, goal, progress)?;
+        self.untracked = checkouts.versions.untracked.keys().map(PathBuf::from).collect();
         let required =
             (goal != Goal::Verdict).then(|| must_cover(&checkouts, options)).transpose()?;
         // Where the names are known, a bad filter or an empty shard costs no build.
@@ -213,8 +217,9 @@ impl Comparison {
             }
         };
         let caveats = match &judged.plan {
-            Some(plan) => {
-                let uses_new_file = plan.untracked.values().any(|it| it.is_used);
+            Some(_) => {
+                let read = judge::read_on_head(&self.evidence);
+                let uses_new_file = self.untracked.iter().any(|path| read.contains(path));
                 let holds = |it: &&Caveat| it.kind != CaveatKind::SameCommit || !uses_new_file;
                 judged.caveats.iter().chain(header.caveats.iter().filter(holds)).cloned().collect()
             }

@@ -73,7 +73,7 @@ fn a_shard_without_the_program_changes_nothing_of_what_ran() {
     };
     assert_eq!(unreached(merged().exits(2)), ["save"]);
     repo.edit("main.c", "i < 1001;", "i < 1000;");
-    repo.edit("main.c", "x * 2", "x * 4");
+    repo.edit("main.c", "sink += twice", "sink -= twice");
     assert_eq!(merged().exits(0).report["edits"][0]["ran"], true);
 }
 
