@@ -38,6 +38,12 @@ pub fn is_steady(spread: f64, limit: f64) -> bool {
     spread <= limit / 10.0
 }
 
+/// Beside a rise that every draw shows, a spread of a twentieth of it is no noise either.
+pub fn is_steady_beside_rise(runs: Sides<&[Measurement]>, metric: Metric, limit: f64) -> bool {
+    let rise = changes(&runs.map(|runs| series(runs, metric))).low - limit;
+    is_steady(spread(runs, metric), limit.max(rise / 2.0))
+}
+
 fn changes(values: &Sides<Vec<f64>>) -> Interval {
     Interval::spanning(
         values.base.iter().zip(&values.head).map(|(&base, &head)| stats::change(base, head)),
@@ -58,9 +64,7 @@ pub fn assess(runs: Sides<&[Measurement]>, metric: Metric, limit: f64, risk: f64
     // The screening draws raised the suspicion, so they are no part of the estimate. They still
     // count as evidence that the benchmark varies.
     let early = runs.map(|runs| &runs[..start + available.min(CONFIRMING)]);
-    // Beside a rise that every draw shows, a spread of a twentieth of it is no noise either.
-    let rise = changes(&early.map(|runs| series(runs, metric))).low - limit;
-    let steady = is_steady(spread(early, metric), limit.max(rise / 2.0));
+    let steady = is_steady_beside_rise(early, metric, limit);
     let mut assessment = screened;
     for count in steady.then_some(CONFIRMING).into_iter().chain(LOOKS) {
         if count > available {

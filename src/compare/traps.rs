@@ -40,8 +40,11 @@ pub fn clock_use(profile: &Profile) -> ClockUse {
         "time.Since",
         "time.Until",
     ];
+    let is_read = |function: &Function| READS.contains(&function.name.trim_start_matches('_'));
+    let weights = profile.weights(Metric::INSTRUCTIONS);
     ClockUse {
         reads: calls(profile, &READS),
+        instructions: weights.map_or(0, |weights| profile.self_cost(&weights, is_read)),
         timers: calls(profile, &["alarm", "setitimer", "timer_settime"]),
     }
 }
@@ -158,9 +161,12 @@ pub fn heavy_start_up(profile: &Profile) -> Option<Caveat> {
 /// Draws of a loop with a deadline usually differ by more than this.
 const ROUNDS_VARY: f64 = 0.02;
 
-/// Whether a draw without calls leaves [`bounded_by_clock`] open.
-pub fn may_be_bounded_by_clock(draw: &Draw, native_cpu_ns: f64, spread: f64) -> bool {
-    watches_clock(draw) > 0 && (spread > ROUNDS_VARY || did_far_less(draw, native_cpu_ns))
+/// Whether one side's draws, which have no calls, leave [`bounded_by_clock`] open.
+pub fn may_be_bounded_by_clock(draws: &[&Draw], native_cpu_ns: f64, spread: f64) -> bool {
+    let Some(first) = draws.first().filter(|first| watches_clock(first) > 0) else { return false };
+    let reading: Vec<f64> = draws.iter().map(|draw| draw.clock.instructions as f64).collect();
+    let rounds_may_vary = first.clock.timers > 0 || relative_range(&reading) > ROUNDS_VARY;
+    (rounds_may_vary && spread > ROUNDS_VARY) || did_far_less(first, native_cpu_ns)
 }
 
 pub fn watches_clock(draw: &Draw) -> u64 {

@@ -172,7 +172,7 @@ fn is_sure_to_fail(subject: Subject<'_>, draws: &Draws<'_>) -> bool {
         totals.is_some_and(|it| stats::change(it.base, it.head) > limit)
     };
     !draws.is_same_work
-        && counts::is_steady(draws.spread(SCREENING_DRAWS), limit)
+        && draws.are_steady(SCREENING_DRAWS, limit)
         && (0..SCREENING_DRAWS).all(is_over)
 }
 
@@ -203,7 +203,7 @@ fn repeats(
     let last = has_moved.filter(|has_moved| *has_moved || leading.is_some()).map(|_| {
         let (task, number) =
             any(benchmark.simulation.cache && leading.is_none_or(|(metric, _)| *metric != witness));
-        let noisy = leading.filter(|_| !counts::is_steady(draws.spread(usize::MAX), limit));
+        let noisy = leading.filter(|_| !draws.are_steady(usize::MAX, limit));
         let telling = noisy.and_then(|(metric, it)| {
             Some(
                 it.draws.start

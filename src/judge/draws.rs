@@ -74,6 +74,12 @@ impl<'a> Draws<'a> {
         counts::spread(self.totals.map(|totals| &totals[..most.min(totals.len())]), self.witness())
     }
 
+    /// Whether any one draw shows what all of them do.
+    pub fn are_steady(&self, most: usize, limit: f64) -> bool {
+        let totals = self.totals.map(|totals| &totals[..most.min(totals.len())]);
+        counts::is_steady_beside_rise(totals, self.witness(), limit)
+    }
+
     /// Whether a screen saw every draw whole, and `counter` agrees on those that it repeated.
     fn holds(&self, subject: Subject<'_>, counter: &InstrumentFacts) -> bool {
         let spread = self.spread(usize::MAX);
@@ -87,9 +93,11 @@ impl<'a> Draws<'a> {
         };
         let mut repeats = subject.log.observations().iter().filter(|it| matches!(it.request.task, Task::Repeat { instrument, .. } if instrument == counter.name));
         let native = subject.log.native(Metric::USER_TIME);
-        let is_whole = |draw: &&Draw| draw.gaps.is_empty();
-        Side::BOTH.iter().all(|&side| self.taken[side].iter().all(is_whole))
-            && !traps::may_be_bounded_by_clock(self.taken.head[0], native, spread)
+        let is_whole = |draws: &[&Draw]| {
+            draws.iter().all(|draw| draw.gaps.is_empty())
+                && !traps::may_be_bounded_by_clock(draws, native, spread)
+        };
+        Side::BOTH.iter().all(|&side| is_whole(&self.taken[side]))
             && repeats
                 .all(|it| subject.log.draw(it.request).is_none_or(|own| agrees(it.request, own)))
     }

@@ -220,6 +220,8 @@ impl Caveat {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct ClockUse {
     pub reads: u64,
+    /// What those reads took. It follows their number, where an instrument counts no calls.
+    pub instructions: i64,
     /// Alarms and timers that were set.
     pub timers: u64,
 }

@@ -162,3 +162,33 @@ fn a_sure_rise_in_instructions_is_confirmed_without_the_caches() {
     assert_eq!(outcome.ends("a", "instructions", Status::Regressed).runs(is_detailed), 2);
     outcome.ends("a", "cycles", Status::Regressed);
 }
+
+/// Its counts vary by a few percent, as a runtime's do.
+fn unsteady() -> Script {
+    one("").with("a", &Side::BOTH, |it| (it.instructions, it.noise) = (1e9, 0.02))
+}
+
+#[test]
+fn a_rise_that_dwarfs_the_noise_costs_no_more_than_a_steady_one() {
+    let runs = |outcome: Outcome| {
+        let is_detailed = |it: Request| matches!(it.task, Task::Count { detailed: true, .. });
+        let is_repeat = |it: Request| matches!(it.task, Task::Repeat { .. });
+        let counts = ["cachegrind", "callgrind"].map(|name| outcome.runs(is_count_by(name)));
+        (counts, outcome.is(Verdict::Fail).runs(is_detailed), outcome.runs(is_repeat))
+    };
+    let reading = unsteady().with("a", &Side::BOTH, |it| it.reading_clock = |_| 4000.0);
+    assert_eq!(runs(reading.with("a", HEAD, |it| it.instructions *= 4.0).run()), ([10, 0], 2, 2));
+    assert_eq!(runs(one("").slower("a").run()), ([10, 0], 2, 2));
+}
+
+#[test]
+fn the_screen_gives_way_to_a_deadline_loop_on_either_side() {
+    for sides in [BASE, &Side::BOTH] {
+        let looping = unsteady().with("a", sides, |it| it.reading_clock = |count| count / 1e4);
+        looping.with("a", HEAD, |it| it.instructions *= 4.0).run().ends(
+            "a",
+            "instructions",
+            Status::Inconclusive,
+        );
+    }
+}

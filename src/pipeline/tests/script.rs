@@ -43,6 +43,8 @@ pub struct Program {
     pub cached: Option<f64>,
     /// What the screen counts, as a multiple of the truth.
     pub screened_as: f64,
+    /// What reading the clock costs it, given its count.
+    pub reading_clock: fn(f64) -> f64,
     pub region: Option<(f64, RegionShape)>,
     pub fails: fn(Request) -> bool,
 }
@@ -66,6 +68,7 @@ impl Default for Program {
             conduct: Conduct { is_traced: true, ..Conduct::default() },
             cached: None,
             screened_as: 1.0,
+            reading_clock: |_| 0.0,
             region: None,
             fails: |_| false,
         }
@@ -307,6 +310,11 @@ impl Playing<'_> {
             }
             Task::Recount { detailed, .. } | Task::Repeat { detailed, .. } => detailed,
         };
+        draw.clock.instructions = (program.reading_clock)(count) as i64;
+        draw.clock.reads = match request.task {
+            Task::Count { instrument: "cachegrind", .. } => draw.clock.instructions.min(1),
+            _ => draw.clock.instructions / 20,
+        } as u64;
         draw.own_instructions = (program.own_share * count) as i64;
         draw.totals.set(Metric::INSTRUCTIONS, count);
         draw.totals.set(Metric::CYCLES, detailed.then_some(1.4 * count));
