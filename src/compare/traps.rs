@@ -18,12 +18,17 @@ fn share(profile: &Profile, include: impl Fn(&Function) -> bool) -> f64 {
 }
 
 fn calls(profile: &Profile, names: &[&str]) -> u64 {
-    let is_named = |name: &str| names.contains(&name.trim_start_matches('_'));
+    let is_named = |name: &str| is_among(name, names);
     // Cachegrind records no calls, only that a function ran.
     if profile.calls.is_empty() {
         return profile.functions.iter().filter(|function| is_named(&function.name)).count() as u64;
     }
     profile.calls_to(is_named).map(|call| call.count).sum()
+}
+
+/// The C library's own names for a function start with underscores.
+fn is_among(function: &str, names: &[&str]) -> bool {
+    names.contains(&function.trim_start_matches('_'))
 }
 
 pub fn clock_use(profile: &Profile) -> ClockUse {
@@ -40,7 +45,7 @@ pub fn clock_use(profile: &Profile) -> ClockUse {
         "time.Since",
         "time.Until",
     ];
-    let is_read = |function: &Function| READS.contains(&function.name.trim_start_matches('_'));
+    let is_read = |function: &Function| is_among(&function.name, &READS);
     let weights = profile.weights(Metric::INSTRUCTIONS);
     ClockUse {
         reads: calls(profile, &READS),

@@ -11,7 +11,8 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::harness::driver::Conversation;
 use crate::harness::{Item, Order};
 use crate::instrument::{Run, native};
-use crate::model::{Finding, Log, Observation, Request, ShortBatches, Side, Sides};
+use crate::judge::short_batches;
+use crate::model::{Finding, Log, Observation, Request, RoundSize, ShortBatches, Side, Sides};
 
 /// One round for each benchmark that wants the earliest.
 pub fn time(
@@ -84,8 +85,8 @@ fn visit(
         while let (Some(on_base), Some(place)) = (residents.base.at, residents.head.at) {
             // Where the sides differ in their order, what base passes over waits for another visit.
             if on_base == place {
-                let size = logs[group[place]].short_batches().unwrap_or((1, 1));
-                let Some(batches) = by_turns(&mut residents, size, round)? else { break };
+                let member = runner.member(logs, group[place], Side::Head);
+                let Some(batches) = take_round(&mut residents, member, round)? else { break };
                 timed.push((place, batches));
                 advance(timed.len());
                 residents.head.move_on()?;
@@ -96,18 +97,33 @@ fn visit(
     })
 }
 
-/// Each batch follows one of the other side, so that both find the caches alike.
-fn by_turns(
+/// `None` if a process ends first.
+fn take_round(
     residents: &mut Sides<Resident<'_, '_>>,
-    (iterations, pairs): (u64, usize),
+    Member { benchmark, log, .. }: Member<'_>,
     round: usize,
 ) -> Result<Option<Sides<ShortBatches>>> {
-    let mut batches = Sides::from_fn(|_| ShortBatches { iterations, nanoseconds: Vec::new() });
-    // The first of each side is its warm-up.
-    for turn in 0..2 * (pairs + 1) {
-        let side = Side::BOTH[(turn + round) % 2];
-        let Some(nanoseconds) = residents[side].ask(iterations)? else { return Ok(None) };
-        batches[side].nanoseconds.extend((turn >= 2).then_some(nanoseconds.max(1) as f64));
+    let Some(RoundSize { iterations, most_pairs, longer }) = log.round_size() else {
+        return Ok(None);
+    };
+    let mut batches = Sides::from_fn(|_| ShortBatches { iterations, ..ShortBatches::default() });
+    // Each batch follows one of the other side, so that both find the caches alike.
+    let turns = [0, 1].map(|turn| Side::BOTH[(turn + round) % 2]);
+    for pair in 0..=most_pairs {
+        for side in turns {
+            let Some(nanoseconds) = residents[side].time(iterations)? else { return Ok(None) };
+            // The first is its warm-up.
+            batches[side].nanoseconds.extend((pair > 0).then_some(nanoseconds));
+        }
+        if short_batches::are_enough(benchmark, log, &batches) {
+            break;
+        }
+    }
+    // Last, since it may leave a JIT or a heap in another state than the other side's.
+    let Some(longer) = longer else { return Ok(Some(batches)) };
+    for side in turns.into_iter().filter(|&side| short_batches::takes_longer_batch(side, round)) {
+        let Some(nanoseconds) = residents[side].time(longer)? else { return Ok(None) };
+        batches[side].longer = Some(nanoseconds / longer as f64);
     }
     Ok(Some(batches))
 }
@@ -152,6 +168,10 @@ impl<'scope, 'a: 'scope> Resident<'scope, 'a> {
 
 impl Resident<'_, '_> {
     /// The nanoseconds of one batch, unless the process ends first.
+    fn time(&mut self, iterations: u64) -> Result<Option<f64>> {
+        Ok(self.ask(iterations)?.map(|nanoseconds| nanoseconds.max(1) as f64))
+    }
+
     fn ask(&mut self, iterations: u64) -> Result<Option<u64>> {
         self.launcher.workspace.slot.switch_to(self.side)?;
         self.conversation.say(iterations)?;

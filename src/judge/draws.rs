@@ -71,13 +71,16 @@ impl<'a> Draws<'a> {
 
     /// How far the draws of one side lie apart.
     pub fn spread(&self, most: usize) -> f64 {
-        counts::spread(self.totals.map(|totals| &totals[..most.min(totals.len())]), self.witness())
+        counts::spread(self.first_totals(most), self.witness())
     }
 
     /// Whether any one draw shows what all of them do.
     pub fn are_steady(&self, most: usize, limit: f64) -> bool {
-        let totals = self.totals.map(|totals| &totals[..most.min(totals.len())]);
-        counts::is_steady_beside_rise(totals, self.witness(), limit)
+        counts::is_steady_beside_rise(self.first_totals(most), self.witness(), limit)
+    }
+
+    fn first_totals(&self, most: usize) -> Sides<&[Measurement]> {
+        self.totals.map(|totals| &totals[..most.min(totals.len())])
     }
 
     /// Whether a screen saw every draw whole, and `counter` agrees on those that it repeated.

@@ -17,7 +17,7 @@ pub mod layouts;
 mod merge;
 mod pairs;
 mod provenance;
-mod short_batches;
+pub mod short_batches;
 mod sight;
 mod subject;
 mod verdict;

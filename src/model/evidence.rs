@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Batch, Builds, Caveat, CountedLengths, Ending, ForeignFile, Language, Measurement, Metric,
-    Recording, Routine, ShortBatches, Side, Sides,
+    Recording, RoundSize, Routine, ShortBatches, Side, Sides,
 };
 use crate::diagnostic::{Diagnostic, Result};
 
@@ -327,8 +327,8 @@ impl Log {
         Some(allowed.fold(wanted as u64, u64::min))
     }
 
-    /// The iterations of a short batch and the pairs of a round, if both sides can stay resident.
-    pub fn short_batches(&self) -> Option<(u64, usize)> {
+    /// If both sides can stay resident.
+    pub fn round_size(&self) -> Option<RoundSize> {
         // A socket or a daemon may be one that the two processes would have to share.
         let can_stay = |it: &WarmUp| it.can_stay && it.conduct.inputs.is_some();
         Side::BOTH.into_iter().all(|side| self.warm_up(side).is_some_and(can_stay)).then_some(())?;
@@ -336,12 +336,14 @@ impl Log {
         let iterations =
             (SHORT_BATCH_NS / fastest).ceil().min(4.0 * SHORT_BATCH_NS / slowest).max(1.0);
         // The fewest whose interval leaves out five, one and none of the outliers.
-        let pairs = match iterations * slowest {
+        let most_pairs = match iterations * slowest {
             ..5e6 => 24,
             ..25e6 => 12,
             _ => 8,
         };
-        Some((iterations as u64, pairs))
+        let wanted = ((LONGER_BATCH_NS / fastest) as u64).max(LONGER_BATCH_CALLS);
+        let (iterations, longer) = (iterations as u64, wanted.min(self.timed_iterations()?));
+        Some(RoundSize { iterations, most_pairs, longer: (longer > iterations).then_some(longer) })
     }
 
     /// The iterations of a JIT's warm-up, and those that are counted: enough that the loop around a short
@@ -368,6 +370,9 @@ pub const BATCH_NS: f64 = 55e6;
 const LONGEST_BATCH_NS: f64 = 300e6;
 /// So short that a disturbance spoils few pairs.
 const SHORT_BATCH_NS: f64 = 0.5e6;
+/// A round's longer batch has this time and these calls at least, or else is a whole long one.
+const LONGER_BATCH_NS: f64 = 10e6;
+const LONGER_BATCH_CALLS: u64 = 20_000;
 
 impl Finding {
     pub fn warm_up(&self) -> Option<&WarmUp> {

@@ -92,11 +92,23 @@ impl Batch {
     }
 }
 
-/// One side's batches of one round, all of one size.
-#[derive(Clone, Debug)]
+/// What a round in resident processes asks of them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct RoundSize {
+    /// In each short batch.
+    pub iterations: u64,
+    pub most_pairs: usize,
+    /// The iterations of the longer batch that ends it, unless a short one has as many.
+    pub longer: Option<u64>,
+}
+
+/// One side's batches of one round.
+#[derive(Clone, Debug, Default)]
 pub struct ShortBatches {
     pub iterations: u64,
     pub nanoseconds: Vec<f64>,
+    /// The nanoseconds of one iteration in the longer batch, if this side took it.
+    pub longer: Option<f64>,
 }
 
 impl ShortBatches {

@@ -256,9 +256,9 @@ fn microbenchmarks() {
     for (what, from, to, name, metric) in [
         ("Time alone", "SLOW_ROUNDS: u32 = 40", "SLOW_ROUNDS: u32 = 140", "latency", "time"),
         (
-            "A cost in one call of 2,000",
+            "A cost in one call of 10,000",
             "FLUSH_MICROS: u64 = 0",
-            "FLUSH_MICROS: u64 = 400",
+            "FLUSH_MICROS: u64 = 700",
             "flushing",
             "time",
         ),

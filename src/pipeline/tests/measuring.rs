@@ -121,6 +121,22 @@ fn a_cost_that_few_batches_have_is_not_cleared_by_their_median() {
 }
 
 #[test]
+fn a_cost_that_no_short_batch_gets_to_fails_unless_base_has_it_too() {
+    let late = |base: f64, head: f64, faster: f64| {
+        Script::new(&bench("a", ""))
+            .with("a", &Side::BOTH, |it| (it.can_stay, it.seconds) = (true, 1e-4))
+            .with("a", &[Side::Base], |it| it.late_seconds = base * 1e-4)
+            .with("a", HEAD, |it| (it.late_seconds, it.seconds) = (head * 1e-4, 1e-4 / faster))
+            .run()
+    };
+    late(0.0, 0.3, 1.0).is(Verdict::Fail);
+    late(1.0, 1.6, 1.0).is(Verdict::Fail);
+    late(0.0, 1.0, 2.0).is(Verdict::Fail);
+    let fresh = |it: Request| it.task.phase() == Phase::Time;
+    assert_eq!(late(1.0, 1.0, 1.0).has("a", Status::Unchanged).runs(fresh), 0);
+}
+
+#[test]
 fn a_time_that_only_noise_leaves_open_is_a_fact_about_the_host() {
     let noisy = || Script::new(&bench("a", "")).with("a", &Side::BOTH, |it| it.jitter = 0.5);
     let level = noisy().with("a", &[Side::Head], |it| it.seconds *= 0.95).run();

@@ -8,7 +8,7 @@ use crate::config;
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::gather::{self, Runner, Wanted};
 use crate::instrument;
-use crate::judge;
+use crate::judge::{self, short_batches::takes_longer_batch};
 use crate::model::*;
 use crate::plan::{
     self, Acceptance, Definitions, Inputs, Listing, Options, Project, Rules, Versions,
@@ -32,6 +32,8 @@ pub struct Program {
     pub resident_luck: f64,
     /// The mean cost of something that few iterations do.
     pub rare_seconds: f64,
+    /// The mean cost of something that no short batch gets to.
+    pub late_seconds: f64,
     /// The share of its cost that is in the function `hot`.
     pub hot: f64,
     /// What the sampler calls that function.
@@ -61,6 +63,7 @@ impl Default for Program {
             routine: Routine::default(),
             resident_luck: 1.0,
             rare_seconds: 0.0,
+            late_seconds: 0.0,
             hot: 0.1,
             sampled_as: "hot",
             allocations: Some(100.0),
@@ -265,14 +268,17 @@ impl Playing<'_> {
                         * (program.jitter * gaussian(random)).exp()
                         + rare)
                 };
+                let longer = program.resident_luck * program.seconds + program.late_seconds;
                 return Finding::ShortBatches(ShortBatches {
                     iterations: 1,
                     nanoseconds: (0..24).map(time).collect(),
+                    longer: takes_longer_batch(request.side, request.number)
+                        .then_some(1e9 * longer * (program.jitter * chance).exp()),
                 });
             }
             Task::Time(_) => {
                 return Finding::Timed(native(
-                    (program.seconds + program.rare_seconds)
+                    (program.seconds + program.rare_seconds + program.late_seconds)
                         * 1e9
                         * (program.jitter * chance).exp(),
                 ));

@@ -29,7 +29,7 @@ fn flushing(b: &mut Bencher) {
     let (data, mut calls) = (numbers(400), 0);
     b.iter(|| {
         calls += 1;
-        if calls % 2000 == 0 {
+        if calls % 10_000 == 0 {
             std::thread::sleep(std::time::Duration::from_micros(black_box(FLUSH_MICROS)));
         }
         data.iter().fold(0, |sum, x| black_box(sum ^ x))
