@@ -11,7 +11,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::harness::driver::Conversation;
 use crate::harness::{Item, Order};
 use crate::instrument::{Run, native};
-use crate::judge::short_batches;
+use crate::judge::Rounds;
 use crate::model::{Finding, Log, Observation, Request, RoundSize, ShortBatches, Side, Sides};
 
 /// One round for each benchmark that wants the earliest.
@@ -33,7 +33,7 @@ pub fn time(
             let start = Instant::now();
             let advance =
                 |more| (launcher.progress)(Event::Advanced { done: done + more, of: all });
-            let timed = visit(runner, logs, &group, request.number, &advance);
+            let timed = visit(runner, logs, &group, request, &advance);
             launcher.workspace.repository.deadline.check()?;
             if group.iter().any(|&index| runner.member(logs, index, Side::Head).is_exclusive) {
                 launcher.reset(Side::Base).and(launcher.reset(Side::Head))?;
@@ -68,12 +68,12 @@ fn visit(
     runner: &HostRunner<'_>,
     logs: &[Log],
     group: &[usize],
-    round: usize,
+    round: Request,
     advance: &dyn Fn(usize),
 ) -> Result<Vec<(usize, Sides<ShortBatches>)>> {
     let launcher = runner.launcher;
     let (seed, processor) =
-        (runner.plan.seed_of_pair(round), pairs::processor(runner, logs, group));
+        (runner.plan.seed_of_pair(round.number), pairs::processor(runner, logs, group));
     let folders = Sides::try_from_fn(|_| launcher.new_folder())?;
     launcher.workspace.slot.deactivate()?;
     std::thread::scope(|scope| {
@@ -101,27 +101,28 @@ fn visit(
 fn take_round(
     residents: &mut Sides<Resident<'_, '_>>,
     Member { benchmark, log, .. }: Member<'_>,
-    round: usize,
+    round: Request,
 ) -> Result<Option<Sides<ShortBatches>>> {
     let Some(RoundSize { iterations, most_pairs, longer }) = log.round_size() else {
         return Ok(None);
     };
     let mut batches = Sides::from_fn(|_| ShortBatches { iterations, ..ShortBatches::default() });
     // Each batch follows one of the other side, so that both find the caches alike.
-    let turns = [0, 1].map(|turn| Side::BOTH[(turn + round) % 2]);
+    let turns = [0, 1].map(|turn| Side::BOTH[(turn + round.number) % 2]);
     for pair in 0..=most_pairs {
         for side in turns {
             let Some(nanoseconds) = residents[side].time(iterations)? else { return Ok(None) };
             // The first is its warm-up.
             batches[side].nanoseconds.extend((pair > 0).then_some(nanoseconds));
         }
-        if short_batches::are_enough(benchmark, log, &batches) {
+        if Rounds::up_to(&batches, benchmark, log, round.task).have_enough_pairs() {
             break;
         }
     }
     // Last, since it may leave a JIT or a heap in another state than the other side's.
     let Some(longer) = longer else { return Ok(Some(batches)) };
-    for side in turns.into_iter().filter(|&side| short_batches::takes_longer_batch(side, round)) {
+    let wanted = Rounds::up_to(&batches, benchmark, log, round.task).longer_batches_wanted();
+    for side in turns.into_iter().filter(|&side| wanted[side]) {
         let Some(nanoseconds) = residents[side].time(longer)? else { return Ok(None) };
         batches[side].longer = Some(nanoseconds / longer as f64);
     }

@@ -25,7 +25,8 @@ pub fn weigh<'a>(
     }
     let draws = Draws::of_screen_or(subject, counter);
     if !draws.is_ready() {
-        return Showing::needing(draws.needs);
+        let ahead = draws_ahead(subject, &draws, counter);
+        return Showing::needing([draws.needs, ahead].concat());
     }
     let (sight, gaps) = sight::of(subject, &draws);
     let assessments = assess(subject, &draws);
@@ -161,6 +162,24 @@ fn more_draws(subject: Subject<'_>, draws: &Draws<'_>, assessments: &Assessments
     let detailed = !(wanted == counts::CONFIRMED_AT && is_sure_to_fail(subject, draws))
         && assessments.iter().any(|(metric, it)| *metric != draws.witness() && it.wanted.is_some());
     subject.missing(task(detailed), draws.taken.head.len()..wanted)
+}
+
+/// A rise far over the limit can only end in confirming draws, so those need no round of their own.
+/// A screen's wait, since they keep its repeat company.
+fn draws_ahead(subject: Subject<'_>, draws: &Draws<'_>, counter: &InstrumentFacts) -> Vec<Request> {
+    const FAR: f64 = 3.0;
+    let witness = draws.witness();
+    let limit = subject.benchmark().limits.get(witness).unwrap_or(f64::INFINITY);
+    let Sides { base, head } = draws.totals.map(|totals| series(totals, witness));
+    let is_far_over = |(&base, &head): (&f64, &f64)| {
+        stats::change(base, head) > FAR * limit.max(floor(subject, draws, witness) / base)
+    };
+    let is_due = !draws.needs.is_empty()
+        && draws.instrument.name == counter.name
+        && !base.is_empty()
+        && base.iter().zip(&head).all(is_far_over);
+    let task = Task::Count { instrument: counter.name, detailed: false };
+    subject.missing(task, (SCREENING_DRAWS..counts::CONFIRMED_AT).filter(|_| is_due))
 }
 
 /// The screening draws hold still, and each is over the limit.

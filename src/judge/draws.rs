@@ -154,7 +154,7 @@ fn is_worth_screening(subject: Subject<'_>) -> bool {
 /// Fresh screening draws for base, if the cached ones no longer hold.
 ///
 /// No key can see the date, or whatever else a program learns without opening a file. So where head
-/// differs from a cached count, base takes that draw again.
+/// differs from a cached count, base takes that draw again, unless its next draw bears the cache out.
 fn recounted<'a>(
     subject: Subject<'a>,
     instrument: &InstrumentFacts,
@@ -173,7 +173,9 @@ fn recounted<'a>(
     let Some(number) = taken.base[..SCREENING_DRAWS].iter().rposition(|draw| draw.is_cached) else {
         return Ok(Vec::new());
     };
+    let next = taken.base.get(SCREENING_DRAWS);
     if differ([taken.base[number], taken.head[number]])
+        && next.is_none_or(|next| differ([taken.base[number], next]))
         && differ([taken.base[number], fresh(number)?])
     {
         (0..=number).map(fresh).collect()

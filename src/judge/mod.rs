@@ -17,7 +17,7 @@ pub mod layouts;
 mod merge;
 mod pairs;
 mod provenance;
-pub mod short_batches;
+mod short_batches;
 mod sight;
 mod subject;
 mod verdict;
@@ -30,6 +30,7 @@ pub use budgets::{RECORDINGS, no_sampling};
 pub use counts::telling_draw;
 pub use merge::merge;
 pub use provenance::is_source;
+pub use short_batches::Rounds;
 pub use subject::Figure;
 pub use verdict::conclude;
 

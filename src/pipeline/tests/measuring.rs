@@ -51,6 +51,20 @@ fn a_stale_count_neither_raises_nor_hides_an_alarm() {
 }
 
 #[test]
+fn the_draws_that_confirm_a_large_rise_also_test_the_cache() {
+    let of_four = |cached: f64, instructions: f64| {
+        Script::new(&["a", "b", "c", "d"].map(|name| bench(name, "")).concat())
+            .with("a", &Side::BOTH, |it| it.seconds = 0.01)
+            .with("a", BASE, |it| it.cached = Some(cached))
+            .with("a", HEAD, |it| it.instructions = instructions)
+            .run()
+    };
+    let is_recount = |it: Request| matches!(it.task, Task::Recount { .. });
+    assert_eq!(of_four(1e7, 2e7).has("a", Status::Regressed).runs(is_recount), 0);
+    assert_eq!(of_four(5e6, 1e7).has("a", Status::Unchanged).runs(is_recount), 2);
+}
+
+#[test]
 fn noise_takes_more_draws_until_its_budget_is_spent() {
     let noisy = |more| one(more).with("a", &Side::BOTH, |it| it.noise = 0.3).run();
     assert_eq!(noisy("").runs(is_count_by("cachegrind")), 2 * 66);

@@ -8,7 +8,7 @@ use crate::config;
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::gather::{self, Runner, Wanted};
 use crate::instrument;
-use crate::judge::{self, short_batches::takes_longer_batch};
+use crate::judge;
 use crate::model::*;
 use crate::plan::{
     self, Acceptance, Definitions, Inputs, Listing, Options, Project, Rules, Versions,
@@ -272,7 +272,7 @@ impl Playing<'_> {
                 return Finding::ShortBatches(ShortBatches {
                     iterations: 1,
                     nanoseconds: (0..24).map(time).collect(),
-                    longer: takes_longer_batch(request.side, request.number)
+                    longer: (request.side == Side::Head || request.number > 0)
                         .then_some(1e9 * longer * (program.jitter * chance).exp()),
                 });
             }
