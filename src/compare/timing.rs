@@ -15,7 +15,7 @@ fn risk_per_look(risk: f64) -> f64 {
 
 /// Each side of the 99% interval that clears a benchmark. Clearing raises no alarm, so it need not
 /// share the false-alarm rate.
-const CLEARING_RISK: f64 = 0.005;
+pub const CLEARING_RISK: f64 = 0.005;
 /// The risk that gives that same interval in both directions.
 pub const PLAIN_RISK: f64 = CLEARING_RISK * (LATER_LOOKS.len() + 2) as f64;
 /// The numbers of pairs at which that interval can leave out more of the outliers.

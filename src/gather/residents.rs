@@ -119,12 +119,12 @@ fn take_round(
             break;
         }
     }
-    // Last, since it may leave a JIT or a heap in another state than the other side's.
-    let Some(longer) = longer else { return Ok(Some(batches)) };
-    let wanted = Rounds::up_to(&batches, benchmark, log, round.task).longer_batches_wanted();
-    for side in turns.into_iter().filter(|&side| wanted[side]) {
+    // Last, since they may leave a JIT or a heap in another state than the other side's.
+    while let Some(longer) = longer
+        && let Some(side) = Rounds::up_to(&batches, benchmark, log, round.task).next_longer_batch()
+    {
         let Some(nanoseconds) = residents[side].time(longer)? else { return Ok(None) };
-        batches[side].longer = Some(nanoseconds / longer as f64);
+        batches[side].longer.push(nanoseconds / longer as f64);
     }
     Ok(Some(batches))
 }

@@ -14,6 +14,7 @@ mod ends;
 mod footing;
 mod intent;
 pub mod layouts;
+mod longer_batches;
 mod merge;
 mod pairs;
 mod provenance;

@@ -2,11 +2,12 @@
 //!
 //! A round has one layout of heap and stack a side, so rounds can clear a benchmark and never fail it.
 
+use super::longer_batches::{self, Longer};
 use super::subject::Subject;
 use crate::compare::timing;
 use crate::model::{
     Benchmark, Finding, InstrumentFacts, Log, Measurement, Metric, MetricResult, Request,
-    ShortBatches, Sides, Status, Task,
+    ShortBatches, Side, Sides, Status, Task,
 };
 use crate::stats;
 
@@ -39,15 +40,14 @@ pub fn screen(subject: Subject<'_>, timer: &InstrumentFacts, is_decided: bool) -
         let rounds = Rounds { benchmark: subject.benchmark(), log, taken };
         let Some(Pairs { result, allowed }) = rounds.pairs() else { break };
         let is_repeated = count >= ROUNDS_FOR_A_DIFFERENCE;
-        let holds_for_longer = size.longer.is_none()
-            || rounds.rise_in_longer_batches().is_some_and(|rise| rise <= allowed);
-        let is_settled = match result.status {
+        let longer = size.longer.map_or(Longer::Level, |_| rounds.longer_batches(allowed));
+        let is_settled = match (result.status, longer) {
             _ if is_decided => true,
-            None => true,
-            Some(Status::Unchanged) => holds_for_longer,
-            Some(Status::Improved) => holds_for_longer && is_repeated,
-            Some(Status::Regressed) if is_repeated => break,
-            Some(_) => false,
+            (None, _) | (Some(Status::Unchanged), Longer::Level) => true,
+            (Some(Status::Improved), Longer::Level) => is_repeated,
+            (Some(Status::Regressed), _) if is_repeated => break,
+            (Some(Status::Unchanged | Status::Improved), Longer::Suspect) => break,
+            _ => false,
         };
         if is_settled {
             return Screening::Settled(Box::new(MetricResult {
@@ -99,10 +99,18 @@ impl<'a> Rounds<'a> {
             && self.pairs().is_some_and(is_level)
     }
 
-    /// Head's is of use once the pairs would clear it, and base's once head's has not.
-    pub fn longer_batches_wanted(&self) -> Sides<bool> {
-        let head = self.pairs().is_some_and(|it| it.result.status > Some(Status::Inconclusive));
-        Sides { base: head && self.taken.head.iter().any(|it| it.longer.is_some()), head }
+    /// The side that is to take a longer batch. They are of use only once the pairs would clear it.
+    pub fn next_longer_batch(&self) -> Option<Side> {
+        let pairs = self.pairs().filter(|it| it.result.status > Some(Status::Inconclusive))?;
+        if let Longer::Wanted(side) = self.longer_batches(pairs.allowed) {
+            Some(side)
+        } else {
+            None
+        }
+    }
+
+    fn longer_batches(&self, allowed: f64) -> Longer {
+        longer_batches::assess(self.taken.map(|all| all[all.len() - 1]), allowed)
     }
 
     fn pairs(&self) -> Option<Pairs> {
@@ -128,20 +136,5 @@ impl<'a> Rounds<'a> {
             result.status = Some(Status::Inconclusive);
         }
         Some(Pairs { result, allowed })
-    }
-
-    /// A harness may repeat the set-up for each batch, so short ones never fill a buffer or a heap.
-    ///
-    /// A longer batch is one noisy figure, so it is set against base's short ones just before it.
-    fn rise_in_longer_batches(&self) -> Option<f64> {
-        let usual = |round: &&ShortBatches| stats::median(&Vec::from_iter(round.per_iteration()));
-        let Sides { mut base, head } = self.taken.map(|own| {
-            let beside_usual = own.iter().zip(self.taken.base.iter().map(usual));
-            Vec::from_iter(beside_usual.filter_map(|(round, usual)| Some(round.longer? / usual)))
-        });
-        // Base may have such a cost too. That takes two batches to show, as one may be disturbed.
-        base.sort_by(f64::total_cmp);
-        let excused = if base.len() < 2 { 1.0 } else { base[(base.len() - 1) / 2].max(1.0) };
-        (!head.is_empty()).then(|| stats::change(excused, stats::median(&head)))
     }
 }

@@ -98,7 +98,7 @@ pub struct RoundSize {
     /// In each short batch.
     pub iterations: u64,
     pub most_pairs: usize,
-    /// The iterations of the longer batch that ends it, unless a short one has as many.
+    /// The iterations of a longer batch, unless a short one has as many.
     pub longer: Option<u64>,
 }
 
@@ -107,8 +107,8 @@ pub struct RoundSize {
 pub struct ShortBatches {
     pub iterations: u64,
     pub nanoseconds: Vec<f64>,
-    /// The nanoseconds of one iteration in the longer batch, if this side took it.
-    pub longer: Option<f64>,
+    /// The nanoseconds of one iteration in each of the longer batches that came after.
+    pub longer: Vec<f64>,
 }
 
 impl ShortBatches {

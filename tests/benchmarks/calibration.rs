@@ -223,7 +223,7 @@ fn time_only_changes([total, base_slow, head_slow]: [f64; 3]) {
 /// A crate of twelve routines, of 20 ns to 20 µs.
 fn microbenchmarks() {
     const NEUTRAL: usize = 12;
-    const SLOWER: usize = 4;
+    const SLOWER: usize = 8;
     let manifest = "[package]\nname = 'micro'\nedition = '2021'\n[dev-dependencies]\nbencher = '0.1'\n[[bench]]\nname = 'all'\nharness = false";
     let source = include_str!("programs/routines.rs");
     let repo =
@@ -258,7 +258,14 @@ fn microbenchmarks() {
         (
             "A cost in one call of 10,000",
             "FLUSH_MICROS: u64 = 0",
-            "FLUSH_MICROS: u64 = 700",
+            "FLUSH_MICROS: u64 = 2000",
+            "flushing",
+            "time",
+        ),
+        (
+            "A small cost in one call of 10,000",
+            "FLUSH_MICROS: u64 = 0",
+            "FLUSH_MICROS: u64 = 500",
             "flushing",
             "time",
         ),

@@ -268,13 +268,11 @@ impl Playing<'_> {
                         * (program.jitter * gaussian(random)).exp()
                         + rare)
                 };
-                let longer = program.resident_luck * program.seconds + program.late_seconds;
-                return Finding::ShortBatches(ShortBatches {
-                    iterations: 1,
-                    nanoseconds: (0..24).map(time).collect(),
-                    longer: (request.side == Side::Head || request.number > 0)
-                        .then_some(1e9 * longer * (program.jitter * chance).exp()),
-                });
+                let nanoseconds = (0..24).map(time).collect();
+                let late = 1e9 * (program.resident_luck * program.seconds + program.late_seconds);
+                let longer = (0..32).map(|_| late * (program.jitter * gaussian(random)).exp());
+                let batches = ShortBatches { iterations: 1, nanoseconds, longer: longer.collect() };
+                return Finding::ShortBatches(batches);
             }
             Task::Time(_) => {
                 return Finding::Timed(native(
