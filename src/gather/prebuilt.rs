@@ -58,7 +58,7 @@ pub fn save(
     workspace.pack(&folder.join(ARCHIVE))?;
     let mut untracked = versions.untracked.clone();
     judge::mark_used(
-        untracked.iter_mut(),
+        &mut untracked,
         &Evidence { builds: products.builds.clone(), ..Evidence::default() },
     );
     let stamp = Stamp {

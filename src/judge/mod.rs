@@ -24,7 +24,7 @@ mod subject;
 mod verdict;
 mod weighing;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 pub use budgets::{RECORDINGS, no_sampling};
@@ -38,8 +38,8 @@ pub use verdict::conclude;
 use crate::diagnostic::{Diagnostic, ErrorKind};
 use crate::model::units::counted;
 use crate::model::{
-    Builds, Conduct, Evidence, Footprint, Lack, Log, Plan, Report, Request, Side, Sides,
-    UntrackedFile, Use,
+    Builds, Caveat, CaveatKind, Conduct, Evidence, Footprint, Lack, Log, Plan, Report, Request,
+    Side, Sides, UntrackedFile, Use,
 };
 use crate::plan::LABEL;
 use subject::Subject;
@@ -148,7 +148,7 @@ pub fn judge(plan: &Plan, evidence: &Evidence) -> Report {
         builds.base_failure.iter().filter(|_| plan.forgives_base).map(footing::broken_base);
     let caveats = provenance::build_caveats(evidence, &plan.caveats).into_iter().chain(broken);
     let mut stamp = plan.stamp.clone();
-    mark_used(stamp.untracked.iter_mut(), evidence);
+    mark_used(&mut stamp.untracked, evidence);
     conclude(Report {
         compilers: builds
             .sides
@@ -165,18 +165,26 @@ pub fn judge(plan: &Plan, evidence: &Evidence) -> Report {
 }
 
 /// Marks those of head's untracked files that a build or a run may have read.
-pub fn mark_used<'a>(
-    files: impl Iterator<Item = (&'a String, &'a mut UntrackedFile)>,
-    evidence: &Evidence,
-) {
+pub fn mark_used(files: &mut BTreeMap<String, UntrackedFile>, evidence: &Evidence) {
+    if files.is_empty() {
+        return;
+    }
     let is_blind = footprints_on_head(evidence).any(|it| it.is_unwatched)
         || runs_on_head(evidence).any(|run| !run.is_traced);
     let read = read_on_head(evidence);
-    files.for_each(|(path, file)| file.is_used = is_blind || read.contains(&PathBuf::from(path)));
+    for (path, file) in files {
+        file.is_used = is_blind || read.contains(&PathBuf::from(path));
+    }
+}
+
+/// For a caveat from before the runs. One commit is two sides if head read an untracked file.
+pub fn still_holds(caveat: &Caveat, plan: &Plan, evidence: &Evidence) -> bool {
+    caveat.kind != CaveatKind::SameCommit
+        || !read_on_head(evidence).into_iter().any(|path| plan.untracked.contains(path))
 }
 
 /// Holds each changed or untracked file that a build or a run was seen to read.
-pub fn read_on_head(evidence: &Evidence) -> BTreeSet<&PathBuf> {
+fn read_on_head(evidence: &Evidence) -> BTreeSet<&PathBuf> {
     let own = footprints_on_head(evidence).flat_map(|it| &it.own);
     let built_from = own.filter(|(_, how)| **how > Use::LookedAt).map(|(path, _)| path);
     built_from.chain(runs_on_head(evidence).flat_map(|run| &run.read)).collect()

@@ -1,6 +1,7 @@
 //! What a run sets out to show. All of it is settled before anything is measured.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,6 +15,8 @@ pub const SCREENING_DRAWS: usize = 2;
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     pub stamp: PlanStamp,
+    /// Head's files that git does not know.
+    pub untracked: BTreeSet<PathBuf>,
     /// Those of all shards.
     pub benchmarks: Vec<Planned>,
     /// Bench targets that gave no benchmarks, and what that means.

@@ -14,7 +14,7 @@ use crate::gather::setup::Setup;
 use crate::gather::{self, HostRunner, Progress, explain, listing, prebuilt, reach};
 use crate::judge::layouts::{Executed, Layout};
 use crate::judge::{self, drift};
-use crate::model::{Caveat, CaveatKind, Evidence, Plan, Report, Revision, Sides};
+use crate::model::{Caveat, Evidence, Plan, Report, Revision, Sides};
 use crate::plan::{Listing, Options, Project, Terms};
 use crate::sys::descendants;
 
@@ -39,8 +39,6 @@ pub struct Comparison {
     /// What ran, where it matters whether the code only moved.
     pub executed: Executed,
     evidence: Evidence,
-    /// Head's files that git does not know.
-    untracked: Vec<PathBuf>,
     is_judged: bool,
 }
 
@@ -89,7 +87,6 @@ impl Comparison {
             anchor: None,
             executed: Executed::new(),
             evidence: Evidence::default(),
-            untracked: Vec::new(),
             is_judged: false,
         }
     }
@@ -119,7 +116,6 @@ impl Comparison {
     ) -> Result<()> {
         let setup = Setup::open(options, Some(started))?;
         let checkouts = self.check_out(&setup, options, goal, progress)?;
-        self.untracked = checkouts.versions.untracked.keys().map(PathBuf::from).collect();
         let required =
             (goal != Goal::Verdict).then(|| must_cover(&checkouts, options)).transpose()?;
         // Where the names are known, a bad filter or an empty shard costs no build.
@@ -216,11 +212,9 @@ impl Comparison {
                 Report { errors: self.evidence.stopped.iter().cloned().collect(), ..header.clone() }
             }
         };
-        let caveats = match &judged.plan {
-            Some(_) => {
-                let read = judge::read_on_head(&self.evidence);
-                let uses_new_file = self.untracked.iter().any(|path| read.contains(path));
-                let holds = |it: &&Caveat| it.kind != CaveatKind::SameCommit || !uses_new_file;
+        let caveats = match self.plan.as_ref().filter(|_| judged.plan.is_some()) {
+            Some(plan) => {
+                let holds = |it: &&Caveat| judge::still_holds(it, plan, &self.evidence);
                 judged.caveats.iter().chain(header.caveats.iter().filter(holds)).cloned().collect()
             }
             None => header.caveats.clone(),

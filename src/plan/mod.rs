@@ -109,6 +109,7 @@ pub fn make(inputs: Inputs<'_>) -> Result<Plan> {
     let tests = run.flat_map(|each| &each.obligations).filter(|each| each.limit.is_some()).count();
     let plan = Plan {
         stamp: stamp(&inputs, &benchmarks),
+        untracked: inputs.versions.untracked.keys().map(PathBuf::from).collect(),
         targets: undriven.into_iter().map(|each| each.obligation).collect(),
         errors,
         caveats,
