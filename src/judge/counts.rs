@@ -165,7 +165,7 @@ fn more_draws(subject: Subject<'_>, draws: &Draws<'_>, assessments: &Assessments
 }
 
 /// A rise far over the limit can only end in confirming draws, so those need no round of their own.
-/// A screen's wait, since they keep its repeat company.
+/// Under a screen they wait, to fill the cores that its repeat leaves idle.
 fn draws_ahead(subject: Subject<'_>, draws: &Draws<'_>, counter: &InstrumentFacts) -> Vec<Request> {
     const FAR: f64 = 3.0;
     let witness = draws.witness();
