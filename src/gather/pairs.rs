@@ -1,5 +1,6 @@
 //! Runs the two sides back to back, in random order, with nothing else of ours running.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
@@ -15,7 +16,7 @@ use crate::instrument::{self, Run, Sampling};
 use crate::model::{
     BATCH_NS, Finding, Log, Measurement, Metric, Observation, Recording, Request, Side,
 };
-use crate::sys::{files, host};
+use crate::sys::{files, host, page_cache};
 
 /// Does `work` for those of `group` that want one side of the pair that `request` is part of.
 fn both_sides(
@@ -25,6 +26,7 @@ fn both_sides(
     found: &mut Found,
     work: impl Fn(&[Member<'_>], Side) -> Vec<Result<Finding>>,
 ) -> Result<()> {
+    move_code(runner, logs, group, request);
     let mut sides = Side::BOTH;
     // So that drift is charged to neither.
     fastrand::shuffle(&mut sides);
@@ -46,6 +48,22 @@ fn both_sides(
         );
     }
     Ok(())
+}
+
+/// A routine can be half as slow again in one copy of a program as in another, for as long as that copy
+/// keeps its physical pages. So each pair or round after the first gets its own.
+pub fn move_code(runner: &HostRunner<'_>, logs: &[Log], group: &[usize], request: Request) {
+    let workspace = runner.launcher.workspace;
+    let programs = |side| {
+        let members = runner.members(logs, group, side);
+        let own: BTreeSet<&PathBuf> = members.iter().flat_map(|it| it.programs(side)).collect();
+        own.into_iter().filter_map(move |path| {
+            Some(workspace.root_of(side).join(path.strip_prefix(workspace.live_root()).ok()?))
+        })
+    };
+    if request.number > 0 {
+        page_cache::reload_code(Side::BOTH.into_iter().flat_map(programs));
+    }
 }
 
 /// One pair for one group, which keeps its turn until it needs no more.

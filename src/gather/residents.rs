@@ -75,6 +75,7 @@ fn visit(
     let (seed, processor) =
         (runner.plan.seed_of_pair(round.number), pairs::processor(runner, logs, group));
     let folders = Sides::try_from_fn(|_| launcher.new_folder())?;
+    pairs::move_code(runner, logs, group, round);
     launcher.workspace.slot.deactivate()?;
     std::thread::scope(|scope| {
         let mut residents = Sides::try_from_fn(|side| {

@@ -52,6 +52,14 @@ pub fn functions_whose_code(path: &Path, holds: impl Fn(&[u8]) -> bool) -> Vec<O
     inspect(path, |file| found(file).unwrap_or_default())
 }
 
+/// Where in its file the code is.
+pub fn code_in_file(path: &Path) -> Option<Range<u64>> {
+    inspect(path, |file| {
+        let (start, size) = file.section_by_name(".text")?.file_range()?;
+        Some(start..start.checked_add(size)?)
+    })
+}
+
 /// A program's bytes by their addresses. Only the pages that are asked for are read.
 pub struct Code {
     file: Option<File>,

@@ -8,6 +8,7 @@ pub mod elf;
 pub mod files;
 pub mod git;
 pub mod host;
+pub mod page_cache;
 pub mod process;
 pub mod secrets;
 pub mod text;
