@@ -13,8 +13,10 @@ use crate::stats;
 
 /// Each has new processes and a new seed.
 const MOST_ROUNDS: usize = 6;
-/// One layout can favour a side, so a difference must show in this many.
-const ROUNDS_FOR_A_DIFFERENCE: usize = 2;
+/// One layout can favour a side, so a rise must last for this many to be worth fresh processes.
+const ROUNDS_FOR_A_RISE: usize = 2;
+/// No fresh process confirms a fall, so this many must each show it.
+const ROUNDS_FOR_A_FALL: usize = 3;
 /// The fewest whose interval leaves out an outlier.
 const PAIRS_IF_LEVEL: usize = 12;
 
@@ -39,13 +41,12 @@ pub fn screen(subject: Subject<'_>, timer: &InstrumentFacts, is_decided: bool) -
         let taken = all.map(|all| all[..count].to_vec());
         let rounds = Rounds { benchmark: subject.benchmark(), log, taken };
         let Some(Pairs { result, allowed }) = rounds.pairs() else { break };
-        let is_repeated = count >= ROUNDS_FOR_A_DIFFERENCE;
         let longer = size.longer.map_or(Longer::Level, |_| rounds.longer_batches(allowed));
         let is_settled = match (result.status, longer) {
             _ if is_decided => true,
             (None, _) | (Some(Status::Unchanged), Longer::Level) => true,
-            (Some(Status::Improved), Longer::Level) => is_repeated,
-            (Some(Status::Regressed), _) if is_repeated => break,
+            (Some(Status::Improved), Longer::Level) => rounds.falls(allowed) >= ROUNDS_FOR_A_FALL,
+            (Some(Status::Regressed), _) if count >= ROUNDS_FOR_A_RISE => break,
             (Some(Status::Unchanged | Status::Improved), Longer::Suspect) => break,
             _ => false,
         };
@@ -107,6 +108,14 @@ impl<'a> Rounds<'a> {
         } else {
             None
         }
+    }
+
+    /// The number of rounds in which head was faster by more than `allowed`.
+    fn falls(&self, allowed: f64) -> usize {
+        let change = |(base, head): (&&ShortBatches, &&ShortBatches)| {
+            stats::median_ratio(&base.nanoseconds, &head.nanoseconds, timing::CLEARING_RISK).0
+        };
+        self.taken.base.iter().zip(&self.taken.head).map(change).filter(|&it| it < -allowed).count()
     }
 
     fn longer_batches(&self, allowed: f64) -> Longer {

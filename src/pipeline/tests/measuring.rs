@@ -130,6 +130,13 @@ fn short_batches_clear_a_routine_and_only_fresh_processes_fail_it() {
 }
 
 #[test]
+fn two_lucky_rounds_are_no_improvement() {
+    routine(|it| (it.resident_luck, it.lucky_rounds) = (0.75, 2)).has("a", Status::Unchanged);
+    let faster = routine(|it| it.seconds *= 0.75);
+    assert_eq!(faster.has("a", Status::Improved).runs(|it| it.task.phase() == Phase::Time), 0);
+}
+
+#[test]
 fn a_cost_that_few_batches_have_is_not_cleared_by_their_median() {
     routine(|it| it.rare_seconds = 0.3 * it.seconds).is(Verdict::Fail);
 }

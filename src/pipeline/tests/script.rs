@@ -30,6 +30,8 @@ pub struct Program {
     pub routine: Routine,
     /// Its time in a resident process, as a multiple of the truth.
     pub resident_luck: f64,
+    /// The number of rounds for which that lasts.
+    pub lucky_rounds: usize,
     /// The mean cost of something that few iterations do.
     pub rare_seconds: f64,
     /// The mean cost of something that no short batch gets to.
@@ -62,6 +64,7 @@ impl Default for Program {
             can_stay: false,
             routine: Routine::default(),
             resident_luck: 1.0,
+            lucky_rounds: usize::MAX,
             rare_seconds: 0.0,
             late_seconds: 0.0,
             hot: 0.1,
@@ -261,15 +264,14 @@ impl Playing<'_> {
             }
             Task::TimeResident(_) => {
                 let random = &mut fastrand::Rng::with_seed(seed);
+                let is_lucky = request.number < program.lucky_rounds;
+                let seconds = program.seconds * if is_lucky { program.resident_luck } else { 1.0 };
                 let time = |turn| {
                     let rare = if turn % 8 == 0 { 8.0 * program.rare_seconds } else { 0.0 };
-                    1e9 * (program.resident_luck
-                        * program.seconds
-                        * (program.jitter * gaussian(random)).exp()
-                        + rare)
+                    1e9 * (seconds * (program.jitter * gaussian(random)).exp() + rare)
                 };
                 let nanoseconds = (0..24).map(time).collect();
-                let late = 1e9 * (program.resident_luck * program.seconds + program.late_seconds);
+                let late = 1e9 * (seconds + program.late_seconds);
                 let longer = (0..32).map(|_| late * (program.jitter * gaussian(random)).exp());
                 let batches = ShortBatches { iterations: 1, nanoseconds, longer: longer.collect() };
                 return Finding::ShortBatches(batches);
