@@ -2,25 +2,27 @@
 //! JSON report; this library only lets the binary start it.
 
 #[cfg(target_os = "linux")]
-mod cli;
+mod build;
 #[cfg(target_os = "linux")]
-mod compare;
+mod cli;
 #[cfg(target_os = "linux")]
 mod config;
 #[cfg(target_os = "linux")]
 mod diagnostic;
 #[cfg(target_os = "linux")]
+mod explain;
+#[cfg(target_os = "linux")]
 mod forge;
 #[cfg(target_os = "linux")]
 mod gather;
-#[cfg(target_os = "linux")]
-mod harness;
 #[cfg(target_os = "linux")]
 mod history;
 #[cfg(target_os = "linux")]
 mod instrument;
 #[cfg(target_os = "linux")]
 mod judge;
+#[cfg(target_os = "linux")]
+mod lang;
 #[cfg(target_os = "linux")]
 mod model;
 #[cfg(target_os = "linux")]
@@ -33,8 +35,6 @@ mod report;
 mod stats;
 #[cfg(target_os = "linux")]
 mod sys;
-#[cfg(target_os = "linux")]
-mod workspace;
 
 use std::process::ExitCode;
 
@@ -49,7 +49,7 @@ pub fn main() -> ExitCode {
 #[cfg(target_os = "linux")]
 fn install_catalogue() {
     let instruments: Vec<_> = instrument::ALL.iter().map(|each| each.tool().facts()).collect();
-    model::Catalogue::install(&instruments, harness::ALL.iter().map(|each| each.facts()).collect());
+    model::Catalogue::install(&instruments, lang::ALL.iter().map(|each| each.facts()).collect());
 }
 
 /// Says that nothing can be measured on this system.

@@ -2,10 +2,10 @@
 
 use super::Finish;
 use super::console::Console;
+use crate::build::workspace::cache;
 use crate::diagnostic::Result;
 use crate::model::Unit;
 use crate::model::units::amount;
-use crate::workspace::cache;
 
 #[derive(clap::Args)]
 #[command(

@@ -3,10 +3,8 @@
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use super::Finish;
 use super::console::Console;
-use super::job;
-use super::outlet;
+use super::{Finish, job, outlet};
 use crate::config;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::forge::event::{Event, variable};

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::activity::Activity;
 use super::outlet;
 use crate::diagnostic::{Context, Diagnostic, Result};
-use crate::gather::Event;
+use crate::model::Event;
 use crate::model::units::counted;
 use crate::report::document::{self, Tone, tidy};
 use crate::report::terminal::{self, Style};

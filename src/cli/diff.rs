@@ -6,7 +6,6 @@ use super::Finish;
 use super::check::LimitFlags;
 use super::console::Console;
 use super::outputs::Outputs;
-use crate::compare;
 use crate::config;
 use crate::diagnostic::{Context, Result};
 use crate::instrument::saved;
@@ -70,7 +69,7 @@ fn compare(arguments: &Arguments) -> Result<BenchmarkResult> {
     let files = Sides { base: saved::open(&arguments.old)?, head: saved::open(&arguments.new)? };
     let name = arguments.new.file_name().unwrap_or_default().to_string_lossy();
     let profiles = Sides { base: files.base.profile, head: files.head.profile };
-    let result = compare::saved::compare(&name, profiles, files.head.instrument, &limits)?;
+    let result = crate::pipeline::diff::compare(&name, profiles, files.head.instrument, &limits)?;
     let paths = [&arguments.old, &arguments.new].map(|path| path.display().to_string());
     let words = ["perfgate".into(), "diff".into()]
         .into_iter()

@@ -3,9 +3,8 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::Finish;
 use super::console::{Console, is_stdout, style_for};
-use super::outlet;
+use super::{Finish, outlet};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::judge;
 use crate::model::{PlanView, Report, Verdict};

@@ -9,8 +9,7 @@ use crate::history::Store;
 use crate::model::units::counted;
 use crate::model::{Commit, short_commit};
 use crate::pipeline::record;
-use crate::plan::Acceptance;
-use crate::plan::Options;
+use crate::plan::{Acceptance, Options};
 use crate::sys::descendants;
 use crate::sys::git::{Remote, Repository};
 

@@ -6,10 +6,12 @@ use std::time::Instant;
 
 use super::draw_request::instrument_of;
 use super::host_runner::{Found, HostRunner};
-use super::{Event, Wanted, draw, groups, schedule};
+use super::{Wanted, draw, groups, schedule};
 use crate::diagnostic::Result;
 use crate::model::units::counted;
-use crate::model::{Draw, Finding, Log, Method, Metric, Observation, Phase, Request, Side, Task};
+use crate::model::{
+    Draw, Event, Finding, Log, Method, Metric, Observation, Phase, Request, Side, Task,
+};
 use crate::sys::host;
 
 struct Job {

@@ -7,8 +7,8 @@ use super::host_runner::HostRunner;
 use super::inspect::Inspection;
 use super::launcher::Member;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::harness::Order;
 use crate::instrument::{self, Counter, Counting, Regions, callgrind};
+use crate::lang::Order;
 use crate::model::{Draw, Marks, Region, Request, Side, Task};
 
 /// One for each member.

@@ -8,10 +8,10 @@ use super::profiles::{profile_of, with_calls};
 use super::recordings::{record, recordings_in};
 use super::scripts::explain::{Interpreted, Sampling};
 use super::{HostRunner, keep_profiles};
-use crate::compare::explain::{self, Sources};
-use crate::compare::functions::{self, Aliases};
-use crate::compare::{counts, diagnosis, self_time, traps};
 use crate::diagnostic::Result;
+use crate::explain::functions::{self, Aliases};
+use crate::explain::line::{self as explain, Sources};
+use crate::explain::{diagnosis, self_time, traps};
 use crate::instrument::callgrind::{self, Inlining};
 use crate::judge::layouts::{self, Executed};
 use crate::judge::{self, Figure, RECORDINGS};
@@ -178,13 +178,13 @@ impl<'a> Explainer<'a, '_> {
             figure
                 .result
                 .interval
-                .is_some_and(|it| counts::is_steady((it.high - it.low) / 2.0, limit))
+                .is_some_and(|it| judge::is_steady((it.high - it.low) / 2.0, limit))
         };
         let is_explained = figure.result.limit.is_some_and(cancels)
             || result.caveats.iter().any(|caveat| caveat.kind == CaveatKind::ClockBound);
         match figure.result.spread.zip(figure.result.limit) {
             Some((spread, limit))
-                if !counts::is_steady(spread, limit) && !is_explained && draws.len() == 8 =>
+                if !judge::is_steady(spread, limit) && !is_explained && draws.len() == 8 =>
             {
                 let profiles = draws.chunks(1).map(|draw| profile_of(figure.instrument, draw));
                 Ok(Some(traps::noise(&profiles.collect::<Result<Vec<_>>>()?, spread)))

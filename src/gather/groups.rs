@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::launcher::{Launcher, Member};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
-use crate::harness::{Item, Order, Outcome};
 use crate::instrument::Run;
+use crate::lang::{Item, Order, Outcome};
 use crate::model::{Batch, Benchmark, Plan, Region, Side};
 
 /// One member's part in a run.

@@ -6,10 +6,10 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
 use super::launcher::{Launcher, Member};
+use crate::build::workspace::{Fingerprints, Outside};
 use crate::model::{Log, Observation, Plan, Side, Sides};
 use crate::sys::host;
 use crate::sys::trace::Trace;
-use crate::workspace::{Fingerprints, Outside};
 
 pub struct HostRunner<'a> {
     pub launcher: &'a Launcher<'a>,

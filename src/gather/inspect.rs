@@ -5,14 +5,14 @@ use std::sync::PoisonError;
 
 use super::host_runner::HostRunner;
 use super::launcher::Member;
-use crate::compare::traps;
 use crate::diagnostic::nearest;
+use crate::explain::traps;
 use crate::instrument::Count;
 use crate::instrument::formats::symbol;
 use crate::instrument::valgrind::UNREADABLE;
 use crate::model::{
-    BudgetedCost, Caveat, Draw, Function, Metric, Profile, Region, Request, Side, Use,
-    function_matches,
+    BudgetedCost, Caveat, CaveatKind, Draw, Function, Gap, Metric, Profile, Region, Request, Side,
+    Use, function_matches,
 };
 use crate::sys::elf;
 
@@ -31,7 +31,7 @@ impl Inspection<'_, '_> {
         if totals.get(Metric::INSTRUCTIONS).is_none() {
             return Draw { totals, iterations, files, gaps, ..Draw::default() };
         }
-        gaps.extend(traps::gaps_in_region(&profile, &benchmark.region));
+        gaps.extend(gaps_in_region(&profile, &benchmark.region));
         let is_first = self.request.number == 0 && side == Side::Head;
         // Without a trace, these are all that shows which code a wrapper script reached.
         let is_traced = self.member.log.warm_up(side).is_some_and(|it| it.conduct.is_traced);
@@ -42,7 +42,7 @@ impl Inspection<'_, '_> {
         Draw {
             caveats: if is_first { self.traps(&profile) } else { Vec::new() },
             own_instructions: self.own_instructions(&profile),
-            clock: traps::clock_use(&profile),
+            clock: profile.clock_use(),
             budgets: benchmark.budgets.keys().map(budgeted).collect(),
             foreign: objects
                 .filter_map(|path| self.runner.outside.describe(Path::new(&**path), Use::Executed))
@@ -149,4 +149,41 @@ impl Inspection<'_, '_> {
         });
         BudgetedCost { functions, nearest: nearest.flatten() }
     }
+}
+
+/// Work that a region hands to others, where its count does not follow.
+fn gaps_in_region(profile: &Profile, region: &Region) -> Vec<Gap> {
+    const SPAWNS: [&str; 2] = ["posix_spawn", "posix_spawnp"];
+    let ran = |names: &[&str]| {
+        let is_named = |name: &str| names.contains(&name.trim_start_matches("__libc_"));
+        profile.functions.iter().any(|function| is_named(&function.name))
+    };
+    let process = || {
+        Caveat::new(
+            CaveatKind::ProcessTree,
+            "it starts another process, whose work is not counted as part of a region",
+        )
+        .remedy("measure that program as a command in a `[[bench]]`")
+    };
+    let threads = || {
+        Caveat::new(CaveatKind::ThreadsOutside, "its region starts threads, whose work counts only while they are in a region themselves").remedy("use a glob that matches their functions too")
+    };
+    let (is_labelled, is_toggled) = match region {
+        Region::Whole => (false, false),
+        Region::Function(_) => (false, true),
+        Region::Requests(requests, label) => {
+            (label.is_some(), !requests.collect_at_start || !requests.instrument_at_start)
+        }
+        Region::Harness { .. } => (true, false),
+    };
+    // A toggle lasts through a fork, but not into another program.
+    let others = if is_labelled {
+        (ran(&SPAWNS) || ran(&["fork", "_Fork", "vfork"])).then(|| process().blinding())
+    } else {
+        (is_toggled && (ran(&SPAWNS) || ran(&["execve"]))).then(|| process().partial())
+    };
+    let has_own_toggles = region.requests().is_none_or(|requests| !requests.collect_at_start);
+    let threads =
+        (is_toggled && has_own_toggles && profile.calls_of(&["pthread_create"]) > 0).then(threads);
+    others.into_iter().chain(threads.map(Caveat::partial)).collect()
 }

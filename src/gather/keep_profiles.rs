@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::profiles::{profile_of, with_calls};
-use crate::compare::graph::Graph;
 use crate::diagnostic::Result;
+use crate::explain::graph::Graph;
 use crate::instrument::callgrind;
 use crate::judge::Figure;
 use crate::model::{BenchmarkResult, Log, Metric, Profile, Request, Side, Sides, Task};

@@ -5,17 +5,16 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use super::Progress;
-use super::build::Products;
-use super::checkouts::Checkouts;
+use crate::build::checkouts::Checkouts;
+use crate::build::sides::Products;
+use crate::build::workspace::{Pristine, Workspace};
 use crate::config::Suite;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::harness::{self, Item, Order, Protocol, Target};
 use crate::instrument::{Run, Toolbox};
-use crate::model::{Benchmark, CommandLine, Log, Metric, Side, Sides};
+use crate::lang::{self as harness, Item, Order, Protocol, Target};
+use crate::model::{Benchmark, CommandLine, Log, Metric, Progress, Side, Sides};
 use crate::sys::process::{Leftovers, Process};
 use crate::sys::{descendants, files};
-use crate::workspace::{Pristine, Workspace};
 
 /// A benchmark as one side runs it, with what its earlier runs showed.
 #[derive(Clone, Copy)]

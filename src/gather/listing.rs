@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::build::of_its_own;
 use super::launcher::{Launcher, Member};
-use super::{Event, stale_build};
+use super::stale_build;
+use crate::build::sides::of_its_own;
 use crate::config::{BenchEntry, Config, ITEM, Room};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::harness::{self, Ids, Item, Order, Target};
 use crate::instrument::callgrind::Callgrind;
 use crate::instrument::{Counter, Run, native};
-use crate::model::{Benchmark, Limits, Marks, Region, Side};
+use crate::lang::{self as harness, Ids, Item, Order, Target};
+use crate::model::{Benchmark, Event, Limits, Marks, Region, Side};
 use crate::plan::{Listing, Rules};
 
 const MOST_NAMES: usize = 10_000;

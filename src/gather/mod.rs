@@ -1,7 +1,5 @@
 //! Builds the two sides, and runs what the judge asks for. It decides nothing.
 
-pub mod build;
-pub mod checkouts;
 mod counting;
 mod draw;
 mod draw_cache;
@@ -15,20 +13,16 @@ pub mod launcher;
 pub mod listing;
 mod pairs;
 mod phases;
-pub mod prebuilt;
 mod profiles;
-mod progress;
 pub mod reach;
 mod recordings;
 mod residents;
 mod schedule;
 pub mod scripts;
-pub mod setup;
 mod skip;
 mod warm_up;
 
 pub use host_runner::HostRunner;
-pub use progress::{Event, Progress};
 
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::judge::{self, Next};

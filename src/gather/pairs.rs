@@ -9,12 +9,12 @@ use super::draw_request::instrument_of;
 use super::groups::{self, Share};
 use super::host_runner::{Found, HostRunner};
 use super::launcher::Member;
-use super::{Event, Wanted, scripts};
+use super::{Wanted, scripts};
 use crate::diagnostic::Result;
-use crate::harness::Order;
 use crate::instrument::{self, Run, Sampling};
+use crate::lang::Order;
 use crate::model::{
-    BATCH_NS, Finding, Log, Measurement, Metric, Observation, Recording, Request, Side,
+    BATCH_NS, Event, Finding, Log, Measurement, Metric, Observation, Recording, Request, Side,
 };
 use crate::sys::{files, host, page_cache};
 

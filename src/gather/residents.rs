@@ -6,13 +6,15 @@ use std::time::Instant;
 
 use super::host_runner::{Found, HostRunner};
 use super::launcher::{Launcher, Member};
-use super::{Event, Wanted, groups, pairs};
+use super::{Wanted, groups, pairs};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::harness::driver::Conversation;
-use crate::harness::{Item, Order};
 use crate::instrument::{Run, native};
 use crate::judge::Rounds;
-use crate::model::{Finding, Log, Observation, Request, RoundSize, ShortBatches, Side, Sides};
+use crate::lang::driver::Conversation;
+use crate::lang::{Item, Order};
+use crate::model::{
+    Event, Finding, Log, Observation, Request, RoundSize, ShortBatches, Side, Sides,
+};
 
 /// One round for each benchmark that wants the earliest.
 pub fn time(

@@ -8,20 +8,19 @@ use std::time::Instant;
 use super::groups::{self, Share};
 use super::host_runner::{Found, HostRunner};
 use super::launcher::{Launcher, Member};
-use super::{Event, Wanted, draw_cache};
+use super::{Wanted, draw_cache};
+use crate::build::workspace::{Workspace, is_code};
 use crate::diagnostic::{ErrorKind, Result};
-use crate::harness::Order;
 use crate::instrument::native::{self, NativeRun};
 use crate::instrument::{Run, cachegrind};
-use crate::judge::is_source;
+use crate::lang::Order;
 use crate::model::{
-    Conduct, Finding, Language, Log, Observation, Place, Printed, Region, Request, Side, Use,
-    WarmUp,
+    Conduct, Event, Finding, Language, Log, Observation, Place, Printed, Region, Request, Side,
+    Use, WarmUp, is_source,
 };
 use crate::sys::process::Process;
 use crate::sys::trace::Trace;
 use crate::sys::{elf, files};
-use crate::workspace::{Workspace, is_code};
 
 /// Enough to quote the first difference in most outputs. The digest covers all of it.
 const COMPARED_BYTES: usize = 256 << 10;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::drift_finding::Finding;
-use crate::compare;
+use super::rule as compare;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::{AcceptedRise, DriftStatus, Report, Status, short_commit};
 use crate::stats::Interval;

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use super::draws::Draws;
 use super::footing::has_stand_in;
+use super::shares as budget;
 use super::sight::{self, Sight};
 use super::subject::{Showing, Standing, Subject, as_problem};
-use crate::compare::budget;
 use crate::diagnostic::{Diagnostic, nearest, quoted};
 use crate::model::script::script_matches;
 use crate::model::{

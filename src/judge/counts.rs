@@ -1,9 +1,9 @@
 //! Judges one counter's metrics, and says which draws are still needed.
 
+use super::count_intervals::{self as counts, Assessment};
 use super::draws::Draws;
 use super::sight::{self, Sight};
 use super::subject::{Figure, Showing, Standing, Subject, as_problem};
-use crate::compare::counts::{self, Assessment};
 use crate::diagnostic::Diagnostic;
 use crate::model::{
     Draw, Floor, Gauge, InstrumentFacts, Metric, MetricResult, Region, Request, SCREENING_DRAWS,

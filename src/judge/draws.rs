@@ -1,7 +1,8 @@
 //! Which draws of a counter stand: the cache's or fresh ones, the screen's or the instrument's own.
 
+use super::count_intervals as counts;
+use super::deadline as traps;
 use super::subject::Subject;
-use crate::compare::{counts, traps};
 use crate::model::{
     Draw, Finding, InstrumentFacts, Measurement, Method, Metric, Region, Request, SCREENING_DRAWS,
     Sampler, Side, Sides, Task,

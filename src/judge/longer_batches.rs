@@ -1,7 +1,7 @@
 //! Looks for a cost that short batches never get to. A harness may repeat the set-up for each batch,
 //! so a short one never fills a buffer or a heap.
 
-use crate::compare::timing::CLEARING_RISK;
+use crate::judge::time_intervals::CLEARING_RISK;
 use crate::model::{ShortBatches, Side, Sides};
 use crate::stats;
 

@@ -5,7 +5,9 @@
 
 pub mod allowance;
 mod budgets;
+mod count_intervals;
 mod counts;
+mod deadline;
 mod draws;
 pub mod drift;
 mod drift_finding;
@@ -18,9 +20,12 @@ mod longer_batches;
 mod merge;
 mod pairs;
 mod provenance;
+mod rule;
+mod shares;
 mod short_batches;
 mod sight;
 mod subject;
+mod time_intervals;
 mod verdict;
 mod weighing;
 
@@ -28,9 +33,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 pub use budgets::{RECORDINGS, no_sampling};
+pub use count_intervals::{is_steady, summarise};
 pub use counts::telling_draw;
 pub use merge::merge;
-pub use provenance::is_source;
+pub use rule::judge as by_the_rule;
 pub use short_batches::Rounds;
 pub use subject::Figure;
 pub use verdict::conclude;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::short_batches::{self, Screening};
 use super::subject::{Figure, Showing, Standing, Subject};
-use crate::compare::timing;
+use super::time_intervals as timing;
 use crate::model::units::percent;
 use crate::model::{
     Caveat, CaveatKind, Floor, Gauge, InstrumentFacts, Measurement, Metric, MetricResult, Sides,

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::diagnostic::{Diagnostic, ErrorKind, quoted, some_of};
 use crate::model::{
     Builds, Built, Caveat, CaveatKind, Conduct, Ending, Evidence, Footprint, ForeignFile, Log,
-    Place, Product, Side, Sides, Use, WarmUp, is_compiled,
+    Place, Product, Side, Sides, Use, WarmUp, is_compiled, is_source,
 };
 
 const BUILD_INSIDE: &str = "build into the project's folder, and run the program from there; for Python, have `build` make a `.venv` of its own";
@@ -350,14 +350,6 @@ pub fn unread_change(paths: Vec<String>) -> Option<Caveat> {
     let message =
         format!("this change edits {}, which no build or benchmark read", some_of(&paths));
     (!paths.is_empty()).then(|| Caveat::new(CaveatKind::UnreadChange, message).about(paths))
-}
-
-pub fn is_source(path: &Path) -> bool {
-    const ENDINGS: &str = "c h cc cpp cxx hh hpp hxx inc s asm rs go py pyx js mjs cjs jsx ts mts cts tsx rb pl pm php lua \
-        java kt scala clj cs fs swift zig nim d ml hs ex exs erl jl r f f90 cu m mm dart v wat sh y l proto";
-    path.extension().is_some_and(|own| {
-        ENDINGS.split_whitespace().any(|ending| own.eq_ignore_ascii_case(ending))
-    })
 }
 
 pub fn compilers(base: &Built, head: &Built) -> Option<Caveat> {

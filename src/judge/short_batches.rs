@@ -4,7 +4,7 @@
 
 use super::longer_batches::{self, Longer};
 use super::subject::Subject;
-use crate::compare::timing;
+use super::time_intervals as timing;
 use crate::model::{
     Benchmark, Finding, InstrumentFacts, Log, Measurement, Metric, MetricResult, Request,
     ShortBatches, Side, Sides, Status, Task,

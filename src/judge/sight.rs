@@ -1,9 +1,10 @@
 //! Whether a counter saw all of a benchmark's work, and whose doing it is if not.
 
+use super::count_intervals as counts;
+use super::deadline as traps;
 use super::draws::Draws;
 use super::intent;
 use super::subject::Subject;
-use crate::compare::{counts, traps};
 use crate::diagnostic::some_of;
 use crate::model::{
     Caveat, CaveatKind, Gap, Metric, Region, RegionShape, Request, SCREENING_DRAWS, Side, Sides,

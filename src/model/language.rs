@@ -40,3 +40,11 @@ pub fn is_compiled(path: impl AsRef<Path>) -> bool {
     const ENDINGS: &str = "c h cc cpp cxx hh hpp hxx rs go zig m mm";
     path.as_ref().extension().is_some_and(|own| ENDINGS.split(' ').any(|it| own == it))
 }
+
+pub fn is_source(path: &Path) -> bool {
+    const ENDINGS: &str = "c h cc cpp cxx hh hpp hxx inc s asm rs go py pyx js mjs cjs jsx ts mts cts tsx rb pl pm php lua \
+        java kt scala clj cs fs swift zig nim d ml hs ex exs erl jl r f f90 cu m mm dart v wat sh y l proto";
+    path.extension().is_some_and(|own| {
+        ENDINGS.split_whitespace().any(|ending| own.eq_ignore_ascii_case(ending))
+    })
+}

@@ -4,9 +4,9 @@ use std::time::Instant;
 
 use super::comparison::{self, Goal};
 use super::drift;
+use crate::build::prebuilt;
 use crate::diagnostic::Result;
-use crate::gather::{Progress, prebuilt};
-use crate::model::{Plan, PlanView, Report};
+use crate::model::{Plan, PlanView, Progress, Report};
 use crate::plan::Options;
 
 /// Always gives a report, whatever goes wrong.

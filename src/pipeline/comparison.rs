@@ -5,16 +5,17 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::{blank_report, layouts, sides};
+use crate::build::checkouts::Checkouts;
+use crate::build::prebuilt;
+use crate::build::setup::Setup;
+use crate::build::sides::of_its_own;
 use crate::config::{Anchor, Config};
 use crate::diagnostic::Result;
-use crate::gather::build::of_its_own;
-use crate::gather::checkouts::Checkouts;
 use crate::gather::launcher::Launcher;
-use crate::gather::setup::Setup;
-use crate::gather::{self, HostRunner, Progress, explain, listing, prebuilt, reach};
+use crate::gather::{self, HostRunner, explain, listing, reach};
 use crate::judge::layouts::{Executed, Layout};
 use crate::judge::{self, drift};
-use crate::model::{Caveat, Evidence, Plan, Report, Revision, Sides};
+use crate::model::{Caveat, Evidence, Plan, Progress, Report, Revision, Sides};
 use crate::plan::{Listing, Options, Project, Terms};
 use crate::sys::descendants;
 

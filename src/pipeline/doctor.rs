@@ -1,5 +1,6 @@
 //! `doctor`: runs each tool for real, to find out what this host can measure.
 
+use crate::build::workspace::cache;
 use crate::config::{BenchEntry, Command, Config};
 use crate::diagnostic::{Context, Diagnostic, ErrorKind, Result};
 use crate::instrument::cachegrind::Cachegrind;
@@ -9,7 +10,6 @@ use crate::instrument::{Counter, Counting, Run, Toolbox, callgrind, native};
 use crate::model::{CaveatKind, CommandLine, Conditions, Metric};
 use crate::sys::process::Process;
 use crate::sys::{files, git};
-use crate::workspace::cache;
 
 pub struct Finding {
     pub ability: &'static str,

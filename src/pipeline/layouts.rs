@@ -1,8 +1,7 @@
 //! Compares again, with both sides' code laid out differently, for as long as the judge asks.
 
-use crate::gather::{Event, Progress};
 use crate::judge::layouts::{self, Layout};
-use crate::model::Report;
+use crate::model::{Event, Progress, Report};
 
 /// `compare` is given the layout's number, and the benchmarks to compare in it.
 pub fn rule_out(

@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::sides;
+use crate::build::setup::{Setup, Start};
 use crate::diagnostic::Result;
-use crate::gather::Progress;
-use crate::gather::setup::{Setup, Start};
-use crate::model::{Caveat, Plan};
+use crate::model::{Caveat, Plan, Progress};
 use crate::plan::{self, Inputs, Listing, Options, Rules, Versions};
 
 /// Head is built only if some names depend on the build.

@@ -3,6 +3,7 @@
 pub mod bisect;
 pub mod check;
 mod comparison;
+pub mod diff;
 pub mod doctor;
 mod drift;
 mod layouts;

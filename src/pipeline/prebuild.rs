@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use super::sides;
+use crate::build::checkouts::Checkouts;
+use crate::build::prebuilt;
+use crate::build::setup::Setup;
 use crate::diagnostic::{Context, Result};
-use crate::gather::checkouts::Checkouts;
-use crate::gather::setup::Setup;
-use crate::gather::{Progress, prebuilt};
-use crate::model::Sides;
+use crate::model::{Progress, Sides};
 use crate::plan::Options;
 
 pub fn run(options: &Options, out: &Path, progress: Progress<'_>) -> Result<()> {

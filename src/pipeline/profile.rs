@@ -4,19 +4,20 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use super::sides;
+use crate::build::setup::Setup;
 use crate::config::{BenchEntry, Command, Config};
 use crate::diagnostic::{Context, Diagnostic, Result, quoted};
 use crate::gather::launcher::Launcher;
 use crate::gather::scripts::record::Recorder;
-use crate::gather::setup::Setup;
-use crate::gather::{Event, HostRunner, Progress, groups};
-use crate::harness::Order;
+use crate::gather::{HostRunner, groups};
 use crate::instrument::perf::record;
 use crate::instrument::scripts::{self, Scripts};
 use crate::instrument::{Run, Sampler as _, Sampling, Toolbox, callgrind, gprof};
+use crate::lang::Order;
 use crate::model::script::{library_path, shorten_names};
 use crate::model::{
-    Benchmark, CommandLine, Language, Log, Metric, Plan, Profile, Recording, Sampler, Side, Task,
+    Benchmark, CommandLine, Event, Language, Log, Metric, Plan, Profile, Progress, Recording,
+    Sampler, Side, Task,
 };
 use crate::plan::Options;
 use crate::sys::process::Process;

@@ -5,12 +5,11 @@ use std::time::{Instant, SystemTime};
 
 use super::comparison::{self, Comparison, Goal};
 use crate::diagnostic::{Diagnostic, Result, nearest, quoted};
-use crate::gather::{Event, Progress};
 use crate::history::Store;
 use crate::history::accepted::{self, Accepted};
 use crate::history::records::{self, Records};
 use crate::model::units::counted;
-use crate::model::{Commit, name_matches, short_commit};
+use crate::model::{Commit, Event, Progress, name_matches, short_commit};
 use crate::plan::{Acceptance, Options};
 use crate::sys::git::Repository;
 use crate::sys::{descendants, host};

@@ -1,13 +1,13 @@
 //! The steps from a project to its built sides, which every command that runs a benchmark shares.
 
+use crate::build::checkouts::Checkouts;
+use crate::build::setup::Setup;
+use crate::build::sides::{self as build, Products};
 use crate::diagnostic::{ErrorKind, Result};
-use crate::gather::build::{self, Products};
-use crate::gather::checkouts::Checkouts;
 use crate::gather::launcher::Launcher;
-use crate::gather::setup::Setup;
-use crate::gather::{Event, Progress, listing, stale_build};
+use crate::gather::{listing, stale_build};
 use crate::judge;
-use crate::model::{Revision, Sides};
+use crate::model::{Event, Progress, Revision, Sides};
 use crate::plan::{Listed, Listing, Options, Project};
 use crate::sys::descendants;
 

@@ -6,18 +6,20 @@ use std::path::Path;
 use crate::imports::Imports;
 use crate::support::project_root;
 
-const ROWS: [&[&str]; 9] = [
+const ROWS: [&[&str]; 11] = [
     &["cli"],
     &["pipeline"],
     &["gather"],
-    &["judge"],
-    &["plan", "history"],
-    &["workspace", "instrument", "harness", "compare", "report", "forge"],
+    &["build"],
+    &["judge", "explain"],
+    &["plan"],
+    &["lang"],
+    &["history", "instrument", "report", "forge"],
     &["config", "sys"],
     &["model"],
     &["stats", "diagnostic"],
 ];
-const PURE: [&str; 6] = ["stats", "model", "compare", "report", "plan", "judge"];
+const PURE: [&str; 6] = ["stats", "model", "explain", "report", "plan", "judge"];
 const IMPURE: [&str; 8] = [
     "crate::sys",
     "std::process",
@@ -38,7 +40,7 @@ fn modules_keep_to_their_rows() {
         .flatten()
         .filter(|entry| entry.path().extension().is_some_and(|extension| extension == "rs"));
     // The last is compiled in users' projects, as a crate of its own.
-    let roots = ["lib.rs", "main.rs", "harness/cargo/libtest_stand_in.rs"];
+    let roots = ["lib.rs", "main.rs", "lang/cargo/libtest_stand_in.rs"];
     for file in files.filter(|file| !roots.iter().any(|name| file.path() == source.join(name))) {
         let module = file
             .path()

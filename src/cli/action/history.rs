@@ -77,7 +77,7 @@ pub(super) fn record(options: Options, key: &str, console: &Console) -> Result<(
         let repository = Repository::current()?;
         let (store, commits) =
             (Store::of_results(&repository, key), record::commits(&repository, "HEAD")?);
-        let progress = |event: crate::gather::Event<'_>| console.progress(event);
+        let progress = |event: crate::model::Event<'_>| console.progress(event);
         record::run(&options, &store, &commits, &Default::default(), &progress, &complain)
     };
     attempt().map(drop).unwrap_or_else(complain);

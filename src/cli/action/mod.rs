@@ -23,8 +23,7 @@ use crate::forge::event::{Event, variable};
 use crate::judge::merge;
 use crate::model::{Report, Status};
 use crate::pipeline::{blank_report, check, prebuild};
-use crate::plan::Definitions;
-use crate::plan::Options;
+use crate::plan::{Definitions, Options};
 use crate::report::{annotations, html, json, junit, markdown, terminal};
 use crate::sys::git::Repository;
 use crate::sys::{descendants, files};
@@ -145,7 +144,7 @@ fn measure(folder: &Path, console: &Console) -> Result<()> {
     options.acceptances.extend(plan.acceptances);
     options.profiles.get_or_insert_with(|| folder.join("reports/profiles"));
     descendants::supervise()?;
-    let progress = |event: crate::gather::Event<'_>| console.progress(event);
+    let progress = |event: crate::model::Event<'_>| console.progress(event);
     if mode()? == Mode::Build {
         return prebuild::run(&options, &folder.join("built"), &progress);
     }

@@ -1,6 +1,6 @@
 //! An edited function of compiled code, which may or may not have run.
 
-use crate::compare::source::Definition;
+use crate::model::source::Definition;
 
 /// A function in one of head's files.
 pub struct Candidate<'a> {

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Candidate;
-use crate::compare::functions::last_segment;
-use crate::compare::source::{self, words};
+use crate::explain::functions::last_segment;
 use crate::gather::HostRunner;
 use crate::instrument::callgrind;
 use crate::instrument::formats::symbol;
+use crate::model::source::{self, words};
 use crate::model::{Change, Evidence, Finding, Log, Side, Sighting, Task};
 use crate::sys::dwarf::DebugInfo;
 use crate::sys::elf;

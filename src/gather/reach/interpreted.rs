@@ -5,13 +5,13 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use crate::gather::{Event, HostRunner, groups};
-use crate::harness::Order;
+use crate::build::workspace::Workspace;
+use crate::gather::{HostRunner, groups};
 use crate::instrument::scripts::{self, Coverage, Covered, Defined, Outline};
+use crate::lang::Order;
 use crate::model::script::library_path;
-use crate::model::{Change, Conduct, Evidence, Language, Side, Use};
+use crate::model::{Change, Conduct, Event, Evidence, Language, Side, Use};
 use crate::sys::files;
-use crate::workspace::Workspace;
 
 pub struct Reach {
     /// `None` stands for a whole file.

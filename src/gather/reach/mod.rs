@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::HostRunner;
-use crate::compare::source::{self};
+use crate::model::source::{self};
 use crate::model::{
     CaveatKind, Change, Conduct, EditedCode, Evidence, Hunk, Language, Report, Side, Sighting,
     is_compiled,

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use crate::compare::functions::Aliases;
-use crate::compare::self_time;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::explain::functions::Aliases;
+use crate::explain::self_time;
 use crate::gather::HostRunner;
 use crate::gather::recordings::{record, recordings_in};
 use crate::instrument::scripts;

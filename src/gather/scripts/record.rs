@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
+use crate::build::workspace::Workspace;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::gather::groups;
 use crate::gather::launcher::{Launcher, Member};
-use crate::harness::{Item, Order, Outcome};
 use crate::instrument::scripts::{Outline, Scripts};
 use crate::instrument::{Run, Sampler, Sampling};
+use crate::lang::{Item, Order, Outcome};
 use crate::model::script::{full_name, script_matches};
 use crate::model::{BATCH_NS, Function, Language, Profile, Recording, Request, Side};
 use crate::sys::files;
-use crate::workspace::Workspace;
 
 /// The side must be active.
 pub struct Recorder<'a> {

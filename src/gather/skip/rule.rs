@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::build::workspace::Fingerprints;
 use crate::model::{Benchmark, Proof, Sides};
 use crate::sys::process::Process;
 use crate::sys::trace::Trace;
-use crate::workspace::Fingerprints;
 
 pub trait SkipRule {
     /// The fingerprints are of the sides as they were built.

@@ -1,8 +1,8 @@
 //! Two sides that are started alike, and find the same in every file, do the same.
 
 use super::rule::{FirstRun, SkipRule};
+use crate::build::workspace::Fingerprints;
 use crate::model::{Proof, Side, Sides, Use};
-use crate::workspace::Fingerprints;
 
 pub struct SameInputs;
 

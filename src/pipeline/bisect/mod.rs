@@ -7,12 +7,11 @@ use std::time::Instant;
 use super::blank_report;
 use super::comparison::{self, Goal};
 use crate::diagnostic::{Diagnostic, Result, quoted};
-use crate::gather::{Event, Progress};
 use crate::judge;
 use crate::model::units::{self, counted};
 use crate::model::{
-    BenchmarkResult, Bisection, Caveat, CaveatKind, Commit, Limits, Metric, Report, Revision, Rise,
-    Skipped, Status, short_commit,
+    BenchmarkResult, Bisection, Caveat, CaveatKind, Commit, Event, Limits, Metric, Progress,
+    Report, Revision, Rise, Skipped, Status, short_commit,
 };
 use crate::plan::Options;
 use crate::sys::descendants;

@@ -3,8 +3,7 @@
 use std::time::Instant;
 
 use crate::config::Config;
-use crate::gather::{Event, Progress};
-use crate::model::{Limits, Plan, Policy, Report, Revision};
+use crate::model::{Event, Limits, Plan, Policy, Progress, Report, Revision};
 use crate::pipeline::comparison::{self, Comparison, Goal};
 use crate::plan::Options;
 

@@ -8,9 +8,8 @@ mod comparer;
 use std::time::Instant;
 
 use super::comparison::Comparison;
-use crate::gather::Progress;
 use crate::judge::drift::{DriftEvidence, DriftPlan, DriftRequest};
-use crate::model::Report;
+use crate::model::{Progress, Report};
 use crate::plan::{Commands, Options};
 use comparer::Comparer;
 

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::build::Products;
 use super::checkouts::Checkouts;
+use super::sides::Products;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::judge;
 use crate::model::{

@@ -3,14 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::setup::{Setup, project_in};
-use super::{Event, Progress};
+use crate::build::workspace::{Source, Workspace};
 use crate::config::{self, Config};
 use crate::diagnostic::{Result, some_of};
-use crate::judge::is_source;
-use crate::model::{Caveat, CaveatKind, Plan, Revision, Side, Sides};
+use crate::model::{Caveat, CaveatKind, Event, Plan, Progress, Revision, Side, Sides, is_source};
 use crate::plan::{self, Inputs, Listing, Narrowing, Options, Project, Rules, TRAILER, Versions};
 use crate::sys::files;
-use crate::workspace::{Source, Workspace};
 
 pub struct Checkouts {
     pub workspace: Workspace,

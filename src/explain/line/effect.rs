@@ -3,8 +3,8 @@
 use super::allocator::{is_allocation, is_free, is_named};
 use super::edits::Edits;
 use super::rise::{Rise, gain};
-use crate::compare::diagnosis;
-use crate::compare::graph::Edge;
+use crate::explain::diagnosis;
+use crate::explain::graph::Edge;
 use crate::model::{BenchmarkResult, Effect, EffectKind, FunctionId, Metric, Sides};
 
 /// What a call can cost beside its body: saving registers, and what inlining let the compiler drop.

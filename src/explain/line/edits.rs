@@ -7,8 +7,8 @@ use super::Sources;
 use super::allocator::is_free;
 use super::costs::{self, Entry};
 use super::rise::{Rise, gain};
-use crate::compare::functions::last_segment;
-use crate::compare::source::{self, Definition, words};
+use crate::explain::functions::last_segment;
+use crate::model::source::{self, Definition, words};
 use crate::model::{FunctionId, Hunk, Side, Sides};
 
 pub struct Edit<'a> {

@@ -2,8 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{counts, diagnosis, explain, functions, judge, self_time};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::explain::{diagnosis, functions, line as explain, self_time};
+use crate::judge::{self as counts, by_the_rule as judge};
 use crate::model::{
     BenchmarkResult, Caveat, CaveatKind, Function, FunctionChange, Limits, Measurement, Metric,
     MetricResult, Profile, ProfileBuilder, Recording, Remainder, Side, Sides, Status, Unit,

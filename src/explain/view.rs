@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use super::graph::{self, Direction, Graph};
 use crate::diagnostic::{Diagnostic, Result, nearest, quoted};
-use crate::model::function_matches;
 use crate::model::{
     FunctionId, FunctionRow, LineCost, Metric, Neighbours, Profile, ProfileView, Sides, SmallMap,
-    Unit, Weights, WhatIf,
+    Unit, Weights, WhatIf, function_matches,
 };
 use crate::stats::{Share, amdahl};
 

@@ -1,6 +1,6 @@
 //! Judges what native runs measure, from pairs that ran back to back in random order.
 
-use super::{judge, rounded};
+use super::rule::{judge, rounded};
 use crate::model::{Measurement, Metric, MetricResult, Sides, Status, series};
 use crate::stats::{self, Interval};
 

@@ -1,6 +1,6 @@
 //! What a run tells of its progress. Only the console prints it.
 
-use crate::model::{Revision, Side};
+use super::{Revision, Side};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {

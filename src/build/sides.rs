@@ -9,14 +9,13 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::checkouts::Checkouts;
-use super::{Event, Progress};
+use crate::build::workspace::{Site, Workspace};
 use crate::config::Suite;
 use crate::diagnostic::{Diagnostic, ErrorKind, Result, some_of};
-use crate::harness::{self, Target};
-use crate::model::{Builds, Built, CommandLine, Footprint, Side, Sides};
+use crate::lang::{self as harness, Target};
+use crate::model::{Builds, Built, CommandLine, Event, Footprint, Progress, Side, Sides};
 use crate::plan::Options;
 use crate::sys::files;
-use crate::workspace::{Site, Workspace};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Products {

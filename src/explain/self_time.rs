@@ -1,80 +1,14 @@
-//! Sampled self time, and how much of a difference in it is sampling error.
+//! Which functions' sampled self time changed.
 
 use std::collections::BTreeSet;
 
 use super::functions::{self, Aliases};
-use crate::model::{FunctionChange, Metric, Recording, Remainder, SampledShare, Sides};
-use crate::stats::{self, PooledShare, Share};
+use crate::model::{
+    FunctionChange, Metric, Recording, Remainder, SelfTime, Sides, self_time_margin,
+};
 
 /// One side of a two-sigma interval.
 const SHOWN_RISK: f64 = 0.02275;
-
-/// What a set of recordings says about some functions.
-pub struct SelfTime {
-    pub share: PooledShare,
-    /// Nanoseconds in one run, by recording.
-    per_recording: Vec<f64>,
-    /// The standard error of q·T from σ and from T's own error.
-    propagated_error: f64,
-}
-
-impl SelfTime {
-    pub fn of(recordings: &[Recording], include: impl Fn(&str) -> bool) -> Self {
-        let share_in = |recording: &Recording| {
-            let (profile, weights) =
-                (&recording.profile, recording.profile.weights(Metric::SAMPLES));
-            weights.map_or(Share::default(), |weights| Share {
-                hits: profile.self_cost(&weights, |function| include(&function.name)) as u64,
-                samples: profile.total(&weights) as u64,
-            })
-        };
-        let shares: Vec<Share> = recordings.iter().map(share_in).collect();
-        let times = |count: fn(&Share) -> u64| {
-            recordings
-                .iter()
-                .zip(&shares)
-                .map(|(recording, share)| recording.nanoseconds(count(share)))
-                .collect::<Vec<f64>>()
-        };
-        let (share, totals) = (PooledShare::of(&shares), times(|share| share.samples));
-        let propagated_error = (stats::mean(&totals) * share.total.sigma())
-            .hypot(share.total.q() * stats::standard_error(&totals));
-        Self { share, per_recording: times(|share| share.hits), propagated_error }
-    }
-
-    /// q·T.
-    pub fn nanoseconds(&self) -> f64 {
-        stats::mean(&self.per_recording)
-    }
-
-    pub fn sampled_share(&self) -> SampledShare {
-        let Share { hits, samples } = self.share.total;
-        SampledShare {
-            n: hits,
-            total: samples,
-            q: self.share.total.q(),
-            sigma: self.share.total.sigma(),
-            error: self.share.error(),
-            interval: self.share.shown(),
-        }
-    }
-}
-
-/// The margin on head minus base: the larger of what σ predicts and what the recordings show.
-pub fn margin(times: &Sides<SelfTime>, risk: f64) -> f64 {
-    let predicted = stats::normal_multiplier(risk)
-        * times.base.propagated_error.hypot(times.head.propagated_error);
-    let differences: Vec<f64> = times
-        .head
-        .per_recording
-        .iter()
-        .zip(&times.base.per_recording)
-        .map(|(head, base)| head - base)
-        .collect();
-    predicted.max(
-        stats::student_multiplier(risk, differences.len()) * stats::standard_error(&differences),
-    )
-}
 
 /// In one run. Only gprof counts them.
 fn calls_in(recording: &Recording, name: &str) -> Option<u64> {
@@ -101,7 +35,7 @@ pub fn changes(
         let times = recordings
             .map(|recordings| SelfTime::of(recordings, |each| aliases.common(each) == name));
         let (Sides { base, head }, error) =
-            (times.map(|time| time.nanoseconds().round()), margin(&times, SHOWN_RISK));
+            (times.map(|time| time.nanoseconds().round()), self_time_margin(&times, SHOWN_RISK));
         // With a handful of samples σ is itself too uncertain to clear.
         let too_few = times.base.share.total.hits.max(times.head.share.total.hits) < 10;
         FunctionChange {
@@ -126,18 +60,9 @@ pub fn changes(
 }
 
 #[cfg(test)]
-pub mod tests {
+mod tests {
     use super::*;
-    use crate::model::ProfileBuilder;
-
-    pub fn recording(hits: &[(&str, i64)]) -> Recording {
-        let mut builder = ProfileBuilder::with_events(&["samples"]);
-        for (name, count) in hits {
-            let function = builder.function(name);
-            builder.add_self(function, &[*count]);
-        }
-        Recording { profile: builder.finish(), period_ns: 1e7, repeats: 1 }
-    }
+    use crate::model::recording;
 
     #[test]
     fn self_time_is_share_times_total() {

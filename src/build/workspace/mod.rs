@@ -1,6 +1,5 @@
 //! The two checkouts: making them, building them, and keeping them as they were built.
 
-mod build;
 mod bundle;
 pub mod cache;
 mod cargo;
@@ -15,9 +14,11 @@ mod inputs;
 mod launch;
 mod layout;
 mod pins;
+mod prepare;
 mod pristine;
 mod products;
 mod python;
+mod site;
 mod slot;
 mod store;
 mod submodule;
@@ -26,11 +27,11 @@ mod surroundings;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use build::Site;
 pub use checkout::{Checkout, Source};
 pub use fingerprint::Fingerprints;
 pub use footprint::{Outside, is_code};
 pub use pristine::Pristine;
+pub use site::Site;
 pub use slot::Slot;
 use store::Store;
 

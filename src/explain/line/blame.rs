@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::edits::{Edit, Edits};
 use super::rise::{Rise, gain};
 use super::{Sources, costs, effect, excerpts, outside};
-use crate::compare::source::words;
+use crate::model::source::words;
 use crate::model::{BenchmarkResult, EffectKind, Explanation, FunctionId, SourceLine};
 
 /// Edited lines that add this much of the increase need no other evidence.

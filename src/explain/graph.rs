@@ -401,7 +401,7 @@ fn branch(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::compare::functions::tests::profile;
+    use crate::explain::functions::tests::profile;
     use crate::model::Metric;
 
     fn graph(profile: &Profile) -> Graph<'_> {

@@ -4,15 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::{Event, Progress};
+use crate::build::workspace::Slot;
 use crate::config::{self, BenchEntry, Command};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::instrument::Toolbox;
-use crate::model::{CommandLine, Revision};
+use crate::model::{CommandLine, Event, Progress, Revision};
 use crate::plan::{Options, Project};
 use crate::sys::descendants::Deadline;
 use crate::sys::git::Repository;
-use crate::workspace::Slot;
 
 /// Where perfgate was started.
 pub struct Start {

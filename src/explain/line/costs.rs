@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::compare::graph::Graph;
+use crate::explain::graph::Graph;
 use crate::model::{Change, Function, FunctionId, Position, Sides, Weights};
 
 /// One line, as part of one function.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::costs::Costs;
-use crate::compare::graph::{Edge, Graph};
+use crate::explain::graph::{Edge, Graph};
 use crate::model::{FunctionId, Metric, Side, Sides};
 
 /// The most functions whose rise is followed to its cause.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::judge;
+use super::rule::{judge, rounded};
 use crate::model::{
     Measurement, Metric, MetricResult, SCREENING_DRAWS as SCREENING, Sides, Status, series,
 };
@@ -135,8 +135,7 @@ pub fn summarise(
     instrument: &str,
 ) -> Option<MetricResult> {
     let values = runs.map(|runs| series(runs.get(draws.clone()).unwrap_or_default(), metric));
-    let means =
-        values.map(|values| (!values.is_empty()).then(|| super::rounded(stats::mean(values))));
+    let means = values.map(|values| (!values.is_empty()).then(|| rounded(stats::mean(values))));
     means.head?;
     Some(MetricResult {
         base: means.base,

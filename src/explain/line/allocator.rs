@@ -1,6 +1,6 @@
 //! Knows an allocator's functions by their names.
 
-use crate::compare::functions::last_segment;
+use crate::explain::functions::last_segment;
 
 const ALLOCATE: [&str; 6] = ["malloc", "calloc", "realloc", "memalign", "aligned_alloc", "mallocx"];
 

@@ -5,53 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::functions::{last_segment, self_costs};
 use crate::diagnostic::quoted;
 use crate::model::units::percent;
-use crate::model::{
-    Caveat, CaveatKind, ClockUse, Draw, Function, FunctionChange, Gap, Metric, Profile, Region,
-    UNNAMED,
-};
-use crate::stats::{Interval, relative_range};
+use crate::model::{Caveat, CaveatKind, Function, FunctionChange, Metric, Profile, UNNAMED};
+use crate::stats::Interval;
 
 fn share(profile: &Profile, include: impl Fn(&Function) -> bool) -> f64 {
     profile.weights(Metric::INSTRUCTIONS).map_or(0.0, |weights| {
         profile.self_cost(&weights, include) as f64 / (profile.total(&weights) as f64).max(1.0)
     })
-}
-
-fn calls(profile: &Profile, names: &[&str]) -> u64 {
-    let is_named = |name: &str| is_among(name, names);
-    // Cachegrind records no calls, only that a function ran.
-    if profile.calls.is_empty() {
-        return profile.functions.iter().filter(|function| is_named(&function.name)).count() as u64;
-    }
-    profile.calls_to(is_named).map(|call| call.count).sum()
-}
-
-/// The C library's own names for a function start with underscores.
-fn is_among(function: &str, names: &[&str]) -> bool {
-    names.contains(&function.trim_start_matches('_'))
-}
-
-pub fn clock_use(profile: &Profile) -> ClockUse {
-    const READS: [&str; 10] = [
-        "clock_gettime",
-        "clock_gettime64",
-        "gettimeofday",
-        "gettimeofday_syscall",
-        "time",
-        "time_syscall",
-        "clock",
-        // Not Go's `nanotime`, which its scheduler reads too.
-        "time.Now",
-        "time.Since",
-        "time.Until",
-    ];
-    let is_read = |function: &Function| is_among(&function.name, &READS);
-    let weights = profile.weights(Metric::INSTRUCTIONS);
-    ClockUse {
-        reads: calls(profile, &READS),
-        instructions: weights.map_or(0, |weights| profile.self_cost(&weights, is_read)),
-        timers: calls(profile, &["alarm", "setitimer", "timer_settime"]),
-    }
 }
 
 /// `is_own` tells the project's executables and libraries from the system's.
@@ -63,43 +23,6 @@ pub fn no_symbols(profile: &Profile, is_own: impl Fn(Option<&str>) -> bool) -> O
         Caveat::new(CaveatKind::NoSymbols, format!("{} of its instructions are in code without symbols, so the report cannot name those functions", percent(unnamed)))
             .remedy("build with `-g`, and without `-s` or `strip`")
     })
-}
-
-/// Work that a region hands to others, where its count does not follow.
-pub fn gaps_in_region(profile: &Profile, region: &Region) -> Vec<Gap> {
-    const SPAWNS: [&str; 2] = ["posix_spawn", "posix_spawnp"];
-    let ran = |names: &[&str]| {
-        let is_named = |name: &str| names.contains(&name.trim_start_matches("__libc_"));
-        profile.functions.iter().any(|function| is_named(&function.name))
-    };
-    let process = || {
-        Caveat::new(
-            CaveatKind::ProcessTree,
-            "it starts another process, whose work is not counted as part of a region",
-        )
-        .remedy("measure that program as a command in a `[[bench]]`")
-    };
-    let threads = || {
-        Caveat::new(CaveatKind::ThreadsOutside, "its region starts threads, whose work counts only while they are in a region themselves").remedy("use a glob that matches their functions too")
-    };
-    let (is_labelled, is_toggled) = match region {
-        Region::Whole => (false, false),
-        Region::Function(_) => (false, true),
-        Region::Requests(requests, label) => {
-            (label.is_some(), !requests.collect_at_start || !requests.instrument_at_start)
-        }
-        Region::Harness { .. } => (true, false),
-    };
-    // A toggle lasts through a fork, but not into another program.
-    let others = if is_labelled {
-        (ran(&SPAWNS) || ran(&["fork", "_Fork", "vfork"])).then(|| process().blinding())
-    } else {
-        (is_toggled && (ran(&SPAWNS) || ran(&["execve"]))).then(|| process().partial())
-    };
-    let has_own_toggles = region.requests().is_none_or(|requests| !requests.collect_at_start);
-    let threads =
-        (is_toggled && has_own_toggles && calls(profile, &["pthread_create"]) > 0).then(threads);
-    others.into_iter().chain(threads.map(Caveat::partial)).collect()
 }
 
 /// These exist as functions only where the optimiser did not run.
@@ -163,41 +86,6 @@ pub fn heavy_start_up(profile: &Profile) -> Option<Caveat> {
     })
 }
 
-/// Draws of a loop with a deadline usually differ by more than this.
-const ROUNDS_VARY: f64 = 0.02;
-
-/// Whether one side's draws, which have no calls, leave [`bounded_by_clock`] open.
-pub fn may_be_bounded_by_clock(draws: &[&Draw], native_cpu_ns: f64, spread: f64) -> bool {
-    let Some(first) = draws.first().filter(|first| watches_clock(first) > 0) else { return false };
-    let reading: Vec<f64> = draws.iter().map(|draw| draw.clock.instructions as f64).collect();
-    let rounds_may_vary = first.clock.timers > 0 || relative_range(&reading) > ROUNDS_VARY;
-    (rounds_may_vary && spread > ROUNDS_VARY) || did_far_less(first, native_cpu_ns)
-}
-
-pub fn watches_clock(draw: &Draw) -> u64 {
-    draw.clock.reads + 2 * draw.clock.timers
-}
-
-fn did_far_less(draw: &Draw, native_cpu_ns: f64) -> bool {
-    let cost = draw.totals.get(Metric::CYCLES).or(draw.totals.get(Metric::INSTRUCTIONS));
-    native_cpu_ns > 1e7 && cost.is_some_and(|cost| cost < 0.25 * native_cpu_ns)
-}
-
-/// A loop that runs until a deadline does far fewer rounds under simulation, and a different
-/// number each time.
-pub fn bounded_by_clock(draws: &[&Draw], native_cpu_ns: f64, spread: f64) -> Option<Caveat> {
-    let first = draws.first()?;
-    // A busy machine shrinks the native time too. But fixed work reads the clock equally often in
-    // every draw, however fast that draw is simulated.
-    let reads: Vec<f64> = draws.iter().map(|draw| draw.clock.reads as f64).collect();
-    let rounds_vary =
-        first.clock.reads >= 50 && relative_range(&reads) > ROUNDS_VARY && spread > ROUNDS_VARY;
-    (rounds_vary || (watches_clock(first) >= 2 && did_far_less(first, native_cpu_ns) && (spread > 1e-4 || first.clock.reads >= 50))).then(|| {
-        Caveat::new(CaveatKind::ClockBound, "it seems to loop until a deadline, so slower code just does fewer rounds and no metric can show a regression")
-            .remedy("make it do a fixed amount of work")
-    })
-}
-
 /// Code that picks its path by CPU features may pick another under Valgrind.
 pub fn never_simulated(
     sampled: &[FunctionChange],
@@ -244,7 +132,7 @@ pub fn noise(draws: &[Profile], spread: f64) -> Caveat {
             .first()
             .is_some_and(|name| parts.iter().any(|part| name.to_lowercase().contains(part)))
     };
-    let used = |names: &[&str]| draws.iter().any(|profile| calls(profile, names) > 0);
+    let used = |names: &[&str]| draws.iter().any(|profile| profile.calls_of(names) > 0);
     let hashing =
         ("hashing with a random seed", "use a fixed hasher or an ordered map in the benchmark");
     // String routines take other paths by alignment, whatever else the program does.
@@ -275,7 +163,7 @@ pub fn noise(draws: &[Profile], spread: f64) -> Caveat {
         )
     } else if used(&["perfgate_seeded_bytes"]) && !by_address {
         hashing
-    } else if draws.iter().any(|profile| clock_use(profile).reads > 0) && !by_address {
+    } else if draws.iter().any(|profile| profile.clock_use().reads > 0) && !by_address {
         ("the clock, which it reads", "make its work independent of the time")
     } else if named(&["hash"]) {
         hashing
@@ -300,23 +188,7 @@ pub fn noise(draws: &[Profile], spread: f64) -> Caveat {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::compare::functions::tests::profile;
-
-    #[test]
-    fn a_deadline_loop_is_seen_however_little_cpu_it_got_natively() {
-        let is_bounded = |reads: [u64; 2]| {
-            let draws = reads.map(|reads| {
-                let profile = profile(&[
-                    ("main", 9_000_000, "", 0, 0),
-                    ("clock_gettime", 5, "main", reads, 5),
-                ]);
-                let totals = crate::model::Measurement::of_profile(&profile);
-                Draw { totals, clock: clock_use(&profile), ..Draw::default() }
-            });
-            bounded_by_clock(&draws.each_ref(), 2e7, 0.4).is_some()
-        };
-        assert!(is_bounded([300, 450]) && !is_bounded([300, 300]));
-    }
+    use crate::explain::functions::tests::profile;
 
     #[test]
     fn the_functions_that_vary_decide_the_likely_cause() {

@@ -1,23 +1,10 @@
-//! From measurements to statuses and explanations. Nothing here touches a process or a clock.
-
-pub mod budget;
-pub mod counts;
-pub mod diagnosis;
-pub mod explain;
-pub mod functions;
-pub mod graph;
-pub mod saved;
-pub mod self_time;
-pub mod source;
-pub mod timing;
-pub mod traps;
-pub mod view;
+//! The rule behind every verdict.
 
 use crate::model::Status;
 use crate::stats::Interval;
 
 /// To a whole number, unless that would hide a change.
-fn rounded(value: f64) -> f64 {
+pub fn rounded(value: f64) -> f64 {
     if value >= 1e4 { value.round() } else { (value * 100.0).round() / 100.0 }
 }
 

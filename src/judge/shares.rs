@@ -1,10 +1,9 @@
 //! Budgets: the largest share of self time that some functions may take.
 
-use super::self_time::{self, SelfTime};
 use crate::model::script::script_matches;
 use crate::model::{
-    BudgetResult, Draw, InstrumentFacts, Method, Metric, Recording, Sampler, Sides, Status,
-    function_matches,
+    BudgetResult, Draw, InstrumentFacts, Method, Metric, Recording, Sampler, SelfTime, Sides,
+    Status, function_matches, self_time_margin,
 };
 use crate::stats::{self, Interval};
 
@@ -44,7 +43,7 @@ pub fn sampled(
         let share_rose =
             shares.head - shares.base > (shares.head - head.low).hypot(base.high - shares.base);
         let time_rose =
-            times.head.nanoseconds() - times.base.nanoseconds() > self_time::margin(&times, risk);
+            times.head.nanoseconds() - times.base.nanoseconds() > self_time_margin(&times, risk);
         let may_have_risen =
             shares.head - shares.base > times.head.share.error().hypot(times.base.share.error());
         status = match (share_rose && time_rose, broken_on_base && !may_have_risen) {
@@ -112,7 +111,7 @@ pub fn counted(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::compare::self_time::tests::recording;
+    use crate::model::recording;
 
     fn status(base: [i64; 2], head: [i64; 2], recordings: usize) -> Status {
         let side = |[log, rest]: [i64; 2]| {

@@ -1,0 +1,7 @@
+//! From two variants to two built sides.
+
+pub mod checkouts;
+pub mod prebuilt;
+pub mod setup;
+pub mod sides;
+pub mod workspace;
