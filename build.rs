@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 const LIBRARIES: [(&str, &[&str]); 3] = [
-    ("preload.so", &["src/instrument/preload.c", "src/lang/driver.c"]),
+    ("preload.so", &["src/instrument/preload.c", "src/lang/harness/driver.c"]),
     ("sampler.so", &["src/instrument/scripts/sampler.c"]),
-    ("addon.node", &["src/lang/javascript/addon.c"]),
+    ("addon.node", &["src/lang/node/javascript/addon.c"]),
 ];
 
 fn main() {
-    println!("cargo::rerun-if-changed=src/lang/request.h");
+    println!("cargo::rerun-if-changed=src/lang/harness/request.h");
     for (name, sources) in LIBRARIES {
         sources.iter().for_each(|source| println!("cargo::rerun-if-changed={source}"));
         if std::env::var("CARGO_CFG_TARGET_OS").as_deref() == Ok("linux") {

@@ -45,11 +45,13 @@ pub fn main() -> ExitCode {
     instrument::run_if_helper().unwrap_or_else(|| ExitCode::from(cli::run() as u8))
 }
 
-/// Tells the lower layers which instruments and harnesses there are.
+/// Tells the lower layers which instruments, harnesses and runtimes there are.
 #[cfg(target_os = "linux")]
 fn install_catalogue() {
     let instruments: Vec<_> = instrument::ALL.iter().map(|each| each.tool().facts()).collect();
-    model::Catalogue::install(&instruments, lang::ALL.iter().map(|each| each.facts()).collect());
+    let harnesses = lang::ALL.iter().map(|each| each.facts()).collect();
+    let runtimes = lang::LANGUAGES.iter().map(|each| each.runtime).collect();
+    model::Catalogue::install(&instruments, harnesses, runtimes);
 }
 
 /// Says that nothing can be measured on this system.

@@ -6,9 +6,9 @@ use std::path::Path;
 use super::Finish;
 use super::console::Console;
 use crate::config;
-use crate::config::starter::{self, Starter, Tree, Work};
 use crate::diagnostic::{Context, Result};
 use crate::forge::origin;
+use crate::lang::starter::{self, Starter, Tree, Work};
 use crate::sys::files;
 use crate::sys::git::{self, Repository};
 
@@ -64,7 +64,7 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
     if create(&workflow, &text, root, console)? && action.is_none() {
         console.aside("warning: nothing says where this perfgate came from; in the workflow, replace OWNER with the account that hosts it\n");
     }
-    warn_of_missing(&starter, &here, console);
+    warn_of_missing(&starter, console);
 
     let edit = match starter.work {
         Work::Command(_) if is_new => "give the command in perfgate.toml some work to do, then ",
@@ -77,7 +77,7 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
 }
 
 /// What the workflow sets up on a runner, this machine may lack.
-fn warn_of_missing(starter: &Starter, folder: &Path, console: &Console) {
+fn warn_of_missing(starter: &Starter, console: &Console) {
     let valgrind = std::env::var_os("PERFGATE_VALGRIND").is_none().then_some(&"valgrind");
     for tool in starter.tools.iter().chain(valgrind) {
         if files::find_program(tool).is_none() {
@@ -85,12 +85,8 @@ fn warn_of_missing(starter: &Starter, folder: &Path, console: &Console) {
                 .aside(&format!("warning: `{tool}` is not installed, and a check here needs it\n"));
         }
     }
-    let commands = starter.virtualenv_commands();
-    let has_one = std::env::var_os("VIRTUAL_ENV").is_some()
-        || [".venv", "venv"].iter().any(|name| folder.join(name).exists());
-    if commands.len() > 1 && !has_one {
-        let commands = commands.join(" && ");
-        console.aside(&format!("note: there is no virtualenv here; to make one as the workflow does, run `{commands}`\n"));
+    if let Some(note) = &starter.note {
+        console.aside(&format!("note: {note}\n"));
     }
 }
 

@@ -9,7 +9,6 @@ mod matrix;
 mod parse;
 mod resolve;
 mod room;
-pub mod starter;
 mod suite;
 mod values;
 

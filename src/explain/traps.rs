@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::functions::{last_segment, self_costs};
 use crate::diagnostic::quoted;
 use crate::model::units::percent;
-use crate::model::{Caveat, CaveatKind, Function, FunctionChange, Metric, Profile, UNNAMED};
+use crate::model::{
+    Catalogue, Caveat, CaveatKind, Function, FunctionChange, Metric, Profile, UNNAMED,
+};
 use crate::stats::Interval;
 
 fn share(profile: &Profile, include: impl Fn(&Function) -> bool) -> f64 {
@@ -50,19 +52,9 @@ pub fn debug_build() -> Caveat {
 }
 
 pub fn heavy_start_up(profile: &Profile) -> Option<Caveat> {
-    const START_UP: [&str; 8] = [
-        "_dl_start",
-        "_dl_init",
-        "Py_InitializeFromConfig",
-        "Py_FinalizeEx",
-        "node::InitializeOncePerProcess",
-        "node::NodeMainInstance::NodeMainInstance",
-        "node::NodeMainInstance::CreateMainEnvironment",
-        "JNI_CreateJavaVM",
-    ];
     let weights = profile.weights(Metric::INSTRUCTIONS)?;
-    let is_start_up =
-        |name: &str| START_UP[2..].iter().any(|known| name.split('(').next() == Some(known));
+    let known = || Catalogue::of_runtimes(|it| it.start_up_functions);
+    let is_start_up = |name: &str| known().any(|known| name.split('(').next() == Some(known));
     let runtime: i64 = profile
         .calls_to(is_start_up)
         .filter(|call| !call.site.recursive)
@@ -70,7 +62,7 @@ pub fn heavy_start_up(profile: &Profile) -> Option<Caveat> {
         .sum();
     let is_loader = |function: &Function| {
         function.object.as_deref().is_some_and(|path| path.contains("/ld-"))
-            || START_UP[..2].contains(&&*function.name)
+            || ["_dl_start", "_dl_init"].contains(&&*function.name)
     };
     let share =
         (runtime as f64 / profile.total(&weights) as f64 + share(profile, is_loader)).min(1.0);
@@ -140,22 +132,13 @@ pub fn noise(draws: &[Profile], spread: f64) -> Caveat {
         "malloc", "free", "realloc", "_avx", "_sse", "_evex", "memcpy", "memmove", "strcmp",
         "strlen",
     ]);
-    let ran = |start: &str| {
+    let ran = |start: &&str| {
         draws.iter().flat_map(|it| &it.functions).any(|function| function.name.starts_with(start))
     };
     // A runtime's own threads and seeds are not the benchmark's to remove.
-    let (cause, remedy) = if ran("testing.(*B).") {
-        (
-            "Go's map seeds, or goroutines that interleave differently",
-            "raise its limit, if the verdict is unclear",
-        )
-    } else if ran("runtime.main") {
-        (
-            "Go's collector, scheduler and map seeds",
-            "write it as a benchmark for `go test`, in which a `go` suite holds those still",
-        )
-    } else if ran("v8::internal::") || ran("Builtins_") {
-        ("Node's hash seed, compiler and collector", "raise its limit, if the verdict is unclear")
+    let runtime = Catalogue::of_runtimes(|it| it.noise).find(|(starts, ..)| starts.iter().any(ran));
+    let (cause, remedy) = if let Some(&(_, cause, remedy)) = runtime {
+        (cause, remedy)
     } else if used(&["pthread_create"]) && !named(&["hash"]) && !by_address {
         (
             "threads, which interleave differently each time",
@@ -192,6 +175,7 @@ mod tests {
 
     #[test]
     fn the_functions_that_vary_decide_the_likely_cause() {
+        crate::install_catalogue();
         for (varying, called, cause) in [
             ("main", "clock_gettime", "the clock"),
             ("__strcmp_avx2", "clock_gettime", "memory addresses"),

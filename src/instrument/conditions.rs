@@ -3,22 +3,11 @@
 use std::path::Path;
 
 use super::Run;
-use crate::model::Sampler;
+use crate::model::{Catalogue, Sampler};
 use crate::sys::process::Process;
 
 /// Every run of a benchmark for gprof is told to write here, by an absolute path that survives `chdir`.
 pub const GPROF_OUTPUT: &str = "gmon.out";
-
-const THREAD_POOLS: [&str; 8] = [
-    "RAYON_NUM_THREADS",
-    "TOKIO_WORKER_THREADS",
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "POLARS_MAX_THREADS",
-    "GOMAXPROCS",
-    "UV_THREADPOOL_SIZE",
-];
 
 /// Leaves glibc the AVX2 routines, which every runner has, and fixes the sizes at which it would
 /// switch strategy by the host's caches. Valgrind counts each byte of `rep movsb`, hence no ERMS.
@@ -38,7 +27,7 @@ pub fn seeded(run: &Run<'_>, preload: Option<&Path>) -> Process {
     // Of fixed width, so that the seed alone moves nothing in memory.
     let seed = format!("{:010}", run.seed);
     if conditions.seeded_random {
-        for name in ["PERFGATE_SEED", "PYTHONHASHSEED", "PERL_HASH_SEED"] {
+        for name in Catalogue::of_runtimes(|it| it.seed_variables).chain(&["PERFGATE_SEED"]) {
             set_default(&mut process, name, &seed);
         }
     }
@@ -51,7 +40,8 @@ pub fn seeded(run: &Run<'_>, preload: Option<&Path>) -> Process {
         let padding = 16 * fastrand::Rng::with_seed(run.seed.into()).usize(..256);
         set_default(&mut process, "PERFGATE_STACK", "x".repeat(padding));
     }
-    if let Some(preload) = preload.filter(|_| conditions.seeded_random || conditions.varied_layout)
+    if let Some(preload) = preload
+        && (conditions.seeded_random || conditions.varied_layout)
     {
         let libraries = process.env.entry("LD_PRELOAD".into()).or_default();
         if !libraries.is_empty() {
@@ -75,7 +65,8 @@ pub fn pin_for_simulation(run: &Run<'_>, process: &mut Process) {
         set_default(process, "GODEBUG", "asyncpreemptoff=1");
     }
     if conditions.pinned_thread_pools {
-        THREAD_POOLS.iter().for_each(|name| set_default(process, name, "1"));
+        Catalogue::of_runtimes(|it| it.thread_variables)
+            .for_each(|name| set_default(process, name, "1"));
         // A spinning worker would be counted for as long as the scheduler lets it spin.
         set_default(process, "OMP_WAIT_POLICY", "passive");
     }
@@ -88,17 +79,14 @@ const NODE_SEED: &str = "PERFGATE_NODE_SEED";
 pub fn runtime_flags(program: &Path) -> Vec<String> {
     let is_node = program.file_name().is_some_and(|name| name == "node" || name == "nodejs")
         && crate::sys::elf::is_elf(program);
-    let seed =
-        std::env::var(NODE_SEED).ok().and_then(|seed| seed.parse::<u32>().ok()).filter(|_| is_node);
-    let flags = |seed: u32| {
-        [
-            "--predictable".into(),
-            "--predictable-gc-schedule".into(),
-            // In a fork, waking a pool of several threads that are gone can block for ever.
-            "--v8-pool-size=1".into(),
-            format!("--hash-seed={seed}"),
-            format!("--random-seed={seed}"),
-        ]
-    };
-    seed.into_iter().flat_map(flags).collect()
+    let seed = std::env::var(NODE_SEED).ok().and_then(|seed| seed.parse::<u32>().ok());
+    let (true, Some(seed)) = (is_node, seed) else { return Vec::new() };
+    vec![
+        "--predictable".into(),
+        "--predictable-gc-schedule".into(),
+        // In a fork, waking a pool of several threads that are gone can block for ever.
+        "--v8-pool-size=1".into(),
+        format!("--hash-seed={seed}"),
+        format!("--random-seed={seed}"),
+    ]
 }

@@ -8,8 +8,8 @@ use super::perf::Perf;
 use super::{Run, conditions};
 use crate::diagnostic::Result;
 use crate::model::{Caveat, CaveatKind, Conditions};
-use crate::sys::host;
 use crate::sys::process::Process;
+use crate::sys::{files, host};
 
 pub struct Toolbox {
     pub valgrind: Result<Valgrind>,
@@ -38,18 +38,9 @@ impl Toolbox {
         let valgrind = self.valgrind().map(|valgrind| {
             (&valgrind.version, std::fs::read_link(self.folder.join("valgrind")).ok())
         });
-        format!(
-            "{:?}",
-            (
-                host::own_identity(),
-                valgrind.ok(),
-                self.can_fix_addresses,
-                self.can_preload,
-                &self.library,
-                host::processor(),
-                host::describe()
-            )
-        )
+        let machine = (host::processor(), serde_json::to_string(&host::describe()).ok());
+        let abilities = (self.can_fix_addresses, self.can_preload, &self.library);
+        files::digest_of_value((host::own_identity(), valgrind.ok(), abilities, machine))
     }
 
     pub fn versions(&self) -> BTreeMap<String, Option<String>> {

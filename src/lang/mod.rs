@@ -1,33 +1,61 @@
-//! Benchmarks that were written for another harness: finding them, and running one at a time.
+//! All that perfgate knows of each language, and of the harnesses that benchmarks are written for.
 
-mod adapter;
-mod cargo;
-pub mod driver;
+pub mod cargo;
+mod cmake;
 mod go;
-mod google;
-mod javascript;
-mod protocol;
-mod pytest;
-mod target;
-mod tinybench;
-mod vitest;
+mod harness;
+mod node;
+mod other;
+mod python;
+pub mod starter;
+mod support;
 
-pub use adapter::{Build, Harness};
-pub use protocol::{Ids, Item, Lister, Order, Outcome, Protocol, ProtocolFacts};
-pub use target::{Target, tell_apart};
+use std::path::Path;
+use std::sync::LazyLock;
+
+pub use harness::adapter::{Build, Harness};
+pub use harness::driver;
+pub use harness::protocol::{Ids, Item, Lister, Order, Outcome, Protocol, ProtocolFacts};
+pub use harness::target::{Target, tell_apart};
+pub use support::{Folders, Interpreter, LanguageSupport, Tracked, VersionProbe, named};
 
 use crate::config::Suite;
 
+/// In the order in which `perfgate init` prefers them.
+pub static LANGUAGES: LazyLock<Vec<LanguageSupport>> = LazyLock::new(|| {
+    let all = [cargo::support, cmake::support, go::support, python::support, node::support];
+    all.iter().map(|support| support()).chain([other::support()]).collect()
+});
+
 /// The first is the default.
 pub const ALL: &[&dyn Harness] = &[
-    &cargo::Cargo,
-    &google::Google,
-    &pytest::Pytest,
-    &go::Go,
-    &vitest::Vitest,
-    &tinybench::Tinybench,
+    &cargo::benches::Cargo,
+    &cmake::google::Google,
+    &python::pytest::Pytest,
+    &go::benchmarks::Go,
+    &node::vitest::Vitest,
+    &node::tinybench::Tinybench,
 ];
 
 pub fn of(suite: &Suite) -> &'static dyn Harness {
     ALL.iter().copied().find(|each| each.facts() == suite.harness.0).unwrap_or(ALL[0])
+}
+
+/// One of the table's lists, for all languages together.
+pub fn listed<T: 'static>(
+    list: fn(&LanguageSupport) -> &'static [T],
+) -> impl Iterator<Item = &'static T> {
+    LANGUAGES.iter().flat_map(list)
+}
+
+pub fn is_lock_file(path: &Path) -> bool {
+    listed(|it| it.lock_files).flat_map(|(_, locks)| *locks).any(|name| path.ends_with(name))
+}
+
+pub fn is_toolchain_file(path: &Path) -> bool {
+    listed(|it| it.toolchain_files).any(|name| path.ends_with(name))
+}
+
+pub fn is_derived(name: &std::ffi::OsStr) -> bool {
+    listed(|it| it.derived_folders).any(|it| name == *it)
 }

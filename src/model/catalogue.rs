@@ -1,8 +1,8 @@
-//! What the instruments and harnesses say about themselves.
+//! What the instruments, harnesses and languages say about themselves.
 //!
 //! The config, the plan and the reports go by this, so none of them has to name a new one.
 
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use super::{Metric, Sampler};
 
@@ -49,19 +49,38 @@ pub struct HarnessFacts {
     pub builds_itself: bool,
 }
 
+pub const RAISE_THE_LIMIT: &str = "raise its limit, if the verdict is unclear";
+
+/// What a language's runtime and usual libraries do to a measurement.
+#[derive(Clone, Copy, Default)]
+pub struct RuntimeFacts {
+    pub seed_variables: &'static [&'static str],
+    /// Each sets the size of a pool of threads.
+    pub thread_variables: &'static [&'static str],
+    /// They start or end the runtime.
+    pub start_up_functions: &'static [&'static str],
+    /// If a function ran whose name starts in one of these ways: why counts vary, and the remedy.
+    pub noise: &'static [(&'static [&'static str], &'static str, &'static str)],
+}
+
 #[derive(Default)]
 pub struct Catalogue {
     /// Beside those that [`Metric`] names itself.
     pub(super) more_gated: Vec<Metric>,
     pub(super) more_details: Vec<Metric>,
     pub harnesses: Vec<HarnessFacts>,
+    runtimes: Vec<RuntimeFacts>,
 }
 
 static CATALOGUE: OnceLock<Catalogue> = OnceLock::new();
 
 impl Catalogue {
     /// For the start of the program.
-    pub fn install(instruments: &[InstrumentFacts], harnesses: Vec<HarnessFacts>) {
+    pub fn install(
+        instruments: &[InstrumentFacts],
+        harnesses: Vec<HarnessFacts>,
+        runtimes: Vec<RuntimeFacts>,
+    ) {
         let unknown = |of: fn(&InstrumentFacts) -> &'static [Metric]| {
             let mut metrics: Vec<Metric> = Vec::new();
             for metric in instruments.iter().flat_map(of) {
@@ -72,13 +91,19 @@ impl Catalogue {
             metrics
         };
         let (more_gated, more_details) = (unknown(|it| it.gates), unknown(|it| it.details));
-        CATALOGUE.get_or_init(|| Self { more_gated, more_details, harnesses });
+        CATALOGUE.get_or_init(|| Self { more_gated, more_details, harnesses, runtimes });
     }
 
     pub fn get() -> &'static Self {
-        static EMPTY: Catalogue =
-            Catalogue { more_gated: Vec::new(), more_details: Vec::new(), harnesses: Vec::new() };
-        CATALOGUE.get().unwrap_or(&EMPTY)
+        static EMPTY: LazyLock<Catalogue> = LazyLock::new(Catalogue::default);
+        CATALOGUE.get().unwrap_or_else(|| &EMPTY)
+    }
+
+    /// One of the runtimes' lists, for all of them together.
+    pub fn of_runtimes<T: 'static>(
+        list: fn(&RuntimeFacts) -> &'static [T],
+    ) -> impl Iterator<Item = &'static T> {
+        Self::get().runtimes.iter().flat_map(list)
     }
 }
 

@@ -2,11 +2,13 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::hash::{Hash, Hasher};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
+use super::text;
 use crate::diagnostic::{Context, Result};
 
 pub fn create_folder(path: &Path) -> Result<()> {
@@ -21,6 +23,16 @@ pub fn empty_folder(path: &Path) -> Result<()> {
 pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     path.parent().map_or(Ok(()), create_folder)?;
     fs::write(path, contents).cannot("write", path)
+}
+
+/// Empty if the file cannot be read.
+pub fn read_text(path: &Path) -> String {
+    text::decode(&fs::read(path).unwrap_or_default()).into_owned()
+}
+
+/// None if the folder cannot be read.
+pub fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    folder.read_dir().into_iter().flatten().flatten()
 }
 
 pub fn rename(from: &Path, to: &Path) -> Result<()> {
@@ -44,7 +56,7 @@ pub fn remove(path: &Path) -> Result<()> {
 /// Go's module cache, for one, is made of read-only folders.
 fn make_folders_writable(folder: &Path) {
     fs::set_permissions(folder, fs::Permissions::from_mode(0o700)).ok();
-    for entry in folder.read_dir().into_iter().flatten().flatten() {
+    for entry in entries(folder) {
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
             make_folders_writable(&entry.path());
         }
@@ -129,6 +141,22 @@ pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
+/// Only for comparing within one build of perfgate: `Hash` may differ between versions of Rust.
+pub fn digest_of_value(value: impl Hash) -> String {
+    struct Bytes(Vec<u8>);
+    impl Hasher for Bytes {
+        fn write(&mut self, bytes: &[u8]) {
+            self.0.extend(bytes);
+        }
+        fn finish(&self) -> u64 {
+            unreachable!("64 bits are too few for a key")
+        }
+    }
+    let mut bytes = Bytes(Vec::new());
+    value.hash(&mut bytes);
+    digest(bytes.0)
+}
+
 /// Keeps the file's date where it can, since caches go by that.
 pub fn write_if_changed(path: &Path, contents: &str) -> Result<()> {
     if fs::read(path).is_ok_and(|old| old == contents.as_bytes()) {
@@ -168,7 +196,7 @@ pub fn size_of_folder(root: &Path) -> u64 {
 /// Stands for a file. Installers date small ones anew on every runner, so those go by their content.
 pub fn stamp(path: &Path, metadata: &fs::Metadata, most_read: u64) -> String {
     let content = (metadata.len() <= most_read).then(|| digest_of(path).ok()).flatten();
-    content.unwrap_or_else(|| format!("{:?}", (metadata.len(), metadata.modified().ok())))
+    content.unwrap_or_else(|| digest_of_value((metadata.len(), metadata.modified().ok())))
 }
 
 /// Quicker than a digest, and enough to tell whether a file has changed.

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use rustix::thread::{CpuSet, sched_getcpu};
 
+use super::files;
 use crate::model::Host;
 
 pub fn describe() -> Host {
@@ -48,13 +49,8 @@ pub fn processor() -> Option<String> {
 /// Tells this build of perfgate from any other.
 pub fn own_identity() -> String {
     let own = std::path::Path::new("/proc/self/exe");
-    let by_date = || {
-        format!(
-            "{:?}",
-            own.metadata().map(|metadata| (metadata.len(), metadata.modified().ok())).ok()
-        )
-    };
-    super::elf::build_id(own).map_or_else(by_date, super::files::digest)
+    let stamp = own.metadata().ok().map(|metadata| (metadata.len(), metadata.modified().ok()));
+    super::elf::build_id(own).map_or_else(|| files::digest_of_value(stamp), files::digest)
 }
 
 /// The processor that the scheduler has picked for this thread, which is likely the least busy.

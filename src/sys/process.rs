@@ -1,7 +1,7 @@
 //! Runs one process in its own session, with a timeout and bounded memory for its output.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::io::{PipeReader, Read};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -19,6 +19,13 @@ use super::{secrets, text};
 use crate::diagnostic::{Context, Diagnostic, ErrorKind, Result};
 
 pub type Environment = BTreeMap<OsString, OsString>;
+
+/// Puts `folder` first in a list such as `PATH`.
+pub fn prepend(env: &mut Environment, name: &str, folder: impl Into<OsString>) {
+    let mut list = folder.into();
+    list.extend(env.get(OsStr::new(name)).into_iter().flat_map(|rest| [":".as_ref(), &**rest]));
+    env.insert(name.into(), list);
+}
 
 const TAIL_BYTES: usize = 16 << 10;
 const POLL_INTERVAL: Duration = Duration::from_millis(50);

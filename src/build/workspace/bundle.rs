@@ -6,17 +6,10 @@ use std::time::Duration;
 
 use super::{Workspace, slot};
 use crate::diagnostic::Result;
+use crate::lang::cargo::libraries::is_intermediate;
 use crate::model::{Side, UntrackedFile};
 use crate::sys::files;
 use crate::sys::process::Process;
-
-/// Cargo needs these to build, and nothing needs them to run.
-fn is_intermediate(path: &Path) -> bool {
-    let is_rusts = path.extension().is_some_and(|it| it == "rlib" || it == "rmeta")
-        || path.ends_with("incremental")
-        || path.ends_with(".fingerprint");
-    is_rusts && path.ancestors().skip(1).take(2).any(|folder| folder.join(".cargo-lock").exists())
-}
 
 impl Workspace {
     fn tar(&self) -> Result<Process> {

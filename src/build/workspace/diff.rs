@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::Workspace;
-use super::inputs::is_lock_file;
+use crate::lang::is_lock_file;
 use crate::model::{Change, Hunk, MovedDependency, Side, Sides};
 use crate::sys::process::Process;
 use crate::sys::{git, text};

@@ -4,30 +4,14 @@ use std::ffi::{OsStr, OsString};
 
 use super::{Workspace, slot};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::lang;
 use crate::model::Benchmark;
 use crate::sys::process::Environment;
-use crate::sys::{git, secrets};
+use crate::sys::{files, git, secrets};
 
 const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 /// What stands between the paths in a list or among flags.
 const SEPARATORS: [char; 9] = [':', ' ', '\n', '\x1f', ';', ',', '=', '"', '\''];
-/// These would send both sides' output to one place.
-const REDIRECTIONS: [&str; 14] = [
-    "CARGO_TARGET_DIR",
-    "CARGO_BUILD_TARGET_DIR",
-    "CARGO_BUILD_BUILD_DIR",
-    "CARGO_INSTALL_ROOT",
-    "CRITERION_HOME",
-    "DESTDIR",
-    "GOBIN",
-    "KBUILD_OUTPUT",
-    "MAKEOBJDIR",
-    "MAKEOBJDIRPREFIX",
-    "PYTHONPYCACHEPREFIX",
-    "UV_PROJECT_ENVIRONMENT",
-    "VIRTUAL_ENV",
-    "ZIG_LOCAL_CACHE_DIR",
-];
 /// These hold credentials, or let a build write to the CI job's later steps.
 const JOB_PREFIXES: [&str; 10] = [
     "PERFGATE_INPUT_",
@@ -45,8 +29,7 @@ const JOB_PREFIXES: [&str; 10] = [
 fn is_withheld(name: &OsStr, value: &OsStr) -> bool {
     let text = name.to_string_lossy();
     secrets::is_secret(name, value)
-        || REDIRECTIONS
-            .iter()
+        || lang::listed(|it| it.output_variables)
             .chain(&git::LOCATION_VARIABLES)
             .chain(&["PWD", "OLDPWD"])
             .any(|each| *each == text)
@@ -94,10 +77,10 @@ impl Workspace {
             env.extend(value.map(|value| (name.into(), self.redirected(&value))));
         }
         env.extend(benchmark.env.iter().map(|(name, value)| (name.into(), value.into())));
-        self.add_python_variables(
-            &crate::sys::files::normalize(&self.live_project().join(&benchmark.cwd)),
-            &mut env,
-        );
+        let cwd = files::normalize(&self.live_project().join(&benchmark.cwd));
+        for interpreter in self.interpreters() {
+            (interpreter.add_variables)(&self.folders(), &cwd, &mut env);
+        }
         Ok(env)
     }
 
@@ -130,13 +113,10 @@ impl Workspace {
         result
     }
 
-    /// A virtualenv or a package manager's home, as CI set-ups often keep inside the project.
+    /// Whether `path` is in a virtualenv or a package manager's home inside the user's checkout.
     pub(super) fn is_tool_folder(&self, path: &std::path::Path) -> bool {
         let mut inside = path.ancestors().take_while(|folder| *folder != self.repository.root);
-        inside.any(|folder| {
-            folder.join("pyvenv.cfg").exists()
-                || folder.join("conda-meta").exists()
-                || folder.file_name().is_some_and(|name| name == ".cargo" || name == ".rustup")
-        })
+        let tests = || lang::LANGUAGES.iter().filter_map(|language| language.is_tool_folder);
+        inside.any(|folder| tests().any(|is_one| is_one(folder)))
     }
 }

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::fs::DirEntry;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use super::Workspace;
-use super::pristine::is_derived;
+use crate::lang::is_derived;
 use crate::model::Side;
 use crate::sys::files;
 
@@ -58,7 +59,7 @@ impl Fingerprints {
             Err(_) if end.starts_with(self.live.join(super::slot::TEMPORARY)) => return None,
             Err(error) => error.kind().to_string(),
             Ok(metadata) if metadata.is_dir() => {
-                format!("folder {:?}", is_listed.then(|| listing(&real)))
+                files::digest_of_value(is_listed.then(|| listing(&real)))
             }
             Ok(metadata) if metadata.is_file() && end.starts_with(&self.live) => {
                 let digest = self.digests.entry(end.clone()).or_insert_with(|| {
@@ -72,7 +73,7 @@ impl Fingerprints {
                 .entry(end.clone())
                 .or_insert_with(|| files::stamp(&real, &metadata, 256 << 10))
                 .clone(),
-            Ok(metadata) => format!("{:?}", metadata.file_type()),
+            Ok(metadata) => files::digest_of_value(metadata.file_type()),
         });
         Some(route.join("\n"))
     }
@@ -92,13 +93,9 @@ impl Fingerprints {
                 route.push("dead end".into());
             }
             end = files::normalize(&end.join(part));
-            // The tracer has noted where these led at the time.
-            if let Some(target) = self
-                .on_side(&end)
-                .read_link()
-                .ok()
-                .filter(|_| links < MOST_LINKS && !end.starts_with("/proc"))
-            {
+            // Links in /proc have changed since the run, and the tracer noted where they led then.
+            let may_follow = links < MOST_LINKS && !end.starts_with("/proc");
+            if may_follow && let Ok(target) = self.on_side(&end).read_link() {
                 route.extend(end.starts_with(&self.live).then(|| target.display().to_string()));
                 links += 1;
                 end.pop();
@@ -110,18 +107,7 @@ impl Fingerprints {
 }
 
 fn listing(folder: &Path) -> BTreeMap<OsString, Option<(bool, bool)>> {
-    let entries = folder
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter(|entry| !is_derived(&entry.file_name()));
-    entries
-        .map(|entry| {
-            (
-                entry.file_name(),
-                entry.file_type().ok().map(|kind| (kind.is_dir(), kind.is_symlink())),
-            )
-        })
-        .collect()
+    let kind = |entry: &DirEntry| entry.file_type().ok().map(|it| (it.is_dir(), it.is_symlink()));
+    let entries = files::entries(folder).map(|entry| (entry.file_name(), kind(&entry)));
+    entries.filter(|(name, _)| !is_derived(name)).collect()
 }

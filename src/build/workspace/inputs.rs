@@ -6,41 +6,16 @@ use std::time::{Duration, SystemTime};
 
 use super::Workspace;
 use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::lang;
 use crate::model::{Side, glob_matches};
 use crate::sys::files;
 
-const LOCK_FILES: [(&str, &[&str]); 7] = [
-    ("Cargo.toml", &["Cargo.lock"]),
-    ("package.json", &["package-lock.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock"]),
-    ("pyproject.toml", &["uv.lock", "poetry.lock", "pdm.lock"]),
-    ("Pipfile", &["Pipfile.lock"]),
-    ("Gemfile", &["Gemfile.lock"]),
-    ("composer.json", &["composer.lock"]),
-    ("go.mod", &["go.sum"]),
-];
-
-pub fn is_lock_file(path: &Path) -> bool {
-    LOCK_FILES.iter().flat_map(|(_, locks)| *locks).any(|name| path.ends_with(name))
-}
-
-pub(super) const TOOLCHAIN_FILES: [&str; 8] = [
-    "rust-toolchain",
-    "rust-toolchain.toml",
-    ".python-version",
-    ".nvmrc",
-    ".node-version",
-    ".go-version",
-    ".tool-versions",
-    "mise.toml",
-];
-
 /// Shared files are dated before any source, so that `make` never takes one for a fresh output.
 pub(super) fn backdate(path: &Path) -> Result<()> {
-    // Python would have to compile these again.
-    if path.is_symlink()
-        || !path.is_file()
-        || path.extension().is_some_and(|extension| extension == "py")
-    {
+    // An interpreter would compile a source again if its date changed.
+    let mut interpreters = lang::LANGUAGES.iter().flat_map(|language| &language.interpreter);
+    let is_script = interpreters.any(|it| path.extension() == Some(it.extension.as_ref()));
+    if path.is_symlink() || !path.is_file() || is_script {
         return Ok(());
     }
     files::set_modified(path, SystemTime::UNIX_EPOCH + Duration::from_secs(1_000_000_000))
@@ -96,8 +71,7 @@ impl Workspace {
     pub fn share_lock_files(&self, from: &Path, side: Side) -> Result<()> {
         let tracked = &self.checkouts[side].files;
         for manifest in tracked.keys() {
-            let locks = LOCK_FILES
-                .iter()
+            let locks = lang::listed(|it| it.lock_files)
                 .filter(|(name, _)| manifest.ends_with(name))
                 .flat_map(|(_, locks)| *locks);
             for lock in locks.map(|name| manifest.with_file_name(name)) {
@@ -143,10 +117,7 @@ impl Workspace {
 
     pub fn changed_toolchain_files(&self) -> Vec<PathBuf> {
         let changed = self.changed_paths().into_iter();
-        changed
-            .filter(|path| TOOLCHAIN_FILES.iter().any(|name| path.ends_with(name)))
-            .map(Path::to_owned)
-            .collect()
+        changed.filter(|path| lang::is_toolchain_file(path)).map(Path::to_owned).collect()
     }
 
     /// Makes `paths` on base what they are on head, which may be absent.

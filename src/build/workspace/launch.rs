@@ -100,11 +100,10 @@ impl Workspace {
     }
 
     pub fn command_of<'a>(&self, benchmark: &'a Benchmark) -> &'a CommandLine {
-        benchmark
-            .other_command
-            .as_ref()
-            .filter(|_| self.lacks(benchmark, &benchmark.command))
-            .unwrap_or(&benchmark.command)
+        match &benchmark.other_command {
+            Some(other) if self.lacks(benchmark, &benchmark.command) => other,
+            _ => &benchmark.command,
+        }
     }
 
     pub fn program_of(&self, benchmark: &Benchmark) -> Option<PathBuf> {

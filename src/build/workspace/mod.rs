@@ -2,7 +2,6 @@
 
 mod bundle;
 pub mod cache;
-mod cargo;
 mod checkout;
 mod compilers;
 mod diff;
@@ -11,13 +10,13 @@ mod fingerprint;
 mod footprint;
 mod incremental;
 mod inputs;
+mod interpreters;
 mod launch;
 mod layout;
 mod pins;
 mod prepare;
 mod pristine;
 mod products;
-mod python;
 mod site;
 mod slot;
 mod store;
@@ -53,7 +52,8 @@ pub struct Workspace {
     passing_store: Store,
     /// The folder of the compilers that lay code out differently, if builds are to use them.
     stand_ins: Option<PathBuf>,
-    has_python: std::sync::OnceLock<bool>,
+    /// Those that head has sources for.
+    interpreters: std::sync::OnceLock<Vec<&'static crate::lang::Interpreter>>,
 }
 
 impl Workspace {
@@ -66,7 +66,7 @@ impl Workspace {
             project: PathBuf::new(),
             checkouts: Sides::default(),
             stand_ins: None,
-            has_python: Default::default(),
+            interpreters: Default::default(),
         })
     }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::Workspace;
-use super::inputs::{TOOLCHAIN_FILES, is_lock_file};
+use crate::lang::{is_lock_file, is_toolchain_file};
 use crate::model::Sides;
 
 const LISTS: [&str; 10] = [
@@ -63,7 +63,8 @@ impl Workspace {
 fn is_list(path: &Path) -> bool {
     let text = path.to_string_lossy().to_lowercase();
     is_lock_file(path)
-        || LISTS.iter().chain(&TOOLCHAIN_FILES).any(|name| path.ends_with(name))
+        || is_toolchain_file(path)
+        || LISTS.iter().any(|name| path.ends_with(name))
         || ((text.ends_with(".txt") || text.ends_with(".in"))
             && (text.contains("requirements") || text.contains("constraints")))
 }

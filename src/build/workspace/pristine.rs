@@ -1,13 +1,14 @@
 //! Puts a side back as it was built, so that every run starts from the same state.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use crate::diagnostic::{Diagnostic, Result};
+use crate::lang::cargo::libraries::is_work_folder;
+use crate::lang::is_derived;
 use crate::sys::files;
 
 /// The smallest files are kept first, up to this much for each side.
@@ -87,19 +88,9 @@ impl Pristine {
     }
 }
 
-/// Python and Vite compile sources into folders of these names. Those stay, as they do for users,
-/// since compiling is not what is being measured. It is the sources that are compared.
-pub fn is_derived(name: &OsStr) -> bool {
-    name == "__pycache__" || name == ".vite-temp"
-}
-
 fn survey(folder: &Path) -> Result<BTreeMap<PathBuf, Stamp>> {
-    let is_watched = |path: &Path| match path.file_name().and_then(|name| name.to_str()) {
-        Some(name) if is_derived(name.as_ref()) => false,
-        Some("deps" | "build" | "incremental" | ".fingerprint") => {
-            !folder.join(path).with_file_name(".cargo-lock").exists()
-        }
-        _ => true,
+    let is_watched = |path: &Path| {
+        !path.file_name().is_some_and(is_derived) && !is_work_folder(&folder.join(path))
     };
     Ok(files::walk(folder, is_watched)?
         .into_iter()

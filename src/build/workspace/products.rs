@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Workspace;
 use super::surroundings::{self, Surroundings};
 use crate::diagnostic::{Context, Result};
+use crate::lang::cargo::libraries::is_compilers_own;
 use crate::model::{Footprint, Side};
 use crate::sys::{files, host};
 
@@ -45,11 +46,6 @@ pub struct BuildKey {
     recipe: String,
 }
 
-/// Rust's compiler keeps notes here for its next run, which nothing else reads.
-fn is_compilers_own(root: &Path, path: &Path) -> bool {
-    path.ends_with("incremental") && root.join(path).with_file_name(".fingerprint").exists()
-}
-
 impl Workspace {
     pub fn sources(&self, side: Side) -> Result<Sources> {
         let root = self.root_of(side);
@@ -57,7 +53,7 @@ impl Workspace {
             let full = root.join(&path);
             // Not git's id, since filters and `prepare` can change a file that it knows.
             let content = if metadata.is_symlink() {
-                format!("{:?}", full.read_link().ok())
+                files::digest_of_value(full.read_link().ok().map(PathBuf::into_os_string))
             } else {
                 format!("{} {}", files::digest_of(&full)?, files::is_executable(&full))
             };
@@ -82,9 +78,8 @@ impl Workspace {
             sources.iter().map(|(path, source)| (path, &source.content)).collect();
         // A compiler that a daemon runs is in no trace.
         let machine = (host::own_identity(), host::processor(), self.toolchains(side));
-        let text =
-            format!("build {:?}", (self.live_project(), &recipe, env, machine, history, contents));
-        BuildKey { text, recipe }
+        let known = (self.live_project(), &recipe, env, machine, history, contents);
+        BuildKey { text: files::digest_of_value(known), recipe }
     }
 
     /// Makes the active side as an earlier build left it, and gives what that build returned.

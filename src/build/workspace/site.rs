@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::Workspace;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::lang::LANGUAGES;
 use crate::model::{CommandLine, Side, shell_words};
 use crate::sys::files;
 use crate::sys::process::{Exit, Leftovers, Process};
@@ -33,7 +34,10 @@ impl Workspace {
     ) -> Result<Site> {
         let cwd = files::normalize(&self.live_root().join(self.in_repository(folder, "folder")?));
         let given = env.iter().map(|(name, value)| (name.clone(), value.into()));
-        let settings = self.cargo_settings(side, &cwd).into_iter().chain(given).collect();
+        let process = |program: &str| Process { cwd: cwd.clone(), ..self.build_process(program) };
+        let hooks = LANGUAGES.iter().filter_map(|language| language.build_variables);
+        let own = hooks.flat_map(|of| of(&self.live_root(), &self.checkouts[side].files, &process));
+        let settings = own.chain(given).collect();
         Ok(Site { side, folder: folder.to_owned(), cwd, settings, timeout, wrapper: Vec::new() })
     }
 

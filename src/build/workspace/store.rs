@@ -139,12 +139,11 @@ impl Store {
         holds: impl FnOnce(&T) -> bool,
     ) -> Result<Option<T>> {
         let folder = self.folder(key);
-        let staging = root
-            .ancestors()
-            .skip(1)
-            .find(|each| each.exists())
-            .and_then(|beside| tempfile::tempdir_in(beside).ok());
-        let Some(staging) = staging.filter(|_| folder.exists()) else { return Ok(None) };
+        if !folder.exists() {
+            return Ok(None);
+        }
+        let beside = root.ancestors().skip(1).find(|each| each.exists());
+        let Some(Ok(staging)) = beside.map(tempfile::tempdir_in) else { return Ok(None) };
         // Copied out first, since another run may be pruning.
         let Ok(manifest) = fetch::<T>(&folder, key, staging.path(), holds) else {
             files::remove(&folder).ok();

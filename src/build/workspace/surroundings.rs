@@ -1,6 +1,6 @@
 //! What a build took from outside its side, so that a later run can tell whether that still holds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -130,14 +130,12 @@ fn content(path: &Path, how: Use) -> String {
     match path.metadata() {
         Err(error) => error.kind().to_string(),
         Ok(metadata) if metadata.is_file() && metadata.len() <= MOST_BYTES_READ => {
-            format!("{:?}", (metadata.len(), metadata.mode(), files::checksum(path).ok()))
+            files::digest_of_value((metadata.len(), metadata.mode(), files::checksum(path).ok()))
         }
         Ok(metadata) if metadata.is_file() => files::stamp(path, &metadata, 0),
-        Ok(_) if how == Use::Listed => {
-            let names =
-                path.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
-            files::digest(format!("{:?}", names.collect::<std::collections::BTreeSet<_>>()))
-        }
+        Ok(_) if how == Use::Listed => files::digest_of_value(BTreeSet::from_iter(
+            files::entries(path).map(|it| it.file_name()),
+        )),
         Ok(metadata) => format!("{:o}", metadata.mode() & libc::S_IFMT),
     }
 }

@@ -10,7 +10,7 @@ pub const DEFINITION: &str = "\nfunc Benchmark";
 
 /// The names of a file's benchmarks, without the word that starts them all.
 pub fn benchmarks(file: &Path) -> BTreeSet<String> {
-    let text = String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default()).into_owned();
+    let text = files::read_text(file);
     let names = text.split(DEFINITION).skip(1).filter_map(|rest| rest.split('(').next());
     names.map(String::from).collect()
 }

@@ -10,16 +10,23 @@ cycles = \"10%\"
 time = \"10%\"
 ";
 
+#[derive(Default)]
 pub struct Starter {
     pub kind: String,
     /// The file by which its kind is known, if a harness asks for that.
-    pub(super) marker: Option<&'static str>,
-    pub(super) build: Option<String>,
+    pub marker: Option<&'static str>,
+    pub build: Option<String>,
     pub work: Work,
     /// The programs that building and running it needs.
     pub tools: Vec<&'static str>,
     /// What a runner must do before perfgate can build and run the project.
-    pub(super) set_up: Vec<Step>,
+    pub set_up: Vec<Step>,
+    /// Its packages are installed together, so one suite at the top serves them all.
+    pub is_workspace: bool,
+    /// Builds a suite that has a package of its own, below the project's folder.
+    pub inner_build: Option<&'static str>,
+    /// Advice on this machine, for `init` to print.
+    pub note: Option<String>,
 }
 
 pub enum Step {
@@ -29,6 +36,7 @@ pub enum Step {
 }
 
 /// What there is to measure.
+#[derive(Default)]
 pub enum Work {
     /// A harness, and its suite's further lines.
     Suite(&'static str, String),
@@ -36,20 +44,25 @@ pub enum Work {
     Suites(&'static str, Vec<String>),
     /// A program that is there or that the build makes, which may still need arguments.
     Command(Vec<String>),
+    #[default]
     Unknown,
 }
 
 impl Work {
-    pub(super) fn program(path: Option<String>) -> Self {
+    pub fn program(path: Option<String>) -> Self {
         path.map_or(Self::Unknown, |path| Self::Command(vec![path]))
     }
 
-    pub(super) fn script(interpreter: &str, path: Option<String>) -> Self {
+    pub fn script(interpreter: &str, path: Option<String>) -> Self {
         path.map_or(Self::Unknown, |path| Self::Command(vec![interpreter.into(), path]))
     }
 }
 
 impl Starter {
+    pub fn new(kind: &str, tools: &[&'static str]) -> Self {
+        Self { kind: kind.into(), tools: tools.into(), ..Self::default() }
+    }
+
     pub fn config(&self) -> String {
         const BUILDS: &str = "# Builds each side, in a checkout of its own.\n";
         const SIZE: &str = "a fixed, typical piece of work: 10 ms to 1 s is best.";
@@ -79,6 +92,6 @@ fn suite(harness: &str, lines: &str) -> String {
     format!("{LISTS}\n[[suite]]\nharness = \"{harness}\"\n{lines}")
 }
 
-pub(super) fn list(words: &[String]) -> String {
+pub fn list(words: &[String]) -> String {
     format!("[{}]", words.iter().map(|word| string_literal(word)).collect::<Vec<_>>().join(", "))
 }

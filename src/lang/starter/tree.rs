@@ -13,12 +13,12 @@ pub struct Tree {
 
 impl Tree {
     /// From the project's folder, like every name that the methods below take.
-    pub(super) fn files(&self) -> impl Iterator<Item = &str> {
+    pub fn files(&self) -> impl Iterator<Item = &str> {
         let inside = self.paths.iter().filter(|path| self.root.join(path).is_file());
         inside.filter_map(|path| path.strip_prefix(&self.folder).ok()?.to_str())
     }
 
-    pub(super) fn has(&self, name: &str) -> bool {
+    pub fn has(&self, name: &str) -> bool {
         self.is_listed(&self.folder.join(name))
     }
 
@@ -26,29 +26,28 @@ impl Tree {
         self.paths.iter().any(|each| each == path) && self.root.join(path).is_file()
     }
 
-    pub(super) fn first_of<'a>(&self, names: &[&'a str]) -> Option<&'a str> {
+    pub fn first_of<'a>(&self, names: &[&'a str]) -> Option<&'a str> {
         names.iter().copied().find(|name| self.has(name))
     }
 
     /// The nearest of these, in the project's folder or above it, as a path from the root.
-    pub(super) fn nearest(&self, names: &[&str]) -> Option<String> {
+    pub fn nearest(&self, names: &[&str]) -> Option<String> {
         let mut places =
             self.folder.ancestors().flat_map(|folder| names.iter().map(|name| folder.join(name)));
         places.find(|path| self.is_listed(path)).map(|path| path.to_string_lossy().into_owned())
     }
 
     /// Empty if it is not there.
-    pub(super) fn read(&self, name: &str) -> String {
-        let bytes = std::fs::read(self.root.join(&self.folder).join(name)).unwrap_or_default();
-        encoding_rs::UTF_8.decode_with_bom_removal(&bytes).0.into_owned()
+    pub fn read(&self, name: &str) -> String {
+        crate::sys::files::read_text(&self.root.join(&self.folder).join(name))
     }
 
-    pub(super) fn toml(&self, name: &str) -> serde_json::Value {
+    pub fn toml(&self, name: &str) -> serde_json::Value {
         toml::from_str(&self.read(name)).unwrap_or_default()
     }
 
     /// The files with this ending that hold any of `signs`.
-    pub(super) fn holding(&self, ending: &str, signs: &[&str]) -> impl Iterator<Item = &str> {
+    pub fn holding(&self, ending: &str, signs: &[&str]) -> impl Iterator<Item = &str> {
         self.files().filter(move |name| {
             name.ends_with(ending) && {
                 let text = self.read(name);
@@ -58,7 +57,7 @@ impl Tree {
     }
 
     /// A script that is named as a benchmark, with one of these extensions.
-    pub(super) fn bench_script(&self, extensions: &[&str]) -> Option<String> {
+    pub fn bench_script(&self, extensions: &[&str]) -> Option<String> {
         let is_one = |name: &&str| {
             let Some((stem, extension)) = name.rsplit_once('.') else { return false };
             let stem = stem.strip_suffix("/index").or(stem.strip_suffix("/run")).unwrap_or(stem);

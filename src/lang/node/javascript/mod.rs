@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::driver::Driver;
-use super::{Build, ProtocolFacts};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::lang::driver::Driver;
+use crate::lang::{Build, ProtocolFacts};
 use crate::model::CountedLengths;
 use crate::sys::{files, version};
 

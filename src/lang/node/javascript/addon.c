@@ -3,7 +3,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "../request.h"
+#include "../../harness/request.h"
 
 // Declared by hand, so that building it needs neither Node's headers nor one libc's.
 typedef void *Handle;

@@ -1,6 +1,5 @@
 //! The workflow that runs the Action on a project.
 
-use super::python::MAKE_VIRTUALENV;
 use super::{Starter, Step};
 use crate::model::text::string_literal;
 
@@ -14,16 +13,6 @@ fn scalar(text: &str) -> String {
 }
 
 impl Starter {
-    /// The commands that install the project's own dependencies into a `.venv`.
-    pub fn virtualenv_commands(&self) -> Vec<&str> {
-        let commands = self.set_up.iter().filter_map(|step| match step {
-            // A runner has pipx, and a developer has the tool itself.
-            Step::Run(command) => Some(command.trim_start_matches("pipx run ")),
-            Step::Uses(..) => None,
-        });
-        commands.skip_while(|command| *command != MAKE_VIRTUALENV).collect()
-    }
-
     /// `folder` is the project's, from the repository's root.
     pub fn workflow(
         &self,

@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Build, Harness, Ids, Item, Lister, Order, Outcome, Protocol, ProtocolFacts, Target};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::lang::{
+    Build, Harness, Ids, Item, Lister, Order, Outcome, Protocol, ProtocolFacts, Target,
+};
 use crate::model::{
     Batch, HarnessFacts, LAST_ROUND, Marks, Routine, Timekeeper, TimerFunctions, glob_matches,
     shell_words,

@@ -6,11 +6,13 @@ use std::io::{Read, Write as _};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
-use super::{Ids, Item, Lister, Order, Outcome, Protocol, ProtocolFacts};
+use super::protocol::{Ids, Item, Lister, Order, Outcome, Protocol, ProtocolFacts};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::model::{Batch, Marks, Routine, Timekeeper};
 use crate::sys::files;
 use crate::sys::process::{Exit, Process};
+
+const RESULTS: &str = "results";
 
 /// `driver.c`, or one that follows the same orders in a harness's own language.
 pub struct Driver(pub ProtocolFacts);
@@ -40,7 +42,13 @@ impl Protocol for Driver {
         folder: &Path,
         library: &Path,
     ) -> Result<()> {
-        let mut text = format!("{order:?}\n").to_lowercase();
+        let mut text = String::from(match order {
+            Order::List => "list\n",
+            Order::Pace => "pace\n",
+            Order::Count => "count\n",
+            Order::Time => "time\n",
+            Order::Stay => "stay\n",
+        });
         for Item { id, iterations, warm_up, timeout } in items {
             writeln!(text, "{iterations} {},{warm_up} {id}", timeout.as_secs_f64().ceil()).ok();
         }
@@ -52,7 +60,7 @@ impl Protocol for Driver {
     }
 
     fn ids(&self, list: Lister<'_>) -> Result<Ids> {
-        let text = results(&list(&[])?.0);
+        let text = files::read_text(&list(&[])?.0.join(RESULTS));
         let after =
             |word| text.lines().filter_map(|it| it.strip_prefix(word)).map(str::to_owned).collect();
         Ok(Ids { runnable: after("name "), skipped: after("skip ") })
@@ -60,7 +68,7 @@ impl Protocol for Driver {
 
     fn outcomes(&self, items: &[Item<'_>], folder: &Path) -> Vec<Outcome> {
         let mut outcomes: Vec<Outcome> = items.iter().map(|_| Outcome::NotReached).collect();
-        for line in results(folder).lines() {
+        for line in files::read_text(&folder.join(RESULTS)).lines() {
             let (word, rest) = line.split_once(' ').unwrap_or_default();
             let numbers: Vec<u64> =
                 rest.split(' ').map_while(|number| number.parse().ok()).collect();
@@ -100,7 +108,7 @@ impl Protocol for Driver {
     }
 }
 
-/// The bits of `traits` are the driver's.
+/// `driver.c` defines the bits of `traits`.
 fn routine(most_iterations: u64, traits: u64) -> Routine {
     let [own_timer, untimed_work, defers_work] = [1, 2, 4].map(|bit| traits & bit != 0);
     let timer = match (own_timer, untimed_work) {
@@ -111,17 +119,13 @@ fn routine(most_iterations: u64, traits: u64) -> Routine {
     Routine { most_iterations: Some(most_iterations).filter(|&most| most > 0), timer, defers_work }
 }
 
-fn results(folder: &Path) -> String {
-    String::from_utf8_lossy(&std::fs::read(folder.join("results")).unwrap_or_default()).into_owned()
-}
-
 /// The pipes to a driver that was told to [stay](Order::Stay).
 pub struct Conversation {
     questions: Option<File>,
     answers: File,
 }
 
-/// No answer of the driver's.
+/// Stands for the end of the process, since the driver never answers with this number.
 const ENDED: u64 = u64::MAX;
 
 impl Conversation {

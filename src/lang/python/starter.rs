@@ -1,12 +1,13 @@
-//! Python projects, and what their tests need installed.
+//! Recognises a Python project, and what its tests need installed.
 
 use serde_json::Value;
 
-use super::{Starter, Step, Tree, Work};
+use super::virtualenv::USUAL_NAMES;
+use crate::lang::starter::{Starter, Step, Tree, Work};
 use crate::model::shell_words;
 
-/// Unless git ignores it, it would be taken for a part of head.
-pub const MAKE_VIRTUALENV: &str = "python3 -m venv .venv && echo '*' > .venv/.gitignore";
+/// Has git ignore the virtualenv, which would otherwise count among head's untracked files.
+const MAKE_VIRTUALENV: &str = "python3 -m venv .venv && echo '*' > .venv/.gitignore";
 const MARKERS: [&str; 4] = ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"];
 /// How projects name the extras, groups and files that list what their tests need.
 const FOR_TESTS: [&str; 7] =
@@ -39,14 +40,20 @@ pub fn find(tree: &Tree) -> Option<Starter> {
         None => ("python-version", "3.x".into()),
     };
     let mut set_up = vec![Step::Uses("actions/setup-python@v7", input, version)];
-    set_up.extend(installation(tree, &manifest, has_suite).into_iter().map(Step::Run));
-    Some(Starter {
-        kind: kind.into(),
-        marker: None,
-        build: None,
-        work,
-        tools: vec!["python3"],
-        set_up,
+    let commands = installation(tree, &manifest, has_suite);
+    let note = advice(tree, &commands);
+    set_up.extend(commands.into_iter().map(Step::Run));
+    Some(Starter { work, set_up, note, ..Starter::new(kind, &["python3"]) })
+}
+
+fn advice(tree: &Tree, commands: &[String]) -> Option<String> {
+    let has_one = std::env::var_os("VIRTUAL_ENV").is_some()
+        || USUAL_NAMES.iter().any(|name| tree.root.join(&tree.folder).join(name).exists());
+    // A runner has pipx, and a developer has the tool itself.
+    let line =
+        Vec::from_iter(commands.iter().map(|it| it.trim_start_matches("pipx run "))).join(" && ");
+    (commands.len() > 1 && !has_one).then(|| {
+        format!("there is no virtualenv here; to make one as the workflow does, run `{line}`")
     })
 }
 
@@ -64,7 +71,7 @@ fn installation(tree: &Tree, manifest: &Value, has_suite: bool) -> Vec<String> {
         commands.push(format!("pipx run poetry install{flags}"));
     } else if tree.has("uv.lock") {
         let flags = each("--extra", &extras) + &each("--group", &groups);
-        // Unless it is inexact, it removes pip.
+        // Without `--inexact`, uv would remove pip.
         commands.push(format!("pipx run uv sync --frozen --inexact{flags}"));
     } else {
         let describes_package =

@@ -37,8 +37,8 @@ pub fn tell_apart(targets: &mut Sides<Vec<Target>>) {
         shared.extend(names.filter(|name| !seen.insert(*name)).cloned());
     }
     for target in targets.base.iter_mut().chain(&mut targets.head) {
-        if let Some(long) = target.long_name.clone().filter(|_| shared.contains(&target.name)) {
-            target.name = long;
+        if shared.contains(&target.name) {
+            target.name = target.long_name.as_ref().unwrap_or(&target.name).clone();
         }
     }
 }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Build, Harness, Protocol, Target, javascript};
+use super::javascript;
 use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::lang::{Build, Harness, Protocol, Target};
 use crate::model::{HarnessFacts, SIMULATOR_VARIABLE, glob_matches};
 use crate::sys::version;
 
@@ -31,7 +32,9 @@ impl Harness for Vitest {
         let main = javascript::install(build, &SCRIPTS)?.join("main.mjs").display().to_string();
         let (mut files, globs) = (files(build, &main)?, &build.suite.targets);
         let is_misspelt = |glob: &&String| !files.keys().any(|file| glob_matches(glob, file));
-        if let Some(glob) = globs.iter().find(is_misspelt).filter(|_| build.is_own_suite) {
+        if build.is_own_suite
+            && let Some(glob) = globs.iter().find(is_misspelt)
+        {
             return Err(Diagnostic::new(format!(
                 "a suite's `targets` names `{glob}`, which matches no file of benchmarks"
             ))

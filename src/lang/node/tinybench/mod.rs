@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::{Build, Harness, Protocol, Target, javascript};
+use super::javascript;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::lang::{Build, Harness, Protocol, Target};
 use crate::model::{HarnessFacts, glob_matches};
 use crate::sys::files;
 

@@ -1,0 +1,339 @@
+//! Cargo's bench targets: finds them, and builds them against a harness that can be driven.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use cargo_metadata::{Metadata, Package, Target as Unit};
+
+use super::{flags, libtest, metadata, patch, runtime};
+use crate::config::Suite;
+use crate::diagnostic::{Context, Diagnostic, Result, nearest, quoted};
+use crate::lang::{Build, Harness, Target};
+use crate::model::text::string_literal;
+use crate::model::{HarnessFacts, glob_matches, shell_words};
+use crate::sys::process::Process;
+use crate::sys::{elf, files};
+
+pub struct Cargo;
+
+impl Harness for Cargo {
+    fn facts(&self) -> HarnessFacts {
+        HarnessFacts {
+            name: "cargo",
+            aliases: &["criterion", "divan", "bencher", "libtest"],
+            marker: Some("Cargo.toml"),
+            has_packages: true,
+            targets_help: None,
+            signs: &[
+                ("Cargo.toml", &["criterion"]),
+                ("Cargo.toml", &["divan"]),
+                ("Cargo.toml", &["bencher"]),
+                ("*.rs", &["#[bench]"]),
+            ],
+            builds_itself: true,
+        }
+    }
+
+    fn targets(&self, build: &Build<'_>) -> Result<Vec<Target>> {
+        let survey = build.survey()?;
+        if build.is_own_suite {
+            let unfiltered = Suite { targets: Vec::new(), ..build.suite.clone() };
+            let names = Build { suite: &unfiltered, ..*build }.target_names(&survey);
+            ensure_all_match(build.suite, &names)?;
+        }
+        build.run(&survey)
+    }
+}
+
+/// What a suite has, before anything is built.
+struct Survey {
+    metadata: Metadata,
+    host: String,
+}
+
+struct Candidate<'a> {
+    package: &'a Package,
+    unit: &'a Unit,
+    target: Target,
+}
+
+/// How a harness is made to call the driver.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Steering {
+    /// These patched crates take their originals' place.
+    Overrides(Vec<PathBuf>),
+    /// A stand-in takes the place of the compiler's own `test` crate.
+    BuiltIn,
+}
+
+/// The arguments with which Cargo picks a target.
+fn choice(unit: &Unit) -> Vec<&str> {
+    match (unit.is_bench(), unit.is_bin()) {
+        (true, _) => vec!["--bench", &unit.name],
+        (_, true) => vec!["--bin", &unit.name],
+        _ => vec!["--lib"],
+    }
+}
+
+impl Build<'_> {
+    fn cargo(&self, command: &str) -> Process {
+        let suite = self.suite;
+        let features = (!suite.features.is_empty())
+            .then(|| format!("--features={}", suite.features.join(",")));
+        (self.process)("cargo")
+            .args([command])
+            .args(features)
+            .args(suite.all_features.then_some("--all-features"))
+            .args((suite.default_features == Some(false)).then_some("--no-default-features"))
+    }
+
+    fn survey(&self) -> Result<Survey> {
+        let version = (self.process)("rustc")
+            .args(["-vV"])
+            .read()
+            .map_err(|problem| problem.or_help("install Rust"))?;
+        crate::sys::version::ensure("Rust", &version, (1, 77)).map_err(|problem| {
+            problem.help("use a newer toolchain, or measure a command in a `[[bench]]`")
+        })?;
+        let host = version
+            .lines()
+            .find_map(|line| line.strip_prefix("host: "))
+            .unwrap_or_default()
+            .to_owned();
+        let json = self
+            .cargo("metadata")
+            .args(["--format-version=1", "--filter-platform", &host])
+            .read_bytes();
+        let json = json.map_err(|problem| {
+            problem
+                .during("cannot read the Cargo workspace")
+                .or_help("check that `cargo metadata` works there")
+        })?;
+        Ok(Survey {
+            metadata: serde_json::from_slice(&json).context("cannot read `cargo metadata`")?,
+            host,
+        })
+    }
+
+    fn candidates<'a>(&self, survey: &'a Survey) -> Vec<Candidate<'a>> {
+        let (suite, folder) = (self.suite, (self.process)("cargo").cwd);
+        let is_chosen = |globs: &[String], name: &str| {
+            globs.is_empty() || globs.iter().any(|glob| glob_matches(glob.trim(), name))
+        };
+        let is_ours = |package: &&Package| {
+            survey.metadata.workspace_members.contains(&package.id)
+                && is_chosen(&suite.packages, &package.name)
+                && (!suite.packages.is_empty() || metadata::folder(package).starts_with(&folder))
+        };
+        let mut candidates = Vec::new();
+        for package in survey.metadata.packages.iter().filter(is_ours) {
+            let has_benchmarks =
+                |unit: &&Unit| unit.is_bench() || libtest::is_inside(package, unit);
+            for unit in package.targets.iter().filter(has_benchmarks) {
+                let own = match unit.is_bench() {
+                    true => unit.name.clone(),
+                    false if unit.is_bin() => format!("bin-{}", unit.name),
+                    false => "lib".into(),
+                };
+                if !is_chosen(&suite.targets, &own) {
+                    continue;
+                }
+                let name = suite
+                    .prefix()
+                    .into_iter()
+                    .chain([package.name.to_string(), own])
+                    .collect::<Vec<_>>()
+                    .join("/");
+                let manifest = suite.folder().join("Cargo.toml");
+                let manifest = (manifest != Path::new("Cargo.toml"))
+                    .then(|| format!("--manifest-path={}", manifest.display()));
+                let by_hand = shell_words(
+                    ["cargo", "bench", "-p", &package.name]
+                        .into_iter()
+                        .chain(choice(unit))
+                        .chain(manifest.as_deref()),
+                );
+                candidates.push(Candidate {
+                    package,
+                    unit,
+                    target: Target { name, by_hand, ..Target::default() },
+                });
+            }
+        }
+        candidates
+    }
+
+    fn target_names(&self, survey: &Survey) -> Vec<String> {
+        self.candidates(survey).into_iter().map(|candidate| candidate.target.name).collect()
+    }
+
+    /// Builds the targets that are wanted. It fails only if none of them builds.
+    fn run(&self, survey: &Survey) -> Result<Vec<Target>> {
+        let mut targets = Vec::new();
+        // An override goes by a crate's name, so each version of a harness needs a build of its own.
+        let mut groups: BTreeMap<Steering, Vec<Candidate<'_>>> = BTreeMap::new();
+        for candidate in
+            self.candidates(survey).into_iter().filter(|each| (self.is_wanted)(&each.target.name))
+        {
+            match self.steering(&survey.metadata, &candidate) {
+                Ok(steering) => groups.entry(steering).or_default().push(candidate),
+                Err(problem) => {
+                    targets.push(Target { obstacle: Some(problem), ..candidate.target })
+                }
+            }
+        }
+        let mut built: Vec<Result<Target>> = Vec::new();
+        for (steering, group) in &groups {
+            match self.build(survey, steering, group) {
+                Ok(all) => built.extend(all.into_iter().map(Ok)),
+                // Without its library, no target of a package can build.
+                Err(problem) if problem.evidence.iter().any(|line| line.contains("` (lib)")) => {
+                    return Err(problem);
+                }
+                Err(problem) if group.len() == 1 => built.push(Err(problem)),
+                Err(_) => {
+                    built.extend(group.chunks(1).map(|one| {
+                        self.build(survey, steering, one).map(|mut built| built.remove(0))
+                    }))
+                }
+            }
+            self.cargo("bench").deadline.check()?;
+        }
+        if built.iter().all(Result::is_err)
+            && let Some(Err(problem)) = built.first()
+        {
+            return Err(problem.clone());
+        }
+        let outcomes = groups.into_values().flatten().zip(built);
+        targets.extend(outcomes.map(|(candidate, built)| {
+            built.unwrap_or_else(|problem| Target {
+                obstacle: Some(problem.during("it does not build")),
+                ..candidate.target
+            })
+        }));
+        Ok(targets)
+    }
+
+    /// It fails if the target cannot be driven.
+    fn steering(&self, metadata: &Metadata, candidate: &Candidate<'_>) -> Result<Steering> {
+        let Candidate { package, unit, .. } = candidate;
+        let missing = metadata::missing_features(metadata, package, unit);
+        if !missing.is_empty() {
+            return Err(Diagnostic::new(format!("it needs the features {}", quoted(missing)))
+                .help("name them in the `features` of a `[[suite]]`"));
+        } else if !metadata::is_turned_off(package, unit, "harness") {
+            return Ok(Steering::BuiltIn);
+        }
+        let (patched, failed): (Vec<_>, Vec<_>) = metadata::dependencies(metadata, package)
+            .into_iter()
+            .filter(|each| patch::is_harness(each))
+            .map(|harness| patch::patched(harness, self.home))
+            .partition(Result::is_ok);
+        if patched.is_empty() {
+            return Err(failed.into_iter().find_map(Result::err).unwrap_or_else(no_known_harness));
+        }
+        patched.into_iter().collect::<Result<_>>().map(Steering::Overrides)
+    }
+
+    /// `cargo bench`, with a runner that only notes how Cargo would have run each target.
+    fn build(
+        &self,
+        survey: &Survey,
+        steering: &Steering,
+        group: &[Candidate<'_>],
+    ) -> Result<Vec<Target>> {
+        let notes = self.home.join("notes");
+        files::empty_folder(&notes)?;
+        let runner = list(runtime::runner(&notes));
+        let (cargo, overrides) = match steering {
+            Steering::Overrides(paths) => (self.cargo("bench"), &paths[..]),
+            Steering::BuiltIn => (libtest::replacing(self.cargo("bench"), self.home)?, &[][..]),
+        };
+        let paths = list(overrides.iter().map(|path| path.to_string_lossy().into_owned()));
+        let settings = [
+            format!("paths={paths}"),
+            format!("target.{}.runner={runner}", string_literal(&survey.host)),
+            format!("target.'cfg(all())'.runner={runner}"),
+        ];
+        let mut cargo = cargo
+            .args(settings.iter().flat_map(|setting| ["--config", setting]))
+            .args(self.suite.profile.iter().map(|profile| format!("--profile={}", profile.0)));
+        for Candidate { package, unit, .. } in group {
+            cargo = cargo.args(["-p", &package.id.repr]).args(choice(unit));
+        }
+        cargo = flags::aligning(cargo);
+        cargo.merge_output = true;
+        let finished = cargo.run()?;
+        if !finished.succeeded() {
+            return Err(Diagnostic::new(format!("`cargo bench` {}", finished.exit))
+                .kind(finished.exit.error_kind())
+                .evidence(finished.last_words(25))
+                .help(format!("check that `{} --no-run` works", group[0].target.by_hand)));
+        }
+        let runs = runtime::read(&notes, &cargo.env)?;
+        let describe = |Candidate { package, unit, target }: &Candidate<'_>| {
+            let Some(run) = runs.iter().find(|run| run.is_of(&package.name, &unit.name)) else {
+                return Target {
+                    obstacle: Some(
+                        Diagnostic::new("Cargo did not run it")
+                            .help("remove the `runner` from Cargo's configuration"),
+                    ),
+                    ..target.clone()
+                };
+            };
+            let mut env = run.env.clone();
+            // Otherwise criterion asks Cargo where the target folder is, in every run.
+            env.insert(
+                "CRITERION_HOME".into(),
+                self.home.join("criterion").to_string_lossy().into_owned(),
+            );
+            Target {
+                command: [run.program.clone(), "--bench".into()]
+                    .into_iter()
+                    .chain(self.suite.args.clone())
+                    .collect(),
+                cwd: run.cwd.clone(),
+                env,
+                obstacle: (!elf::contains(Path::new(&run.program), b"PERFGATE_DRIVER"))
+                    .then(no_known_harness),
+                ..target.clone()
+            }
+        };
+        Ok(group.iter().map(describe).collect())
+    }
+}
+
+fn no_known_harness() -> Diagnostic {
+    Diagnostic::new("it uses none of criterion, divan, bencher and `#[bench]`")
+        .help("measure it as a command in a `[[bench]]`")
+}
+
+fn list(words: impl IntoIterator<Item = String>) -> String {
+    format!(
+        "[{}]",
+        words.into_iter().map(|word| string_literal(&word)).collect::<Vec<_>>().join(",")
+    )
+}
+
+/// A misspelt package or target would quietly gate less.
+fn ensure_all_match(suite: &Suite, names: &[String]) -> Result<()> {
+    for (key, globs, from_end) in [("packages", &suite.packages, 1), ("targets", &suite.targets, 0)]
+    {
+        let known: Vec<&str> =
+            names.iter().filter_map(|name| name.rsplit('/').nth(from_end)).collect();
+        if let Some(glob) =
+            globs.iter().find(|glob| !known.iter().any(|name| glob_matches(glob.trim(), name)))
+        {
+            let near = Some(quoted(nearest(glob, known, 3)))
+                .filter(|near| !near.is_empty())
+                .map_or("see Cargo.toml's `[[bench]]` tables".into(), |near| {
+                    format!("the nearest are {near}")
+                });
+            return Err(Diagnostic::new(format!(
+                "a suite's `{key}` names `{glob}`, which matches no bench target"
+            ))
+            .help(near));
+        }
+    }
+    Ok(())
+}

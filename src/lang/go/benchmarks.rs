@@ -1,0 +1,185 @@
+//! `go test -bench`, with a driver that is compiled into Go's `testing` package.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::{overlay, sources};
+use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::lang::driver::Driver;
+use crate::lang::{Build, Harness, Protocol, ProtocolFacts, Target};
+use crate::model::{CountedLengths, HarnessFacts};
+use crate::sys::process::Process;
+use crate::sys::{files, version};
+
+pub struct Go;
+
+impl Harness for Go {
+    fn facts(&self) -> HarnessFacts {
+        HarnessFacts {
+            name: "go",
+            aliases: &["go test"],
+            marker: Some("go.mod"),
+            signs: &[("*_test.go", &[sources::DEFINITION])],
+            builds_itself: true,
+            ..HarnessFacts::default()
+        }
+    }
+
+    fn targets(&self, build: &Build<'_>) -> Result<Vec<Target>> {
+        let toolchain = Toolchain::find(build)?;
+        let mut packages = toolchain.packages()?;
+        let left_out = left_out(build, &packages)?;
+        packages.retain(|package| !package.benchmarks().is_empty());
+        if packages.is_empty() && build.is_own_suite {
+            return Err(Diagnostic::new("a `go` suite has no package with a benchmark").help(
+                "correct its `folder` and `targets`; build tags go in `build_env`, as `GOFLAGS`",
+            ));
+        }
+        let mut targets = Vec::new();
+        for package in packages {
+            let target = toolchain.describe(&package);
+            if (build.is_wanted)(&target.name) {
+                let obstacle = toolchain.compile(&package, &target).err();
+                toolchain.go().deadline.check()?;
+                targets.push(Target { obstacle, ..target });
+            }
+        }
+        match targets.iter().map(|it| it.obstacle.clone()).collect::<Option<Vec<_>>>() {
+            Some(mut all) if !all.is_empty() => Err(all.remove(0)),
+            _ => Ok([targets, left_out].concat()),
+        }
+    }
+
+    fn protocol(&self) -> &'static dyn Protocol {
+        const IN_GO: Driver = Driver(ProtocolFacts {
+            counted: Some(CountedLengths { batch_ns: 1 << 20, warm_up_ns: 0 }),
+            timed_name: None,
+            ..Driver::IN_C.0
+        });
+        &IN_GO
+    }
+}
+
+/// The files with a benchmark that is in no package, as a build tag has it.
+fn left_out(build: &Build<'_>, packages: &[Package]) -> Result<Vec<Target>> {
+    let module = build.folder();
+    let built: BTreeMap<_, _> = packages.iter().map(|it| (&*it.dir, it.benchmarks())).collect();
+    let is_left_out = |file: &PathBuf| {
+        let file = module.join(file);
+        let found = sources::benchmarks(&file);
+        match file.parent().and_then(|folder| built.get(folder)) {
+            Some(built) => !found.is_subset(built),
+            None => build.suite.targets.is_empty() && !found.is_empty(),
+        }
+    };
+    let obstacle = Diagnostic::new("its build constraint does not hold").help(
+        "put its tag in `build_env`, as `GOFLAGS = \"-tags=NAME\"`, or skip it with an `[[override]]`",
+    );
+    let target = |file: PathBuf| Target {
+        obstacle: Some(obstacle.clone()),
+        ..build.target(&file.to_string_lossy(), &["go", "test", "-bench=."])
+    };
+    let targets = sources::test_files(&module)?.into_iter().filter(is_left_out).map(target);
+    Ok(targets.filter(|it| (build.is_wanted)(&it.name)).collect())
+}
+
+struct Toolchain<'a> {
+    build: &'a Build<'a>,
+    root: PathBuf,
+    /// For `go test`.
+    flags: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct Package {
+    dir: PathBuf,
+    import_path: String,
+    test_go_files: Vec<PathBuf>,
+    x_test_go_files: Vec<PathBuf>,
+}
+
+impl Package {
+    fn benchmarks(&self) -> BTreeSet<String> {
+        let files = self.test_go_files.iter().chain(&self.x_test_go_files);
+        files.flat_map(|file| sources::benchmarks(&self.dir.join(file))).collect()
+    }
+}
+
+impl<'a> Toolchain<'a> {
+    /// The one that the module asks for.
+    fn find(build: &'a Build<'a>) -> Result<Self> {
+        let told = (build.process)("go").args(["env", "GOVERSION", "GOROOT"]).read();
+        let told = told.map_err(|problem| problem.or_help("install Go"))?;
+        let (version, real) = told.split_once('\n').unwrap_or_default();
+        let at_least = |minor| version::ensure("Go", &version.replace("go", " "), (1, minor));
+        at_least(19)
+            .map_err(|it| it.help("use a newer one, or measure a command in a `[[bench]]`"))?;
+        // Go refuses an overlay on its module cache, which is where it keeps a toolchain that it fetched.
+        let home = build.home.join(format!("go-{}", &files::digest(&told)[..8]));
+        let root = home.join("root");
+        files::create_folder(&home)?;
+        files::symlink(Path::new(real), &root)?;
+        let overlay = overlay::write(&root, at_least(22).is_ok(), &home)?;
+        // An edit to one function then moves no other within its cache line.
+        let alignment = at_least(25).ok().map(|()| "-funcalign=64".to_owned());
+        let layout = at_least(23).ok().and(build.layout).map(|it| format!("-randlayout={it}"));
+        let linking = alignment.into_iter().chain(layout).reduce(|one, other| one + " " + &other);
+        let flags = [
+            format!("-overlay={}", overlay.display()),
+            "-vet=off".into(),
+            "-buildvcs=false".into(),
+        ];
+        let flags = flags.into_iter().chain(linking.map(|it| format!("-ldflags={it}"))).collect();
+        Ok(Self { build, root, flags })
+    }
+
+    fn go(&self) -> Process {
+        let go = (self.build.process)(&self.root.join("bin/go").to_string_lossy());
+        go.var("GOROOT", &self.root).var("GOTOOLCHAIN", "local")
+    }
+
+    fn packages(&self) -> Result<Vec<Package>> {
+        let given = &self.build.suite.targets;
+        let patterns = given.iter().map(String::as_str).chain(given.is_empty().then_some("./..."));
+        let list = ["list", "-json=Dir,ImportPath,TestGoFiles,XTestGoFiles", "--"];
+        let json = self.go().args(list).args(patterns).read_bytes().map_err(|problem| {
+            problem
+                .during("cannot list the Go packages")
+                .or_help("check that `go list ./...` works there")
+        })?;
+        let all = serde_json::Deserializer::from_slice(&json).into_iter();
+        all.collect::<std::result::Result<_, _>>().context("cannot read `go list`")
+    }
+
+    fn describe(&self, package: &Package) -> Target {
+        let inner = package.dir.strip_prefix(self.build.folder());
+        let inner = inner.map_or(package.import_path.as_str().into(), Path::to_string_lossy);
+        let program = self.build.products().join(&package.import_path).join("benchmarks.test");
+        let own =
+            [&*program.to_string_lossy(), "-test.run=^$", "-test.bench=.", "-test.benchtime=1x"]
+                .map(String::from);
+        Target {
+            command: own.into_iter().chain(self.build.suite.args.clone()).collect(),
+            cwd: self.build.suite.folder().join(&*inner),
+            ..self
+                .build
+                .target(&inner, &["go", "test", "-run=^$", "-bench=.", &format!("./{inner}")])
+        }
+    }
+
+    fn compile(&self, package: &Package, target: &Target) -> Result<()> {
+        let test = ["test", "-c", "-o", &target.command[0]];
+        let go = self.go().args(test).args(&self.flags).args([&package.import_path]);
+        let finished = Process { merge_output: true, ..go }.run()?;
+        if finished.succeeded() {
+            return Ok(());
+        }
+        Err(Diagnostic::new(format!("`go test -c` {}", finished.exit))
+            .kind(finished.exit.error_kind())
+            .evidence(finished.last_words(25))
+            .help(format!("check that `{}` works; if it does, update perfgate", target.by_hand)))
+    }
+}

@@ -1,0 +1,71 @@
+//! Node projects.
+
+mod javascript;
+pub mod tinybench;
+pub mod vitest;
+
+use super::starter::{Starter, Step, Tree, Work};
+use super::{LanguageSupport, VersionProbe};
+use crate::model::{RAISE_THE_LIMIT, RuntimeFacts};
+
+pub fn support() -> LanguageSupport {
+    const LOCKS: &[&str] = &["package-lock.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock"];
+    const NOISE: &str = "Node's hash seed, compiler and collector";
+    let command = ["node", "--version"];
+    LanguageSupport {
+        starter: Some(starter),
+        version: Some(VersionProbe { markers: &["package.json"], command, prefix: "node " }),
+        lock_files: &[("package.json", LOCKS)],
+        toolchain_files: &[".nvmrc", ".node-version"],
+        derived_folders: &[".vite-temp"],
+        runtime: RuntimeFacts {
+            thread_variables: &["UV_THREADPOOL_SIZE"],
+            start_up_functions: &[
+                "node::InitializeOncePerProcess",
+                "node::NodeMainInstance::NodeMainInstance",
+                "node::NodeMainInstance::CreateMainEnvironment",
+            ],
+            noise: &[(&["v8::internal::", "Builtins_"], NOISE, RAISE_THE_LIMIT)],
+            ..RuntimeFacts::default()
+        },
+        ..LanguageSupport::default()
+    }
+}
+
+fn starter(tree: &Tree) -> Option<Starter> {
+    let text = tree.read(tree.first_of(&["package.json"])?);
+    let manifest: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
+    let lock = tree.nearest(&["pnpm-lock.yaml", "yarn.lock", "package-lock.json"]);
+    let (manager, install) = match lock.as_deref().and_then(|path| path.rsplit('/').next()) {
+        Some("pnpm-lock.yaml") => ("pnpm", "install --frozen-lockfile"),
+        Some("yarn.lock") => ("yarn", "install --frozen-lockfile"),
+        Some(_) => ("npm", "ci"),
+        None => ("npm", "install"),
+    };
+    let builds = manifest["scripts"]["build"].is_string();
+    let then = if builds { format!(" && {manager} run build") } else { String::new() };
+
+    // What a build script makes is not there yet, but the manifest vouches for it.
+    let main = manifest["main"].as_str().map(|name| name.trim_start_matches("./"));
+    let main = main.filter(|name| builds || tree.has(name)).or(tree.first_of(&["index.js"]));
+    let script = tree.bench_script(&["js", "mjs", "cjs"]).or(main.map(String::from));
+
+    let stated = manifest["engines"]["node"].as_str().and(tree.nearest(&["package.json"]));
+    let (input, version) = match tree.nearest(&[".nvmrc", ".node-version"]).or(stated) {
+        Some(file) => ("node-version-file", file),
+        None => ("node-version", "lts/*".into()),
+    };
+    let mut set_up = vec![Step::Uses("actions/setup-node@v7", input, version)];
+    if manager != "npm" {
+        set_up.push(Step::Run("npm install --global --force corepack && corepack enable".into()));
+    }
+    Some(Starter {
+        marker: Some("package.json"),
+        build: Some(format!("{manager} {install}{then}")),
+        work: Work::script("node", script),
+        set_up,
+        is_workspace: text.contains("\"workspaces\"") || tree.has("pnpm-workspace.yaml"),
+        inner_build: Some("npm install"),
+        ..Starter::new("a Node project", &["node", manager])
+    })
+}

@@ -1,0 +1,32 @@
+//! Python projects.
+
+pub mod pytest;
+mod starter;
+mod virtualenv;
+
+use super::{LanguageSupport, VersionProbe};
+use crate::model::RuntimeFacts;
+
+pub fn support() -> LanguageSupport {
+    let markers = &["pyproject.toml", "setup.py", ".python-version"];
+    LanguageSupport {
+        starter: Some(starter::find),
+        version: Some(VersionProbe { markers, command: ["python3", "--version"], prefix: "" }),
+        lock_files: &[
+            ("pyproject.toml", &["uv.lock", "poetry.lock", "pdm.lock"]),
+            ("Pipfile", &["Pipfile.lock"]),
+        ],
+        toolchain_files: &[".python-version"],
+        output_variables: &["PYTHONPYCACHEPREFIX", "UV_PROJECT_ENVIRONMENT", "VIRTUAL_ENV"],
+        is_tool_folder: Some(|it| virtualenv::is_one(it) || it.join("conda-meta").exists()),
+        derived_folders: &["__pycache__"],
+        interpreter: Some(virtualenv::INTERPRETER),
+        runtime: RuntimeFacts {
+            seed_variables: &["PYTHONHASHSEED"],
+            thread_variables: &["POLARS_MAX_THREADS"],
+            start_up_functions: &["Py_InitializeFromConfig", "Py_FinalizeEx"],
+            ..RuntimeFacts::default()
+        },
+        ..LanguageSupport::default()
+    }
+}
