@@ -222,8 +222,9 @@ impl Target {
                         .map(|request| request.number)
                         .or_else(|| variable("CI_MERGE_REQUEST_IID")?.parse().ok())
                 };
-                if let Some(request) = event.pull_request.as_ref().filter(|_| commits.is_empty()) {
-                    commits.push(&request.head.sha);
+                if commits.is_empty() {
+                    commits
+                        .extend(event.pull_request.iter().map(|request| request.head.sha.as_str()));
                 }
                 self.pr.or_else(of_job).ok_or_else(|| {
                     Diagnostic::new("the pull request is not known").help("pass `--pr NUMBER`")

@@ -102,7 +102,9 @@ fn parse_url(text: &str) -> std::result::Result<String, String> {
 }
 
 pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
-    if let Some(path) = arguments.json.as_ref().filter(|_| arguments.json == arguments.html) {
+    if arguments.json == arguments.html
+        && let Some(path) = &arguments.json
+    {
         return Err(Diagnostic::new(format!(
             "two outputs would be written to `{}`",
             path.display()
@@ -113,8 +115,8 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
     let store = arguments.store.open(&repository);
     let remote = arguments.store.remote(&repository);
     let mut caveats = Vec::new();
-    if let Some(Err(problem)) =
-        remote.as_ref().filter(|_| !arguments.offline).map(|it| store.pull(it))
+    if !arguments.offline
+        && let Some(Err(problem)) = remote.as_ref().map(|it| store.pull(it))
     {
         if store.tip()?.is_none() {
             return Err(problem);
@@ -186,7 +188,9 @@ fn select(records: &Records<'_>, line: Vec<Commit>, arguments: &Arguments) -> Re
     let mut history = timeline::assemble(records, line, &view)?;
     let names = names.into_inner();
     let is_idle = |filter: &&String| !names.iter().any(|name| matches(filter, name));
-    if let Some(filter) = filters.iter().find(is_idle).filter(|_| !names.is_empty()) {
+    if !names.is_empty()
+        && let Some(filter) = filters.iter().find(is_idle)
+    {
         let near = quoted(nearest(filter, names.iter().map(String::as_str), 5));
         return Err(Diagnostic::new(format!("no recorded benchmark matches `{filter}`"))
             .help(format!("the nearest names are {near}")));

@@ -21,9 +21,9 @@ fn fill(text: &str, values: &[(&str, String)]) -> String {
         let known = piece
             .split_once('}')
             .and_then(|(key, rest)| Some((&values.iter().find(|(each, _)| *each == key)?.1, rest)));
-        match known.filter(|_| !follows_dollar) {
-            Some((value, rest)) => filled.extend([value.as_str(), rest]),
-            None => filled.extend(["{", piece]),
+        match known {
+            Some((value, rest)) if !follows_dollar => filled.extend([value.as_str(), rest]),
+            _ => filled.extend(["{", piece]),
         }
         follows_dollar = piece.ends_with('$');
     }

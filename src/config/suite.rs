@@ -93,7 +93,7 @@ impl Suite {
         let folder = || Some(self.folder().file_name()?.to_string_lossy().into_owned());
         let default = || folder().or(Some(self.harness.0.name.into()));
         let own = self.name.clone().map(|name| name.0);
-        own.or_else(|| default().filter(|_| !self.harness.0.has_packages))
+        if self.harness.0.has_packages { own } else { own.or_else(default) }
     }
 
     /// The same, for when another suite's folder has the same name.

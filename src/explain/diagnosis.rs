@@ -6,7 +6,7 @@ use crate::model::{
 };
 
 /// A kind of cost, and the sentence that tells of it.
-type Finding = (EffectKind, String);
+type Diagnosis = (EffectKind, String);
 
 pub fn diagnose(result: &BenchmarkResult) -> Option<String> {
     find(result).map(|(_, sentence)| sentence)
@@ -16,7 +16,7 @@ pub fn kind(result: &BenchmarkResult) -> Option<EffectKind> {
     find(result).map(|(kind, _)| kind)
 }
 
-fn find(result: &BenchmarkResult) -> Option<Finding> {
+fn find(result: &BenchmarkResult) -> Option<Diagnosis> {
     let (leading, outcome) =
         result.leading().filter(|(_, outcome)| outcome.status == Some(Status::Regressed))?;
     let view = View(result);
@@ -30,10 +30,8 @@ fn find(result: &BenchmarkResult) -> Option<Finding> {
     };
     let outside = view.outside_the_program();
     let found = match leading {
-        Metric::INSTRUCTIONS => {
-            outside.filter(|_| view.time_outgrew_work()).or_else(|| view.memory_bound())
-        }
-        Metric::CYCLES => view.memory_bound(),
+        Metric::INSTRUCTIONS if view.time_outgrew_work() => outside.or_else(|| view.memory_bound()),
+        Metric::INSTRUCTIONS | Metric::CYCLES => view.memory_bound(),
         Metric::BRANCH_MISSES => return view.branch_bound(),
         Metric::TIME => {
             outside.or_else(|| view.memory_bound()).or_else(|| view.branch_bound()).or_else(slower)
@@ -117,16 +115,15 @@ impl View<'_> {
         )
     }
 
-    fn memory_bound(&self) -> Option<Finding> {
+    fn memory_bound(&self) -> Option<Diagnosis> {
         let sentence =
             self.memory_bound_by_counters().or_else(|| self.memory_bound_in_simulation());
         Some((EffectKind::CacheMisses, sentence?))
     }
 
     fn memory_bound_by_counters(&self) -> Option<String> {
-        let extra_cycles = self
-            .delta(Metric::CPU_CYCLES)
-            .filter(|_| self.change(Metric::CPU_CYCLES) > Some(0.05))?;
+        let has_grown = self.change(Metric::CPU_CYCLES) > Some(0.05);
+        let extra_cycles = if has_grown { self.delta(Metric::CPU_CYCLES)? } else { return None };
         let head = |metric| Some(self.values(metric)?.head);
         let (ipc, rate) = (head(Metric::IPC)?, percent(head(Metric::CACHE_MISS_RATE)?));
         let explained = percent(
@@ -157,7 +154,7 @@ format!("Memory-bound: IPC is {ipc:.2} (CPI {:.2}) and {rate} of cache reference
         })
     }
 
-    fn branch_bound(&self) -> Option<Finding> {
+    fn branch_bound(&self) -> Option<Diagnosis> {
         // A misprediction costs about fifteen cycles.
         let simulated = self
             .delta(Metric::BRANCH_MISSES)
@@ -174,7 +171,7 @@ format!("Memory-bound: IPC is {ipc:.2} (CPI {:.2}) and {rate} of cache reference
         })
     }
 
-    fn outside_the_program(&self) -> Option<Finding> {
+    fn outside_the_program(&self) -> Option<Diagnosis> {
         let (elapsed, kernel) = (self.delta(Metric::TIME)?, self.delta(Metric::SYSTEM_TIME)?);
         let waiting = elapsed - kernel - self.delta(Metric::USER_TIME)?;
         let counts = self.movements(&[

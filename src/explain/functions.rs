@@ -321,10 +321,10 @@ impl<'a> Pairing<'a> {
             hosts.sort_by(|a, b| (direction * self.rise(b)).total_cmp(&(direction * self.rise(a))));
             for host in hosts {
                 let amount = (-direction * self.rise(name)).min(direction * self.rise(host));
-                for (one, other, sign) in [(host, name, direction), (name, host, -direction)]
-                    .into_iter()
-                    .filter(|_| amount > 0.0)
-                {
+                if amount <= 0.0 {
+                    continue;
+                }
+                for (one, other, sign) in [(host, name, direction), (name, host, -direction)] {
                     self.rows.entry(one).and_modify(|row| {
                         row.base += sign * amount;
                         row.moved.push(other);

@@ -334,8 +334,8 @@ struct Trail<'a> {
 
 impl Trail<'_> {
     fn at(&self, depth: usize) -> Option<FunctionId> {
-        let from_end = self.frames.len().checked_sub(depth + 1).filter(|_| depth < DEEPEST)?;
-        Some(self.frames[if self.is_backwards { from_end } else { depth }])
+        let from_end = self.frames.len().checked_sub(depth + 1)?;
+        (depth < DEEPEST).then(|| self.frames[if self.is_backwards { from_end } else { depth }])
     }
 }
 
@@ -363,7 +363,7 @@ pub fn tree(
     }
     let name = |trail: &Trail<'_>, depth: usize| {
         let name = graphs[trail.side]?.name(trail.at(depth)?);
-        Some(renamed.get(name).filter(|_| trail.side == Side::Base).copied().unwrap_or(name))
+        Some(if trail.side == Side::Base { *renamed.get(name).unwrap_or(&name) } else { name })
     };
     let mut nodes = Vec::new();
     let least = detail * wholes.base.max(wholes.head);

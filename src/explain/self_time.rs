@@ -50,10 +50,11 @@ pub fn changes(
             ..FunctionChange::default()
         }
     };
+    let growth = |row: &FunctionChange| if row.noise { None } else { functions::growth(row) };
     let rows: Vec<FunctionChange> = names
         .into_iter()
         .map(row)
-        .map(|row| FunctionChange { growth: functions::growth(&row).filter(|_| !row.noise), ..row })
+        .map(|row| FunctionChange { growth: growth(&row), ..row })
         .collect();
     let total = rows.iter().map(|row| row.delta).sum();
     functions::shortlist(rows, total)

@@ -88,10 +88,10 @@ pub fn view(profile: &Profile, instrument: &str, query: &Query) -> Result<Profil
     let graph = narrowed_graph.as_ref().unwrap_or(&unfiltered);
 
     let (whole, repeats) = (unfiltered.whole, f64::from(query.repeats.max(1)));
-    let samples = profile
-        .weights(Metric::SAMPLES)
-        .map(|weights| profile.total(&weights) as u64)
-        .filter(|_| instrument != "folded stacks" || whole < 1e7);
+    // Such large numbers in folded stacks are weights, not counts of samples.
+    let is_weighted = instrument == "folded stacks" && whole >= 1e7;
+    let sampled = if is_weighted { None } else { profile.weights(Metric::SAMPLES) };
+    let samples = sampled.map(|weights| profile.total(&weights) as u64);
     let calls = graph.profile.call_counts();
     let share = |cost: f64| if whole > 0.0 { cost / whole } else { 0.0 };
     let row = |function: FunctionId| FunctionRow {
@@ -123,7 +123,7 @@ pub fn view(profile: &Profile, instrument: &str, query: &Query) -> Result<Profil
         (place, unfiltered.name(it.function).to_owned(), weights.of(&it.costs) as f64 / repeats)
     };
     let has_lines = samples.is_some() && narrowed.is_none();
-    let mut lines: Vec<_> = profile.lines.iter().filter(|_| has_lines).map(line).collect();
+    let mut lines = if has_lines { profile.lines.iter().map(line).collect() } else { Vec::new() };
     lines.sort_by(|a, b| b.2.total_cmp(&a.2).then(a.0.cmp(&b.0)));
 
     let edges = |edges: &SmallMap<FunctionId, graph::Edge>| {

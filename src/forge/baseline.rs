@@ -36,8 +36,9 @@ pub fn of_event(event: &Event, repository: &Repository) -> Result<Baseline> {
     let branch = |reference: &str| Some(reference.trim_start_matches("refs/heads/").to_owned());
     if let Some(request) = &event.pull_request {
         // The event's base can be older than the merge's, and would blame others' commits on this one.
-        let merged_into = parents.first().filter(|_| parents.get(1) == Some(&request.head.sha));
-        return Ok((merged_into.unwrap_or(&request.base.sha).clone(), branch(&request.base.name)));
+        let is_its_merge = parents.get(1) == Some(&request.head.sha);
+        let merged_into = if is_its_merge { &parents[0] } else { &request.base.sha };
+        return Ok((merged_into.clone(), branch(&request.base.name)));
     }
     if let Some(group) = &event.merge_group {
         return Ok((group.base_sha.clone(), branch(&group.base_ref)));

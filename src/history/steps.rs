@@ -91,6 +91,9 @@ fn narrowest(mut jumps: Vec<Jump>) -> Vec<Jump> {
 /// The functions whose instructions moved most in the direction of `change`.
 pub fn functions(before: &Details, after: &Details, change: f64) -> Vec<StepFunction> {
     let (larger, smaller) = if change > 0.0 { (after, before) } else { (before, after) };
+    if smaller.functions.is_empty() {
+        return Vec::new();
+    }
     let costs = || smaller.functions.iter().map(|(_, cost)| *cost);
     // A function that was not recorded cost no more than the least of those that were.
     let unlisted = if smaller.others == 0 { 0.0 } else { costs().fold(f64::INFINITY, f64::min) };
@@ -104,8 +107,7 @@ pub fn functions(before: &Details, after: &Details, change: f64) -> Vec<StepFunc
             at_least: other.is_none() && smaller.others > 0,
         })
     };
-    let mut rows: Vec<StepFunction> =
-        larger.functions.iter().filter(|_| costs().len() > 0).filter_map(moved).collect();
+    let mut rows: Vec<StepFunction> = larger.functions.iter().filter_map(moved).collect();
     rows.sort_by(|a, b| b.delta.abs().total_cmp(&a.delta.abs()));
     rows.truncate(NAMED_FUNCTIONS);
     rows

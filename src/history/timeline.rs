@@ -130,7 +130,7 @@ impl Gathered<'_> {
         self.environments.extend(known.is_none().then_some(record.environment));
         let columns = Metric::gated().map(|metric| {
             let column = record.metrics.iter().position(|key| key == metric.key);
-            column.filter(|_| self.view.metrics.contains(&metric))
+            if self.view.metrics.contains(&metric) { column } else { None }
         });
         let columns: Vec<Option<usize>> = columns.collect();
         for (index, totals) in record.benchmarks.iter().enumerate() {

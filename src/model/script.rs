@@ -10,8 +10,10 @@ use super::{Language, Log, Profile, Region, Side, glob_matches};
 impl Log {
     /// Those whose functions can be sampled. Samples cannot tell a native region from the rest.
     pub fn languages(&self, region: &Region) -> &[Language] {
-        let is_sampled = matches!(region, Region::Whole | Region::Harness { .. });
-        self.warm_up(Side::Head).filter(|_| is_sampled).map_or(&[], |it| &it.conduct.languages)
+        match (region, self.warm_up(Side::Head)) {
+            (Region::Whole | Region::Harness { .. }, Some(it)) => &it.conduct.languages,
+            _ => &[],
+        }
     }
 }
 
@@ -35,12 +37,12 @@ pub fn full_name(file: &str, function: Option<&str>) -> String {
 /// A pattern need not name the file, the class or the enclosing function.
 pub fn script_matches(pattern: &str, name: &str) -> bool {
     let own = name.split_once("::").map(|(_, own)| own);
-    match own.filter(|_| !pattern.contains("::")) {
-        Some(own) => {
+    match own {
+        Some(own) if !pattern.contains("::") => {
             let mut tails = own.match_indices('.').map(|(at, _)| &own[at + 1..]).chain([own]);
             tails.any(|tail| glob_matches(pattern, tail))
         }
-        None => pattern == name || (own.is_some() && glob_matches(pattern, name)),
+        _ => pattern == name || (own.is_some() && glob_matches(pattern, name)),
     }
 }
 
@@ -66,14 +68,10 @@ pub fn shorten_names(profiles: Vec<&mut Profile>) {
 pub fn main_language(languages: &[Language], profile: &Profile) -> Option<Language> {
     let samples = |language: &Language| -> i64 {
         let is_in_it = |file: usize| Language::of_source(&*profile.files[file]) == Some(*language);
-        profile
-            .functions
-            .iter()
-            .filter(|it| it.file.is_some_and(is_in_it))
-            .map(|it| it.costs[0])
-            .sum()
+        let own = profile.functions.iter().filter(|it| it.file.is_some_and(is_in_it));
+        own.map(|it| it.costs[0]).sum()
     };
-    languages.iter().copied().max_by_key(samples).filter(|_| !profile.functions.is_empty())
+    if profile.functions.is_empty() { None } else { languages.iter().copied().max_by_key(samples) }
 }
 
 #[cfg(test)]

@@ -95,7 +95,7 @@ fn assigned_name(line: &str) -> Option<&str> {
     let is_arrow = value.split_once("=>").is_some_and(|(parameters, _)| {
         parameters.starts_with('(') || parameters.trim().chars().all(is_name_part)
     });
-    words(before).last().filter(|_| is_arrow || value.starts_with("function"))
+    if is_arrow || value.starts_with("function") { words(before).last() } else { None }
 }
 
 /// The first name before an outermost bracket, as C and its kin define a function.
@@ -111,7 +111,7 @@ fn called_name(line: &str) -> Option<&str> {
                     None => {
                         // A macro may wrap the type, as in `API(int) name(`.
                         let is_macro = !name.contains(char::is_lowercase);
-                        let rest = line[at..].split_once(')').filter(|_| is_macro);
+                        let rest = if is_macro { line[at..].split_once(')') } else { None };
                         let later = rest.and_then(|(_, rest)| called_name(rest));
                         return later.or(Some(name)).filter(|name| !name.is_empty());
                     }

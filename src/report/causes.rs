@@ -13,7 +13,9 @@ const MOST_NAMES: usize = 3;
 /// Worst first, and so is each cause's first benchmark. One with no cause stands alone.
 pub fn of(report: &Report) -> Vec<Vec<&BenchmarkResult>> {
     grouped(&report.benchmarks, |benchmark| {
-        let explanation = benchmark.explanation.as_ref().filter(|_| benchmark.error.is_none())?;
+        let (Some(explanation), None) = (&benchmark.explanation, &benchmark.error) else {
+            return None;
+        };
         let line = explanation.line.as_ref().filter(|it| it.changed).map(|it| (&it.file, it.line));
         let function = explanation.owner.as_ref().unwrap_or(&explanation.function);
         let function = Some(function).filter(|it| line.is_none() && !it.is_empty());

@@ -19,12 +19,10 @@ pub fn section(benchmark: &BenchmarkResult) -> Vec<Block> {
                 .text(".")
         })
     };
-    let mut blocks: Vec<Block> = benchmark
-        .error
-        .iter()
-        .filter(|_| benchmark.is_an_error())
-        .flat_map(document::diagnostic)
-        .collect();
+    let mut blocks = Vec::new();
+    if benchmark.is_an_error() {
+        blocks.extend(benchmark.error.iter().flat_map(document::diagnostic));
+    }
     if (benchmark.is_an_error() && benchmark.status != Status::Regressed)
         || benchmark.status == Status::Unchanged
         || benchmark.is_unclear_by_noise()
@@ -210,13 +208,11 @@ fn unmeasured(report: &Report) -> Vec<Block> {
 fn excused(report: &Report) -> Vec<Block> {
     let note = |excuse: Excuse| {
         let own = report.obligations.iter().filter(|each| each.end.excuse() == Some(excuse));
-        let describe = |each: &ObligationResult| match each
-            .metric
-            .as_ref()
-            .filter(|_| excuse == Excuse::NotMeasurable)
-        {
-            Some(metric) => format!("{} ({metric})", each.benchmark),
-            None => each.benchmark.clone(),
+        let describe = |each: &ObligationResult| match &each.metric {
+            Some(metric) if excuse == Excuse::NotMeasurable => {
+                format!("{} ({metric})", each.benchmark)
+            }
+            _ => each.benchmark.clone(),
         };
         let names: std::collections::BTreeSet<String> = own.map(describe).collect();
         let line = text(format!("{}: ", summary::coverage::excuse_in_words(excuse)))

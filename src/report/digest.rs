@@ -37,11 +37,11 @@ pub fn table(rows: &[Row<'_>], names: &Names<'_>) -> Table {
         .chain([">since the anchor".into(), "status".into()]);
     let row = |members: &Row<'_>| {
         let first = members[0];
-        let name = match family(&first.name).filter(|_| members.len() > 1) {
-            Some((stem, rest)) => {
+        let name = match family(&first.name) {
+            Some((stem, rest)) if members.len() > 1 => {
                 code(&format!("{}{rest}", names.short(stem))).text(format!(" ({})", members.len()))
             }
-            None => code(names.short(&first.name)),
+            _ => code(names.short(&first.name)),
         };
         let drifts =
             members.iter().flat_map(|it| &it.drift).filter(|it| it.status < DriftStatus::Within);

@@ -35,7 +35,7 @@ pub fn in_brief(report: &Report) -> Option<Line> {
 /// Empty without an anchor.
 pub fn section(report: &Report) -> Vec<Block> {
     let all = ranked(report);
-    let Some(anchor) = report.anchor.as_ref().filter(|_| !all.is_empty()) else {
+    let (Some(anchor), [_, ..]) = (&report.anchor, &all[..]) else {
         return Vec::new();
     };
     let mut table = Table::new(&[

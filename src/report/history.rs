@@ -211,8 +211,9 @@ fn breaks(history: &History, most: usize) -> Vec<Block> {
         "{BREAK} {} of toolchain or host{rest}. Only like is compared with like.",
         counted(count, "change")
     );
+    let heading = [Block::Heading(text(title))];
     let rows = latest.iter().map(|(commit, how)| {
         Block::Paragraph(text("  ").code(short_commit(&commit.commit)).text(format!(": {how}")))
     });
-    [Block::Heading(text(title))].into_iter().chain(rows).filter(|_| count > 0).collect()
+    if count == 0 { Vec::new() } else { heading.into_iter().chain(rows).collect() }
 }

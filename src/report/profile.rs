@@ -10,11 +10,12 @@ pub fn blocks(view: &ProfileView, most_rows: usize) -> Vec<Block> {
     } else {
         amount(view.whole, view.unit) + " of"
     };
-    let samples = view
-        .samples
-        .filter(|_| view.label != "samples")
-        .map(|samples| format!(", {}", counted(samples as usize, "sample")))
-        .unwrap_or_default();
+    let samples = match view.samples {
+        Some(count) if view.label != "samples" => {
+            format!(", {}", counted(count as usize, "sample"))
+        }
+        _ => String::new(),
+    };
     let mut blocks = vec![Block::Heading(text(format!(
         "{whole} {} ({}{samples})",
         view.label, view.instrument

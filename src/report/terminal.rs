@@ -60,7 +60,8 @@ pub fn render(report: &Report, style: Style) -> String {
         section.extend(causes::likewise(cause, &names));
         sections.push(section);
     }
-    for benchmark in report.benchmarks.iter().take(tables::MOST_LISTED).filter(|_| style.verbose) {
+    let detailed = if style.verbose { tables::MOST_LISTED } else { 0 };
+    for benchmark in report.benchmarks.iter().take(detailed) {
         sections.extend(tables::other_metrics(benchmark).map(|table| {
             vec![Block::Heading(document::code(&benchmark.name)), Block::Table(table)]
         }));
@@ -76,7 +77,7 @@ pub fn render(report: &Report, style: Style) -> String {
         if revisions.is_empty() { revisions } else { format!(" ({revisions})") }
     );
     // An error that stopped the run is the whole story, and need not be told twice.
-    let opening = Some(opening).filter(|_| anything_ran);
+    let opening = anything_ran.then_some(opening);
     opening.into_iter().chain(body).chain([closing]).collect::<Vec<_>>().join("\n")
 }
 

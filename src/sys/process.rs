@@ -290,8 +290,9 @@ impl Process {
         let stderr_end = if self.merge_output { stdout_end.try_clone()? } else { stderr_end };
         let Self { fixed_addresses, processor, stack_bytes, .. } = *self;
         // A program that is not there must fail to start, and not be the wrapper's failure.
-        let wrapper = self.wrapper.iter().filter(|_| super::files::is_executable(&self.program));
-        let mut words = wrapper.map(OsString::as_os_str).chain([self.program.as_os_str()]);
+        let wrapper =
+            if super::files::is_executable(&self.program) { &self.wrapper[..] } else { &[] };
+        let mut words = wrapper.iter().map(OsString::as_os_str).chain([self.program.as_os_str()]);
         let program = words.next().unwrap_or_default();
         let expression = duct::cmd(program, words.chain(self.args.iter().map(OsString::as_os_str)))
             .dir(&self.cwd)
@@ -397,10 +398,10 @@ impl Capture {
         let mut news = Vec::from_iter(polled.iter().map(|it| !it.revents().is_empty())).into_iter();
         let mut buffer = [0; 64 << 10];
         for (index, keep_bytes) in [self.keep_bytes, 0].into_iter().enumerate() {
-            let Some(pipe) = self.pipes[index].as_mut().filter(|_| news.next() == Some(true))
-            else {
+            let Some(pipe) = &mut self.pipes[index] else { continue };
+            if news.next() != Some(true) {
                 continue;
-            };
+            }
             match pipe.read(&mut buffer) {
                 Ok(0) => self.pipes[index] = None,
                 Ok(count) => self.outputs[index].take(&buffer[..count], keep_bytes),

@@ -51,10 +51,10 @@ impl Inquiry<'_> {
         let is_proved = causes.first().is_some_and(|it| self.is_convincing(it.function, 0.0));
         let library = &chain[..first_own.unwrap_or(chain.len())];
         // A moved dependency outweighs an edit that merely lies on the way to it.
-        let dependency =
-            outside::moved_dependency(rise, self.sources.change, library).filter(|_| !is_proved);
-        let uninlined = effect::lost_inlining(rise, self.edits).filter(|_| !is_proved);
-        let cause = causes.first().copied().filter(|_| dependency.is_none());
+        let moved = || outside::moved_dependency(rise, self.sources.change, library);
+        let dependency = if is_proved { None } else { moved() };
+        let uninlined = if is_proved { None } else { effect::lost_inlining(rise, self.edits) };
+        let cause = if dependency.is_some() { None } else { causes.first().copied() };
         let owner = uninlined.map(|(caller, _)| caller).or(cause.map(|it| it.function));
         let owner = owner.or(spenders.first().map(|it| it.0)).or(first_own.map(|at| chain[at]));
         explanation.owner = owner.map(|it| without_closures(rise.head.name(it)).into());
@@ -62,7 +62,7 @@ impl Inquiry<'_> {
             owner.map(|owner| effect::of(result, rise, (owner, &chain), uninlined.map(|it| it.1)));
 
         explanation.line = cause.and_then(|cause| self.line_of(cause)).or_else(|| {
-            let edit = self.edit_elsewhere(owner).filter(|_| dependency.is_none())?;
+            let edit = if dependency.is_some() { return None } else { self.edit_elsewhere(owner)? };
             self.changed_line(edit, false)
         });
         let hottest = spenders.first().and_then(|it| self.hottest_line(it.0));
@@ -165,8 +165,10 @@ impl Inquiry<'_> {
         });
         let ranked: Vec<_> = ranked.collect();
         // With no line costs to go by, only a lone edit is worth naming.
-        let known = ranked.iter().filter(|_| !entries.is_empty() || ranked.len() == 1);
-        known.max_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))).map(|it| it.2)
+        if entries.is_empty() && ranked.len() != 1 {
+            return None;
+        }
+        ranked.iter().max_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))).map(|it| it.2)
     }
 
     /// The one of an edit's lines that adds the most cost.
@@ -175,7 +177,7 @@ impl Inquiry<'_> {
         let worded =
             self.edits.added_by_line(edit).into_iter().filter(|(line, _)| has_words(&text, *line));
         let removed = words(&edit.hunk.code.head).next().is_none();
-        let later = (edit.first_code..edited.end).filter(|_| !removed);
+        let later = if removed { 0..0 } else { edit.first_code..edited.end };
         let line =
             worded.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(line, _)| line).or_else(|| {
                 later.chain((1..=edit.first_code).rev()).find(|&it| has_words(&text, it))

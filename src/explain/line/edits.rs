@@ -38,7 +38,8 @@ impl<'a> Edits<'a> {
             let definitions = definitions_in(sources, file);
             let bodies = bodies(rise, file, &definitions);
             let edit = |hunk: &'a Hunk| {
-                let first_code = hunk.first_code.filter(|_| changes_work(rise, hunk))?;
+                let first_code =
+                    if changes_work(rise, hunk) { hunk.first_code? } else { return None };
                 let (mut functions, ran) = executed(rise, file, hunk);
                 let holders = bodies.iter().filter(|(_, body)| body.contains(&first_code));
                 let innermost = holders.clone().map(|(_, body)| body.len()).min();
@@ -46,7 +47,7 @@ impl<'a> Edits<'a> {
                     holders.filter(|(_, body)| Some(body.len()) == innermost).map(|it| it.0),
                 );
                 let is_loose = !definitions.iter().any(|it| it.lines.contains(&first_code));
-                let constant = defined_name(&hunk.code.head).filter(|_| is_loose);
+                let constant = if is_loose { defined_name(&hunk.code.head) } else { None };
                 Some(Edit { file, hunk, first_code, functions, ran, constant })
             };
             all.extend(hunks.iter().filter_map(edit));
@@ -227,8 +228,9 @@ fn bodies(rise: &Rise<'_>, file: &str, all: &[Definition]) -> Vec<(FunctionId, R
         };
         let mut own: Vec<Range<u32>> =
             all.iter().filter(is_its).map(|it| it.lines.clone()).collect();
-        let hull = lines.first().zip(lines.last()).map(|(&first, &last)| first..last + 1);
-        own.extend(hull.filter(|_| own.is_empty() && !rise.is_sampled()));
+        if own.is_empty() && !rise.is_sampled() {
+            own.extend(lines.first().zip(lines.last()).map(|(&first, &last)| first..last + 1));
+        }
         own.into_iter().map(move |lines| (function, lines))
     };
     seen.into_iter().flat_map(of_function).collect()

@@ -99,7 +99,8 @@ impl<'a> Rise<'a> {
     /// The function, then at each step the caller through which most of the extra cost came.
     pub fn chain(&self, function: FunctionId) -> Vec<FunctionId> {
         let mut chain = vec![function];
-        while let Some(&callee) = chain.last().filter(|_| chain.len() < 100) {
+        while chain.len() < 100 {
+            let callee = chain[chain.len() - 1];
             let callers = self.head.callers[callee].iter().filter(|(it, _)| !chain.contains(it));
             let best = callers
                 .map(|(&caller, edge)| (self.edge_gain(caller, callee), edge.cost, caller))
@@ -114,7 +115,9 @@ impl<'a> Rise<'a> {
     pub fn with_inlined(&self, function: FunctionId) -> Vec<FunctionId> {
         let mut all = vec![function];
         let mut next = 0;
-        while let Some(&host) = all.get(next).filter(|_| !self.is_sampled()) {
+        while !self.is_sampled()
+            && let Some(&host) = all.get(next)
+        {
             let inlined = self.head.callees[host].iter().filter(|(callee, edge)| {
                 edge.calls == 0 && self.is_own(**callee) && !all.contains(callee)
             });

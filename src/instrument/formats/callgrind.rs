@@ -200,10 +200,8 @@ impl<'a, 'b, 'c> Reader<'a, 'b, 'c> {
                 }
                 self.has_addresses = kinds[0] == "instr";
                 self.positions = vec![0; kinds.len()];
-                self.line_column = kinds
-                    .iter()
-                    .position(|kind| *kind == "line")
-                    .filter(|_| self.builder.keeps_lines());
+                let column = kinds.iter().position(|kind| *kind == "line");
+                self.line_column = if self.builder.keeps_lines() { column } else { None };
             }
             b"version" if !matches!(value, b"0" | b"1" | b"0.9.6") => {
                 return Err(format!("format version {text} is not supported"));
@@ -341,10 +339,8 @@ impl<'a, 'b, 'c> Reader<'a, 'b, 'c> {
         for position in &mut self.positions {
             *position = fields.position(*position)?;
         }
-        let function = self
-            .function
-            .filter(|_| !self.columns.is_empty())
-            .ok_or("a cost comes before the `events:` or any `fn=` line")?;
+        let function = if self.columns.is_empty() { None } else { self.function };
+        let function = function.ok_or("a cost comes before the `events:` or any `fn=` line")?;
         let line = self.line_column.and_then(|column| u32::try_from(self.positions[column]).ok());
         let position = self
             .file
@@ -407,7 +403,7 @@ impl<'a, 'b, 'c> Reader<'a, 'b, 'c> {
     }
 
     fn reweigh(&mut self, function: FunctionId) {
-        let weigh = self.weigh.as_mut().filter(|_| self.has_addresses);
+        let weigh = if self.has_addresses { self.weigh.as_mut() } else { None };
         let Some((weigh, object)) = weigh.zip(self.object.as_deref()) else { return };
         // The file's total is of the costs as they were written.
         add_costs(&mut self.sum, &self.costs);
@@ -429,7 +425,7 @@ impl<'a, 'b, 'c> Reader<'a, 'b, 'c> {
 
     #[inline]
     fn origin(&mut self) -> Option<Position> {
-        let locate = self.locate.as_mut().filter(|_| self.has_addresses)?;
+        let locate = if self.has_addresses { self.locate.as_mut()? } else { return None };
         let origin = locate(self.object.as_deref()?, self.positions[0] as u64)?;
         Some(Position { file: self.builder.file(&origin.file), line: origin.line })
     }

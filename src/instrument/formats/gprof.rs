@@ -61,8 +61,9 @@ pub fn parse(input: impl BufRead) -> Result<Profile> {
 /// Takes up to `most` leading words that are made of digits and `extra`, and gives the rest.
 fn leading<'a>(mut text: &'a str, most: usize, extra: &str) -> (Vec<&'a str>, &'a str) {
     let mut words = Vec::new();
-    while let Some((word, rest)) = text.split_once([' ', '\t']).filter(|_| words.len() < most) {
-        if !word.starts_with(|c: char| c.is_ascii_digit())
+    while let Some((word, rest)) = text.split_once([' ', '\t']) {
+        if words.len() == most
+            || !word.starts_with(|c: char| c.is_ascii_digit())
             || !word.chars().all(|c| c.is_ascii_digit() || extra.contains(c))
         {
             break;

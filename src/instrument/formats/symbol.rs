@@ -67,11 +67,9 @@ pub fn readable(raw: &str) -> String {
     let symbol = without_clone_suffixes(raw.split_once('@').map_or(raw, |(name, version)| {
         if name.is_empty() || version.contains([' ', '/', ':']) { raw } else { name }
     }));
-    let demangled = rustc_demangle::try_demangle(symbol)
-        .ok()
-        .filter(|_| is_rust(symbol))
-        .and_then(|name| spelt_out(|text| write!(text, "{name:#}")))
-        .or_else(|| {
+    let as_rust = if is_rust(symbol) { rustc_demangle::try_demangle(symbol).ok() } else { None };
+    let demangled =
+        as_rust.and_then(|name| spelt_out(|text| write!(text, "{name:#}"))).or_else(|| {
             let parsed =
                 symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok())??;
             spelt_out(|text| parsed.structured_demangle(text, &Default::default()))

@@ -42,7 +42,7 @@ pub fn instrument(toolbox: &Toolbox) -> &'static str {
 pub fn time(toolbox: &Toolbox, run: &Run<'_>) -> Result<Measurement> {
     // A harness's routine is timed from inside, and perf would only see the whole process.
     let is_of_use = toolbox.perf.can_count() && run.benchmark.region.harness().is_none();
-    let Some(perf) = toolbox.perf.program.as_ref().filter(|_| is_of_use) else {
+    let (true, Some(perf)) = (is_of_use, &toolbox.perf.program) else {
         return Ok(native::execute(toolbox, run, &[], 1)?.measurement);
     };
     let output = run.folder.join("stat.csv");

@@ -80,7 +80,7 @@ fn with_agents(toolbox: &Toolbox, run: &Run<'_>) -> Process {
     let (folder, mut process) = (&toolbox.agents, run.process.clone());
     let require = OsString::from_iter(["--require=".as_ref(), folder.join(NODE_AGENT).as_os_str()]);
     let lists = [
-        Some(("LD_PRELOAD", folder.join(LIBRARY).into(), ":")).filter(|_| toolbox.can_preload),
+        toolbox.can_preload.then(|| ("LD_PRELOAD", folder.join(LIBRARY).into(), ":")),
         Some(("PYTHONPATH", folder.into(), ":")),
         Some(("NODE_OPTIONS", require, " ")),
     ];

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::coverage::{self, Coverage, Covered};
 use super::stacks::{Frame, Source, Stacks};
 use crate::model::{Language, Position};
+use crate::sys::files;
 
 /// The methods that run a regular expression.
 const MATCHERS: [&str; 8] =
@@ -54,8 +55,8 @@ struct Noted {
 
 /// One for each thread.
 pub fn outputs(folder: &Path) -> Vec<PathBuf> {
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    let own = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with("node-"));
+    let own =
+        files::entries(folder).filter(|it| it.file_name().to_string_lossy().starts_with("node-"));
     own.map(|entry| entry.path()).collect()
 }
 
@@ -100,9 +101,11 @@ impl<'a> Caller<'a> {
     fn lines_calling(&self, callee: &str) -> Vec<u32> {
         let own = [callee.rsplit(['.', ' ']).next().unwrap_or_default()];
         let words: &[&str] = if callee.starts_with("RegExp:") { &MATCHERS } else { &own };
-        let outline = self.source.outline.as_ref().filter(|_| !callee.is_empty());
         let is_placed = self.defined.is_some() || self.node.name.is_empty();
-        outline.filter(|_| is_placed).map_or(Vec::new(), |it| it.lines_with(self.defined, words))
+        match &self.source.outline {
+            Some(it) if is_placed && !callee.is_empty() => it.lines_with(self.defined, words),
+            _ => Vec::new(),
+        }
     }
 
     /// Its innermost frame on each of its lines, with that line's weight.
@@ -157,7 +160,7 @@ fn add_thread(sampled: &Sampled, counts_waiting: bool, stacks: &mut Stacks<'_>) 
                 let callee = Caller::new(node, file, stacks);
                 if let Some(caller) = &caller {
                     let lines = caller.lines_calling(&node.name);
-                    outer.push(caller.at(lines.first().copied().filter(|_| lines.len() == 1)));
+                    outer.push(caller.at((lines.len() == 1).then(|| lines[0])));
                 }
                 Some(caller.insert(callee).own_lines(stacks))
             }

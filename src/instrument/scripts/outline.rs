@@ -99,7 +99,7 @@ impl Outline {
             .and_then(|holder| self.bound_name(holder))
             .or_else(|| Some(self.name_in(node.child_by_field_name("name")?)))
             .filter(|name| !name.is_empty())
-            .or_else(|| self.wrapped_name(node).filter(|_| is_function && outer.is_none()));
+            .or_else(|| (is_function && outer.is_none()).then(|| self.wrapped_name(node))?);
         let path = match (&scope.path, &own) {
             // An older compiler makes a class a function in a function of the same name.
             (Some(path), Some(own)) if own.split('.').next() != Some(path) => {

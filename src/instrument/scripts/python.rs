@@ -6,6 +6,7 @@ use std::path::Path;
 use super::coverage::{Coverage, Place};
 use super::stacks::{Frame, Stacks};
 use crate::model::{Language, Position};
+use crate::sys::files;
 
 pub const STACKS: &str = "python.stacks";
 const CALLS: &str = "python.calls";
@@ -26,10 +27,6 @@ struct Printed<'a> {
     file: &'a str,
     line: Option<u32>,
     name: &'a str,
-}
-
-fn text_of(path: &Path) -> String {
-    String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into_owned()
 }
 
 fn sample(text: &str) -> Option<Sample<'_>> {
@@ -109,7 +106,7 @@ fn frames(text: &str, cwd: &Path, stacks: &mut Stacks<'_>) -> Option<Vec<Frame>>
 }
 
 pub fn read_samples(folder: &Path, cwd: &Path, period: u64, stacks: &mut Stacks<'_>) {
-    let text = text_of(&folder.join(STACKS));
+    let text = files::read_text(&folder.join(STACKS));
     let mut totals: BTreeMap<&str, (u64, u64)> = BTreeMap::new();
     for it in without_overlaps(text.split("\n@ ").filter_map(sample).collect()) {
         let (samples, nanoseconds) = totals.entry(it.stack).or_default();
@@ -125,7 +122,7 @@ pub fn read_samples(folder: &Path, cwd: &Path, period: u64, stacks: &mut Stacks<
 
 /// `None` if no interpreter took part, or one lost sight of its calls.
 pub fn read_coverage(folder: &Path) -> Option<Coverage> {
-    let text = text_of(&folder.join(CALLS));
+    let text = files::read_text(&folder.join(CALLS));
     let mut coverage = Coverage::default();
     for line in text.lines() {
         match line.splitn(4, ' ').collect::<Vec<_>>()[..] {

@@ -146,7 +146,7 @@ pub fn source(excerpt: &Excerpt, blamed: Option<&SourceLine>, unit: Unit) -> Mar
 pub fn timings(time: &MetricResult) -> Option<Markup> {
     let changes: Vec<f64> =
         time.pairs.iter().map(|pair| stats::change(pair.base, pair.head)).collect();
-    let median = time.change.filter(|_| !changes.is_empty())?;
+    let median = if changes.is_empty() { return None } else { time.change? };
     let range = Interval::spanning(changes.iter().copied().chain([0.0, 0.01]).chain(time.limit));
     let y = |change: f64| (150.0 - 135.0 * (change - range.low) / (range.high - range.low)).round();
     let x = |index: usize| (60.0 + 560.0 * (index as f64 + 0.5) / changes.len() as f64).round();

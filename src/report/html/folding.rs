@@ -27,7 +27,9 @@ struct Branch<'a> {
 
 impl<'a> Branch<'a> {
     fn add(&mut self, mut nodes: &'a [TreeNode], depth: usize, is_root: bool) {
-        while let Some((node, rest)) = nodes.split_first().filter(|_| depth < DEEPEST) {
+        while depth < DEEPEST
+            && let Some((node, rest)) = nodes.split_first()
+        {
             let below;
             (below, nodes) =
                 rest.split_at(rest.iter().take_while(|it| it.depth > node.depth).count());

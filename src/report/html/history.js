@@ -9,7 +9,7 @@ function makeInspectable(figure) {
   const chart = /** @type {SVGSVGElement} */ (figure.querySelector("svg"));
   const status = /** @type {HTMLOutputElement} */ (figure.querySelector("output"));
   const [left, width] = [Number(chart.dataset.left), Number(chart.dataset.width)];
-  const unit = { Nanoseconds: " ns", Bytes: " bytes" }[chart.dataset.unit ?? ""] ?? "";
+  const unit = chart.dataset.unit ?? "";
   /** @param {number} place */
   const x = (place) => left + (width * (place + 0.5)) / commits.length;
   /** @type {number[][] | undefined} */

@@ -6,7 +6,7 @@ use maud::{Markup, PreEscaped, Render, html};
 
 use super::blocks::{self, figure, sortable};
 use crate::model::units::{self, amount, counted};
-use crate::model::{BenchmarkHistory, History, Metric, Series, short_commit};
+use crate::model::{BenchmarkHistory, History, Metric, Series, Unit, short_commit};
 use crate::report::document::{Tone, code, tidy};
 use crate::report::history::{self as words, day};
 use crate::stats::Interval;
@@ -167,11 +167,16 @@ fn chart(history: &History, id: &str, metric: Metric, series: &Series) -> Markup
     breaks.dedup_by_key(|pair| pair[1].index * MOST_BREAKS / scale.commits.max(MOST_BREAKS));
     let points = drawn_points(series);
     let data = points.iter().map(|(index, value)| format!("{index}:{}", value.round() as i64));
+    let unit = match series.unit {
+        Unit::Nanoseconds => " ns",
+        Unit::Bytes => " bytes",
+        _ => "",
+    };
     html! { figure.history {
         div.scroll {
             svg viewBox=(format!("0 0 {} {}", right + 14.0, bottom + 28.0)) tabindex="0"
                 aria-label={ (metric.label) " by commit" } data-left=(PLOT_LEFT) data-width=(PLOT_WIDTH)
-                data-unit=(format!("{:?}", series.unit)) data-points=(Vec::from_iter(data).join(" ")) {
+                data-unit=(unit) data-points=(Vec::from_iter(data).join(" ")) {
                 path.cursor {}
                 @for value in [low, low.midpoint(high), high] {
                     path.grid d=(format!("M{PLOT_LEFT} {}H{right}", scale.y(value))) {}

@@ -18,10 +18,10 @@ pub struct Links {
 impl Links {
     fn to_line(&self, file: &str, line: u32) -> Option<String> {
         // A path that climbs would lead a reader out of the commit.
-        let root = self
-            .source
-            .as_ref()
-            .filter(|_| file.split('/').all(|part| !["", ".", ".."].contains(&part)))?;
+        if file.split('/').any(|part| ["", ".", ".."].contains(&part)) {
+            return None;
+        }
+        let root = self.source.as_ref()?;
         let (root, file) = (utf8_percent_encode(root, IN_URL), utf8_percent_encode(file, IN_PATH));
         Some(format!("{root}/{file}#L{line}"))
     }
