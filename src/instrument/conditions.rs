@@ -60,9 +60,9 @@ pub fn pin_for_simulation(run: &Run<'_>, process: &mut Process) {
         set_default(process, "GLIBC_TUNABLES", PINNED_DISPATCH);
     }
     if conditions.predictable_runtimes {
-        set_default(process, NODE_SEED, format!("{:010}", run.seed));
-        // Go's preemption signals come at random, and Callgrind cannot follow them.
-        set_default(process, "GODEBUG", "asyncpreemptoff=1");
+        for (name, value) in Catalogue::of_runtimes(|it| it.simulation_variables) {
+            set_default(process, name, value.replace("{seed}", &format!("{:010}", run.seed)));
+        }
     }
     if conditions.pinned_thread_pools {
         Catalogue::of_runtimes(|it| it.thread_variables)
@@ -72,21 +72,8 @@ pub fn pin_for_simulation(run: &Run<'_>, process: &mut Process) {
     }
 }
 
-/// Tells the launcher to make Node predictable. Node takes these flags from no variable.
-const NODE_SEED: &str = "PERFGATE_NODE_SEED";
-
 /// For the launcher, which sees every program that a benchmark starts, however deep.
 pub fn runtime_flags(program: &Path) -> Vec<String> {
-    let is_node = program.file_name().is_some_and(|name| name == "node" || name == "nodejs")
-        && crate::sys::elf::is_elf(program);
-    let seed = std::env::var(NODE_SEED).ok().and_then(|seed| seed.parse::<u32>().ok());
-    let (true, Some(seed)) = (is_node, seed) else { return Vec::new() };
-    vec![
-        "--predictable".into(),
-        "--predictable-gc-schedule".into(),
-        // In a fork, waking a pool of several threads that are gone can block for ever.
-        "--v8-pool-size=1".into(),
-        format!("--hash-seed={seed}"),
-        format!("--random-seed={seed}"),
-    ]
+    let hooks = Catalogue::get().runtimes.iter().filter_map(|it| it.simulation_flags);
+    hooks.flat_map(|flags| flags(program)).collect()
 }

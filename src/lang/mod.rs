@@ -23,8 +23,14 @@ use crate::config::Suite;
 
 /// In the order in which `perfgate init` prefers them.
 pub static LANGUAGES: LazyLock<Vec<LanguageSupport>> = LazyLock::new(|| {
-    let all = [cargo::support, cmake::support, go::support, python::support, node::support];
-    all.iter().map(|support| support()).chain([other::support()]).collect()
+    vec![
+        cargo::support(),
+        cmake::support(),
+        go::support(),
+        python::support(),
+        node::support(),
+        other::support(),
+    ]
 });
 
 /// The first is the default.

@@ -2,6 +2,7 @@
 //!
 //! The config, the plan and the reports go by this, so none of them has to name a new one.
 
+use std::path::Path;
 use std::sync::{LazyLock, OnceLock};
 
 use super::{Metric, Sampler};
@@ -57,6 +58,10 @@ pub struct RuntimeFacts {
     pub seed_variables: &'static [&'static str],
     /// Each sets the size of a pool of threads.
     pub thread_variables: &'static [&'static str],
+    /// These make a simulated run repeat. `{seed}` in a value stands for the run's.
+    pub simulation_variables: &'static [(&'static str, &'static str)],
+    /// Likewise, the flags for a program that is about to start under the simulator.
+    pub simulation_flags: Option<fn(&Path) -> Vec<String>>,
     /// They start or end the runtime.
     pub start_up_functions: &'static [&'static str],
     /// If a function ran whose name starts in one of these ways: why counts vary, and the remedy.
@@ -69,7 +74,7 @@ pub struct Catalogue {
     pub(super) more_gated: Vec<Metric>,
     pub(super) more_details: Vec<Metric>,
     pub harnesses: Vec<HarnessFacts>,
-    runtimes: Vec<RuntimeFacts>,
+    pub runtimes: Vec<RuntimeFacts>,
 }
 
 static CATALOGUE: OnceLock<Catalogue> = OnceLock::new();

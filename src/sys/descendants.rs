@@ -137,5 +137,5 @@ fn processes() -> Vec<Process> {
         let [state, parent, _group, session] = fields[..] else { return None };
         (state != "Z").then_some(Process { id, parent: pid(parent), session: pid(session) })
     };
-    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(read).collect()
+    super::files::entries("/proc".as_ref()).filter_map(read).collect()
 }

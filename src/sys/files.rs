@@ -185,12 +185,8 @@ pub fn digest_of(path: &Path) -> Result<String> {
 
 /// The bytes in everything under `root`. What cannot be read counts as nothing.
 pub fn size_of_folder(root: &Path) -> u64 {
-    walkdir::WalkDir::new(root)
-        .into_iter()
-        .flatten()
-        .filter_map(|entry| entry.metadata().ok())
-        .map(|metadata| metadata.len())
-        .sum()
+    let entries = walkdir::WalkDir::new(root).into_iter().flatten();
+    entries.filter_map(|entry| entry.metadata().ok()).map(|metadata| metadata.len()).sum()
 }
 
 /// Stands for a file. Installers date small ones anew on every runner, so those go by their content.

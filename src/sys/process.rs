@@ -165,13 +165,16 @@ impl Finished {
         self.exit == Exit::Code(0)
     }
 
+    /// For a build that did not succeed.
+    pub fn failure(&self, command: &str) -> Diagnostic {
+        let problem = Diagnostic::new(format!("`{command}` {}", self.exit));
+        problem.kind(self.exit.error_kind()).evidence(self.last_words(25))
+    }
+
     /// The end of standard error or, if that is empty, of standard output.
     pub fn last_words(&self, count: usize) -> Vec<String> {
-        if self.stderr.length > 0 {
-            self.stderr.last_lines(count)
-        } else {
-            self.stdout.last_lines(count)
-        }
+        let output = if self.stderr.length > 0 { &self.stderr } else { &self.stdout };
+        output.last_lines(count)
     }
 }
 

@@ -26,7 +26,7 @@ impl Workspace {
         let (tar, mut list) = (self.tar()?, Vec::new());
         for side in Side::BOTH {
             let (root, inside) = (self.root_of(side), Path::new(side.name()).join(slot::CHECKOUT));
-            // The history that a side borrows is elsewhere on each runner.
+            // This file holds the path of the user's repository, which differs on each runner.
             let is_borrowed = |path: &Path| {
                 path.ends_with("objects/info/alternates")
                     && path.ancestors().nth(3).is_some_and(|git| self.is_own_git_folder(side, git))
@@ -49,10 +49,8 @@ impl Workspace {
         // A source that a build removed must be gone here too.
         for side in Side::BOTH {
             let root = self.root_of(side);
-            self.checkouts[side]
-                .files
-                .keys()
-                .try_for_each(|path| files::remove(&root.join(path)))?;
+            let mut tracked = self.checkouts[side].files.keys();
+            tracked.try_for_each(|path| files::remove(&root.join(path)))?;
         }
         let tar = self.tar()?.args(["--no-same-owner", "-xf"]).args([archive]);
         tar.read().map(drop).map_err(|problem| {

@@ -17,15 +17,10 @@ fn variable(name: &str) -> Option<std::ffi::OsString> {
 }
 
 pub fn folder() -> Result<PathBuf> {
-    let standard = || {
-        variable("XDG_CACHE_HOME")
-            .map(PathBuf::from)
-            .filter(|path| path.is_absolute())
-            .or_else(|| Some(std::env::home_dir()?.join(".cache")))
-    };
-    let folder = variable("PERFGATE_CACHE_DIR")
-        .map(PathBuf::from)
-        .or_else(|| Some(standard()?.join("perfgate")));
+    let xdg = variable("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let standard = xdg.or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    let folder = variable("PERFGATE_CACHE_DIR").map(PathBuf::from);
+    let folder = folder.or_else(|| Some(standard?.join("perfgate")));
     let folder = folder.ok_or_else(|| {
         Diagnostic::new("there is no home folder to keep checkouts in").help(MOVE_CACHE)
     })?;
@@ -50,39 +45,28 @@ struct Entry {
 }
 
 fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    entries
-        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-        .map(|entry| entry.path())
+    let folders = files::entries(folder).filter(|it| it.file_type().is_ok_and(|it| it.is_dir()));
+    folders.map(|entry| entry.path())
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().ok()?.modified().ok()
 }
 
 /// Only what perfgate made, since the folder may be one that holds other things too.
 fn entries(root: &Path) -> Vec<Entry> {
     let describe = |path: PathBuf, lock: Option<PathBuf>| {
-        let noted =
-            std::fs::read_to_string(path.join(SIZE)).ok().and_then(|text| text.parse().ok());
-        let used = path
-            .join(SIZE)
-            .metadata()
-            .or_else(|_| path.metadata())
-            .and_then(|metadata| metadata.modified());
-        Entry {
-            bytes: noted.unwrap_or_else(|| files::size_of_folder(&path)),
-            used: used.unwrap_or(SystemTime::UNIX_EPOCH),
-            path,
-            lock,
-        }
+        let noted = files::read_text(&path.join(SIZE)).parse();
+        let bytes = noted.unwrap_or_else(|_| files::size_of_folder(&path));
+        let used = modified(&path.join(SIZE)).or_else(|| modified(&path));
+        Entry { bytes, used: used.unwrap_or(SystemTime::UNIX_EPOCH), path, lock }
     };
     let is_entry = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        // A young draft may be another run's.
-        let is_old = || {
-            path.metadata()
-                .and_then(|metadata| metadata.modified())
-                .is_ok_and(|time| time + Duration::from_secs(3600) < SystemTime::now())
-        };
+        // Another run may still be writing a recent draft.
+        let is_old = |time| time + Duration::from_secs(3600) < SystemTime::now();
         (name.len() == 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit()))
-            || (name.starts_with(".tmp") && is_old())
+            || (name.starts_with(".tmp") && modified(path).is_some_and(is_old))
     };
     let slots = children(&root.join("work"))
         .flat_map(|repository| children(&repository))
@@ -101,10 +85,8 @@ pub fn prune(most_bytes: u64) -> Result<()> {
     let (mut entries, mut kept) = (entries(&folder()?), 0);
     entries.sort_by_key(|entry| std::cmp::Reverse(entry.used));
     for entry in entries {
-        let lock = entry
-            .lock
-            .as_ref()
-            .map(|path| File::open(path).ok().filter(|lock| lock.try_lock().is_ok()));
+        let take = |path: &PathBuf| File::open(path).ok().filter(|lock| lock.try_lock().is_ok());
+        let lock = entry.lock.as_ref().map(take);
         if !matches!(lock, Some(None)) {
             kept += entry.bytes.max(1);
             if kept > most_bytes {

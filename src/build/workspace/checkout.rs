@@ -5,7 +5,6 @@
 //! because builds can read it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::submodule;
@@ -52,18 +51,8 @@ pub fn create(origin: &Repository, source: Source<'_>, target: &Path) -> Result<
         Source::Commit(_) => committed.clone(),
         Source::WorkingTree { without } => writer.snapshot(without)?,
     };
-    writer
-        .git(target)
-        .args([
-            "-c",
-            "core.sparseCheckout=false",
-            "read-tree",
-            "--reset",
-            "-u",
-            "--no-recurse-submodules",
-            &tree,
-        ])
-        .read()?;
+    let git = writer.git(target).args(["-c", "core.sparseCheckout=false"]);
+    git.args(["read-tree", "--reset", "-u", "--no-recurse-submodules", &tree]).read()?;
 
     let mut checkout = Checkout {
         dirty: tree != committed,
@@ -76,14 +65,11 @@ pub fn create(origin: &Repository, source: Source<'_>, target: &Path) -> Result<
                 let inner = create_submodule(origin, source, target, &path, pinned)?;
                 checkout.dirty |= inner.dirty;
                 checkout.caveats.extend(inner.caveats);
-                checkout.untracked.extend(inner.untracked.iter().map(|inner| path.join(inner)));
+                let outer = |inner: &PathBuf| path.join(inner);
+                checkout.untracked.extend(inner.untracked.iter().map(outer));
                 checkout.repositories.insert(path.clone());
-                checkout
-                    .repositories
-                    .extend(inner.repositories.iter().map(|inner| path.join(inner)));
-                checkout
-                    .files
-                    .extend(inner.files.into_iter().map(|(inner, blob)| (path.join(inner), blob)));
+                checkout.repositories.extend(inner.repositories.iter().map(outer));
+                checkout.files.extend(inner.files.into_iter().map(|(it, blob)| (outer(&it), blob)));
             }
             _ => drop(checkout.files.insert(path, blob)),
         }
@@ -134,10 +120,8 @@ fn listing(checkout: &Path, flags: &[&str]) -> Result<Vec<(PathBuf, String)>> {
         git::command(checkout).args(["ls-files", "--stage", "-z"]).args(flags).read_bytes()?;
     let entry = |record: &[u8]| {
         let (entry, path) = record.split_at(memchr::memchr(b'\t', record)?);
-        Some((
-            git::path_from(&path[1..]),
-            String::from_utf8_lossy(entry).trim_end_matches(" 0").to_owned(),
-        ))
+        let blob = String::from_utf8_lossy(entry).trim_end_matches(" 0").to_owned();
+        Some((git::path_from(&path[1..]), blob))
     };
     Ok(git::records(&output).filter_map(entry).collect())
 }
@@ -151,15 +135,11 @@ fn borrow_history(origin: &Repository, commit: &str, target: &Path) -> Result<()
         .args(["init", "--quiet", "--template=", format])
         .read()?;
     let git_dir = target.join(".git");
-    files::write(
-        &git_dir.join("objects/info/alternates"),
-        origin.common_dir.join("objects").as_os_str().as_encoded_bytes(),
-    )?;
+    let objects = origin.common_dir.join("objects").into_os_string();
+    files::write(&git_dir.join("objects/info/alternates"), objects.as_encoded_bytes())?;
     files::write(&git_dir.join("HEAD"), format!("{commit}\n"))?;
-    let tags = origin
-        .git(["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"])
-        .read_bytes()?;
-    files::write(&git_dir.join("packed-refs"), tags)?;
+    let tags = origin.git(["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"]);
+    files::write(&git_dir.join("packed-refs"), tags.read_bytes()?)?;
     let shallow = origin.common_dir.join("shallow");
     if shallow.exists() { files::copy_entry(&shallow, &git_dir.join("shallow")) } else { Ok(()) }
 }
@@ -171,14 +151,13 @@ fn lfs_settings(origin: &Repository) -> Vec<&'static str> {
     {
         return Vec::new();
     }
-    vec!["-c", "filter.lfs.process=git-lfs filter-process", "-c", "filter.lfs.required=true"]
+    git::with_settings(&["filter.lfs.process=git-lfs filter-process", "filter.lfs.required=true"])
 }
 
 fn missing_lfs(checkout: &Checkout, target: &Path) -> Option<Caveat> {
     let attributes = checkout.files.keys().filter(|path| path.ends_with(".gitattributes"));
-    let used = attributes
-        .filter_map(|path| std::fs::read_to_string(target.join(path)).ok())
-        .any(|text| text.contains("filter=lfs"));
+    let mut texts = attributes.filter_map(|path| std::fs::read_to_string(target.join(path)).ok());
+    let used = texts.any(|text| text.contains("filter=lfs"));
     (used && files::find_program("git-lfs").is_none()).then(|| {
         Caveat::new(CaveatKind::LfsMissing, "this repository uses Git LFS, which is not installed, so benchmarks may read pointer files").remedy("run `sudo apt-get install git-lfs`")
     })
@@ -197,22 +176,15 @@ impl Writer<'_> {
     }
 
     fn git(&self, work_tree: &Path) -> Process {
-        let git = self
-            .origin
-            .git_in(work_tree)
-            .var("GIT_INDEX_FILE", self.index())
-            .var("GIT_OBJECT_DIRECTORY", self.target.join(".git/objects"));
-        git.args([
-            "-c",
+        let settings = [
             "core.splitIndex=false",
-            "-c",
             "core.untrackedCache=false",
-            "-c",
             "index.sparse=false",
-            "-c",
             "core.safecrlf=false",
-        ])
-        .args(&self.lfs)
+        ];
+        let git = self.origin.git_in(work_tree).args(git::with_settings(&settings)).args(&self.lfs);
+        git.var("GIT_INDEX_FILE", self.index())
+            .var("GIT_OBJECT_DIRECTORY", self.target.join(".git/objects"))
     }
 
     /// Stores the working tree, untracked files included, and returns its tree id.
@@ -239,12 +211,8 @@ impl Writer<'_> {
             self.origin.git(["check-ignore", "--quiet", "--"]).args([path]).read().is_err()
         });
         let excluded = seen.map(|path| format!(":(exclude,literal){}", path.display()));
-        self.git(root)
-            .args(["add", "--all"])
-            .args(sparse.then_some("--sparse"))
-            .args(["--", "."])
-            .args(excluded)
-            .read()?;
+        let add = self.git(root).args(["add", "--all"]).args(sparse.then_some("--sparse"));
+        add.args(["--", "."]).args(excluded).read()?;
         let tree = self.git(root).args(["write-tree", "--missing-ok"]).read()?;
         files::remove(&self.index())?;
         Ok(tree)
@@ -257,16 +225,11 @@ impl Writer<'_> {
         let flagged = git::records(&entries)
             .filter(|record| !matches!(record[0], b'H' | b'M'))
             .filter_map(|record| record.get(2..));
-        let present: Vec<OsString> = flagged
-            .map(git::path_from)
-            .filter(|path| root.join(path).exists())
-            .map(Into::into)
-            .collect();
-        for (paths, flag) in present
-            .chunks(500)
-            .flat_map(|paths| [(paths, "--no-assume-unchanged"), (paths, "--no-skip-worktree")])
-        {
-            self.git(root).args(["update-index", flag, "--"]).args(paths).read()?;
+        let present = flagged.map(git::path_from).filter(|path| root.join(path).exists());
+        for paths in Vec::from_iter(present).chunks(500) {
+            for flag in ["--no-assume-unchanged", "--no-skip-worktree"] {
+                self.git(root).args(["update-index", flag, "--"]).args(paths).read()?;
+            }
         }
         Ok(())
     }

@@ -16,16 +16,10 @@ const MOST_BYTES: u64 = 4 << 20;
 impl Workspace {
     pub fn change(&self) -> Change {
         let name = |path: &Path| path.to_string_lossy().into_owned();
-        let mut change = Change {
-            root: name(&self.live_root()),
-            project: name(&self.project),
-            known: Side::BOTH
-                .iter()
-                .flat_map(|&side| self.checkouts[side].files.keys())
-                .map(|path| name(path))
-                .collect(),
-            ..Change::default()
-        };
+        let all = Side::BOTH.iter().flat_map(|&side| self.checkouts[side].files.keys());
+        let (root, project) = (name(&self.live_root()), name(&self.project));
+        let known = all.map(|path| name(path)).collect();
+        let mut change = Change { root, project, known, ..Change::default() };
         for path in self.changed_paths() {
             let texts = Sides::from_fn(|side| self.source(side, path).unwrap_or_default());
             if is_lock_file(path) {
@@ -48,44 +42,30 @@ impl Workspace {
         // A partial clone's old files were fetched into base's checkout.
         let objects = self.root_of(Side::Base).join(".git/objects");
         let flags = ["--cached", "--find-renames", "-l0", "--diff-filter=R", "--name-status", "-z"];
-        let diff = Process {
-            deadline: self.repository.deadline,
-            ..git::command(&self.root_of(Side::Head))
-        }
-        .var("GIT_ALTERNATE_OBJECT_DIRECTORIES", objects)
-        .args(["diff-index"].into_iter().chain(flags).chain([base_commit]));
+        let git = git::command(&self.root_of(Side::Head)).args(["diff-index"]).args(flags);
+        let git = git.args([base_commit]).var("GIT_ALTERNATE_OBJECT_DIRECTORIES", objects);
+        let diff = Process { deadline: self.repository.deadline, ..git };
         // Without an answer they count as removed and new, which the report says.
         let output = diff.read_bytes().unwrap_or_default();
         let fields: Vec<PathBuf> = git::records(&output).map(git::path_from).collect();
-        fields
-            .chunks_exact(3)
-            .map(|it| Sides { base: it[1].clone(), head: it[2].clone() })
-            .collect()
+        let pair = |it: &[PathBuf]| Sides { base: it[1].clone(), head: it[2].clone() };
+        fields.chunks_exact(3).map(pair).collect()
     }
 
     /// A link is not followed: its target would end up quoted in a report.
     pub fn source(&self, side: Side, path: &Path) -> Option<String> {
         let path = self.root_of(side).join(path);
-        path.symlink_metadata()
-            .ok()
-            .filter(|metadata| metadata.is_file() && metadata.len() <= MOST_BYTES)?;
-        std::fs::read(path)
-            .ok()
-            .filter(|bytes| !bytes.contains(&0))
-            .map(|bytes| text::decode(&bytes).into_owned())
+        path.symlink_metadata().ok().filter(|it| it.is_file() && it.len() <= MOST_BYTES)?;
+        let bytes = std::fs::read(path).ok()?;
+        (!bytes.contains(&0)).then(|| text::decode(&bytes).into_owned())
     }
 }
 
 fn hunks(path: &Path, texts: &Sides<String>) -> Result<Vec<Hunk>, git2::Error> {
     let mut options = git2::DiffOptions::new();
     options.context_lines(0).ignore_whitespace(true).patience(true);
-    let patch = git2::Patch::from_buffers(
-        texts.base.as_bytes(),
-        None,
-        texts.head.as_bytes(),
-        None,
-        Some(&mut options),
-    )?;
+    let (base, head) = (texts.base.as_bytes(), texts.head.as_bytes());
+    let patch = git2::Patch::from_buffers(base, None, head, None, Some(&mut options))?;
     let lines = texts.map(|text| text.lines().collect::<Vec<_>>());
     let hash_comments = path.extension().is_none_or(|extension| {
         ["py", "sh", "rb", "pl", "toml", "yml", "yaml", "r"].iter().any(|each| extension == *each)
@@ -94,12 +74,8 @@ fn hunks(path: &Path, texts: &Sides<String>) -> Result<Vec<Hunk>, git2::Error> {
         code_of(lines[side].get(line as usize - 1).copied().unwrap_or_default(), hash_comments)
     };
     let describe = |ranges: Sides<Range<u32>>| {
-        let old: Vec<&str> = ranges
-            .base
-            .clone()
-            .map(|line| code(Side::Base, line))
-            .filter(|code| !code.is_empty())
-            .collect();
+        let old = ranges.base.clone().map(|line| code(Side::Base, line));
+        let old: Vec<&str> = old.filter(|code| !code.is_empty()).collect();
         let new: Vec<u32> =
             ranges.head.clone().filter(|&line| !code(Side::Head, line).is_empty()).collect();
         let removal = ranges.head.start.min(lines.head.len() as u32).max(1);
@@ -121,7 +97,7 @@ fn hunks(path: &Path, texts: &Sides<String>) -> Result<Vec<Hunk>, git2::Error> {
         };
         let (base, head) =
             (range(hunk.old_start(), hunk.old_lines()), range(hunk.new_start(), hunk.new_lines()));
-        // Lines edited in place are weighed one by one.
+        // Each line that was edited in place is a hunk, so that blame can name just that line.
         if base.len() == head.len() && base.len() <= 20 {
             hunks.extend(base.zip(head).map(|(base, head)| {
                 describe(Sides { base: base..base + 1, head: head..head + 1 })
@@ -152,26 +128,13 @@ fn moved_dependencies(lock_file: &str, texts: &Sides<String>) -> Vec<MovedDepend
     let packages = texts.map(|text| {
         let table: toml::Table = text.parse().unwrap_or_default();
         let entries = table.get("package").and_then(toml::Value::as_array).into_iter().flatten();
-        entries
-            .filter_map(|entry| {
-                Some((
-                    entry.get("name")?.as_str()?.to_owned(),
-                    entry.get("version")?.as_str()?.to_owned(),
-                ))
-            })
-            .collect::<BTreeSet<_>>()
+        let field = |entry: &toml::Value, key: &str| Some(entry.get(key)?.as_str()?.to_owned());
+        BTreeSet::from_iter(entries.filter_map(|it| field(it, "name").zip(field(it, "version"))))
     });
     let moved = |(name, version): &(String, String)| {
-        let old = packages
-            .base
-            .difference(&packages.head)
-            .find(|(each, _)| each == name)
-            .map(|(_, version)| version.clone());
-        MovedDependency {
-            lock_file: lock_file.into(),
-            name: name.clone(),
-            versions: Sides { base: old, head: Some(version.clone()) },
-        }
+        let old = packages.base.difference(&packages.head).find(|(each, _)| each == name);
+        let versions = Sides { base: old.map(|it| it.1.clone()), head: Some(version.clone()) };
+        MovedDependency { lock_file: lock_file.into(), name: name.clone(), versions }
     };
     packages.head.difference(&packages.base).map(moved).collect()
 }

@@ -80,12 +80,7 @@ impl Fingerprints {
 
     /// Where a path ends, and the side's own links and dead ends on the way.
     fn follow(&self, path: &Path) -> (PathBuf, Vec<String>) {
-        let reversed = |path: &Path| {
-            path.components()
-                .rev()
-                .map(|part| part.as_os_str().to_owned())
-                .collect::<Vec<OsString>>()
-        };
+        let reversed = |path: &Path| Vec::from_iter(path.iter().rev().map(OsString::from));
         let (mut end, mut ahead, mut route, mut links) =
             (PathBuf::new(), reversed(path), Vec::new(), 0);
         while let Some(part) = ahead.pop() {

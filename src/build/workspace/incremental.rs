@@ -47,7 +47,7 @@ impl Workspace {
         }
         let libraries = libraries::reusable(&root)?;
         if !self.store.as_ref().is_some_and(|store| store.save(&key, sources, &root, &libraries)) {
-            // It has outgrown the cache, with libraries of older lock files. The next run starts anew.
+            // Libraries of older lock files pile up until it no longer fits. The next run starts anew.
             self.store.iter().for_each(|store| store.forget(&key));
             self.passing_store.save(&key, sources, &root, &libraries);
         }

@@ -51,11 +51,8 @@ impl Workspace {
             {
                 continue;
             }
-            match std::fs::read_link(&from)
-                .ok()
-                .as_deref()
-                .map(|target| target.strip_prefix(&self.repository.root))
-            {
+            let link = from.read_link().ok();
+            match link.as_ref().map(|target| target.strip_prefix(&self.repository.root)) {
                 Some(Ok(target)) => files::symlink(&self.live_root().join(target), &to)?,
                 _ if metadata.is_dir() => files::create_folder(&to)?,
                 _ if inner.as_os_str().is_empty() && to.exists() => {}
@@ -76,10 +73,8 @@ impl Workspace {
                 .flat_map(|(_, locks)| *locks);
             for lock in locks.map(|name| manifest.with_file_name(name)) {
                 if !tracked.contains_key(&lock) && from.join(&lock).is_file() {
-                    files::write(
-                        &self.root_of(side).join(&lock),
-                        std::fs::read(from.join(&lock)).cannot("read", &lock)?,
-                    )?;
+                    let bytes = std::fs::read(from.join(&lock)).cannot("read", &lock)?;
+                    files::write(&self.root_of(side).join(&lock), bytes)?;
                 }
             }
         }
@@ -98,10 +93,8 @@ impl Workspace {
                 path.starts_with(&full)
                     || globs.iter().any(|glob| glob_matches(glob, &path.to_string_lossy()))
             };
-            if !Side::BOTH
-                .iter()
-                .any(|&side| self.checkouts[side].files.keys().any(|path| matches(path)))
-            {
+            let mut all = Side::BOTH.iter().flat_map(|&side| self.checkouts[side].files.keys());
+            if !all.any(|path| matches(path)) {
                 return Err(Diagnostic::new(format!(
                     "`{key}` names `{}`, which matches no file",
                     pattern.display()

@@ -75,10 +75,8 @@ impl Workspace {
             return Some(files::normalize(&self.live_project().join(&benchmark.cwd).join(name)))
                 .filter(|path| path.exists());
         }
-        files::find_in(
-            self.benchmark_environment(benchmark).ok()?.get(std::ffi::OsStr::new("PATH"))?,
-            name,
-        )
+        let env = self.benchmark_environment(benchmark).ok()?;
+        files::find_in(env.get(std::ffi::OsStr::new("PATH"))?, name)
     }
 
     /// The program that a benchmark starts with, where that can be told without running it.
@@ -130,10 +128,8 @@ impl Workspace {
     /// The absolute paths among a benchmark's arguments, which reach one file from both sides.
     pub fn absolute_arguments(&self, benchmark: &Benchmark) -> Vec<PathBuf> {
         let words = arguments(benchmark);
-        let paths = words
-            .iter()
-            .map(Path::new)
-            .filter(|path| path.is_absolute() && !files::is_kernels(path));
+        let paths =
+            words.iter().map(Path::new).filter(|it| it.is_absolute() && !files::is_kernels(it));
         paths.filter_map(|path| path.canonicalize().ok()).collect()
     }
 }

@@ -103,19 +103,14 @@ impl Workspace {
                 .iter()
                 .any(|place| path.starts_with(place))
         };
-        self.checkouts[side]
-            .files
-            .keys()
-            .filter(is_ci)
-            .any(|path| self.source(side, path).is_some_and(|text| text.contains("perfgate")))
+        let mut ci_files = self.checkouts[side].files.keys().filter(is_ci);
+        ci_files.any(|path| self.source(side, path).is_some_and(|text| text.contains("perfgate")))
     }
 
     /// Whether `path`, from a side's root, is a `.git` that checking out made.
     fn is_own_git_folder(&self, side: Side, path: &Path) -> bool {
-        path.ends_with(".git")
-            && path
-                .parent()
-                .is_some_and(|folder| self.checkouts[side].repositories.contains(folder))
+        let repositories = &self.checkouts[side].repositories;
+        path.ends_with(".git") && path.parent().is_some_and(|it| repositories.contains(it))
     }
 
     /// The paths whose content differs between the two sides.

@@ -92,8 +92,6 @@ fn survey(folder: &Path) -> Result<BTreeMap<PathBuf, Stamp>> {
     let is_watched = |path: &Path| {
         !path.file_name().is_some_and(is_derived) && !is_work_folder(&folder.join(path))
     };
-    Ok(files::walk(folder, is_watched)?
-        .into_iter()
-        .map(|(path, metadata)| (path, Stamp::of(&metadata)))
-        .collect())
+    let entries = files::walk(folder, is_watched)?.into_iter();
+    Ok(entries.map(|(path, metadata)| (path, Stamp::of(&metadata))).collect())
 }

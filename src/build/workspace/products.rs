@@ -76,7 +76,7 @@ impl Workspace {
             .map(|name| std::fs::read_to_string(self.live_root().join(".git").join(name)).ok());
         let contents: Vec<(&PathBuf, &String)> =
             sources.iter().map(|(path, source)| (path, &source.content)).collect();
-        // A compiler that a daemon runs is in no trace.
+        // Versions are in the key, since the trace misses a compiler that a daemon runs.
         let machine = (host::own_identity(), host::processor(), self.toolchains(side));
         let known = (self.live_project(), &recipe, env, machine, history, contents);
         BuildKey { text: files::digest_of_value(known), recipe }
@@ -90,17 +90,13 @@ impl Workspace {
     ) -> Result<Option<(T, Footprint)>> {
         let (root, Some(store)) = (self.live_root(), &self.store) else { return Ok(None) };
         let holds = |note: &Note<T>| {
-            is_enough(&note.built)
-                && note.surroundings.still_hold(
-                    &note.footprint,
-                    self.build_environment(),
-                    &root,
-                    &key.recipe,
-                )
+            let Note { built, surroundings, footprint, .. } = note;
+            is_enough(built)
+                && surroundings.still_hold(footprint, self.build_environment(), &root, &key.recipe)
         };
         let Some(note) = store.restore_if(&key.text, &root, holds)? else { return Ok(None) };
         note.removed.iter().try_for_each(|path| files::remove(&root.join(path)))?;
-        // A benchmark that asks `make` first must find nothing to do.
+        // Sources get their old dates back, or a benchmark that runs `make` would build again.
         note.kept.iter().try_for_each(|(path, source)| source.date(&root.join(path)))?;
         Ok(Some((note.built, note.footprint)))
     }
@@ -122,10 +118,9 @@ impl Workspace {
                 continue;
             }
             let is_same = |source: &Source| {
+                let mode = || files::is_executable(&root.join(&path)).to_string();
                 metadata.modified().ok() == Some(source.modified)
-                    && source
-                        .content
-                        .ends_with(&files::is_executable(&root.join(&path)).to_string())
+                    && source.content.ends_with(&mode())
             };
             match sources.remove(&path).filter(is_same) {
                 Some(source) => drop(kept.insert(path, source)),
@@ -134,12 +129,8 @@ impl Workspace {
         }
         let surroundings = Surroundings::of(footprint, self.build_environment());
         let (footprint, removed) = (footprint.clone(), sources.into_keys().collect());
-        store.save(
-            &key.text,
-            &Note { built, footprint, surroundings, kept, removed },
-            &root,
-            &made,
-        );
+        let note = Note { built, footprint, surroundings, kept, removed };
+        store.save(&key.text, &note, &root, &made);
         Ok(())
     }
 }

@@ -97,21 +97,12 @@ impl Workspace {
             Exit::TimedOut(_) => "raise `build_timeout` if it really takes this long".to_owned(),
             _ => self.retry_advice(site.side, &site.folder, &command.display()),
         };
-        Err(Diagnostic::new(format!("`{}` {}", command.display(), finished.exit))
-            .kind(finished.exit.error_kind())
-            .evidence(finished.last_words(25))
-            .help(help))
+        Err(finished.failure(&command.display()).help(help))
     }
 
     pub fn retry_advice(&self, side: Side, folder: &Path, command: &str) -> String {
-        let folder = files::normalize(
-            &self
-                .slot
-                .resting_folder(side)
-                .join(super::slot::CHECKOUT)
-                .join(&self.project)
-                .join(folder),
-        );
+        let root = self.slot.resting_folder(side).join(super::slot::CHECKOUT);
+        let folder = files::normalize(&root.join(&self.project).join(folder));
         format!(
             "to try it by hand, run `cd {} && {command}`",
             shell_words([folder.to_string_lossy()])

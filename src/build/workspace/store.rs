@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cache;
 use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::lang::cargo::libraries::is_shareable;
 use crate::sys::files;
 
 const MANIFEST: &str = "manifest";
@@ -86,11 +87,8 @@ impl Store {
         root: &Path,
         paths: &[PathBuf],
     ) -> Result<()> {
-        let size: u64 = paths
-            .iter()
-            .filter_map(|path| root.join(path).symlink_metadata().ok())
-            .map(|metadata| metadata.len())
-            .sum();
+        let present = paths.iter().filter_map(|path| root.join(path).symlink_metadata().ok());
+        let size: u64 = present.map(|metadata| metadata.len()).sum();
         if size > self.most_bytes {
             return Err(Diagnostic::new("it is too large to keep"));
         }
@@ -199,15 +197,9 @@ fn fetch<T: DeserializeOwned>(
     Ok(manifest)
 }
 
-/// Cargo's libraries and build scripts are the bulk, and are only ever replaced whole, so they can be shared.
 fn transfer(from: &Path, to: &Path, name: &Path) -> Result<()> {
-    let file = name.file_name().unwrap_or_default().to_string_lossy();
-    let is_macro = file.ends_with(".so") && name.parent().is_some_and(|it| it.ends_with("deps"));
-    let is_script = ["build_script_", "build-script-"].iter().any(|it| file.starts_with(it))
-        && !file.contains('.');
-    let is_shareable = is_macro || is_script || file.ends_with(".rlib") || file.ends_with(".rmeta");
     to.parent().map_or(Ok(()), files::create_folder)?;
-    if is_shareable && std::fs::hard_link(from, to).is_ok() {
+    if is_shareable(name) && std::fs::hard_link(from, to).is_ok() {
         Ok(())
     } else {
         files::copy_entry(from, to)

@@ -22,15 +22,9 @@ pub fn missing(path: &Path, problem: &Diagnostic) -> Caveat {
 
 pub fn download(parent: &Repository, parent_target: &Path, path: &Path) -> Result<()> {
     // Through the environment, so that no credential is written where a build can read it.
-    let inherited = parent
-        .git([
-            "config",
-            "-z",
-            "--get-regexp",
-            r"^(http|url|credential|protocol)\.|^core\.sshcommand$",
-        ])
-        .read_bytes()
-        .unwrap_or_default();
+    let keys = r"^(http|url|credential|protocol)\.|^core\.sshcommand$";
+    let inherited =
+        parent.git(["config", "-z", "--get-regexp", keys]).read_bytes().unwrap_or_default();
     let records = git::records(&inherited).map(String::from_utf8_lossy);
     let mut settings: Vec<(String, String)> = records
         .filter_map(|record| record.split_once('\n').map(|(key, value)| (key.into(), value.into())))
@@ -50,9 +44,6 @@ pub fn download(parent: &Repository, parent_target: &Path, path: &Path) -> Resul
             .var(format!("GIT_CONFIG_KEY_{index}"), key)
             .var(format!("GIT_CONFIG_VALUE_{index}"), value);
     }
-    update
-        .args(["submodule", "--quiet", "update", "--init", "--recursive", "--checkout", "--"])
-        .args([path])
-        .read()
-        .map(drop)
+    let words = ["submodule", "--quiet", "update", "--init", "--recursive", "--checkout", "--"];
+    update.args(words).args([path]).read().map(drop)
 }

@@ -40,7 +40,7 @@ const INCIDENTAL: [&str; 27] = [
     "CLICOLOR",
     "CLICOLOR_FORCE",
 ];
-/// A larger file goes by its length and date.
+/// A larger file is too slow to read, so its length and date stand for it.
 const MOST_BYTES_READ: u64 = 256 << 20;
 
 /// The variables that shape every build, and those that shape only one which names them.
@@ -125,7 +125,7 @@ fn inode(path: &Path) -> Option<(u64, i64, i64)> {
     path.metadata().ok().map(|it| (it.ino(), it.ctime(), it.ctime_nsec()))
 }
 
-/// Installers date files anew on every runner, so dates are no part of it.
+/// Leaves dates out, since installers date files anew on every runner.
 fn content(path: &Path, how: Use) -> String {
     match path.metadata() {
         Err(error) => error.kind().to_string(),

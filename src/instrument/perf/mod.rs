@@ -16,19 +16,14 @@ pub struct Perf {
     program: Option<PathBuf>,
     /// The events that `perf stat` can count here. Empty if it cannot run.
     events: Vec<&'static str>,
-
     folder: PathBuf,
 }
 
 impl Perf {
     pub fn find(folder: &Path) -> Self {
         let version_of = |program: &PathBuf| {
-            Process::new(program)
-                .args(["--version"])
-                .read()
-                .ok()?
-                .strip_prefix("perf version ")
-                .map(str::to_owned)
+            let told = Process::new(program).args(["--version"]).read().ok()?;
+            told.strip_prefix("perf version ").map(str::to_owned)
         };
         let (program, version) = candidates()
             .into_iter()
@@ -51,14 +46,12 @@ impl Perf {
 
     /// The command that would let perf work here.
     pub fn remedy(&self) -> String {
-        let paranoia = std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid")
-            .ok()
-            .and_then(|text| text.trim().parse::<i32>().ok());
-        match (&self.program, paranoia) {
+        let paranoia = files::read_text(Path::new("/proc/sys/kernel/perf_event_paranoid"));
+        match (&self.program, paranoia.trim().parse::<i32>()) {
             (None, _) => {
                 "run `sudo apt-get install linux-perf` (on Ubuntu, `linux-tools-generic`)".into()
             }
-            (_, Some(3..)) => "run `sudo sysctl kernel.perf_event_paranoid=1`".into(),
+            (_, Ok(3..)) => "run `sudo sysctl kernel.perf_event_paranoid=1`".into(),
             _ => "in Docker, add `--cap-add PERFMON` or `--security-opt seccomp=unconfined`".into(),
         }
     }
@@ -81,12 +74,8 @@ fn candidates() -> Vec<PathBuf> {
     if let Some(named) = std::env::var_os("PERFGATE_PERF").filter(|path| !path.is_empty()) {
         return std::path::absolute(named).into_iter().collect();
     }
-    let mut packaged: Vec<PathBuf> = std::fs::read_dir("/usr/lib/linux-tools")
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path().join("perf"))
-        .collect();
+    let packages = files::entries(Path::new("/usr/lib/linux-tools"));
+    let mut packaged = Vec::from_iter(packages.map(|entry| entry.path().join("perf")));
     packaged.sort();
     files::find_program("perf").into_iter().chain(packaged.into_iter().rev()).collect()
 }

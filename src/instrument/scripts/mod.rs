@@ -88,7 +88,7 @@ fn with_agents(toolbox: &Toolbox, run: &Run<'_>) -> Process {
         let rest = process.env.remove(std::ffi::OsStr::new(name)).filter(|rest| !rest.is_empty());
         let mut list: OsString = first.clone();
         list.extend(rest.iter().flat_map(|rest| [separator.as_ref(), rest.as_os_str()]));
-        // The library puts it back where a wrapper script has replaced the list.
+        // With the second variable, `sampler.c` restores our entry if a script replaces the list.
         process = process.var(name, list).var(format!("PERFGATE_{name}"), first);
     }
     process.var("PERFGATE_SCRIPTS", run.folder)

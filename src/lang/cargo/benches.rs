@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use cargo_metadata::{Metadata, Package, Target as Unit};
+use serde_json::json;
 
 use super::{flags, libtest, metadata, patch, runtime};
 use crate::config::Suite;
@@ -88,35 +89,24 @@ impl Build<'_> {
     }
 
     fn survey(&self) -> Result<Survey> {
-        let version = (self.process)("rustc")
-            .args(["-vV"])
-            .read()
-            .map_err(|problem| problem.or_help("install Rust"))?;
+        let version = (self.process)("rustc").args(["-vV"]).read();
+        let version = version.map_err(|problem| problem.or_help("install Rust"))?;
         crate::sys::version::ensure("Rust", &version, (1, 77)).map_err(|problem| {
             problem.help("use a newer toolchain, or measure a command in a `[[bench]]`")
         })?;
-        let host = version
-            .lines()
-            .find_map(|line| line.strip_prefix("host: "))
-            .unwrap_or_default()
-            .to_owned();
-        let json = self
-            .cargo("metadata")
-            .args(["--format-version=1", "--filter-platform", &host])
-            .read_bytes();
-        let json = json.map_err(|problem| {
+        let host = version.lines().find_map(|line| line.strip_prefix("host: ")).unwrap_or_default();
+        let ask = self.cargo("metadata").args(["--format-version=1", "--filter-platform", host]);
+        let json = ask.read_bytes().map_err(|problem| {
             problem
                 .during("cannot read the Cargo workspace")
                 .or_help("check that `cargo metadata` works there")
         })?;
-        Ok(Survey {
-            metadata: serde_json::from_slice(&json).context("cannot read `cargo metadata`")?,
-            host,
-        })
+        let metadata = serde_json::from_slice(&json).context("cannot read `cargo metadata`")?;
+        Ok(Survey { metadata, host: host.into() })
     }
 
     fn candidates<'a>(&self, survey: &'a Survey) -> Vec<Candidate<'a>> {
-        let (suite, folder) = (self.suite, (self.process)("cargo").cwd);
+        let (suite, folder) = (self.suite, self.folder());
         let is_chosen = |globs: &[String], name: &str| {
             globs.is_empty() || globs.iter().any(|glob| glob_matches(glob.trim(), name))
         };
@@ -138,26 +128,15 @@ impl Build<'_> {
                 if !is_chosen(&suite.targets, &own) {
                     continue;
                 }
-                let name = suite
-                    .prefix()
-                    .into_iter()
-                    .chain([package.name.to_string(), own])
-                    .collect::<Vec<_>>()
-                    .join("/");
+                let prefix = suite.prefix().map(|it| it + "/").unwrap_or_default();
+                let name = format!("{prefix}{}/{own}", package.name);
                 let manifest = suite.folder().join("Cargo.toml");
                 let manifest = (manifest != Path::new("Cargo.toml"))
                     .then(|| format!("--manifest-path={}", manifest.display()));
-                let by_hand = shell_words(
-                    ["cargo", "bench", "-p", &package.name]
-                        .into_iter()
-                        .chain(choice(unit))
-                        .chain(manifest.as_deref()),
-                );
-                candidates.push(Candidate {
-                    package,
-                    unit,
-                    target: Target { name, by_hand, ..Target::default() },
-                });
+                let words = ["cargo", "bench", "-p", &package.name].into_iter().chain(choice(unit));
+                let by_hand = shell_words(words.chain(manifest.as_deref()));
+                let target = Target { name, by_hand, ..Target::default() };
+                candidates.push(Candidate { package, unit, target });
             }
         }
         candidates
@@ -244,12 +223,13 @@ impl Build<'_> {
     ) -> Result<Vec<Target>> {
         let notes = self.home.join("notes");
         files::empty_folder(&notes)?;
-        let runner = list(runtime::runner(&notes));
+        // These JSON arrays are valid TOML too.
+        let runner = json!(runtime::runner(&notes));
         let (cargo, overrides) = match steering {
             Steering::Overrides(paths) => (self.cargo("bench"), &paths[..]),
             Steering::BuiltIn => (libtest::replacing(self.cargo("bench"), self.home)?, &[][..]),
         };
-        let paths = list(overrides.iter().map(|path| path.to_string_lossy().into_owned()));
+        let paths = json!(Vec::from_iter(overrides.iter().map(|path| path.to_string_lossy())));
         let settings = [
             format!("paths={paths}"),
             format!("target.{}.runner={runner}", string_literal(&survey.host)),
@@ -265,39 +245,23 @@ impl Build<'_> {
         cargo.merge_output = true;
         let finished = cargo.run()?;
         if !finished.succeeded() {
-            return Err(Diagnostic::new(format!("`cargo bench` {}", finished.exit))
-                .kind(finished.exit.error_kind())
-                .evidence(finished.last_words(25))
-                .help(format!("check that `{} --no-run` works", group[0].target.by_hand)));
+            let help = format!("check that `{} --no-run` works", group[0].target.by_hand);
+            return Err(finished.failure("cargo bench").help(help));
         }
         let runs = runtime::read(&notes, &cargo.env)?;
         let describe = |Candidate { package, unit, target }: &Candidate<'_>| {
             let Some(run) = runs.iter().find(|run| run.is_of(&package.name, &unit.name)) else {
-                return Target {
-                    obstacle: Some(
-                        Diagnostic::new("Cargo did not run it")
-                            .help("remove the `runner` from Cargo's configuration"),
-                    ),
-                    ..target.clone()
-                };
+                let help = "remove the `runner` from Cargo's configuration";
+                let obstacle = Some(Diagnostic::new("Cargo did not run it").help(help));
+                return Target { obstacle, ..target.clone() };
             };
             let mut env = run.env.clone();
             // Otherwise criterion asks Cargo where the target folder is, in every run.
-            env.insert(
-                "CRITERION_HOME".into(),
-                self.home.join("criterion").to_string_lossy().into_owned(),
-            );
-            Target {
-                command: [run.program.clone(), "--bench".into()]
-                    .into_iter()
-                    .chain(self.suite.args.clone())
-                    .collect(),
-                cwd: run.cwd.clone(),
-                env,
-                obstacle: (!elf::contains(Path::new(&run.program), b"PERFGATE_DRIVER"))
-                    .then(no_known_harness),
-                ..target.clone()
-            }
+            env.insert("CRITERION_HOME".into(), self.home.join("criterion").display().to_string());
+            let command = [&[run.program.clone(), "--bench".into()], &self.suite.args[..]].concat();
+            let is_driven = elf::contains(Path::new(&run.program), b"PERFGATE_DRIVER");
+            let obstacle = (!is_driven).then(no_known_harness);
+            Target { command, cwd: run.cwd.clone(), env, obstacle, ..target.clone() }
         };
         Ok(group.iter().map(describe).collect())
     }
@@ -306,13 +270,6 @@ impl Build<'_> {
 fn no_known_harness() -> Diagnostic {
     Diagnostic::new("it uses none of criterion, divan, bencher and `#[bench]`")
         .help("measure it as a command in a `[[bench]]`")
-}
-
-fn list(words: impl IntoIterator<Item = String>) -> String {
-    format!(
-        "[{}]",
-        words.into_iter().map(|word| string_literal(&word)).collect::<Vec<_>>().join(",")
-    )
 }
 
 /// A misspelt package or target would quietly gate less.
@@ -324,11 +281,10 @@ fn ensure_all_match(suite: &Suite, names: &[String]) -> Result<()> {
         if let Some(glob) =
             globs.iter().find(|glob| !known.iter().any(|name| glob_matches(glob.trim(), name)))
         {
-            let near = Some(quoted(nearest(glob, known, 3)))
-                .filter(|near| !near.is_empty())
-                .map_or("see Cargo.toml's `[[bench]]` tables".into(), |near| {
-                    format!("the nearest are {near}")
-                });
+            let near = match quoted(nearest(glob, known, 3)) {
+                near if near.is_empty() => "see Cargo.toml's `[[bench]]` tables".into(),
+                near => format!("the nearest are {near}"),
+            };
             return Err(Diagnostic::new(format!(
                 "a suite's `{key}` names `{glob}`, which matches no bench target"
             ))

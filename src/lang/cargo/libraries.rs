@@ -108,19 +108,15 @@ fn profile_folders(root: &Path) -> Result<BTreeSet<PathBuf>> {
         path.ancestors().nth(2).is_some_and(is_one)
     };
     let all = files::walk(root, |path| !path.ends_with(".git") && !is_inside_one(path))?;
-    Ok(all
-        .into_iter()
-        .filter(|(path, _)| path.file_name().is_some_and(is_profile_mark))
-        .filter_map(|(path, _)| path.parent().map(Path::to_owned))
-        .collect())
+    let marks = all.iter().filter(|(path, _)| path.file_name().is_some_and(is_profile_mark));
+    Ok(marks.filter_map(|(path, _)| path.parent().map(Path::to_owned)).collect())
 }
 
 /// No program is among them, so one that the next build does not make cannot be run by mistake.
 pub fn reusable(root: &Path) -> Result<Vec<PathBuf>> {
     let is_program = |path: &Path, metadata: &Metadata| {
-        metadata.is_file()
-            && metadata.permissions().mode() & 0o111 != 0
-            && path.extension().is_none()
+        let is_executable = metadata.permissions().mode() & 0o111 != 0;
+        metadata.is_file() && is_executable && path.extension().is_none()
     };
     let mut paths = Vec::new();
     for profile in profile_folders(root)? {
@@ -134,11 +130,9 @@ pub fn reusable(root: &Path) -> Result<Vec<PathBuf>> {
         let folders = [FINGERPRINTS, "build", "deps"].map(|name| profile.join(name));
         for folder in folders.iter().filter(|folder| root.join(folder).is_dir()) {
             let all = files::walk(&root.join(folder), |_| true)?.into_iter();
-            paths.extend(
-                all.map(|(path, metadata)| (folder.join(path), metadata))
-                    .filter(|(path, metadata)| !is_program(path, metadata) || is_scripts(path))
-                    .map(|(path, _)| path),
-            );
+            let all = all.map(|(path, metadata)| (folder.join(path), metadata));
+            let kept = all.filter(|(path, it)| !is_program(path, it) || is_scripts(path));
+            paths.extend(kept.map(|(path, _)| path));
         }
         // These mark the restored folder as a profile's.
         let locks = PROFILE_MARKS.iter().map(|mark| profile.join(mark));
@@ -164,4 +158,13 @@ pub fn is_work_folder(path: &Path) -> bool {
 /// Rust's compiler keeps notes here for its next run, which nothing else reads.
 pub fn is_compilers_own(root: &Path, path: &Path) -> bool {
     path.ends_with("incremental") && root.join(path).with_file_name(FINGERPRINTS).exists()
+}
+
+/// Libraries and build scripts are only ever replaced whole, so the cache may link to them.
+pub fn is_shareable(name: &Path) -> bool {
+    let file = name.file_name().unwrap_or_default().to_string_lossy();
+    let is_macro = file.ends_with(".so") && name.parent().is_some_and(|it| it.ends_with("deps"));
+    let is_script = ["build_script_", "build-script-"].iter().any(|it| file.starts_with(it))
+        && !file.contains('.');
+    is_macro || is_script || file.ends_with(".rlib") || file.ends_with(".rmeta")
 }

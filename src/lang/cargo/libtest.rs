@@ -32,10 +32,8 @@ pub fn is_inside(package: &Package, unit: &Unit) -> bool {
 /// Has `cargo` build its targets against the stand-in, on a stable compiler too.
 pub fn replacing(cargo: Process, home: &Path) -> Result<Process> {
     // Cargo tells wrappers apart by their paths.
-    let folder = home.join(format!(
-        "libtest-{}",
-        &files::digest([STAND_IN, WRAPPER, patch::SHIM].concat())[..8]
-    ));
+    let digest = files::digest([STAND_IN, WRAPPER, patch::SHIM].concat());
+    let folder = home.join(format!("libtest-{}", &digest[..8]));
     let (wrapper, shim) = (folder.join("wrapper"), patch::SHIM.replace("unsafe extern", "extern"));
     for (name, text) in [("test.rs", STAND_IN), ("shim.rs", &shim), ("wrapper", WRAPPER)] {
         patch::write_dated(&folder.join(name), text.into())?;

@@ -34,13 +34,13 @@ const CRITERION_RUN: &[Edit] = &[needed(
     "@ if do_run && SHIM::drive(id.id(), &mut |count| { func.bench(&self.criterion.measurement, &[count], input); }) { self.any_matched = false; return; }",
 )];
 
-/// Its older ways to define a benchmark all lead here.
+/// In criterion 0.3, the older ways to define a benchmark all lead here.
 const CRITERION_0_3_RUN: &[Edit] = &[
     needed(
         "parameter: &T,\n    throughput: Option<Throughput>,\n) {",
         "@ if SHIM::drive(id.id(), &mut |count| { routine.bench(&criterion.measurement, &[count], parameter); }) { return; }",
     ),
-    // It has nothing to sum up.
+    // The driver leaves criterion no results, so it must skip its summary of the group.
     needed("all_ids.len() > 1", "all_ids.len() > 1 << 30"),
 ];
 
@@ -142,11 +142,8 @@ pub fn patched(package: &Package, home: &Path) -> Result<PathBuf> {
     if package.source.is_none() {
         return Err(unknown("it is a local copy, which may differ between the sides"));
     }
-    let recipe: String = edits
-        .iter()
-        .flat_map(|edit| [edit.find, edit.replace])
-        .chain([SHIM, &package.id.repr])
-        .collect();
+    let texts = edits.iter().flat_map(|edit| [edit.find, edit.replace]);
+    let recipe: String = texts.chain([SHIM, &package.id.repr]).collect();
     let copy =
         home.join(format!("{}-{}-{}", package.name, package.version, &files::digest(recipe)[..8]));
     if copy.exists() {

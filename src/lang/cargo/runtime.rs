@@ -57,15 +57,9 @@ pub fn read(notes: &Path, given: &Environment) -> Result<Vec<Run>> {
         let mut fields = text.split('\0');
         let (program, cwd) =
             (fields.next().unwrap_or_default(), PathBuf::from(fields.next().unwrap_or_default()));
-        let env = fields
-            .filter_map(|field| field.split_once('='))
-            .filter(is_added)
-            .map(|(name, value)| (name.into(), value.into()));
-        runs.push(Run {
-            program: cwd.join(program).to_string_lossy().into_owned(),
-            env: env.collect(),
-            cwd,
-        });
+        let added = fields.filter_map(|field| field.split_once('=')).filter(is_added);
+        let env = added.map(|(name, value)| (name.into(), value.into())).collect();
+        runs.push(Run { program: cwd.join(program).display().to_string(), env, cwd });
     }
     Ok(runs)
 }

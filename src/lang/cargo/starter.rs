@@ -12,7 +12,8 @@ pub fn find(tree: &Tree) -> Option<Starter> {
     let has_members = tree.toml("Cargo.toml")["workspace"].is_object();
     let found = folders.iter().find_map(|folder| {
         let manifest = tree.toml(&format!("{folder}Cargo.toml"));
-        if !folder.is_empty() && !(has_members && manifest["workspace"].is_null()) {
+        let is_member = folder.is_empty() || (has_members && manifest["workspace"].is_null());
+        if !is_member {
             return None;
         }
         let package = manifest["package"]["name"].as_str()?;

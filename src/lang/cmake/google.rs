@@ -13,7 +13,7 @@ use crate::model::{
     Batch, HarnessFacts, LAST_ROUND, Marks, Routine, Timekeeper, TimerFunctions, glob_matches,
     shell_words,
 };
-use crate::sys::process::Process;
+use crate::sys::process::{Process, last_lines};
 use crate::sys::{elf, files};
 
 const RESULTS: &str = "results.json";
@@ -75,7 +75,7 @@ impl Protocol for Google {
 
     fn ids(&self, list: Lister<'_>) -> Result<Ids> {
         let mut ids = names(&list(&[])?.1);
-        // What it prints when nothing matches is its own chatter.
+        // Lines that it prints even when nothing matches are not benchmarks' names.
         let nothing = Item { id: "", iterations: 1, warm_up: 0, timeout: Default::default() };
         let chatter = list(&[nothing]).map(|(_, output)| names(&output)).unwrap_or_default();
         ids.retain(|id| !chatter.contains(id));
@@ -95,14 +95,10 @@ fn targets(&Build { suite, process, .. }: &Build<'_>) -> Result<Vec<Target>> {
     let folder = process("true").cwd;
     // The library may be linked in, or shared.
     let mentions = |program: &Path, text: &[u8]| {
-        let shared = || {
-            elf::libraries(program, process("ldd"))
-                .into_iter()
-                .filter(|library| library.to_string_lossy().contains("benchmark"))
-        };
+        let libraries = || elf::libraries(program, process("ldd")).into_iter();
+        let shared = || libraries().filter(|it| it.to_string_lossy().contains("benchmark"));
         elf::is_elf(program)
-            && (elf::contains(program, text)
-                || shared().any(|library| elf::contains(&library, text)))
+            && (elf::contains(program, text) || shared().any(|it| elf::contains(&it, text)))
     };
     let mut targets = Vec::new();
     let mut seen = BTreeSet::new();
@@ -110,11 +106,10 @@ fn targets(&Build { suite, process, .. }: &Build<'_>) -> Result<Vec<Target>> {
         let pattern = files::normalize(Path::new(pattern.trim()));
         let mut found: Vec<PathBuf> = vec![pattern.clone()];
         if pattern.to_string_lossy().contains(['*', '?']) {
-            let all = files::walk(&folder, |path| {
+            let is_own = |path: &Path| {
                 ![".git", "CMakeFiles", "_deps"].iter().any(|name| path.ends_with(name))
-            })?
-            .into_iter()
-            .map(|(path, _)| path);
+            };
+            let all = files::walk(&folder, is_own)?.into_iter().map(|(path, _)| path);
             let fits = |path: &PathBuf| {
                 glob_matches(&pattern.to_string_lossy(), &path.to_string_lossy())
                     && files::is_executable(&folder.join(path))
@@ -133,7 +128,7 @@ fn targets(&Build { suite, process, .. }: &Build<'_>) -> Result<Vec<Target>> {
             });
             // Its usage text tells whether it takes a number of iterations.
             let takes_iterations = mentions(Path::new(&program), b"<integer>x");
-            // Until 1.5.2 it put this before its settings' names a second time, and so missed ours.
+            // Before 1.5.2 it looked for `BENCHMARK_BENCHMARK_FILTER` and the like, and so misses our variables.
             let is_too_old = !takes_iterations
                 && mentions(Path::new(&program), b"\0BENCHMARK_\0")
                 && !mentions(Path::new(&program), b"family_index");
@@ -141,12 +136,10 @@ fn targets(&Build { suite, process, .. }: &Build<'_>) -> Result<Vec<Target>> {
                 Diagnostic::new("its Google Benchmark is too old: perfgate needs 1.5.2 or later")
                     .help("build it with a newer one, or measure it as a command in a `[[bench]]`")
             }));
+            let file = path.file_name().unwrap_or_default().display();
+            let by_hand = Path::new(".").join(suite.folder()).join(&path);
             targets.push(Target {
-                name: format!(
-                    "{}/{}",
-                    suite.prefix().unwrap_or_default(),
-                    path.file_name().unwrap_or_default().to_string_lossy()
-                ),
+                name: format!("{}/{file}", suite.prefix().unwrap_or_default()),
                 long_name: suite.long_prefix().map(|it| format!("{it}/{}", path.display())),
                 command: [program].into_iter().chain(suite.args.clone()).collect(),
                 cwd: suite.folder(),
@@ -154,10 +147,7 @@ fn targets(&Build { suite, process, .. }: &Build<'_>) -> Result<Vec<Target>> {
                     .then(|| (TAKES_ITERATIONS.into(), "1".into()))
                     .into_iter()
                     .collect(),
-                by_hand: shell_words([Path::new(".")
-                    .join(suite.folder())
-                    .join(path)
-                    .to_string_lossy()]),
+                by_hand: shell_words([by_hand.to_string_lossy()]),
                 obstacle,
                 ..Target::default()
             });
@@ -168,9 +158,9 @@ fn targets(&Build { suite, process, .. }: &Build<'_>) -> Result<Vec<Target>> {
 
 fn instruct(process: &mut Process, order: Order, items: &[Item<'_>], folder: &Path) {
     process.env.insert("PERFGATE_KEEP_PERSONALITY".into(), "1".into());
-    process
-        .env
-        .extend((order == Order::List).then(|| ("BENCHMARK_LIST_TESTS".into(), "true".into())));
+    if order == Order::List {
+        process.env.insert("BENCHMARK_LIST_TESTS".into(), "true".into());
+    }
     let [Item { id, iterations, .. }] = items else { return };
     let takes_iterations = process.env.contains_key(std::ffi::OsStr::new(TAKES_ITERATIONS));
     let length = match (order, takes_iterations) {
@@ -188,22 +178,19 @@ fn instruct(process: &mut Process, order: Order, items: &[Item<'_>], folder: &Pa
     };
     // One with a fixed number of iterations may use up its input, and a long one is its own warm-up.
     let has_own_length = has_fixed_iterations(id) || id.contains("/min_time:");
+    // The first repetition is the warm-up. A search for the number of iterations also serves as one.
+    let runs_once = has_own_length || (order == Order::Time && !takes_iterations);
     let settings = [
         ("FILTER", format!("^{}$", id.chars().map(escape).collect::<String>())),
         ("MIN_TIME", length),
-        // The first repetition is the warm-up. A search for the iterations is one in itself.
-        (
-            "REPETITIONS",
-            if has_own_length || (order == Order::Time && !takes_iterations) { "1" } else { "2" }
-                .into(),
-        ),
+        ("REPETITIONS", if runs_once { "1" } else { "2" }.into()),
         ("OUT", folder.join(RESULTS).display().to_string()),
         ("OUT_FORMAT", "json".into()),
     ];
     // As variables, because a program's own `main` may refuse flags. The suite's flags would outrank them.
-    process
-        .env
-        .extend(settings.map(|(name, value)| (format!("BENCHMARK_{name}").into(), value.into())));
+    let variables =
+        settings.map(|(name, value)| (format!("BENCHMARK_{name}").into(), value.into()));
+    process.env.extend(variables);
     process.args.retain(|arg| !arg.as_encoded_bytes().starts_with(b"--benchmark_"));
 }
 
@@ -247,7 +234,6 @@ fn outcome(id: &str, folder: &Path) -> Outcome {
         .iter()
         .fold(text, |text, word| text.replace(&format!(": {word}"), ": 0"));
     let Ok(results) = serde_json::from_str::<Results>(&text) else { return Outcome::Unfinished };
-    let skip = "mend it, or skip it with an `[[override]]`";
     let Some(last) = results.benchmarks.into_iter().rfind(|each| each.run_type != "aggregate")
     else {
         return Outcome::Failed(
@@ -256,16 +242,11 @@ fn outcome(id: &str, folder: &Path) -> Outcome {
         );
     };
     if let Some(message) = last.error_message.or(last.skip_message) {
-        return Outcome::Failed(
-            Diagnostic::new("it skipped itself")
-                .evidence(crate::sys::process::last_lines(&message, 3))
-                .help(skip),
-        );
+        let problem = Diagnostic::new("it skipped itself").evidence(last_lines(&message, 3));
+        return Outcome::Failed(problem.help("mend it, or skip it with an `[[override]]`"));
     }
-    let unit = [("us", 1e3), ("ms", 1e6), ("s", 1e9)]
-        .into_iter()
-        .find(|(name, _)| *name == last.time_unit)
-        .map_or(1.0, |(_, size)| size);
+    let units = [("us", 1e3), ("ms", 1e6), ("s", 1e9)];
+    let unit = units.iter().find(|(name, _)| *name == last.time_unit).map_or(1.0, |it| it.1);
     let iterations = last.iterations.max(1);
     let in_all = |time: f64| (time * unit * iterations as f64).max(1.0);
     // Its real time is then what it gave `SetIterationTime`. The time of the rest is not reported.
@@ -276,10 +257,6 @@ fn outcome(id: &str, folder: &Path) -> Outcome {
         timer: if times_itself { Timekeeper::OwnForPart } else { Timekeeper::Harness },
         defers_work: false,
     };
-    Outcome::Done(Batch {
-        iterations,
-        nanoseconds: in_all(last.real_time),
-        whole_nanoseconds: in_all(whole),
-        routine,
-    })
+    let (nanoseconds, whole_nanoseconds) = (in_all(last.real_time), in_all(whole));
+    Outcome::Done(Batch { iterations, nanoseconds, whole_nanoseconds, routine })
 }

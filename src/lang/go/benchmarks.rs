@@ -62,7 +62,7 @@ impl Harness for Go {
     }
 }
 
-/// The files with a benchmark that is in no package, as a build tag has it.
+/// The files whose benchmarks a build tag keeps out of every package.
 fn left_out(build: &Build<'_>, packages: &[Package]) -> Result<Vec<Target>> {
     let module = build.folder();
     let built: BTreeMap<_, _> = packages.iter().map(|it| (&*it.dir, it.benchmarks())).collect();
@@ -109,7 +109,7 @@ impl Package {
 }
 
 impl<'a> Toolchain<'a> {
-    /// The one that the module asks for.
+    /// Asked inside the module, whose `go.mod` may name another version.
     fn find(build: &'a Build<'a>) -> Result<Self> {
         let told = (build.process)("go").args(["env", "GOVERSION", "GOROOT"]).read();
         let told = told.map_err(|problem| problem.or_help("install Go"))?;
@@ -127,12 +127,9 @@ impl<'a> Toolchain<'a> {
         let alignment = at_least(25).ok().map(|()| "-funcalign=64".to_owned());
         let layout = at_least(23).ok().and(build.layout).map(|it| format!("-randlayout={it}"));
         let linking = alignment.into_iter().chain(layout).reduce(|one, other| one + " " + &other);
-        let flags = [
-            format!("-overlay={}", overlay.display()),
-            "-vet=off".into(),
-            "-buildvcs=false".into(),
-        ];
-        let flags = flags.into_iter().chain(linking.map(|it| format!("-ldflags={it}"))).collect();
+        let mut flags = vec![format!("-overlay={}", overlay.display())];
+        flags.extend(["-vet=off", "-buildvcs=false"].map(String::from));
+        flags.extend(linking.map(|it| format!("-ldflags={it}")));
         Ok(Self { build, root, flags })
     }
 
@@ -158,16 +155,12 @@ impl<'a> Toolchain<'a> {
         let inner = package.dir.strip_prefix(self.build.folder());
         let inner = inner.map_or(package.import_path.as_str().into(), Path::to_string_lossy);
         let program = self.build.products().join(&package.import_path).join("benchmarks.test");
-        let own =
-            [&*program.to_string_lossy(), "-test.run=^$", "-test.bench=.", "-test.benchtime=1x"]
-                .map(String::from);
-        Target {
-            command: own.into_iter().chain(self.build.suite.args.clone()).collect(),
-            cwd: self.build.suite.folder().join(&*inner),
-            ..self
-                .build
-                .target(&inner, &["go", "test", "-run=^$", "-bench=.", &format!("./{inner}")])
-        }
+        let flags = ["-test.run=^$", "-test.bench=.", "-test.benchtime=1x"].map(String::from);
+        let command =
+            [&[program.display().to_string()], &flags[..], &self.build.suite.args].concat();
+        let by_hand = ["go", "test", "-run=^$", "-bench=.", &format!("./{inner}")];
+        let cwd = self.build.suite.folder().join(&*inner);
+        Target { command, cwd, ..self.build.target(&inner, &by_hand) }
     }
 
     fn compile(&self, package: &Package, target: &Target) -> Result<()> {
@@ -177,9 +170,7 @@ impl<'a> Toolchain<'a> {
         if finished.succeeded() {
             return Ok(());
         }
-        Err(Diagnostic::new(format!("`go test -c` {}", finished.exit))
-            .kind(finished.exit.error_kind())
-            .evidence(finished.last_words(25))
-            .help(format!("check that `{}` works; if it does, update perfgate", target.by_hand)))
+        let help = format!("check that `{}` works; if it does, update perfgate", target.by_hand);
+        Err(finished.failure("go test -c").help(help))
     }
 }

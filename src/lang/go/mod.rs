@@ -21,6 +21,8 @@ pub fn support() -> LanguageSupport {
         output_variables: &["GOBIN"],
         runtime: RuntimeFacts {
             thread_variables: &["GOMAXPROCS"],
+            // Go's preemption signals come at random, and Callgrind cannot follow them.
+            simulation_variables: &[("GODEBUG", "asyncpreemptoff=1")],
             noise: &[
                 (
                     &["testing.(*B)."],

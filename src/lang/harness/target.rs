@@ -46,14 +46,11 @@ pub fn tell_apart(targets: &mut Sides<Vec<Target>>) {
 impl Target {
     /// For a side that was built in another folder.
     pub fn moved(&self, from: &str, to: &str) -> Self {
+        let moved = |text: &String| text.replace(from, to);
         Self {
-            command: self.command.iter().map(|word| word.replace(from, to)).collect(),
+            command: self.command.iter().map(moved).collect(),
             cwd: self.cwd.to_string_lossy().replace(from, to).into(),
-            env: self
-                .env
-                .iter()
-                .map(|(name, value)| (name.clone(), value.replace(from, to)))
-                .collect(),
+            env: self.env.iter().map(|(name, value)| (name.clone(), moved(value))).collect(),
             ..self.clone()
         }
     }

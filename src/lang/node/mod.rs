@@ -4,9 +4,15 @@ mod javascript;
 pub mod tinybench;
 pub mod vitest;
 
+use std::path::Path;
+
 use super::starter::{Starter, Step, Tree, Work};
 use super::{LanguageSupport, VersionProbe};
 use crate::model::{RAISE_THE_LIMIT, RuntimeFacts};
+use crate::sys::elf;
+
+/// Carries the seed to Valgrind's launcher, since Node takes its flags from no variable.
+const SEED: &str = "PERFGATE_NODE_SEED";
 
 pub fn support() -> LanguageSupport {
     const LOCKS: &[&str] = &["package-lock.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock"];
@@ -20,6 +26,8 @@ pub fn support() -> LanguageSupport {
         derived_folders: &[".vite-temp"],
         runtime: RuntimeFacts {
             thread_variables: &["UV_THREADPOOL_SIZE"],
+            simulation_variables: &[(SEED, "{seed}")],
+            simulation_flags: Some(predictable_flags),
             start_up_functions: &[
                 "node::InitializeOncePerProcess",
                 "node::NodeMainInstance::NodeMainInstance",
@@ -30,6 +38,21 @@ pub fn support() -> LanguageSupport {
         },
         ..LanguageSupport::default()
     }
+}
+
+fn predictable_flags(program: &Path) -> Vec<String> {
+    let is_node =
+        (program.ends_with("node") || program.ends_with("nodejs")) && elf::is_elf(program);
+    let seed = std::env::var(SEED).ok().and_then(|seed| seed.parse::<u32>().ok());
+    let (true, Some(seed)) = (is_node, seed) else { return Vec::new() };
+    vec![
+        "--predictable".into(),
+        "--predictable-gc-schedule".into(),
+        // In a fork, waking a pool of several threads that are gone can block for ever.
+        "--v8-pool-size=1".into(),
+        format!("--hash-seed={seed}"),
+        format!("--random-seed={seed}"),
+    ]
 }
 
 fn starter(tree: &Tree) -> Option<Starter> {

@@ -60,8 +60,7 @@ pub fn command(folder: &Path) -> Process {
         "maintenance.auto=false",
         "submodule.recurse=false",
     ];
-    let mut git =
-        Process::new("git").args(settings.into_iter().flat_map(|setting| ["-c", setting]));
+    let mut git = Process::new("git").args(with_settings(&settings));
     // Credential helpers may need the caller's tokens.
     git.env = std::env::vars_os()
         .filter(|(name, _)| !LOCATION_VARIABLES.iter().any(|each| name == each))
@@ -72,6 +71,11 @@ pub fn command(folder: &Path) -> Process {
         .var("GIT_OPTIONAL_LOCKS", "0")
         .var("GIT_LFS_SKIP_SMUDGE", "0")
         .var("LC_ALL", "C")
+}
+
+/// Flags that set these for one command.
+pub fn with_settings<'a>(settings: &[&'a str]) -> Vec<&'a str> {
+    settings.iter().flat_map(|setting| ["-c", setting]).collect()
 }
 
 /// The records of `-z` output.
@@ -130,23 +134,16 @@ impl Repository {
 
     /// The commits at which a shallow clone's history is cut off.
     fn shallow_boundary(&self) -> Vec<String> {
-        std::fs::read_to_string(self.common_dir.join("shallow"))
-            .unwrap_or_default()
+        super::files::read_text(&self.common_dir.join("shallow"))
             .lines()
             .map(str::to_owned)
             .collect()
     }
 
     fn fetch(&self, remote: &str, commits: &[String], depth: Option<u32>) -> Result<()> {
-        let fetch = self
-            .git(FETCH)
-            .args(depth.map(|depth| format!("--depth={depth}")))
-            .args(["--", remote])
-            .args(commits);
-        fetch
-            .read()
-            .map(drop)
-            .map_err(|problem| problem.during(format_args!("cannot fetch from `{remote}`")))
+        let fetch = self.git(FETCH).args(depth.map(|depth| format!("--depth={depth}")));
+        let fetched = fetch.args(["--", remote]).args(commits).read().map(drop);
+        fetched.map_err(|problem| problem.during(format_args!("cannot fetch from `{remote}`")))
     }
 
     /// Makes sure that a commit, given by its full id, is here.

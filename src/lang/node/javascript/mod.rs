@@ -27,10 +27,9 @@ pub fn install(build: &Build<'_>, scripts: &[(&str, &[u8])]) -> Result<PathBuf> 
         problem.help("use a newer one, or measure a command in a `[[bench]]`")
     })?;
     let folder = build.products().join("node_modules/perfgate");
-    FILES
-        .iter()
-        .chain(scripts)
-        .try_for_each(|(name, bytes)| files::write(&folder.join(name), bytes))?;
+    for (name, bytes) in FILES.iter().chain(scripts) {
+        files::write(&folder.join(name), bytes)?;
+    }
     Ok(folder)
 }
 

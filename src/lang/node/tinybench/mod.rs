@@ -42,7 +42,7 @@ impl Harness for Tinybench {
             }
             scripts.extend(matching);
         }
-        // Without it, Node runs TypeScript from 22.18.
+        // Without tsx, only Node 22.18 and later can run TypeScript.
         let has_tsx = javascript::installed(build, "tsx").is_ok();
         let target = |script: &str| {
             let loader = (has_tsx && script.ends_with("ts")).then_some("--import=tsx");

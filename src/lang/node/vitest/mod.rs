@@ -45,11 +45,7 @@ impl Harness for Vitest {
         }
         files.retain(|file, _| globs.is_empty() || globs.iter().any(|it| glob_matches(it, file)));
         let target = |(file, runs_in_node): (String, bool)| Target {
-            command: ["node", &main, &file]
-                .map(String::from)
-                .into_iter()
-                .chain(build.suite.args.clone())
-                .collect(),
+            command: [&["node".into(), main.clone(), file.clone()], &build.suite.args[..]].concat(),
             env: [(SIMULATOR_VARIABLE.into(), String::new())].into(),
             obstacle: (!runs_in_node).then(|| {
                 Diagnostic::new("it runs in a browser")
