@@ -2,14 +2,16 @@
 
 use std::path::PathBuf;
 
-const LIBRARIES: [(&str, &[&str]); 3] = [
+const LIBRARIES: [(&str, &[&str]); 4] = [
     ("preload.so", &["src/instrument/preload.c", "src/lang/harness/driver.c"]),
+    ("clock.so", &["src/instrument/clock.c"]),
     ("sampler.so", &["src/instrument/scripts/sampler.c"]),
     ("addon.node", &["src/lang/node/javascript/addon.c"]),
 ];
 
 fn main() {
     println!("cargo::rerun-if-changed=src/lang/harness/request.h");
+    println!("cargo::rerun-if-changed=src/instrument/next.h");
     for (name, sources) in LIBRARIES {
         sources.iter().for_each(|source| println!("cargo::rerun-if-changed={source}"));
         if std::env::var("CARGO_CFG_TARGET_OS").as_deref() == Ok("linux") {

@@ -1,13 +1,14 @@
 //! Checks both sides out, and reads what the plan needs of them.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::setup::{Setup, project_in};
-use crate::build::workspace::{Source, Workspace};
+use crate::build::workspace::{Slot, Source, Workspace};
 use crate::config::{self, Config};
 use crate::diagnostic::{Result, some_of};
-use crate::model::{Caveat, CaveatKind, Event, Plan, Progress, Revision, Side, Sides, is_source};
-use crate::plan::{self, Inputs, Listing, Narrowing, Options, Project, Rules, TRAILER, Versions};
+use crate::model::{Caveat, CaveatKind, Event, Pair, Progress, Side, Sides, Workload, is_source};
+use crate::plan::{self, Narrowing, Options, Project, Rules, TRAILER, Versions};
 use crate::sys::files;
 
 pub struct Checkouts {
@@ -22,16 +23,40 @@ pub struct Checkouts {
 }
 
 impl Checkouts {
-    /// Base's revision is empty where head is measured by itself.
-    pub fn make(
+    /// The pair that was asked for.
+    pub fn of_change(
         setup: &Setup,
-        project: &Project,
         options: &Options,
-        revisions: Sides<Revision>,
+        pair: &Pair,
         progress: Progress<'_>,
     ) -> Result<Self> {
         progress(Event::CheckingOut);
-        let mut workspace = check_out(setup, options, &revisions)?;
+        let workspace = check_out(setup, setup.slot.clone(), options, pair)?;
+        let (project, moved) = governing_project(setup, options, &workspace)?;
+        let mut checkouts = Self::read(workspace, project, None, options, pair)?;
+        checkouts.caveats.extend(moved);
+        Ok(checkouts)
+    }
+
+    /// Any other pair, beside the change's. Its older commits are compared by the config `in_force`.
+    pub fn of_other(
+        setup: &Setup,
+        project: &Project,
+        in_force: Option<&Config>,
+        options: &Options,
+        pair: &Pair,
+    ) -> Result<Self> {
+        let workspace = check_out(setup, setup.slot.other().into(), options, pair)?;
+        Self::read(workspace, project.clone(), in_force, options, pair)
+    }
+
+    fn read(
+        mut workspace: Workspace,
+        project: Project,
+        in_force: Option<&Config>,
+        options: &Options,
+        pair: &Pair,
+    ) -> Result<Self> {
         let mut caveats = workspace.checkouts.base.caveats.clone();
         caveats.extend(
             workspace
@@ -45,7 +70,7 @@ impl Checkouts {
         // An earlier step may well have left a log in the checkout.
         let is_stray =
             |path: &Path| workspace.checkouts.head.untracked.contains(path) && !is_source(path);
-        if revisions.base.commit == revisions.head.commit
+        if pair.base_revision().is_some_and(|base| base.commit == pair.head.revision.commit)
             && workspace.changed_paths().into_iter().all(is_stray)
         {
             let caveat = Caveat::new(
@@ -54,7 +79,6 @@ impl Checkouts {
             );
             caveats.push(caveat.remedy("to test the last commit, use `--baseline HEAD^`; with `--measure-all`, this run shows only the noise"));
         }
-        let (project, moved) = governing_project(setup, project, options, &workspace)?;
         workspace.project.clone_from(&project.folder);
         let base_config =
             config_of(Side::Base, &workspace, &project, options).unwrap_or_else(|problem| {
@@ -64,33 +88,40 @@ impl Checkouts {
                 caveats.push(Caveat::new(CaveatKind::BaseConfig, message));
                 None
             });
-        let rules = Rules::settle(head_config(&workspace, &project, options), base_config, options);
-        caveats.extend(moved.into_iter().chain(rules.caveats.iter().cloned()));
+        let rules = Rules::settle(
+            head_config(&workspace, &project, options, pair),
+            base_config,
+            in_force,
+            options,
+        );
+        caveats.extend(rules.caveats.iter().cloned());
 
         let mut versions = Versions {
             trees: Sides::from_fn(|side| workspace.tree_digest(side)),
             untracked: workspace.untracked_files(),
-            revisions,
+            pair: pair.clone(),
             ..Versions::default()
         };
         let mut copied = Vec::new();
-        if !options.head_only {
-            let Sides { base, head } = versions.revisions.map(|revision| &revision.commit);
-            if rules.governing.accept_trailers && options.terms.is_none() {
+        if let Some(variant) = &pair.base {
+            let (base, head) = (&variant.revision.commit, &pair.head.revision.commit);
+            if rules.governing.accept_trailers && pair.head.is_working_tree && in_force.is_none() {
                 versions.trailers = workspace.repository.trailers(TRAILER, base, head)?;
             }
             versions.renamed = workspace.renamed_files(base);
             let patterns: Vec<&Path> =
                 rules.recipe.bench_files.iter().map(PathBuf::as_path).collect();
-            copied = workspace.changed_under(&patterns, "bench_files")?;
+            if variant.workload == Workload::Head {
+                copied = workspace.changed_under(&patterns, "bench_files")?;
+            }
             let toolchain = if rules.recipe.shares_toolchain {
                 workspace.changed_toolchain_files()
             } else {
                 Vec::new()
             };
             workspace.copy_onto_base(&[&copied[..], &toolchain].concat())?;
-            caveats.extend(taken_from_head(CaveatKind::BenchFiles, "the benchmark", &copied));
-            caveats.extend(taken_from_head(CaveatKind::SharedChange, "the toolchain", &toolchain));
+            caveats.extend(taken_from_head("the benchmark", &copied));
+            caveats.extend(taken_from_head("the toolchain", &toolchain));
         }
         let presence =
             |path: &Path| Sides::from_fn(|side| workspace.checkouts[side].files.contains_key(path));
@@ -102,45 +133,31 @@ impl Checkouts {
         let narrowing = narrowing(&workspace, &rules, &versions, options);
         Ok(Self { workspace, project, rules, versions, narrowing, copied, caveats })
     }
-
-    pub fn plan(&self, setup: &Setup, options: &Options, listing: &Listing) -> Result<Plan> {
-        let Self { project, rules, versions, .. } = self;
-        plan::make(Inputs {
-            options,
-            project,
-            rules,
-            versions,
-            listing,
-            instruments: setup.toolbox.instruments(),
-        })
-    }
 }
 
-fn check_out(setup: &Setup, options: &Options, revisions: &Sides<Revision>) -> Result<Workspace> {
-    let _fetching = setup.slot.lock_repository()?;
-    let mut workspace =
-        Workspace::new(setup.slot.clone(), &setup.start.repository, !options.without_cache)?;
-    if options.head_only {
-        workspace.slot.clear(Side::Base)?;
-    } else {
-        workspace.check_out(Side::Base, Source::Commit(&revisions.base.commit))?;
+fn check_out(setup: &Setup, slot: Arc<Slot>, options: &Options, pair: &Pair) -> Result<Workspace> {
+    let _fetching = slot.lock_repository()?;
+    let mut workspace = Workspace::new(slot, &setup.start.repository, !options.without_cache)?;
+    match pair.base_revision() {
+        Some(base) => workspace.check_out(Side::Base, Source::Commit(&base.commit))?,
+        None => workspace.slot.clear(Side::Base)?,
     }
-    options.layout.map(|number| workspace.use_layout(number)).transpose()?;
-    let without = &options.own_paths();
-    workspace.check_out(
-        Side::Head,
-        options.head.as_deref().map_or(Source::WorkingTree { without }, Source::Commit),
-    )?;
+    pair.head.layout.map(|number| workspace.use_layout(number)).transpose()?;
+    let source = match pair.head.is_working_tree {
+        true => Source::WorkingTree { without: &options.own_paths() },
+        false => Source::Commit(&pair.head.revision.commit),
+    };
+    workspace.check_out(Side::Head, source)?;
     Ok(workspace)
 }
 
 /// A change that adds a nearer config, or deletes the nearest, must not put another gate in its place.
 fn governing_project(
     setup: &Setup,
-    found: &Project,
     options: &Options,
     workspace: &Workspace,
 ) -> Result<(Project, Option<Caveat>)> {
+    let found = &setup.start.project;
     let (files, has_bare_gate) =
         (&workspace.checkouts.base.files, workspace.runs_perfgate(Side::Base));
     let Some(folder) =
@@ -169,9 +186,9 @@ fn governing_project(
 }
 
 /// An old commit runs today's benchmarks, but knows best how it is built.
-fn head_config(workspace: &Workspace, project: &Project, options: &Options) -> Config {
+fn head_config(workspace: &Workspace, project: &Project, options: &Options, pair: &Pair) -> Config {
     let mut config = project.config.clone();
-    if options.head.is_some()
+    if !pair.head.is_working_tree
         && let Ok(Some(own)) = config_of(Side::Head, workspace, project, options)
     {
         for suite in &mut config.suite {
@@ -212,10 +229,10 @@ fn config_of(
     Ok(config)
 }
 
-fn taken_from_head(kind: CaveatKind, what: &str, paths: &[PathBuf]) -> Option<Caveat> {
+fn taken_from_head(what: &str, paths: &[PathBuf]) -> Option<Caveat> {
     let paths: Vec<_> = paths.iter().map(|path| path.display()).collect();
     let message = format!("{what} changed ({}), so both sides ran head's version", some_of(&paths));
-    (!paths.is_empty()).then(|| Caveat::new(kind, message).about(paths))
+    (!paths.is_empty()).then(|| Caveat::new(CaveatKind::BenchFiles, message).about(paths))
 }
 
 fn narrowing(

@@ -9,9 +9,7 @@ use super::checkouts::Checkouts;
 use super::sides::Products;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::judge;
-use crate::model::{
-    Caveat, CaveatKind, Evidence, Host, Sides, UntrackedFile, short_commit, untracked_difference,
-};
+use crate::model::{Host, PairEvidence, Sides, UntrackedFile, short_commit, untracked_difference};
 use crate::plan::{Definitions, Listed, Narrowing, Options};
 use crate::sys::{files, host};
 
@@ -40,7 +38,7 @@ struct Stamp {
 }
 
 fn recipe(checkouts: &Checkouts) -> String {
-    files::digest(format!("{:?}", checkouts.rules.recipe))
+    files::digest(serde_json::json!(checkouts.rules.recipe).to_string())
 }
 
 /// So that a stamp always means a whole archive.
@@ -59,11 +57,11 @@ pub fn save(
     let mut untracked = versions.untracked.clone();
     judge::mark_used(
         &mut untracked,
-        &Evidence { builds: products.builds.clone(), ..Evidence::default() },
+        &PairEvidence { builds: products.builds.clone(), ..PairEvidence::default() },
     );
     let stamp = Stamp {
         perfgate: env!("CARGO_PKG_VERSION").into(),
-        commits: versions.revisions.map(|revision| revision.commit.clone()),
+        commits: versions.commits().map(|commit| commit.to_string()),
         trees: versions.trees.clone(),
         untracked,
         project: workspace.project.clone(),
@@ -109,7 +107,7 @@ pub fn load(checkouts: &Checkouts, folder: &Path) -> Result<(Products, Vec<Liste
     let Checkouts { workspace, versions, .. } = checkouts;
     let folder = std::path::absolute(folder).cannot("find", folder)?;
     let (stamp, host) = (read(&folder)?, host::describe());
-    let commits = versions.revisions.map(|revision| revision.commit.clone());
+    let commits = versions.commits().map(|commit| commit.to_string());
     let span = |commits: &Sides<String>| {
         format!("{} → {}", short_commit(&commits.base), short_commit(&commits.head))
     };
@@ -140,17 +138,7 @@ pub fn load(checkouts: &Checkouts, folder: &Path) -> Result<(Products, Vec<Liste
         return Err(build_again(Diagnostic::new(format!("the prebuilt sides were built {how}"))));
     }
     let mut products = stamp.products;
-    if stamp.path != workspace.live_root() || stamp.host.os != host.os {
-        let message = format!(
-            "the sides were built on {} at `{}`, so paths and libraries compiled into them may not match this runner's",
-            stamp.host.os,
-            stamp.path.display()
-        );
-        products.builds.caveats.push(
-            Caveat::new(CaveatKind::PrebuiltElsewhere, message)
-                .remedy("build and check on one kind of runner"),
-        );
-    }
+    products.builds.built_at = Some(stamp.path.clone()).filter(|it| *it != workspace.live_root());
     // Nothing here can build them again.
     [&mut products.builds.sides.base, &mut products.builds.sides.head]
         .into_iter()

@@ -8,8 +8,8 @@ use crate::build::workspace::Slot;
 use crate::config::{self, BenchEntry, Command};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::instrument::Toolbox;
-use crate::model::{CommandLine, Event, Progress, Revision};
-use crate::plan::{Options, Project};
+use crate::model::{CommandLine, Event, Pair, Progress, Revision, Sides, Variant};
+use crate::plan::{Options, Project, Target};
 use crate::sys::descendants::Deadline;
 use crate::sys::git::Repository;
 
@@ -37,9 +37,6 @@ impl Start {
         let inside =
             |folder: &Path| Some(folder.canonicalize().ok()?.strip_prefix(root).ok()?.to_owned());
         let own = inside(&here).unwrap_or_default();
-        if let Some(terms) = &options.terms {
-            return Ok(Self { project: terms.project.clone(), here: own, repository });
-        }
         let file = match &options.config {
             Some(path) => Some(here.join(path)),
             None if options.program.is_empty() => config::find(&here, root),
@@ -105,28 +102,30 @@ impl Setup {
         Ok(Self { toolbox: Toolbox::open(&slot.keeping("tools"))?, start, slot })
     }
 
-    pub fn head(&self, options: &Options) -> Result<Revision> {
+    pub fn head(&self, target: &Target) -> Result<Variant> {
         let repository = &self.start.repository;
-        Ok(match &options.head {
-            Some(commit) => Revision { name: None, commit: commit.clone() },
-            None => Revision { name: repository.branch(), commit: repository.head()? },
+        Ok(match target {
+            Target::Commits(Sides { head, .. }) | Target::Alone(Some(head)) => {
+                Variant::of_commit(head)
+            }
+            Target::Change { .. } | Target::Alone(None) => Variant {
+                revision: Revision { name: repository.branch(), commit: repository.head()? },
+                is_working_tree: true,
+                ..Variant::default()
+            },
         })
     }
 
-    /// `None` where head is measured by itself.
-    pub fn base(
-        &self,
-        options: &Options,
-        head: &Revision,
-        progress: Progress<'_>,
-    ) -> Result<Option<Revision>> {
-        if options.head_only {
-            return Ok(None);
-        }
-        progress(Event::Resolving { baseline: &options.baseline });
+    pub fn pair(&self, target: &Target, head: Variant, progress: Progress<'_>) -> Result<Pair> {
+        let (baseline, name) = match target {
+            Target::Change { baseline, name } => (baseline, name.as_ref().unwrap_or(baseline)),
+            Target::Commits(Sides { base, .. }) => (base, base),
+            Target::Alone(_) => return Ok(Pair::alone(head)),
+        };
+        progress(Event::Resolving { baseline });
         let _fetching = self.slot.lock_repository()?;
-        let name = options.baseline_name.clone().unwrap_or_else(|| options.baseline.clone());
-        let commit = self.start.repository.base_of(&options.baseline, &head.commit)?;
-        Ok(Some(Revision { name: Some(name), commit }))
+        let commit = self.start.repository.base_of(baseline, &head.revision.commit)?;
+        let revision = Revision { name: Some(name.clone()), commit };
+        Ok(Pair::new(Variant { revision, ..Variant::default() }, head))
     }
 }

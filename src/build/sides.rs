@@ -13,8 +13,9 @@ use crate::build::workspace::{Site, Workspace};
 use crate::config::Suite;
 use crate::diagnostic::{Diagnostic, ErrorKind, Result, some_of};
 use crate::lang::{self as harness, Target};
-use crate::model::{Builds, Built, CommandLine, Event, Footprint, Progress, Side, Sides};
-use crate::plan::Options;
+use crate::model::{
+    Builds, Built, CommandLine, Event, Footprint, Pair, Progress, Side, Sides, Use,
+};
 use crate::sys::files;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -26,42 +27,43 @@ pub struct Products {
     pub started: SystemTime,
 }
 
+/// What earlier tries have shown that the builds must do without.
+#[derive(Clone, Copy, Default)]
+pub struct Without {
+    pub cached_builds: bool,
+    pub trace: bool,
+}
+
 /// A failure of base is part of the result, and one of head is an error.
-pub fn both(checkouts: &Checkouts, options: &Options, progress: Progress<'_>) -> Result<Products> {
+pub fn both(checkouts: &Checkouts, without: Without, progress: Progress<'_>) -> Result<Products> {
     let Checkouts { workspace, rules, versions, .. } = checkouts;
-    let builder = Builder { checkouts, workspace, options, progress };
+    let (recipe, pins) = (&rules.recipe, workspace.changed_pins());
+    let in_repository = |path: &PathBuf| files::normalize(&workspace.project.join(path));
+    let links = Vec::from_iter(recipe.links.base.iter().map(in_repository));
+    let builder =
+        Builder { checkouts, workspace, pair: &versions.pair, links: &links, without, progress };
     let mut builds = Builds {
         changed: versions.changed.clone(),
-        pins: workspace.changed_pins(),
-        shares_files: !rules.recipe.links.base.is_empty() || rules.recipe.shared_prepare.is_some(),
+        moved_packages: workspace.moved_packages(&pins),
+        pins,
+        links: links.clone(),
         ..Builds::default()
     };
     builder.link()?;
-    let prepare_own = |side: Side| {
-        rules.recipe.own_prepare[side].as_ref().map(|it| builder.prepare(side, it, &[])).transpose()
-    };
-    let own_preparation = prepare_own(Side::Head)?;
-    if let Some((side, command)) = &rules.recipe.shared_prepare {
-        let others = if options.head_only { Vec::new() } else { vec![side.other()] };
-        match builder.prepare(*side, command, &others) {
-            Ok(footprint) => builds.prepared = Some(footprint),
-            Err(problem) if *side == Side::Base => builds.base_failure = Some(of_its_own(problem)?),
-            // Head has replaced it, and perhaps its script. What then lacks its input fails by itself.
-            Err(problem) if own_preparation.is_some() => drop(of_its_own(problem)?),
-            Err(problem) => return Err(problem),
-        }
-    }
+    let (head_prepared, base_prepare) = builder.prepare_shared(&mut builds)?;
     let (started, mut targets) = (SystemTime::now(), Sides::default());
     // Head first: it is the likelier to be broken, and it resolves ignored lock files for both.
     let (built, head) = builder.side(Side::Head)?;
     targets.head = built;
-    builds.sides.head =
-        Some(Built { footprint: own_preparation.unwrap_or_default().then(head.footprint), ..head });
-    if !options.head_only && builds.base_failure.is_none() {
+    builds.sides.head = Some(Built { footprint: head_prepared.then(head.footprint), ..head });
+    if versions.pair.base.is_some() && builds.base_failure.is_none() {
         workspace.share_lock_files(&workspace.root_of(Side::Head), Side::Base)?;
-        match prepare_own(Side::Base).and_then(|own| Ok((own, builder.side(Side::Base)?))) {
+        let prepared = base_prepare.map(|it| builder.prepare(Side::Base, it)).transpose();
+        match prepared.and_then(|own| Ok((own, builder.side(Side::Base)?))) {
             Ok((own, (built, base))) => {
-                let footprint = own.unwrap_or_default().then(base.footprint);
+                let (made, prepared) = own.unwrap_or_default();
+                builds.prepared_inputs = workspace.unlike_data(made);
+                let footprint = prepared.then(base.footprint);
                 (targets.base, builds.sides.base) = (built, Some(Built { footprint, ..base }));
             }
             Err(problem) => {
@@ -101,24 +103,67 @@ struct Made {
 struct Builder<'a> {
     checkouts: &'a Checkouts,
     workspace: &'a Workspace,
-    options: &'a Options,
+    pair: &'a Pair,
+    links: &'a [PathBuf],
+    without: Without,
     progress: Progress<'a>,
 }
 
-impl Builder<'_> {
+/// Whether the change touches anything that a command with this footprint may have read.
+fn reads_change(footprint: &Footprint, builds: &Builds) -> bool {
+    builds.changed.iter().any(|(path, is_on)| {
+        let used = |path: &Path| footprint.own.get(path).copied();
+        // That a file is there at all can matter.
+        let is_noticed = used(path).is_some() || path.parent().and_then(used) == Some(Use::Listed);
+        footprint.is_unwatched
+            || used(path) > Some(Use::LookedAt)
+            || (is_on.base != is_on.head && is_noticed)
+    })
+}
+
+impl<'a> Builder<'a> {
     fn link(&self) -> Result<()> {
-        let sides: &[Side] = if self.options.head_only { &[Side::Head] } else { &Side::BOTH };
-        for &side in sides {
-            self.checkouts.rules.recipe.links[side]
+        let (recipe, workspace) = (&self.checkouts.rules.recipe, self.workspace);
+        if self.pair.base.is_some() {
+            let folder = workspace.repository.root.join(&workspace.project);
+            let former = recipe.former_links.iter().filter(|path| folder.join(path).exists());
+            recipe
+                .links
+                .base
                 .iter()
-                .try_for_each(|path| self.workspace.link(side, path))?;
+                .chain(former)
+                .try_for_each(|path| workspace.link(Side::Base, path))?;
         }
-        let folder = self.workspace.repository.root.join(&self.workspace.project);
-        let former = self.checkouts.rules.recipe.former_links.iter();
-        former
-            .filter(|path| !self.options.head_only && folder.join(path).exists())
-            .try_for_each(|path| self.workspace.link(Side::Base, path))?;
-        self.workspace.share_lock_files(&self.workspace.repository.root, Side::Head)
+        recipe.links.head.iter().try_for_each(|path| workspace.link(Side::Head, path))?;
+        workspace.share_lock_files(&workspace.repository.root, Side::Head)
+    }
+
+    /// Gives both sides the files of one `prepare`, unless the change edits what that reads. Returns
+    /// what head has prepared for itself alone, and the command with which base is to do the same.
+    fn prepare_shared(&self, builds: &mut Builds) -> Result<(Footprint, Option<&'a CommandLine>)> {
+        let recipe = &self.checkouts.rules.recipe;
+        let Sides { base: of_base, head: of_head } = recipe.own_prepare.map(Option::as_ref);
+        let own = of_head.map(|it| self.prepare(Side::Head, it)).transpose()?.unwrap_or_default().1;
+        let Some((side, command)) = &recipe.shared_prepare else { return Ok((own, of_base)) };
+        let of_other = if *side == Side::Head { recipe.base_prepare.as_ref() } else { of_head };
+        match self.prepare(*side, command) {
+            Ok((_, footprint)) if self.pair.base.is_none() => builds.prepared = Some(footprint),
+            Ok((_, footprint)) if of_other.is_some() && reads_change(&footprint, builds) => {
+                if *side == Side::Head {
+                    return Ok((own.then(footprint), of_other));
+                }
+                builds.prepared = Some(footprint);
+            }
+            Ok((made, footprint)) => {
+                self.workspace.share_prepared(*side, &made)?;
+                builds.prepared = Some(footprint);
+            }
+            Err(problem) if *side == Side::Base => builds.base_failure = Some(of_its_own(problem)?),
+            // Head has replaced it, and perhaps its script. What then lacks its input fails by itself.
+            Err(problem) if of_head.is_some() => drop(of_its_own(problem)?),
+            Err(problem) => return Err(problem),
+        }
+        Ok((own, of_base))
     }
 
     /// Does `work` on `side`. It is given the wrapper that traces a command.
@@ -127,16 +172,19 @@ impl Builder<'_> {
         side: Side,
         work: impl FnOnce(Vec<OsString>) -> Result<T>,
     ) -> Result<(T, Footprint)> {
-        let watch = (!self.options.builds_unwatched).then(|| self.workspace.watch()).transpose()?;
+        let watch = (!self.without.trace).then(|| self.workspace.watch()).transpose()?;
         let outcome = work(watch.iter().flat_map(|watch| watch.wrapper()).collect());
         self.workspace.repository.deadline.check()?;
         // First, since a build that the trace hindered has failed for no fault of its own.
-        let footprint = self.workspace.footprint(side, watch)?;
+        let footprint = self.workspace.footprint(side, watch, self.links)?;
         match outcome {
-            // The trace may be in the way of a build in more ways than it can see.
+            // The trace may be in the way of a build in more ways than it can see. But one failure may
+            // be chance, so the trace is given up only once a fresh build has failed under it too.
             Err(problem) if problem.kind == ErrorKind::ExitCode && !footprint.is_unwatched => {
-                Err(Diagnostic::new("a build failed while it was traced")
-                    .kind(ErrorKind::UnwatchableBuild))
+                let is_fresh = self.without.cached_builds;
+                let kind =
+                    if is_fresh { ErrorKind::UnwatchableBuild } else { ErrorKind::StaleBuild };
+                Err(Diagnostic::new("a build failed while it was traced").kind(kind))
             }
             outcome => Ok((outcome?, footprint)),
         }
@@ -155,19 +203,23 @@ impl Builder<'_> {
         Ok(site)
     }
 
-    fn prepare(&self, side: Side, command: &CommandLine, others: &[Side]) -> Result<Footprint> {
+    fn prepare(&self, side: Side, command: &CommandLine) -> Result<(Vec<PathBuf>, Footprint)> {
         (self.progress)(Event::Preparing);
         self.workspace.slot.activate(side)?;
         let prepare = |wrapper: Vec<OsString>| {
-            self.workspace.prepare(self.site(side, None, &wrapper)?, command, others)
+            self.workspace.prepare(self.site(side, None, &wrapper)?, command)
         };
-        Ok(self.watched(side, prepare)?.1)
+        self.watched(side, prepare)
     }
 
     /// The project's own command, then its suites.
     fn side(&self, side: Side) -> Result<(Vec<Target>, Built)> {
-        let Checkouts { workspace, rules, versions, narrowing, .. } = self.checkouts;
-        let (command, revision) = (&rules.recipe.builds[side], &versions.revisions[side]);
+        let Checkouts { workspace, rules, narrowing, .. } = self.checkouts;
+        let variant = match (side, &self.pair.base) {
+            (Side::Base, Some(base)) => base,
+            _ => &self.pair.head,
+        };
+        let (command, revision) = (&rules.recipe.builds[side], &variant.revision);
         workspace.slot.activate(side)?;
         let suites: Vec<(usize, &Suite)> = rules.recipe.suites[side]
             .iter()
@@ -179,11 +231,11 @@ impl Builder<'_> {
         }
         let is_kept = workspace.store.is_some()
             && !workspace.checkouts[side].dirty
-            && self.options.layout.is_none();
+            && variant.layout.is_none();
         // Reading every file is only worth it for something that outlives this build.
         let has_use = is_kept || !workspace.cargo_packages(side).is_empty();
         let mut sources = if has_use { workspace.sources(side)? } else { Default::default() };
-        let recipe = format!("{:?}", (command, &rules.recipe.suites[side]));
+        let recipe = serde_json::json!([command, rules.recipe.suites[side]]).to_string();
         let key = is_kept.then(|| workspace.build_key(side, &sources, recipe));
         let is_selected = |index: usize| suites.iter().any(|(own, _)| *own == index);
         let has_all = |made: &Made| {
@@ -191,9 +243,9 @@ impl Builder<'_> {
                 && !made.left_out.iter().any(|name| narrowing.may_select(name))
         };
         // The working tree is always built, so that what is under review is never taken on trust.
-        if let Some(key) =
-            key.as_ref().filter(|_| side == Side::Base || self.options.head.is_some())
-            && !self.options.builds_afresh
+        if let Some(key) = &key
+            && !variant.is_working_tree
+            && !self.without.cached_builds
             && let Some((Made { mut targets, .. }, footprint)) =
                 workspace.restore_build(key, has_all)?
         {
@@ -234,7 +286,10 @@ impl Builder<'_> {
             .iter()
             .filter_map(|target| target.obstacle.as_ref())
             .all(|it| it.evidence.is_empty());
-        if let Some(key) = key.filter(|_| is_whole && !footprint.is_unwatched) {
+        if let Some(key) = key
+            && is_whole
+            && !footprint.is_unwatched
+        {
             let suites = suites.iter().map(|(index, _)| *index).collect();
             let made = Made { targets: targets.clone(), suites, left_out: left_out.take() };
             workspace.save_build(side, &key, (sources, started), (&made, &footprint))?;
@@ -266,7 +321,7 @@ impl Builder<'_> {
             home: &workspace.slot.keeping("harnesses"),
             is_wanted,
             is_own_suite: side == Side::Head && heads.contains(suite),
-            layout: self.options.layout,
+            layout: self.pair.head.layout,
         })
     }
 

@@ -9,10 +9,10 @@ use super::outputs::Outputs;
 use crate::config;
 use crate::diagnostic::Result;
 use crate::forge::baseline;
-use crate::judge::merge;
+use crate::judge;
 use crate::model::{Limits, Metric, Policy, Report, Shard};
 use crate::pipeline::{blank_report, check, list, prebuild};
-use crate::plan::{Acceptance, Definitions, Options};
+use crate::plan::{Acceptance, Definitions, Options, Target};
 use crate::report::document::tidy;
 use crate::sys::descendants;
 use crate::sys::git::Repository;
@@ -180,12 +180,12 @@ Examples:
   perfgate check --baseline main --build make -- ./app input.txt";
 
 /// An empty `--baseline` is a script's mistake, and does not ask for the default.
-fn against(given: Option<String>, options: Options) -> Result<Options> {
-    let (baseline, baseline_name) = match given {
+fn target(given: Option<String>) -> Result<Target> {
+    let (baseline, name) = match given {
         Some(given) => (given.trim().to_owned(), None),
         None => baseline::by_default(&Repository::current()?)?,
     };
-    Ok(Options { baseline, baseline_name, ..options })
+    Ok(Target::Change { baseline, name })
 }
 
 pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
@@ -201,16 +201,17 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
             .print(&names.iter().map(|name| format!("{name}\n")).collect::<String>())
             .map(|()| Finish::Passed);
     }
-    let policy = options.policy;
-    let options = against(arguments.baseline, options);
+    let target = target(arguments.baseline);
     if arguments.plan {
-        let plan = check::plan(&options?, &|event| console.progress(event))?;
+        let plan = check::plan(&options, &target?, &|event| console.progress(event))?;
         arguments.outputs.deliver_plan(&plan, console)?;
         return Ok(if plan.errors.is_empty() { Finish::Passed } else { Finish::CouldNotJudge });
     }
-    let report = match options {
-        Ok(options) => check::run(&options, &|event| console.progress(event)),
-        Err(problem) => merge(vec![Report { errors: vec![problem], policy, ..blank_report() }]),
+    let report = match target {
+        Ok(target) => check::run(&options, &target, &|event| console.progress(event)),
+        Err(problem) => {
+            judge::unplanned(Report { policy: options.policy, ..blank_report() }, problem)
+        }
     };
     console.aside("\n");
     arguments.outputs.deliver(&report, console)
@@ -237,9 +238,10 @@ pub struct BuildArguments {
 pub fn build(arguments: BuildArguments, console: &Console) -> Result<Finish> {
     descendants::supervise()?;
     let definitions = arguments.definitions.map(Definitions::from);
-    let options =
-        against(arguments.baseline, Options { definitions, ..arguments.project.options() })?;
-    prebuild::run(&options, &arguments.out, &|event| console.progress(event))?;
+    let options = Options { definitions, ..arguments.project.options() };
+    prebuild::run(&options, &target(arguments.baseline)?, &arguments.out, &|event| {
+        console.progress(event)
+    })?;
     console.step("Finished", &format!("both sides are in {}", arguments.out.display()));
     Ok(Finish::Passed)
 }

@@ -3,7 +3,7 @@
 use super::Finish;
 use super::console::{Console, style_for};
 use crate::diagnostic::Result;
-use crate::pipeline::doctor::{self, Finding};
+use crate::pipeline::doctor::{self, Ability};
 use crate::report::document::{Block, Table, Tone, prose, text};
 use crate::report::terminal;
 use crate::sys::descendants;
@@ -12,7 +12,7 @@ pub fn run(console: &Console) -> Result<Finish> {
     descendants::supervise()?;
     let (findings, mut table, mut fixes) =
         (doctor::run()?, Table::new(&["", "for", "how"]), Vec::new());
-    for Finding { ability, is_needed, outcome } in &findings {
+    for Ability { name: ability, is_needed, outcome } in &findings {
         table.rows.push(match outcome {
             Ok(provider) => (Tone::Plain, vec![text("yes"), text(ability), text(provider)]),
             Err(problem) => (

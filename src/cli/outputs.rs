@@ -63,7 +63,7 @@ impl Outputs {
     pub fn withdraw_all_but(&self, kept: &[PathBuf]) {
         let problem = Diagnostic::new("the run has not finished")
             .help("see its log, and run it again if it was killed");
-        let unfinished = judge::conclude(Report { errors: vec![problem], ..blank_report() });
+        let unfinished = judge::unplanned(blank_report(), problem);
         let is_kept = |path: &Path| {
             kept.iter().any(|other| other.canonicalize().ok() == path.canonicalize().ok())
         };

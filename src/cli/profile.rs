@@ -96,7 +96,6 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
     let (choice, mut query) = (choice(&arguments), query(&arguments));
     let options = Options {
         filters: arguments.subject.iter().cloned().collect(),
-        head_only: true,
         ..arguments.project.options()
     };
     let measured = |choice| {

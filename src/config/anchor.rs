@@ -6,8 +6,6 @@ use serde::Deserialize;
 use super::values::{Limit, Name, Thresholds};
 use crate::model::{Limits, Metric};
 
-const DEFAULT_LIMIT: f64 = 0.05;
-
 /// An earlier commit, and the most that a benchmark may grow since then.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table, such as `{ ref = \"v*\", limit = \"5%\" }`")]
@@ -23,6 +21,8 @@ pub struct Anchor {
 }
 
 impl Anchor {
+    pub const DEFAULT_LIMIT: f64 = 0.05;
+
     pub fn reference(&self) -> &str {
         &self.reference.0
     }
@@ -34,7 +34,7 @@ impl Anchor {
 
     /// Only the metrics that are gated.
     pub fn limits(&self) -> Limits {
-        let instructions = self.limit.as_ref().map_or(Some(DEFAULT_LIMIT), |limit| limit.0);
+        let instructions = self.limit.as_ref().map_or(Some(Self::DEFAULT_LIMIT), |limit| limit.0);
         let mut limits = Limits([(Metric::INSTRUCTIONS, instructions)].into());
         limits.overlay(&self.thresholds.limits());
         limits.0.retain(|_, limit| limit.is_some());

@@ -36,6 +36,15 @@ impl<'de> Deserialize<'de> for HarnessName {
     }
 }
 
+impl serde::Serialize for HarnessName {
+    fn serialize<S: serde::Serializer>(
+        &self,
+        serializer: S,
+    ) -> std::result::Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.0.name)
+    }
+}
+
 impl JsonSchema for HarnessName {
     fn schema_name() -> Cow<'static, str> {
         "Harness".into()
@@ -48,7 +57,7 @@ impl JsonSchema for HarnessName {
 }
 
 /// The benchmarks of one harness in one folder.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema, serde::Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Suite {
     pub harness: HarnessName,

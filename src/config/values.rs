@@ -16,7 +16,7 @@ use crate::model::{CommandLine, Limits, Metric, units};
 macro_rules! written_as_text {
     ($(#[$doc:meta])* $name:ident($inner:ty), $example:literal, $parse:expr) => {
         $(#[$doc])*
-        #[derive(Clone, Debug, PartialEq, PartialOrd)]
+        #[derive(Clone, Debug, PartialEq, PartialOrd, serde::Serialize)]
         pub struct $name(pub $inner);
 
         impl<'de> Deserialize<'de> for $name {
@@ -150,10 +150,10 @@ pub fn parse_threshold_flag(text: &str) -> Result<(Metric, Option<f64>), String>
 }
 
 /// The largest rise that passes, for each metric.
-#[derive(Clone, Debug, Default, PartialEq, serde::Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Deserialize, serde::Serialize)]
 pub struct Thresholds(BTreeMap<MetricKey, Limit>);
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 struct MetricKey(Metric);
 
 impl<'de> Deserialize<'de> for MetricKey {
@@ -191,7 +191,7 @@ impl Thresholds {
 }
 
 /// An array is run directly, a string by the shell.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 pub struct Command(pub CommandLine);
 
 impl<'de> Deserialize<'de> for Command {

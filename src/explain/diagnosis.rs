@@ -209,7 +209,7 @@ mod tests {
 
     #[test]
     fn hardware_counters_explain_memory_stalls() {
-        let mut result = BenchmarkResult::default();
+        let mut metrics = Vec::new();
         for (metric, base, head) in [
             (Metric::TIME, 3e9, 1e10),
             (Metric::CPU_CYCLES, 9e9, 3e10),
@@ -226,8 +226,12 @@ mod tests {
                 status: gate.1,
                 ..Default::default()
             };
-            result.metrics.insert(metric.key.into(), values);
+            metrics.push((metric.key.into(), values));
         }
+        let result = BenchmarkResult {
+            metrics: metrics.into_iter().collect(),
+            ..BenchmarkResult::default()
+        };
         assert_eq!(
             diagnose(&result).unwrap(),
             "Memory-bound: IPC is 0.30 (CPI 3.33) and 12.0% of cache references miss, which at 120 cycles each explains 72.0% of the cycles."

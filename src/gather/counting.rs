@@ -20,7 +20,7 @@ struct Job {
 }
 
 pub fn run(
-    runner: &mut HostRunner<'_>,
+    runner: &HostRunner<'_>,
     logs: &[Log],
     wanted: &[Wanted],
     found: &mut Found,
@@ -59,7 +59,7 @@ pub fn run(
 }
 
 fn jobs(runner: &HostRunner<'_>, wanted: &[Wanted], side: Side) -> Vec<Job> {
-    let benchmark = |index: usize| runner.plan.benchmarks[index].on(side);
+    let benchmark = |index: usize| runner.benchmarks[index].on(side);
     let mut by_request: BTreeMap<Request, Vec<usize>> = BTreeMap::new();
     for &(index, request) in wanted.iter().filter(|(_, request)| request.side == side) {
         by_request.entry(request).or_default().push(index);
@@ -102,74 +102,43 @@ fn attempt(runner: &HostRunner<'_>, logs: &[Log], &Job { ref group, request }: &
             runner.lengths_ns[index]
                 .store(took.as_nanos() as u64 / slowness(runner, request.task), Ordering::Relaxed);
         }
-        (
-            index,
-            Observation { request, outcome: draw.map(|draw| Finding::Counted(draw.into())), took },
-        )
+        (index, Observation::new(request, draw.map(|draw| Finding::Counted(draw.into())), took))
     };
     group.iter().zip(draws).map(observe).collect()
 }
 
 /// The jobs are all of the active side.
 fn run_side(
-    runner: &mut HostRunner<'_>,
+    runner: &HostRunner<'_>,
     logs: &[Log],
     jobs: Vec<Job>,
     advance: &(dyn Fn(usize) + Sync),
     found: &mut Found,
 ) -> Result<()> {
-    let (side, shared) = (jobs[0].request.side, &*runner);
-    let (mut alone, together): (Vec<Job>, Vec<Job>) = jobs
+    let side = jobs[0].request.side;
+    let (alone, together): (Vec<Job>, Vec<Job>) = jobs
         .into_iter()
-        .partition(|job| shared.members(logs, &job.group, side).iter().any(|it| it.is_exclusive));
-    let workers = workers(shared.jobs, together.iter().map(|job| &logs[job.group[0]]));
+        .partition(|job| runner.members(logs, &job.group, side).iter().any(|it| it.is_exclusive));
+    let workers = workers(runner.jobs, together.iter().map(|job| &logs[job.group[0]]));
     let length = |Job { group, request }: &Job| {
         let learnt =
-            Some(shared.lengths_ns[group[0]].load(Ordering::Relaxed)).filter(|&length| length > 0);
+            Some(runner.lengths_ns[group[0]].load(Ordering::Relaxed)).filter(|&length| length > 0);
         learnt.unwrap_or_else(|| logs[group[0]].native(Metric::USER_TIME) as u64)
             * group.len() as u64
-            * slowness(shared, request.task)
+            * slowness(runner, request.task)
     };
-    let work = |job: &Job| (attempt(shared, logs, job), advance(job.group.len())).0;
+    let work = |job: &Job| (attempt(runner, logs, job), advance(job.group.len())).0;
     let mut outcomes = schedule::in_parallel(&together, workers, length, work).concat();
-    // It may have failed for sharing a port or a file with another run, so it gets a try alone.
-    let may_have_collided = |(index, it): &mut (usize, Observation)| {
-        workers > 1
+    for (index, it) in &mut outcomes {
+        it.may_have_collided = workers.min(together.len()) > 1
             && it.outcome.as_ref().is_err_and(|problem| !problem.ends_run())
-            && it.took < shared.member(logs, *index, side).timeout(true)
-    };
-    alone.extend(
-        outcomes
-            .extract_if(.., may_have_collided)
-            .map(|(index, it)| Job { group: vec![index], request: it.request }),
-    );
-    let first = found.len();
+            && it.took < runner.member(logs, *index, side).timeout(true);
+    }
     found.extend(outcomes);
     runner.launcher.reset(side)?;
-    for Job { mut group, request } in alone {
-        // One that has just failed under this instrument would only fail again.
-        let instrument = instrument_of(request.task).0;
-        let failure = |found: &Found, index: usize| {
-            let is_like = |(own, it): &&(usize, Observation)| {
-                *own == index && instrument_of(it.request.task).0 == instrument
-            };
-            found[first..]
-                .iter()
-                .filter(is_like)
-                .find(|(_, it)| it.outcome.is_err())
-                .map(|(_, it)| it.clone())
-        };
-        group.retain(|&index| {
-            failure(found, index)
-                .map(|it| found.push((index, Observation { request, ..it })))
-                .is_none()
-        });
-        if !group.is_empty() {
-            runner.collided.extend(&group);
-            advance(group.len());
-            found.extend(attempt(runner, logs, &Job { group, request }));
-            runner.launcher.reset(side)?;
-        }
+    for job in alone {
+        found.extend(work(&job));
+        runner.launcher.reset(side)?;
     }
     Ok(())
 }

@@ -21,8 +21,8 @@ pub fn take(
         members.iter().map(|&member| Entry::of(runner, member, request)).collect();
     // Head is always measured, so that a run which is repeated is also a second opinion.
     let may_reuse = request.side == Side::Base && !matches!(request.task, Task::Recount { .. });
-    let kept: Vec<Option<Draw>> =
-        entries.iter().map(|it| it.as_ref().filter(|_| may_reuse)?.load()).collect();
+    let load = |entry: &Option<Entry<'_>>| if may_reuse { entry.as_ref()?.load() } else { None };
+    let kept: Vec<Option<Draw>> = entries.iter().map(load).collect();
     let lacking: Vec<Member<'_>> = members
         .iter()
         .zip(&kept)
@@ -61,6 +61,7 @@ fn simulate(
                 launcher.run(first, seed, true, |run| counter.survey(toolbox, run, pattern));
             return vec![surveyed.map(|(whole, shape)| Draw {
                 totals: whole.totals,
+                clock: whole.profile.clock_use(),
                 region: Some(shape),
                 ..Draw::default()
             })];

@@ -17,14 +17,16 @@ impl<'a> Entry<'a> {
     /// `None` where a trace could not tell what affects them.
     pub fn of(runner: &HostRunner<'a>, member: Member<'_>, request: Request) -> Option<Self> {
         let (launcher, benchmark) = (runner.launcher, member.benchmark);
-        launcher.workspace.store.as_ref().filter(|_| request.number < SCREENING_DRAWS)?;
-        let inputs = member.log.warm_up(request.side)?.conduct.inputs.as_ref()?;
+        if launcher.workspace.store.is_none() || request.number >= SCREENING_DRAWS {
+            return None;
+        }
+        let inputs = member.log.warm_up(request.side)?.traced.inputs.as_ref()?;
         let ways_in = shape_for(member, request).map(|shape| &shape.symbols);
         let work = (
             inputs,
             &benchmark.region,
             member.log.counted_iterations(),
-            benchmark.budgets.keys(),
+            Vec::from_iter(benchmark.budgets.keys()),
             ways_in,
         );
         let process = launcher.process_of(member).ok()?;
@@ -35,7 +37,14 @@ impl<'a> Entry<'a> {
             (instrument_of(request.task), matches!(request.task, Task::Survey(_)), request.number);
         Some(Self {
             launcher,
-            key: format!("count {:?}", (&runner.identity, draw, work, start, settings)),
+            key: crate::sys::files::digest_of_value((
+                "count",
+                &runner.identity,
+                draw,
+                work,
+                start,
+                settings,
+            )),
         })
     }
 
@@ -51,7 +60,7 @@ impl<'a> Entry<'a> {
     }
 
     pub fn load(&self) -> Option<Draw> {
-        let folder = self.launcher.new_folder().ok()?;
+        let folder = self.launcher.workspace.slot.new_run_folder().ok()?;
         let draw: Draw =
             self.launcher.workspace.store.as_ref()?.restore(&self.key, &folder).ok()??;
         let files = draw.files.iter().map(|path| folder.join(path)).collect();
@@ -62,8 +71,10 @@ impl<'a> Entry<'a> {
 /// By harness's id, the nanoseconds of an iteration when these `inputs` first ran. A fresh figure
 /// would now and then choose other iterations to count, and miss the cache.
 pub fn first_paces(launcher: &Launcher<'_>, inputs: Option<&String>, fresh: Paces) -> Paces {
-    let store = launcher.workspace.store.as_ref().filter(|_| !fresh.is_empty());
-    let Some((store, inputs)) = store.zip(inputs) else { return fresh };
+    let (Some(store), Some(inputs), false) = (&launcher.workspace.store, inputs, fresh.is_empty())
+    else {
+        return fresh;
+    };
     let (key, scratch) = (format!("pace {inputs}"), launcher.workspace.slot.scratch());
     let mut paces: Paces = store.restore(&key, &scratch).ok().flatten().unwrap_or_default();
     if fresh.keys().any(|id| !paces.contains_key(id)) {

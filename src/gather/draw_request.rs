@@ -10,10 +10,14 @@ pub fn instrument_of(task: Task) -> (&'static str, bool) {
         | Task::Recount { instrument, detailed }
         | Task::Repeat { instrument, detailed } => (instrument, detailed),
         Task::Survey(instrument)
-        | Task::TimeResident(instrument)
+        | Task::TimeInRound { instrument, .. }
         | Task::Time(instrument)
         | Task::Sample(instrument) => (instrument, false),
-        Task::WarmUp | Task::Prove => ("", false),
+        Task::WarmUp
+        | Task::Untraced
+        | Task::Prove
+        | Task::CountClockReads
+        | Task::ReadMachineCode => ("", false),
     }
 }
 

@@ -6,7 +6,7 @@ use super::launcher::{Launcher, Member};
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::instrument::Run;
 use crate::lang::{Item, Order, Outcome};
-use crate::model::{Batch, Benchmark, Plan, Region, Side};
+use crate::model::{Batch, Benchmark, Planned, Region, Side};
 
 /// One member's part in a run.
 pub struct Share<T> {
@@ -63,13 +63,13 @@ pub fn form<'a>(
 }
 
 /// The largest groups that one process can run on base, and one on head.
-pub fn of_pairs(launcher: &Launcher<'_>, plan: &Plan, indices: &[usize]) -> Vec<Vec<usize>> {
+pub fn of_pairs(
+    launcher: &Launcher<'_>,
+    benchmarks: &[Planned],
+    indices: &[usize],
+) -> Vec<Vec<usize>> {
     let on = |side: Side, indices: &[usize]| {
-        form(
-            launcher,
-            indices.iter().map(|&index| (index, plan.benchmarks[index].on(side))),
-            <[_]>::len,
-        )
+        form(launcher, indices.iter().map(|&index| (index, benchmarks[index].on(side))), <[_]>::len)
     };
     on(Side::Head, indices).iter().flat_map(|group| on(Side::Base, group)).collect()
 }

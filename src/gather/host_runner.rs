@@ -7,13 +7,15 @@ use std::sync::{Arc, Mutex};
 
 use super::launcher::{Launcher, Member};
 use crate::build::workspace::{Fingerprints, Outside};
-use crate::model::{Log, Observation, Plan, Side, Sides};
+use crate::model::{Log, Observation, Plan, Planned, Side, Sides};
 use crate::sys::host;
 use crate::sys::trace::Trace;
 
 pub struct HostRunner<'a> {
     pub launcher: &'a Launcher<'a>,
     pub plan: &'a Plan,
+    /// The plan's, as this pair's sides list them.
+    pub benchmarks: &'a [Planned],
     /// The most simulations at once.
     pub(super) jobs: usize,
     /// Stands for the tools and the host.
@@ -26,8 +28,6 @@ pub struct HostRunner<'a> {
     pub(super) fingerprints: Sides<Fingerprints>,
     /// Each benchmark's first ones, until the skip rules have seen them.
     pub(super) traces: Vec<Sides<Option<Arc<Trace>>>>,
-    /// The benchmarks that failed beside others, and now run alone.
-    pub(super) collided: BTreeSet<usize>,
     /// For ordering draws: what each benchmark's last one suggests that its native run takes.
     pub(super) lengths_ns: Vec<AtomicU64>,
     /// The benchmarks whose pairs are being taken.
@@ -40,11 +40,17 @@ pub struct HostRunner<'a> {
 pub(super) type Found = Vec<(usize, Observation)>;
 
 impl<'a> HostRunner<'a> {
-    pub fn new(launcher: &'a Launcher<'a>, plan: &'a Plan, jobs: Option<usize>) -> Self {
+    pub fn new(
+        launcher: &'a Launcher<'a>,
+        plan: &'a Plan,
+        benchmarks: &'a [Planned],
+        jobs: Option<usize>,
+    ) -> Self {
         let (workspace, products) = (launcher.workspace, launcher.products);
         Self {
             launcher,
             plan,
+            benchmarks,
             jobs: jobs.unwrap_or_else(host::cores),
             identity: launcher.toolbox.identity(),
             unoptimised: Mutex::default(),
@@ -52,7 +58,6 @@ impl<'a> HostRunner<'a> {
             outside: Outside::new(workspace, &products.builds, products.started),
             fingerprints: Sides::from_fn(|side| workspace.fingerprints(side)),
             traces: vec![Sides::default(); plan.benchmarks.len()],
-            collided: BTreeSet::new(),
             lengths_ns: plan.benchmarks.iter().map(|_| AtomicU64::new(0)).collect(),
             timed_together: Vec::new(),
             to_be_timed: 0,
@@ -63,12 +68,14 @@ impl<'a> HostRunner<'a> {
     where
         'a: 'b,
     {
-        let (member, log) = (Member::new(self.plan.benchmarks[index].on(side)), &logs[index]);
+        let (member, log) = (Member::new(self.benchmarks[index].on(side)), &logs[index]);
         let writes =
             Side::BOTH.into_iter().any(|side| log.warm_up(side).is_some_and(|it| it.writes_files));
         Member {
             log,
-            is_exclusive: member.is_exclusive || writes || self.collided.contains(&index),
+            is_exclusive: member.is_exclusive
+                || writes
+                || log.observations().iter().any(|it| it.may_have_collided),
             ..member
         }
     }

@@ -11,7 +11,7 @@ use crate::instrument::Count;
 use crate::instrument::formats::symbol;
 use crate::instrument::valgrind::UNREADABLE;
 use crate::model::{
-    BudgetedCost, Caveat, CaveatKind, Draw, Function, Gap, Metric, Profile, Region, Request, Side,
+    BudgetedCost, Caveat, Draw, Function, Gap, GapKind, Metric, Profile, Region, Request, Side,
     Use, function_matches,
 };
 use crate::sys::elf;
@@ -34,8 +34,8 @@ impl Inspection<'_, '_> {
         gaps.extend(gaps_in_region(&profile, &benchmark.region));
         let is_first = self.request.number == 0 && side == Side::Head;
         // Without a trace, these are all that shows which code a wrapper script reached.
-        let is_traced = self.member.log.warm_up(side).is_some_and(|it| it.conduct.is_traced);
-        let objects = profile.objects.iter().filter(|_| !is_traced);
+        let is_traced = self.member.log.warm_up(side).is_some_and(|it| it.traced.is_traced);
+        let objects = if is_traced { &[] } else { &profile.objects[..] }.iter();
         let budgeted = |pattern: &String| {
             (pattern.clone(), self.budgeted(pattern, &profile, iterations, is_first))
         };
@@ -70,7 +70,8 @@ impl Inspection<'_, '_> {
             return 0;
         };
         let mut known = self.runner.defined.lock().unwrap_or_else(PoisonError::into_inner);
-        let unnamed = self.member.programs(side).iter().filter(|_| profile.objects.is_empty());
+        let unnamed =
+            if profile.objects.is_empty() { self.member.programs(side) } else { &[] }.iter();
         for program in unnamed.clone() {
             let names =
                 || elf::functions(program).iter().map(|raw| symbol::readable(raw)).collect();
@@ -105,8 +106,11 @@ impl Inspection<'_, '_> {
                 }
                 caveat.remedy(format!("this Valgrind cannot read its symbols: {UNREADABLE}"))
             }),
-            traps::heavy_start_up(profile)
-                .filter(|_| self.member.benchmark.region == Region::Whole),
+            if self.member.benchmark.region == Region::Whole {
+                traps::heavy_start_up(profile)
+            } else {
+                None
+            },
         ];
         traps.into_iter().flatten().collect()
     }
@@ -159,14 +163,12 @@ fn gaps_in_region(profile: &Profile, region: &Region) -> Vec<Gap> {
         profile.functions.iter().any(|function| is_named(&function.name))
     };
     let process = || {
-        Caveat::new(
-            CaveatKind::ProcessTree,
-            "it starts another process, whose work is not counted as part of a region",
-        )
-        .remedy("measure that program as a command in a `[[bench]]`")
+        let message = "it starts another process, whose work is not counted as part of a region";
+        Gap::new(GapKind::OutOfReach, message, "measure that program as a command in a `[[bench]]`")
     };
     let threads = || {
-        Caveat::new(CaveatKind::ThreadsOutside, "its region starts threads, whose work counts only while they are in a region themselves").remedy("use a glob that matches their functions too")
+        let message = "its region starts threads, whose work counts only while they are in a region themselves";
+        Gap::new(GapKind::Threads, message, "use a glob that matches their functions too")
     };
     let (is_labelled, is_toggled) = match region {
         Region::Whole => (false, false),
@@ -178,12 +180,12 @@ fn gaps_in_region(profile: &Profile, region: &Region) -> Vec<Gap> {
     };
     // A toggle lasts through a fork, but not into another program.
     let others = if is_labelled {
-        (ran(&SPAWNS) || ran(&["fork", "_Fork", "vfork"])).then(|| process().blinding())
+        (ran(&SPAWNS) || ran(&["fork", "_Fork", "vfork"])).then(process)
     } else {
-        (is_toggled && (ran(&SPAWNS) || ran(&["execve"]))).then(|| process().partial())
+        (is_toggled && (ran(&SPAWNS) || ran(&["execve"]))).then(process)
     };
     let has_own_toggles = region.requests().is_none_or(|requests| !requests.collect_at_start);
     let threads =
         (is_toggled && has_own_toggles && profile.calls_of(&["pthread_create"]) > 0).then(threads);
-    others.into_iter().chain(threads.map(Caveat::partial)).collect()
+    others.into_iter().chain(threads).collect()
 }

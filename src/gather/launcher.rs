@@ -1,7 +1,6 @@
 //! The built sides and the tools, and the one way in which a benchmark is started on them.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -13,8 +12,8 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::instrument::{Run, Toolbox};
 use crate::lang::{self as harness, Item, Order, Protocol, Target};
 use crate::model::{Benchmark, CommandLine, Log, Metric, Progress, Side, Sides};
+use crate::sys::descendants;
 use crate::sys::process::{Leftovers, Process};
-use crate::sys::{descendants, files};
 
 /// A benchmark as one side runs it, with what its earlier runs showed.
 #[derive(Clone, Copy)]
@@ -54,7 +53,7 @@ impl<'a> Member<'a> {
 
     /// The project's executables and libraries that it uses.
     pub fn programs(&self, side: Side) -> &'a [PathBuf] {
-        self.log.warm_up(side).map_or(&[], |it| &it.conduct.programs)
+        self.log.warm_up(side).map_or(&[], |it| &it.traced.programs)
     }
 }
 
@@ -65,7 +64,6 @@ pub struct Launcher<'a> {
     pub progress: Progress<'a>,
     suites: &'a [Suite],
     pristine: Sides<Mutex<Pristine>>,
-    runs: AtomicUsize,
 }
 
 impl<'a> Launcher<'a> {
@@ -84,18 +82,9 @@ impl<'a> Launcher<'a> {
         slot.settle();
         slot.deactivate()?;
         let pristine = Sides::try_from_fn(|side| {
-            Pristine::capture(&slot.resting_folder(side), slot.scratch().join(side.name()))
-                .map(Mutex::new)
+            Pristine::capture(&slot.resting_folder(side), slot.backup_folder(side)).map(Mutex::new)
         })?;
-        Ok(Self {
-            workspace,
-            toolbox,
-            products,
-            progress,
-            suites,
-            pristine,
-            runs: AtomicUsize::new(0),
-        })
+        Ok(Self { workspace, toolbox, products, progress, suites, pristine })
     }
 
     /// Brings `side` to the one path at which everything runs.
@@ -150,13 +139,16 @@ impl<'a> Launcher<'a> {
             }
         }
         // Valgrind only pretends to raise this limit, which also sizes the stacks of threads.
-        let stack_bytes = Side::BOTH
-            .into_iter()
-            .filter_map(|side| member.log.warm_up(side)?.conduct.stack_bytes)
-            .max()
-            .filter(|_| is_simulated);
+        let stacks =
+            Side::BOTH.into_iter().filter_map(|side| member.log.warm_up(side)?.traced.stack_bytes);
+        let stack_bytes = if is_simulated { stacks.max() } else { None };
         let process = Process { timeout, stack_bytes, ..self.process_of(member)? };
-        instrument(&Run { benchmark, process, seed, folder: &self.new_folder()? })
+        instrument(&Run {
+            benchmark,
+            process,
+            seed,
+            folder: &self.workspace.slot.new_run_folder()?,
+        })
     }
 
     /// The process that runs a benchmark on the active side.
@@ -203,16 +195,6 @@ impl<'a> Launcher<'a> {
         let mut process = run.process.clone();
         protocol.instruct(&mut process, order, items, run.folder, &self.toolbox.library)?;
         Ok(process)
-    }
-
-    /// All have names of one length, since some reach the benchmark's environment.
-    pub fn new_folder(&self) -> Result<PathBuf> {
-        let folder = self
-            .workspace
-            .slot
-            .scratch()
-            .join(format!("run-{:07}", self.runs.fetch_add(1, Ordering::Relaxed)));
-        files::empty_folder(&folder).map(|()| folder)
     }
 
     /// A failure on `side`, with a next step if it has none.

@@ -20,7 +20,10 @@ const MOST_BYTES: usize = 16 << 20;
 /// Each side's benchmarks, as its own config defines them. `flags` are the command line's limits.
 pub fn of_sides(launcher: &Launcher<'_>, rules: &Rules, flags: &Limits) -> Result<Listing> {
     let (mut listing, products) = (Listing::of_configs(rules, flags), launcher.products);
-    for side in [Side::Head, Side::Base].into_iter().filter(|_| rules.lists_late()) {
+    if !rules.lists_late() {
+        return Ok(listing);
+    }
+    for side in [Side::Head, Side::Base] {
         let Some(built) = &products.builds.sides[side] else {
             let found = listing.benchmarks.head.iter().filter(|each| each.is_found);
             listing.benchmarks.base.extend(found.cloned());
@@ -55,11 +58,16 @@ pub fn of_sides(launcher: &Launcher<'_>, rules: &Rules, flags: &Limits) -> Resul
             target.obstacle.is_some() && config.benchmark(&entry, flags).skip
         };
         for target in products.targets[side].iter().filter(|target| !is_waived(target)) {
-            match target
-                .obstacle
-                .clone()
-                .map_or_else(|| of_target(launcher, (config, room), target, flags), Err)
-            {
+            let mut list = || of_target(launcher, (config, room), target, flags);
+            let listed = match (&target.obstacle, side) {
+                (Some(obstacle), _) => Err(obstacle.clone()),
+                // Its benchmarks would all pass as new, so one failure is not enough.
+                (None, Side::Base) => {
+                    list().or_else(|problem| of_its_own(problem).and_then(|_| list()))
+                }
+                (None, Side::Head) => list(),
+            };
+            match listed {
                 Ok(Contents { found, repeated, skipped }) => {
                     let problem = Diagnostic::new("its harness skips it").help(
                         "give it what it needs through `env` or `link`, or skip it with an `[[override]]`",
@@ -67,7 +75,9 @@ pub fn of_sides(launcher: &Launcher<'_>, rules: &Rules, flags: &Limits) -> Resul
                     listing.obstacles[side]
                         .extend(skipped.into_iter().map(|it| (it, problem.clone())));
                     listing.benchmarks[side].extend(found);
-                    listing.repeated.extend(repeated.into_iter().filter(|_| side == Side::Head));
+                    if side == Side::Head {
+                        listing.repeated.extend(repeated);
+                    }
                 }
                 Err(problem) => {
                     let problem = of_its_own(problem)?;

@@ -9,12 +9,12 @@ use super::draw_request::instrument_of;
 use super::groups::{self, Share};
 use super::host_runner::{Found, HostRunner};
 use super::launcher::Member;
-use super::{Wanted, scripts};
+use super::{Wanted, script_samples};
 use crate::diagnostic::Result;
 use crate::instrument::{self, Run, Sampling};
 use crate::lang::Order;
 use crate::model::{
-    BATCH_NS, Event, Finding, Log, Measurement, Metric, Observation, Recording, Request, Side,
+    Event, Finding, LONG_BATCH_NS, Log, Measurement, Metric, Observation, Recording, Request, Side,
 };
 use crate::sys::{files, host, page_cache};
 
@@ -44,7 +44,7 @@ fn both_sides(
             group
                 .into_iter()
                 .zip(outcomes)
-                .map(|(index, outcome)| (index, Observation { request, outcome, took })),
+                .map(|(index, outcome)| (index, Observation::new(request, outcome, took))),
         );
     }
     Ok(())
@@ -103,7 +103,7 @@ pub fn time(
 /// The smaller a group, the closer in time are the two halves of each pair. So it is only as large
 /// as it must be for set-up not to take most of the time.
 fn start_group(runner: &mut HostRunner<'_>, logs: &[Log], wanted: &[Wanted]) -> Result<Request> {
-    let (launcher, plan, (_, request)) = (runner.launcher, runner.plan, wanted[0]);
+    let (launcher, (_, request)) = (runner.launcher, wanted[0]);
     let left = wanted.iter().filter(|(_, it)| it.side == request.side).count();
     if runner.timed_together.is_empty() {
         host::release_memory();
@@ -114,17 +114,21 @@ fn start_group(runner: &mut HostRunner<'_>, logs: &[Log], wanted: &[Wanted]) -> 
     }
     let pace = |index: usize| logs[index].warm_up(Side::Head).and_then(|it| it.pace);
     let size = |kind: &[usize]| {
-        let conduct =
-            |index: usize| logs[index].warm_up(Side::Head).map(|it| Arc::as_ptr(&it.conduct));
-        let warmed_up_with_it = (0..logs.len()).filter(|&index| conduct(index) == conduct(kind[0]));
+        let traced =
+            |index: usize| logs[index].warm_up(Side::Head).map(|it| Arc::as_ptr(&it.traced));
+        let warmed_up_with_it = (0..logs.len()).filter(|&index| traced(index) == traced(kind[0]));
         let pacing: f64 =
             warmed_up_with_it.filter_map(pace).map(|it| 2.0 * it.whole_nanoseconds).sum();
         let set_up = logs[kind[0]].native(Metric::TIME) - pacing;
-        if pace(kind[0]).is_some() { (4.0 * set_up / BATCH_NS).ceil() as usize } else { kind.len() }
+        if pace(kind[0]).is_some() {
+            (4.0 * set_up / LONG_BATCH_NS).ceil() as usize
+        } else {
+            kind.len()
+        }
     };
     let waiting: Vec<usize> =
         wanted.iter().filter(|(_, it)| *it == request).map(|it| it.0).collect();
-    let mut group = groups::of_pairs(launcher, plan, &waiting).swap_remove(0);
+    let mut group = groups::of_pairs(launcher, runner.benchmarks, &waiting).swap_remove(0);
     group.truncate(size(&group).max(1));
     let all = runner.to_be_timed.max(left);
     (launcher.progress)(Event::Advanced { done: all - left, of: all });
@@ -134,12 +138,12 @@ fn start_group(runner: &mut HostRunner<'_>, logs: &[Log], wanted: &[Wanted]) -> 
 
 /// The one for both sides of a pair. On a shared host, each has its own speed at any moment.
 pub fn processor(runner: &HostRunner<'_>, logs: &[Log], group: &[usize]) -> Option<usize> {
-    host::current_processor()
-        .filter(|_| group.iter().all(|&index| needs_one_processor(runner, logs, index)))
+    let is_needed = group.iter().all(|&index| needs_one_processor(runner, logs, index));
+    if is_needed { host::current_processor() } else { None }
 }
 
 fn needs_one_processor(runner: &HostRunner<'_>, logs: &[Log], index: usize) -> bool {
-    let benchmark = &runner.plan.benchmarks[index].benchmark;
+    let benchmark = &runner.benchmarks[index].benchmark;
     // A harness's forks run one at a time.
     let forks_in_turn =
         runner.launcher.protocol(benchmark).is_some_and(|it| it.facts().most_items > 1);
@@ -155,10 +159,8 @@ pub fn sample(
     found: &mut Found,
 ) -> Result<()> {
     let (launcher, (index, request)) = (runner.launcher, wanted[0]);
-    let (benchmark, sampler) = (
-        &runner.plan.benchmarks[index].benchmark,
-        instrument::sampler(instrument_of(request.task).0)?,
-    );
+    let (benchmark, sampler) =
+        (&runner.benchmarks[index].benchmark, instrument::sampler(instrument_of(request.task).0)?);
     if request.number == 0 {
         (launcher.progress)(Event::Sampling { benchmark: &benchmark.name });
     }
@@ -168,7 +170,7 @@ pub fn sample(
     let record = |members: &[Member<'_>], side: Side| {
         let (member, seed) = (members[0], runner.plan.seed_of_pair(request.number));
         if sampler.facts().name == instrument::scripts::NAME {
-            let recorder = scripts::record::Recorder { launcher, member, seed, processor };
+            let recorder = script_samples::Recorder { launcher, member, seed, processor };
             return Ok(Finding::Sampled(recorder.take(Request { side, ..request })?.into()));
         }
         let settings = Sampling {
@@ -189,10 +191,9 @@ pub fn sample(
                 .profile
                 .weights(Metric::SAMPLES)
                 .map(|weights| recording.profile.total(&weights));
-            let scaled = samples
-                .filter(|_| only_command.is_none())
-                .map(|samples| batch.nanoseconds / samples.max(1) as f64);
-            recording.period_ns = scaled.unwrap_or(recording.period_ns);
+            if let (Some(samples), None) = (samples, only_command) {
+                recording.period_ns = batch.nanoseconds / samples.max(1) as f64;
+            }
         }
         Ok(Finding::Sampled(recording.into()))
     };

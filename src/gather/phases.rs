@@ -1,29 +1,43 @@
 //! Hands each of the judge's requests to the code for its phase.
 
+use std::time::Instant;
+
 use super::host_runner::{Found, HostRunner};
-use super::{Runner, Wanted, counting, pairs, residents, skip, warm_up};
+use super::{Runner, Wanted, counting, pairs, probes, reach, residents, skip, warm_up};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::model::{Finding, Log, Observation, Phase, Request, Side, Task};
+use crate::model::{
+    EditedCode, Finding, Log, Observation, PairEvidence, Phase, Request, Side, Task,
+};
 
 impl Runner for HostRunner<'_> {
     fn run(&mut self, logs: &[Log], wanted: &[Wanted], found: &mut Found) -> Result<()> {
-        let Some((_, first)) = wanted.first() else { return Ok(()) };
-        let mut own = Vec::new();
-        let outcome = match first.task.phase() {
+        let Some(&(index, request)) = wanted.first() else { return Ok(()) };
+        let (mut own, start) = (Vec::new(), Instant::now());
+        let mut only =
+            |outcome| own.push((index, Observation::new(request, outcome, start.elapsed())));
+        let outcome = match request.task.phase() {
             Phase::WarmUp => warm_up::run(self, logs, wanted, &mut own),
             Phase::Prove => skip::run(self, logs, wanted, &mut own),
+            Phase::CountClockReads => probes::clock_reads(self, logs, (index, request)).map(only),
             Phase::Count => counting::run(self, logs, wanted, &mut own),
-            Phase::TimeResident => residents::time(self, logs, wanted, &mut own),
+            Phase::TimeInRound => residents::time(self, logs, wanted, &mut own),
             Phase::Time => pairs::time(self, logs, wanted, &mut own),
             Phase::Sample => pairs::sample(self, logs, wanted, &mut own),
+            Phase::ReadMachineCode => {
+                probes::machine_code(self, &logs[index], request.side).map(|it| only(Ok(it)))
+            }
         };
-        found.extend(own.into_iter().map(|(index, Observation { request, outcome, took })| {
-            let benchmark = self.plan.benchmarks[index].on(request.side);
-            let outcome = outcome
-                .map_err(|problem| self.launcher.with_advice(benchmark, request.side, problem));
-            (index, Observation { request, outcome, took })
+        found.extend(own.into_iter().map(|(index, it)| {
+            let (side, benchmark) = (it.request.side, self.benchmarks[index].on(it.request.side));
+            let outcome =
+                it.outcome.map_err(|problem| self.launcher.with_advice(benchmark, side, problem));
+            (index, Observation { outcome, ..it })
         }));
         outcome
+    }
+
+    fn edits(&mut self, built: &PairEvidence) -> Vec<EditedCode> {
+        reach::edits(self, built)
     }
 }
 

@@ -9,11 +9,10 @@ use super::launcher::{Launcher, Member};
 use super::{Wanted, groups, pairs};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::instrument::{Run, native};
-use crate::judge::Rounds;
 use crate::lang::driver::Conversation;
 use crate::lang::{Item, Order};
 use crate::model::{
-    Event, Finding, Log, Observation, Request, RoundSize, ShortBatches, Side, Sides,
+    Event, Finding, Log, Observation, Request, Round, RoundSize, Side, Sides, Task,
 };
 
 /// One round for each benchmark that wants the earliest.
@@ -23,25 +22,27 @@ pub fn time(
     wanted: &[Wanted],
     found: &mut Found,
 ) -> Result<()> {
-    let (launcher, plan) = (runner.launcher, runner.plan);
-    let Some(request) = wanted.iter().map(|(_, it)| *it).min() else { return Ok(()) };
+    let launcher = runner.launcher;
+    let Some(request) = wanted.iter().map(|(_, it)| *it).min_by_key(|it| it.number) else {
+        return Ok(());
+    };
     let mut indices: Vec<usize> =
         wanted.iter().filter(|(_, it)| it.number == request.number).map(|it| it.0).collect();
     indices.dedup();
     let (all, mut done) = (indices.len(), 0);
     (launcher.progress)(Event::TimingBriefly { benchmarks: all, again: request.number > 0 });
-    for mut group in groups::of_pairs(launcher, plan, &indices) {
+    for mut group in groups::of_pairs(launcher, runner.benchmarks, &indices) {
         while !group.is_empty() {
             let start = Instant::now();
             let advance =
                 |more| (launcher.progress)(Event::Advanced { done: done + more, of: all });
-            let timed = visit(runner, logs, &group, request, &advance);
+            let timed = visit(runner, (logs, wanted), &group, request, &advance);
             launcher.workspace.repository.deadline.check()?;
             if group.iter().any(|&index| runner.member(logs, index, Side::Head).is_exclusive) {
                 launcher.reset(Side::Base).and(launcher.reset(Side::Head))?;
             }
             // A process may end after one benchmark. Only a visit that times none has failed.
-            let outcomes: Vec<(usize, Result<Sides<ShortBatches>>)> = match timed {
+            let outcomes: Vec<(usize, Result<Sides<Round>>)> = match timed {
                 Ok(timed) if !timed.is_empty() => {
                     timed.into_iter().map(|(place, it)| (group[place], Ok(it))).collect()
                 }
@@ -56,8 +57,8 @@ pub fn time(
             let took = start.elapsed() / (2 * outcomes.len() as u32);
             for (index, batches) in outcomes {
                 found.extend(Side::BOTH.map(|side| {
-                    let outcome = batches.clone().map(|it| Finding::ShortBatches(it[side].clone()));
-                    (index, Observation { request: Request { side, ..request }, outcome, took })
+                    let outcome = batches.clone().map(|it| Finding::Round(it[side].clone()));
+                    (index, Observation::new(Request { side, ..request }, outcome, took))
                 }));
             }
         }
@@ -68,15 +69,15 @@ pub fn time(
 /// Starts a process on each side, and gives the batches of those members that both got to.
 fn visit(
     runner: &HostRunner<'_>,
-    logs: &[Log],
+    (logs, wanted): (&[Log], &[Wanted]),
     group: &[usize],
     round: Request,
     advance: &dyn Fn(usize),
-) -> Result<Vec<(usize, Sides<ShortBatches>)>> {
+) -> Result<Vec<(usize, Sides<Round>)>> {
     let launcher = runner.launcher;
     let (seed, processor) =
         (runner.plan.seed_of_pair(round.number), pairs::processor(runner, logs, group));
-    let folders = Sides::try_from_fn(|_| launcher.new_folder())?;
+    let folders = Sides::try_from_fn(|_| launcher.workspace.slot.new_run_folder())?;
     pairs::move_code(runner, logs, group, round);
     launcher.workspace.slot.deactivate()?;
     std::thread::scope(|scope| {
@@ -84,12 +85,22 @@ fn visit(
             let members = runner.members(logs, group, side);
             Resident::start(scope, launcher, (side, &members), (seed, processor), &folders[side])
         })?;
-        let mut timed: Vec<(usize, Sides<ShortBatches>)> = Vec::new();
+        let mut timed: Vec<(usize, Sides<Round>)> = Vec::new();
         while let (Some(on_base), Some(place)) = (residents.base.at, residents.head.at) {
             // Where the sides differ in their order, what base passes over waits for another visit.
             if on_base == place {
-                let member = runner.member(logs, group[place], Side::Head);
-                let Some(batches) = take_round(&mut residents, member, round)? else { break };
+                let asks_for_medium = |side| {
+                    let mut own = wanted
+                        .iter()
+                        .filter(|(index, it)| (*index, it.side) == (group[place], side));
+                    own.any(|(_, it)| {
+                        matches!(it.task, Task::TimeInRound { with_medium_batch: true, .. })
+                    })
+                };
+                let (log, medium) = (&logs[group[place]], Sides::from_fn(asks_for_medium));
+                let Some(batches) = take_round(&mut residents, log, medium, round.number)? else {
+                    break;
+                };
                 timed.push((place, batches));
                 advance(timed.len());
                 residents.head.move_on()?;
@@ -103,33 +114,29 @@ fn visit(
 /// `None` if a process ends first.
 fn take_round(
     residents: &mut Sides<Resident<'_, '_>>,
-    Member { benchmark, log, .. }: Member<'_>,
-    round: Request,
-) -> Result<Option<Sides<ShortBatches>>> {
-    let Some(RoundSize { iterations, most_pairs, longer }) = log.round_size() else {
-        return Ok(None);
-    };
-    let mut batches = Sides::from_fn(|_| ShortBatches { iterations, ..ShortBatches::default() });
+    log: &Log,
+    takes_medium: Sides<bool>,
+    number: usize,
+) -> Result<Option<Sides<Round>>> {
+    let Some(RoundSize { short, pairs, medium }) = log.round_size() else { return Ok(None) };
+    let mut round = Sides::<Round>::default();
     // Each batch follows one of the other side, so that both find the caches alike.
-    let turns = [0, 1].map(|turn| Side::BOTH[(turn + round.number) % 2]);
-    for pair in 0..=most_pairs {
+    let turns = [0, 1].map(|turn| Side::BOTH[(turn + number) % 2]);
+    for pair in 0..=pairs {
         for side in turns {
-            let Some(nanoseconds) = residents[side].time(iterations)? else { return Ok(None) };
+            let Some(nanoseconds) = residents[side].time(short)? else { return Ok(None) };
             // The first is its warm-up.
-            batches[side].nanoseconds.extend((pair > 0).then_some(nanoseconds));
-        }
-        if Rounds::up_to(&batches, benchmark, log, round.task).have_enough_pairs() {
-            break;
+            round[side].short.extend((pair > 0).then_some(nanoseconds));
         }
     }
-    // Last, since they may leave a JIT or a heap in another state than the other side's.
-    while let Some(longer) = longer
-        && let Some(side) = Rounds::up_to(&batches, benchmark, log, round.task).next_longer_batch()
-    {
-        let Some(nanoseconds) = residents[side].time(longer)? else { return Ok(None) };
-        batches[side].longer.push(nanoseconds / longer as f64);
+    // Last, since it may leave a JIT or a heap in another state than the other side's.
+    for side in turns {
+        if let (Some(medium), true) = (medium, takes_medium[side]) {
+            let Some(nanoseconds) = residents[side].time(medium)? else { return Ok(None) };
+            round[side].medium = Some(nanoseconds);
+        }
     }
-    Ok(Some(batches))
+    Ok(Some(round))
 }
 
 /// A harness's process, which waits for its turn. Dropping it ends it.
@@ -171,9 +178,9 @@ impl<'scope, 'a: 'scope> Resident<'scope, 'a> {
 }
 
 impl Resident<'_, '_> {
-    /// The nanoseconds of one batch, unless the process ends first.
+    /// The nanoseconds of an iteration in one batch, unless the process ends first.
     fn time(&mut self, iterations: u64) -> Result<Option<f64>> {
-        Ok(self.ask(iterations)?.map(|nanoseconds| nanoseconds.max(1) as f64))
+        Ok(self.ask(iterations)?.map(|nanoseconds| nanoseconds.max(1) as f64 / iterations as f64))
     }
 
     fn ask(&mut self, iterations: u64) -> Result<Option<u64>> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::callgrind::weights;
 use super::{Count, Counter, Counting, Run, Tool, Toolbox, callgrind, valgrind};
 use crate::diagnostic::Result;
-use crate::model::{Caveat, CaveatKind, InstrumentFacts, Method, Profile};
+use crate::model::{Gap, GapKind, InstrumentFacts, Method, Profile};
 use crate::sys::elf;
 
 const NAME: &str = "cachegrind";
@@ -35,18 +35,13 @@ impl Counter for Cachegrind {
                 let mut count = callgrind::counted(self.read(&files)?, files)?;
                 if weights::share_at_most(&count.profile, settings.programs) > MOST_UNWEIGHED {
                     let message = "Cachegrind gives no addresses, so `rep` cannot be weighed";
-                    count
-                        .gaps
-                        .push(Caveat::new(CaveatKind::StringInstructions, message).blinding());
+                    count.gaps.push(needs_callgrind(message));
                 }
                 Ok(count)
             }
             _ => {
-                let gap = Caveat::new(
-                    CaveatKind::ProcessTree,
-                    "Cachegrind cannot follow a fork or an exec",
-                );
-                Ok(Count { gaps: vec![gap.blinding()], ..Count::default() })
+                let gap = needs_callgrind("Cachegrind cannot follow a fork or an exec");
+                Ok(Count { gaps: vec![gap], ..Count::default() })
             }
         }
     }
@@ -54,6 +49,10 @@ impl Counter for Cachegrind {
     fn read(&self, files: &[PathBuf]) -> Result<Profile> {
         callgrind::read(files)
     }
+}
+
+fn needs_callgrind(message: &str) -> Gap {
+    Gap::new(GapKind::Lost, message, "set `screen = false` under `[simulation]`")
 }
 
 /// Whether a program may make Callgrind's client requests, which Cachegrind would ignore.

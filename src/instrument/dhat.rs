@@ -10,7 +10,7 @@ use super::formats::symbol;
 use super::{Count, Counter, Counting, Run, Tool, Toolbox, valgrind};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::model::{
-    Caveat, CaveatKind, InstrumentFacts, Measurement, Method, Metric, Profile, ProfileBuilder,
+    Gap, GapKind, InstrumentFacts, Measurement, Method, Metric, Profile, ProfileBuilder,
 };
 use crate::sys::elf;
 
@@ -63,8 +63,8 @@ impl Tool for Dhat {
 impl Counter for Dhat {
     fn count(&self, toolbox: &Toolbox, run: &Run<'_>, settings: Counting<'_>) -> Result<Count> {
         let mut programs = [&run.process.program].into_iter().chain(settings.programs);
-        if let Some(caveat) = programs.find_map(|program| unseen(program)) {
-            return Ok(Count { gaps: vec![caveat.blinding()], ..Count::default() });
+        if let Some(gap) = programs.find_map(|program| unseen(program)) {
+            return Ok(Count { gaps: vec![gap], ..Count::default() });
         }
         let options = vec!["--num-callers=30".into(), "--read-inline-info=yes".into()];
         let mut gaps = valgrind::simulate(toolbox, run, NAME, options)?;
@@ -76,7 +76,8 @@ impl Counter for Dhat {
                 .help("check that the benchmark runs under `valgrind --tool=dhat`"));
         }
         gaps.extend(forked.first().map(|_| {
-            Caveat::new(CaveatKind::HeapAfterFork, "a forked child's allocations were not counted, because DHAT mixes them with its parent's").remedy("measure the child's work as its own benchmark").partial()
+            let message = "a forked child's allocations cannot be counted, because DHAT mixes them with its parent's";
+            Gap::new(GapKind::OutOfReach, message, "measure the child's work as its own benchmark")
         }));
         let files: Vec<PathBuf> = own.into_iter().map(|image| image.path).collect();
         let profile = self.read(&files)?;
@@ -91,7 +92,7 @@ impl Counter for Dhat {
 }
 
 /// DHAT would report no allocation for such a program, however many it makes.
-fn unseen(program: &Path) -> Option<Caveat> {
+fn unseen(program: &Path) -> Option<Gap> {
     let is_library = program.file_name()?.to_string_lossy().contains(".so");
     let why = if !is_library && elf::is_static(program) {
         "is statically linked"
@@ -104,7 +105,8 @@ fn unseen(program: &Path) -> Option<Caveat> {
         "DHAT cannot see the allocations of `{}`, which {why}",
         program.file_name()?.display()
     );
-    Some(Caveat::new(CaveatKind::UnseenAllocations, message).remedy("link it dynamically to the system's `malloc`, or remove the limits on `allocations` and `allocated_bytes`"))
+    let help = "link it dynamically to the system's `malloc`, or remove the limits on `allocations` and `allocated_bytes`";
+    Some(Gap::new(GapKind::OutOfReach, message, help))
 }
 
 fn read_into(path: &Path, builder: &mut ProfileBuilder) -> Result<()> {

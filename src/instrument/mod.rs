@@ -2,6 +2,7 @@
 
 pub mod cachegrind;
 pub mod callgrind;
+pub mod clock;
 mod conditions;
 pub mod dhat;
 mod find_valgrind;

@@ -179,7 +179,9 @@ fn run_once(order: &Order) -> std::io::Result<Account> {
     // Not reaping yet keeps the child's counters readable.
     process::waitid(WaitId::Pid(id), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT).ok();
     let mut elapsed = start.elapsed();
-    if let Some(child) = host::schedule(&id.to_string()).filter(|_| order.is_sequential) {
+    if order.is_sequential
+        && let Some(child) = host::schedule(&id.to_string())
+    {
         // Once the child has ended, the runner too must wait for its turn to read the clock.
         let waited = child.waited + own_wait().saturating_sub(waited_before);
         elapsed = elapsed.saturating_sub(waited).max(child.ran.min(elapsed));

@@ -9,24 +9,18 @@
 #include <stdint.h>
 #include <sys/syscall.h>
 
+#include "next.h"
+
 typedef struct File File;
-extern void *dlsym(void *, const char *) __attribute__((weak));
-// Before glibc 2.34, dlsym is in a library that most programs do not load. What it calls is in libc.
-extern void *_dl_sym(void *, const char *, void *caller) __attribute__((weak));
 extern char *getenv(const char *);
+extern char *strstr(const char *, const char *);
+extern int usleep(unsigned);
+extern int waitid(int, unsigned, void *, int);
+extern int *__errno_location(void);
 extern void *malloc(size_t);
 extern void *mmap(void *, size_t, int, int, int, long);
 extern int fileno(File *);
 extern int __register_atfork(void (*)(void), void (*)(void), void (*)(void), void *) __attribute__((weak));
-
-#define RTLD_NEXT ((void *)-1L)
-// The definition that ours hides, looked up on first use.
-#define NEXT(name)                                                                        \
-  ({                                                                                      \
-    static __typeof__(name) *next;                                                        \
-    if (!next) next = dlsym ? dlsym(RTLD_NEXT, #name) : _dl_sym(RTLD_NEXT, #name, &next); \
-    next;                                                                                 \
-  })
 
 long syscall(long number, ...);
 
@@ -139,6 +133,27 @@ long syscall(long number, ...) {
 int clone(int (*start)(void *), void *stack, int flags, void *argument, void *parent, void *tls, void *child) {
   perfgate_process_boundary();
   return NEXT(clone)(start, stack, flags, argument, parent, tls, child);
+}
+
+// Valgrind writes no counts for a process that SIGKILL ends. So that first gets a signal which ends it
+// too, and which no program expects.
+int kill(int process, int signal) {
+  enum { KILL = 9, POWER_FAILURE = 30, BY_PROCESS = 1, HAS_EXITED = 0x1000005, TRIES = 400 };
+  const char *loaded = getenv("LD_PRELOAD");
+  int is_simulated = loaded && strstr(loaded, "vgpreload");
+  if (signal != KILL || process <= 0 || !is_simulated) return NEXT(kill)(process, signal);
+  if (NEXT(kill)(process, POWER_FAILURE)) return -1;
+  int error = *__errno_location();
+  for (int tries = 0; tries < TRIES; tries++) {
+    // A `siginfo_t`, which starts with SIGCHLD once a child has ended. This does not reap it.
+    long ended[16] = {0};
+    int is_child = !waitid(BY_PROCESS, (unsigned)process, ended, HAS_EXITED);
+    if (is_child ? ended[0] != 0 : NEXT(kill)(process, 0) != 0) break;
+    usleep(50000);
+  }
+  NEXT(kill)(process, KILL);
+  *__errno_location() = error;
+  return 0;
 }
 
 // Google Benchmark would turn address randomisation off and start itself again, after which every

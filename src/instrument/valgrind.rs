@@ -13,7 +13,7 @@ use std::process::ExitCode;
 use super::find_valgrind::REAL;
 use super::{Run, Toolbox, conditions};
 use crate::diagnostic::{Context, Diagnostic, Result};
-use crate::model::{Caveat, CaveatKind, Gap, SIMULATOR_VARIABLE};
+use crate::model::{Gap, GapKind, SIMULATOR_VARIABLE};
 use crate::sys::elf;
 use crate::sys::process::{self, Leftovers};
 
@@ -109,7 +109,7 @@ pub fn relaunch(launcher: &Path) -> ExitCode {
 
 fn for_next_image(option: &str) -> Option<String> {
     let mut parts =
-        option.strip_suffix(".%p").filter(|_| option.contains("-file="))?.rsplitn(3, '.').skip(1);
+        option.strip_suffix(".%p").filter(|rest| rest.contains("-file="))?.rsplitn(3, '.').skip(1);
     let (depth, stem) = (parts.next()?.parse::<u32>().ok()?, parts.next()?);
     Some(format!("{stem}.{}.{}.%p", depth + 1, std::process::id()))
 }
@@ -187,7 +187,7 @@ fn lost_process(folder: &Path, log: &str) -> Result<Option<Gap>> {
     } else {
         return Ok(None);
     };
-    Ok(Some(Caveat::new(CaveatKind::KilledProcess, message).remedy(remedy).blinding()))
+    Ok(Some(Gap::new(GapKind::Lost, message, remedy)))
 }
 
 fn logs(folder: &Path) -> String {

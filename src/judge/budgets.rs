@@ -3,17 +3,18 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use super::conclusions::{Conclusion, Conclusions, Gauge};
 use super::draws::Draws;
-use super::footing::has_stand_in;
-use super::shares as budget;
-use super::sight::{self, Sight};
-use super::subject::{Showing, Standing, Subject, as_problem};
+use super::failures::has_stand_in;
+use super::subject::Subject;
+use super::{gaps, shares};
 use crate::diagnostic::{Diagnostic, nearest, quoted};
 use crate::model::script::script_matches;
 use crate::model::{
-    BudgetResult, Caveat, CaveatKind, Draw, Finding, Gauge, InstrumentFacts, Method, Metric,
-    Recording, Region, Request, Sampler, Side, Sides, Status, Task,
+    BudgetResult, Caveat, CaveatKind, Draw, Finding, InstrumentFacts, Method, Metric, Recording,
+    Region, Request, Sampler, Side, Sides, Status, Task,
 };
+use crate::stats::LOOKS;
 
 /// Enough to see the error between runs.
 pub const RECORDINGS: usize = 4;
@@ -25,9 +26,10 @@ const SAMPLES_TO_BE_SEEN: f64 = 50.0;
 /// `None` where only counts can tell a region from the rest, or the host cannot sample.
 pub fn sampler<'a>(subject: Subject<'a>) -> Option<&'a InstrumentFacts> {
     let benchmark = subject.benchmark();
-    let chosen =
-        subject.plan.instruments.iter().find(|it| it.method == Method::Samples(benchmark.sampler));
-    chosen.filter(|_| benchmark.region == Region::Whole)
+    let mut instruments = subject.plan.instruments.iter();
+    instruments.find(|it| {
+        it.method == Method::Samples(benchmark.sampler) && benchmark.region == Region::Whole
+    })
 }
 
 /// A glob, and the largest share for what it matches.
@@ -36,8 +38,8 @@ type Budget<'a> = (&'a String, &'a f64);
 /// Of two sides that are proved the same, `draws` are head's alone.
 ///
 /// A glob that matches both native and interpreted functions is held to its share of each.
-pub fn weigh<'a>(subject: Subject<'a>, draws: &Draws<'a>) -> Showing<'a> {
-    let Some(first) = draws.taken.head.first() else { return Showing::default() };
+pub fn weigh<'a>(subject: Subject<'a>, draws: &Draws<'a>) -> Conclusions<'a> {
+    let Some(first) = draws.taken.head.first() else { return Conclusions::default() };
     let near = |pattern: &String| first.budgets.get(pattern)?.nearest.as_ref();
     let (native, others): (Vec<Budget<'_>>, Vec<Budget<'_>>) =
         subject.benchmark().budgets.iter().partition(|(pattern, _)| near(pattern).is_none());
@@ -54,29 +56,32 @@ pub fn weigh<'a>(subject: Subject<'a>, draws: &Draws<'a>) -> Showing<'a> {
         };
         let problem =
             Diagnostic::new(format!("the budget `{pattern}` matches no function")).help(help);
-        (interpreted.needs.is_empty() && interpreted.standing(&gauge).is_none())
-            .then_some((gauge, Standing::Unmeasurable(problem)))
+        (interpreted.needs.is_empty() && interpreted.of(&gauge).is_none())
+            .then_some((gauge, Conclusion::Unmeasurable(problem)))
     };
-    let standings = others.iter().filter_map(unmatched).collect();
-    let mut showing = of_native_code(subject, draws, first, native)
+    let by_gauge = others.iter().filter_map(unmatched).collect();
+    let mut conclusions = of_native_code(subject, draws, first, native)
         .and(interpreted)
-        .and(Showing { standings, ..Showing::default() });
-    // The first of a budget's standings is the one that counts.
-    showing.standings.sort_by_key(|(_, standing)| match standing {
-        Standing::Judged(status) => *status,
-        Standing::Lost(_) | Standing::Unmeasurable(_) => Status::Accepted,
+        .and(Conclusions { by_gauge, ..Conclusions::default() });
+    // A glob may match both kinds of function, and the worse conclusion counts.
+    conclusions.by_gauge.sort_by_key(|(_, conclusion)| match conclusion {
+        Conclusion::Judged(status) => *status,
+        _ => Status::Accepted,
     });
-    showing
+    conclusions
 }
 
 /// Judges the budgets that match interpreted functions, and gives the names of all that were seen.
 /// `unmatched` are those that match no native one.
-fn of_scripts<'a>(subject: Subject<'a>, unmatched: &[Budget<'_>]) -> (Showing<'a>, Vec<String>) {
+fn of_scripts<'a>(
+    subject: Subject<'a>,
+    unmatched: &[Budget<'_>],
+) -> (Conclusions<'a>, Vec<String>) {
     let (benchmark, instruments) = (subject.benchmark(), &subject.plan.instruments);
     let sampler = instruments.iter().find(|it| it.method == Method::Samples(Sampler::Scripts));
     let is_wanted =
         !benchmark.budgets.is_empty() && !subject.log.languages(&benchmark.region).is_empty();
-    let Some(sampler) = sampler.filter(|_| is_wanted) else { return Default::default() };
+    let (Some(sampler), true) = (sampler, is_wanted) else { return Default::default() };
     let task = Task::Sample(sampler.name);
     let Sides { base: on_base, head: on_head } = Sides::from_fn(|side| -> BTreeSet<&str> {
         let series = subject.log.series(task, side).into_iter();
@@ -88,37 +93,39 @@ fn of_scripts<'a>(subject: Subject<'a>, unmatched: &[Budget<'_>]) -> (Showing<'a
         benchmark.budgets.iter().filter(is_matched).collect()
     };
     let budgets = matching(&on_head);
-    let each = |budgets: &[Budget<'_>], standing: Standing| Showing {
-        standings: budgets
+    let each = |budgets: &[Budget<'_>], conclusion: Conclusion| Conclusions {
+        by_gauge: budgets
             .iter()
-            .map(|it| (Gauge::Budget(it.0.clone()), standing.clone()))
+            .map(|it| (Gauge::Budget(it.0.clone()), conclusion.clone()))
             .collect(),
-        ..Showing::default()
+        ..Conclusions::default()
     };
     let is_of_no_use = budgets.is_empty() && unmatched.is_empty() && !on_head.is_empty();
-    let showing = match recordings(subject, sampler, &budgets) {
+    let conclusions = match recordings(subject, sampler, &budgets) {
         Err(Unsampled::Yet(_)) if is_of_no_use && subject.missing(task, [0]).is_empty() => {
-            Showing::default()
+            Conclusions::default()
         }
-        Err(Unsampled::Yet(needs)) => Showing::needing(needs),
-        Err(Unsampled::OnHead(problem)) => {
-            each(&[&matching(&on_base), unmatched].concat(), Standing::Lost(problem))
-        }
+        Err(Unsampled::Yet(needs)) => Conclusions::needing(needs),
+        Err(Unsampled::OnHead(problem)) => each(
+            &[&matching(&on_base), unmatched].concat(),
+            Conclusion::Unseen(Side::Head, problem),
+        ),
         // Counts cannot stand in: they know only the interpreter.
         Err(Unsampled::Ever(cause)) => {
             let problem = Diagnostic::new(format!(
                 "a budget names no native function, and interpreted ones could not be sampled ({cause})"
             ));
-            let help = "Python must start without `-I`, `-E` or `-S`, and both runtimes must keep their environment";
-            each(&[&budgets, unmatched].concat(), Standing::Unmeasurable(problem.help(help)))
+            let help =
+                "its interpreter must keep its environment, and start with no flag that ignores it";
+            each(&[&budgets, unmatched].concat(), Conclusion::Unmeasurable(problem.help(help)))
         }
         Ok(recordings) => budgets
             .iter()
             .map(|budget| judged(sampled(subject, sampler, &recordings, budget)))
-            .fold(Showing::default(), Showing::and),
+            .fold(Conclusions::default(), Conclusions::and),
     };
     let own = on_head.iter().filter_map(|name| Some(name.split_once("::")?.1.to_owned()));
-    (showing, own.collect())
+    (conclusions, own.collect())
 }
 
 fn of_native_code<'a>(
@@ -126,12 +133,12 @@ fn of_native_code<'a>(
     draws: &Draws<'a>,
     first: &Draw,
     budgets: Vec<Budget<'_>>,
-) -> Showing<'a> {
+) -> Conclusions<'a> {
     let counted = |&(pattern, &share): &Budget<'_>| by_counts(subject, draws, pattern, share);
     let by_counts = |caveat: Option<Caveat>| {
         budgets.iter().map(counted).fold(
-            Showing { caveats: caveat.into_iter().collect(), ..Showing::default() },
-            Showing::and,
+            Conclusions { caveats: caveat.into_iter().collect(), ..Conclusions::default() },
+            Conclusions::and,
         )
     };
     // One that was asked for by name must work, with or without a budget.
@@ -139,27 +146,27 @@ fn of_native_code<'a>(
         return by_counts(None);
     };
     match recordings(subject, sampler, &budgets) {
-        Err(Unsampled::Yet(needs)) => Showing::needing(needs),
+        Err(Unsampled::Yet(needs)) => Conclusions::needing(needs),
         Err(Unsampled::Ever(cause)) => by_counts(Some(no_sampling(&cause))),
         Err(Unsampled::OnHead(problem)) => {
             let lost = |(pattern, _): &Budget<'_>| {
-                (Gauge::Budget((*pattern).clone()), Standing::Lost(problem.clone()))
+                (Gauge::Budget((*pattern).clone()), Conclusion::Unseen(Side::Head, problem.clone()))
             };
-            Showing { standings: budgets.iter().map(lost).collect(), ..Showing::default() }
+            Conclusions { by_gauge: budgets.iter().map(lost).collect(), ..Conclusions::default() }
         }
         Ok(recordings) => {
             let judge = |budget: &Budget<'_>| match never_sampled(first, budget.0, &recordings.head)
             {
-                Some(name) => counted(budget).and(Showing {
+                Some(name) => counted(budget).and(Conclusions {
                     caveats: vec![no_sampling(&format!(
                         "{} has no function named `{name}`",
                         sampler.label
                     ))],
-                    ..Showing::default()
+                    ..Conclusions::default()
                 }),
                 None => judged(sampled(subject, sampler, &recordings, budget)),
             };
-            budgets.iter().map(judge).fold(Showing::default(), Showing::and)
+            budgets.iter().map(judge).fold(Conclusions::default(), Conclusions::and)
         }
     }
 }
@@ -192,7 +199,8 @@ fn recordings(
     }
     let refusal = |side| {
         let request = Request { task, number: 0, side };
-        subject.log.find(request)?.outcome.as_ref().err().filter(|_| has_stand_in(subject, request))
+        let problem = subject.log.find(request)?.outcome.as_ref().err()?;
+        has_stand_in(subject, request).then_some(problem)
     };
     match (refusal(Side::Base), refusal(Side::Head)) {
         (None, Some(problem)) if subject.is_paired => {
@@ -205,7 +213,7 @@ fn recordings(
     }
     let (taken, spent) = subject.series(task, Finding::recording);
     let (count, looks): (usize, &[usize]) =
-        (taken.head.len(), if budgets.is_empty() { &[RECORDINGS] } else { &budget::LOOKS });
+        (taken.head.len(), if budgets.is_empty() { &[RECORDINGS] } else { &LOOKS });
     if looks.contains(&count) {
         if taken.head.iter().all(|recording| recording.profile.functions.is_empty()) {
             return Err(Unsampled::Ever(format!("{} took no samples", sampler.label)));
@@ -228,7 +236,7 @@ fn sampled(
     recordings: &Sides<Vec<Recording>>,
     &(pattern, &share): &Budget<'_>,
 ) -> BudgetResult {
-    budget::sampled(pattern, share, recordings.map(Vec::as_slice), subject.plan.risk, sampler)
+    shares::sampled(pattern, share, recordings.map(Vec::as_slice), subject.plan.risk, sampler)
 }
 
 /// A function that the glob matches among the counts, and that the samples would have to show.
@@ -255,9 +263,9 @@ fn never_sampled<'a>(draw: &'a Draw, pattern: &str, recordings: &[Recording]) ->
     hot.find(|(name, _)| !is_sampled(name)).map(|(name, _)| name.as_str())
 }
 
-fn judged<'a>(result: BudgetResult) -> Showing<'a> {
-    let standings = vec![(Gauge::Budget(result.pattern.clone()), Standing::Judged(result.status))];
-    Showing { standings, budgets: vec![result], ..Showing::default() }
+fn judged<'a>(result: BudgetResult) -> Conclusions<'a> {
+    let by_gauge = vec![(Gauge::Budget(result.pattern.clone()), Conclusion::Judged(result.status))];
+    Conclusions { by_gauge, budgets: vec![result], ..Conclusions::default() }
 }
 
 fn by_counts<'a>(
@@ -265,18 +273,28 @@ fn by_counts<'a>(
     draws: &Draws<'_>,
     pattern: &str,
     share: f64,
-) -> Showing<'a> {
-    let mut taken = draws.taken.map(|taken| &taken[..taken.len().min(5)]);
-    if subject.is_paired && taken.base.is_empty() {
+) -> Conclusions<'a> {
+    let gauge = || Gauge::Budget(pattern.into());
+    // Of two sides that are proved the same, head stands for both.
+    let is_same = subject.is_paired && draws.taken.base.is_empty();
+    let measured = Subject { is_paired: !draws.taken.base.is_empty(), ..subject };
+    if let Some(gap) = gaps::conclusion(measured, draws) {
+        return Conclusions { by_gauge: vec![(gauge(), gap)], ..Conclusions::default() };
+    }
+    let mut taken = draws.taken.map(Vec::as_slice);
+    if is_same {
         taken.base = taken.head;
     }
-    let result = budget::counted(pattern, share, taken, draws.instrument.label);
-    match sight::of(Subject { is_paired: !draws.taken.base.is_empty(), ..subject }, draws).0 {
-        Sight::Clear => judged(result),
-        Sight::Blind(_) => judged(BudgetResult { status: Status::Inconclusive, ..result }),
-        Sight::Lost(caveat) => Showing {
-            standings: vec![(Gauge::Budget(pattern.into()), Standing::Lost(as_problem(&caveat)))],
-            ..Showing::default()
-        },
+    let result = shares::counted(pattern, share, taken, subject.plan.risk, draws.instrument.label);
+    let task = Task::Count { instrument: draws.instrument.name, detailed: false };
+    let (count, spent) = (taken.head.len(), measured.series(task, Finding::draw).1);
+    let is_spent =
+        count >= LOOKS[3] || (count >= LOOKS[1] && spent > subject.benchmark().effort.count_budget);
+    match result.status == Status::Inconclusive && !is_spent {
+        // Two at a time, for the sake of the cores.
+        true => {
+            Conclusions::needing(measured.missing(task, count..(count + 1).next_multiple_of(2)))
+        }
+        false => judged(result),
     }
 }

@@ -2,20 +2,25 @@
 
 use std::ops::Range;
 
-use super::rule::{judge, rounded};
+use super::rule::{rounded, status_of};
 use crate::model::{
     Measurement, Metric, MetricResult, SCREENING_DRAWS as SCREENING, Sides, Status, series,
 };
-use crate::stats::{self, Interval};
+use crate::stats::{self, Interval, LOOKS};
 
-/// Fresh draws that confirm a benchmark whose counts hold still.
-const CONFIRMING: usize = 3;
-pub const CONFIRMED_AT: usize = SCREENING + CONFIRMING;
-/// The only numbers of fresh draws at which a noisy benchmark is judged. Looking after every
-/// draw would find a false alarm sooner or later.
-const LOOKS: [usize; 4] = [8, 16, 32, 64];
+/// The draws a side, with the screen's, that confirm a rise in counts which hold still.
+///
+/// This assumes that a side's count has at most a few levels, and that the seed does not set the sides
+/// against each other. Base then stays low and head high by chance in a quarter of the draws at most.
+/// That gets half of the `risk`, and the later looks the other half.
+pub fn steady_draws(risk: f64) -> usize {
+    ((2.0 / risk).log(4.0).ceil() as usize).max(SCREENING + 3)
+}
+
 /// Draws up to here are taken whatever they cost, so that there is an interval to report.
-pub const ALWAYS_AFFORDABLE: usize = SCREENING + LOOKS[0];
+pub fn always_affordable(risk: f64) -> usize {
+    (SCREENING + LOOKS[0]).max(steady_draws(risk) + 1)
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Assessment {
@@ -45,9 +50,7 @@ pub fn is_steady_beside_rise(runs: Sides<&[Measurement]>, metric: Metric, limit:
 }
 
 fn changes(values: &Sides<Vec<f64>>) -> Interval {
-    Interval::spanning(
-        values.base.iter().zip(&values.head).map(|(&base, &head)| stats::change(base, head)),
-    )
+    Interval::spanning(stats::changes(&values.base, &values.head))
 }
 
 /// The first decisive look, or the last one and what it would take to look again.
@@ -56,31 +59,37 @@ pub fn assess(runs: Sides<&[Measurement]>, metric: Metric, limit: f64, risk: f64
     if screened.status != Status::Inconclusive {
         return screened;
     }
-    // The first draws may have been taken without the detail that this metric needs.
-    let lacking = runs.head[SCREENING..].iter().take_while(|it| it.get(metric).is_none()).count();
-    let start = SCREENING + lacking;
-    let available = series(&runs.head[start..], metric).len();
-    let first = |count: usize| runs.map(|runs| series(&runs[start..start + count], metric));
     // The screening draws raised the suspicion, so they are no part of the estimate. They still
-    // count as evidence that the benchmark varies.
-    let early = runs.map(|runs| &runs[..start + available.min(CONFIRMING)]);
-    let steady = is_steady_beside_rise(early, metric, limit);
+    // count as evidence that the benchmark varies. Some draws lack the detail that this metric needs.
+    let fresh = Vec::from_iter(
+        (SCREENING..runs.head.len()).filter(|&it| runs.head[it].get(metric).is_some()),
+    );
+    let confirming = steady_draws(risk) - screened.draws.len();
+    let early = fresh[..fresh.len().min(confirming)].last().map_or(SCREENING, |last| last + 1);
+    let is_steady = is_steady_beside_rise(runs.map(|runs| &runs[..early]), metric, limit);
     let mut assessment = screened;
-    for count in steady.then_some(CONFIRMING).into_iter().chain(LOOKS) {
-        if count > available {
-            return Assessment { wanted: Some(start + count), ..assessment };
-        }
-        let values = first(count);
-        let interval = match count {
-            CONFIRMING => changes(&values),
-            _ => stats::ratio_of_means(&values.base, &values.head, risk / LOOKS.len() as f64),
+    let by_range = is_steady.then_some((confirming, true));
+    for (count, is_by_range) in by_range.into_iter().chain(LOOKS.map(|count| (count, false))) {
+        let Some(last) = fresh.get(count - 1) else {
+            return Assessment {
+                wanted: Some(runs.head.len() + count - fresh.len()),
+                ..assessment
+            };
         };
-        assessment = Assessment {
-            status: judge(interval, limit),
-            interval: Some(interval),
-            draws: start..start + count,
-            wanted: None,
+        let draws = fresh[0]..last + 1;
+        let values = runs.map(|runs| series(&runs[draws.clone()], metric));
+        let student = |risk| stats::ratio_of_means(&values.base, &values.head, risk);
+        let interval = match is_by_range {
+            // Student's allows for noise that is smooth, and the range for noise that has levels.
+            true => Interval::spanning(
+                [student(risk / 2.0), changes(&values)]
+                    .into_iter()
+                    .flat_map(|it| [it.low, it.high]),
+            ),
+            false => student(risk / 2.0 / LOOKS.len() as f64),
         };
+        let status = status_of(interval, limit);
+        assessment = Assessment { status, interval: Some(interval), draws, wanted: None };
         if assessment.status != Status::Inconclusive {
             break;
         }
@@ -98,7 +107,7 @@ pub fn level(runs: Sides<&[Measurement]>, metric: Metric) -> Assessment {
 /// For a metric that only the first draw has, where it can raise no alarm.
 pub fn at_face_value(runs: Sides<&[Measurement]>, metric: Metric, limit: f64) -> Assessment {
     let seen = changes(&runs.map(|runs| series(&runs[..1], metric)));
-    Assessment { status: judge(seen, limit), interval: None, draws: 0..1, wanted: None }
+    Assessment { status: status_of(seen, limit), interval: None, draws: 0..1, wanted: None }
 }
 
 /// Clears a benchmark only if no effect over the limit could hide in what the draws show.
@@ -117,13 +126,13 @@ fn screen(runs: Sides<&[Measurement]>, metric: Metric, limit: f64) -> Assessment
     let margin = noise * if is_steady(noise, limit) { 4.0 } else { 30.0 };
     let interval = Interval { low: (seen.low - margin).max(-1.0), high: seen.high + margin };
     let room = if is_single { limit / 2.0 } else { 0.0 };
-    let status = match judge(interval, limit) {
+    let status = match status_of(interval, limit) {
         cleared @ (Status::Improved | Status::Unchanged) if interval.high + room <= limit => {
             cleared
         }
         _ => Status::Inconclusive,
     };
-    let interval = Some(interval).filter(|_| status != Status::Inconclusive && !is_single);
+    let interval = (status != Status::Inconclusive && !is_single).then_some(interval);
     Assessment { status, interval, draws: 0..values.head.len(), wanted: None }
 }
 
@@ -197,6 +206,11 @@ mod tests {
     }
 
     #[test]
+    fn more_claims_take_more_draws_to_confirm() {
+        assert_eq!([3.0, 90.0, 3000.0].map(|claims| steady_draws(0.01 / claims)), [5, 8, 10]);
+    }
+
+    #[test]
     fn draws_that_lack_a_metric_are_made_up_for() {
         let draw = |cycles: Option<f64>| {
             Measurement::from_iter(
@@ -207,13 +221,23 @@ mod tests {
             )
         };
         let side = |cycles: f64| {
-            [Some(cycles), None, None, None, None, Some(cycles), Some(cycles), Some(cycles)]
-                .map(draw)
+            [
+                Some(cycles),
+                None,
+                None,
+                None,
+                None,
+                Some(cycles),
+                Some(cycles),
+                Some(cycles),
+                Some(cycles),
+            ]
+            .map(draw)
         };
         let runs = Sides { base: side(100.0), head: side(200.0) };
         let after = |count: usize| assess(runs.map(|it| &it[..count]), Metric::CYCLES, 0.1, 0.01);
-        assert_eq!(after(5).wanted, Some(8));
-        assert_eq!((after(8).status, after(8).draws), (Status::Regressed, 5..8));
+        assert_eq!(after(5).wanted, Some(9));
+        assert_eq!((after(9).status, after(9).draws), (Status::Regressed, 5..9));
     }
 
     #[test]

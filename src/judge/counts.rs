@@ -1,13 +1,14 @@
 //! Judges one counter's metrics, and says which draws are still needed.
 
+use super::conclusions::{Conclusion, Conclusions, Figure, Gauge};
 use super::count_intervals::{self as counts, Assessment};
 use super::draws::Draws;
-use super::sight::{self, Sight};
-use super::subject::{Figure, Showing, Standing, Subject, as_problem};
+use super::subject::Subject;
+use super::{deadline, gaps};
 use crate::diagnostic::Diagnostic;
 use crate::model::{
-    Draw, Floor, Gauge, InstrumentFacts, Metric, MetricResult, Region, Request, SCREENING_DRAWS,
-    Side, Sides, Status, Task, series,
+    Draw, Floor, InstrumentFacts, Metric, MetricResult, Phase, Region, Request, Role,
+    SCREENING_DRAWS, Side, Sides, Status, Task, series,
 };
 use crate::stats;
 
@@ -18,49 +19,51 @@ pub fn weigh<'a>(
     subject: Subject<'a>,
     counter: &'a InstrumentFacts,
     has_moved: bool,
-) -> Showing<'a> {
+) -> Conclusions<'a> {
     let surveys = surveys(subject, counter);
     if !surveys.is_empty() {
-        return Showing::needing(surveys);
+        return Conclusions::needing(surveys);
     }
     let draws = Draws::of_screen_or(subject, counter);
     if !draws.is_ready() {
         let ahead = draws_ahead(subject, &draws, counter);
-        return Showing::needing([draws.needs, ahead].concat());
+        return Conclusions::needing([draws.needs, ahead].concat());
     }
-    let (sight, gaps) = sight::of(subject, &draws);
-    let assessments = assess(subject, &draws);
-    let mut needs = if matches!(sight, Sight::Clear) {
-        more_draws(subject, &draws, &assessments)
-    } else {
-        Vec::new()
-    };
+    let loops = Sides::from_fn(|side| deadline::is_loop(subject, side, &draws.taken[side]));
+    if let Some(all) = Conclusion::unseen_on(loops, subject.is_paired, deadline::problem())
+        && subject.planned.role != Role::Alone
+    {
+        return Conclusions { for_all: Some(all), ..Conclusions::default() };
+    }
+    let gap = gaps::conclusion(subject, &draws);
+    let assessments = if gap.is_none() { assess(subject, &draws) } else { Vec::new() };
+    let mut needs = more_draws(subject, &draws, &assessments);
     let repeats =
         repeats(subject, &draws, counter, &assessments, needs.is_empty().then_some(has_moved));
     needs.extend(repeats.iter().flat_map(|&(task, number)| subject.missing(task, [number])));
 
-    let standing = |&metric: &Metric| {
-        subject.benchmark().limits.get(metric).filter(|_| subject.is_paired)?;
-        let assessment = assessments.iter().find(|(own, _)| *own == metric);
-        let standing = match (&sight, assessment.map(|(_, it)| it.status)) {
-            (Sight::Lost(caveat), _) => Standing::Lost(as_problem(caveat)),
-            (Sight::Blind(caveat), None) => Standing::Unmeasurable(as_problem(caveat)),
-            (Sight::Blind(_), Some(_)) => Standing::Judged(Status::Inconclusive),
-            (Sight::Clear, None) if draws.totals.base[0].get(metric).is_some() => {
-                Standing::Lost(uncounted(metric))
+    let conclude = |&metric: &Metric| {
+        subject.limit(metric)?;
+        let status = assessments.iter().find(|(own, _)| *own == metric).map(|(_, it)| it.status);
+        let conclusion = match (&gap, status) {
+            // A new benchmark that can never be judged is best mended before it lands.
+            (Some(gap), _) if subject.planned.role != Role::Alone => gap.clone(),
+            _ if !subject.is_paired => return None,
+            (_, None) if draws.totals.base[0].get(metric).is_some() => {
+                Conclusion::Unseen(Side::Head, uncounted(metric))
             }
-            (Sight::Clear, None) => Standing::Unmeasurable(uncounted(metric)),
+            (_, None) => Conclusion::Unmeasurable(uncounted(metric)),
             // A proved regression stands, whatever is still to come.
-            (Sight::Clear, Some(status)) if status == Status::Regressed || needs.is_empty() => {
-                Standing::Judged(status)
+            (_, Some(status)) if status == Status::Regressed || needs.is_empty() => {
+                Conclusion::Judged(status)
             }
-            (Sight::Clear, Some(_)) => return None,
+            (_, Some(_)) => return None,
         };
-        Some((Gauge::Metric(metric), standing))
+        Some((Gauge::Metric(metric), conclusion))
     };
-    let mut showing = Showing {
-        standings: counter.gates.iter().filter_map(standing).collect(),
-        ..Showing::default()
+    let mut conclusions = Conclusions {
+        by_gauge: counter.gates.iter().filter_map(conclude).collect(),
+        ..Conclusions::default()
     };
     let repeated = repeats.iter().rev().find_map(|&(task, number)| {
         Sides::from_fn(|side| subject.log.draw(Request { task, number, side })).both()
@@ -74,17 +77,20 @@ pub fn weigh<'a>(
         let mut figure = figure?;
         if let Some(assessment) = assessment {
             (figure.result.interval, figure.result.limit) =
-                (assessment.interval, subject.benchmark().limits.get(metric));
+                (assessment.interval, subject.limit(metric));
         }
-        if let Some(Standing::Judged(status)) = showing.standing(&Gauge::Metric(metric)) {
-            figure.result.status = Some(*status);
+        if let Some(status) = conclusions.status(metric) {
+            figure.result.status = Some(status);
             figure.result.note_floor(floor(subject, &draws, metric));
         }
         Some(figure)
     };
-    showing.figures = counter.gates.iter().chain(counter.details).filter_map(figure).collect();
-    let caveats = gaps.into_iter().chain(draws.taken.head[0].caveats.iter().cloned()).collect();
-    showing.and(Showing { needs, caveats, ..Showing::default() })
+    conclusions.figures = counter.gates.iter().chain(counter.details).filter_map(figure).collect();
+    let caveats = gaps::caveat(&draws)
+        .into_iter()
+        .chain(draws.taken.head[0].caveats.iter().cloned())
+        .collect();
+    conclusions.and(Conclusions { needs, caveats, ..Conclusions::default() })
 }
 
 /// A `function` is counted from the ways into it that each side has.
@@ -109,12 +115,11 @@ fn floor(subject: Subject<'_>, draws: &Draws<'_>, metric: Metric) -> f64 {
 
 /// How each metric stands that has a limit, and that both sides have.
 fn assess(subject: Subject<'_>, draws: &Draws<'_>) -> Assessments {
-    let benchmark = subject.benchmark();
     let mut has_failed = false;
     let assess = |&metric: &Metric| {
         let first = draws.taken.base.first()?;
         let (base, _) = first.totals.get(metric).zip(draws.totals.head[0].get(metric))?;
-        let limit = benchmark.limits.get(metric)?.max(floor(subject, draws, metric) / base);
+        let limit = subject.limit(metric)?.max(floor(subject, draws, metric) / base);
         let totals = draws.totals.map(Vec::as_slice);
         let assessment = match draws.is_same_work {
             true => counts::level(totals, metric),
@@ -137,7 +142,7 @@ fn more_draws(subject: Subject<'_>, draws: &Draws<'_>, assessments: &Assessments
     // Once a metric fails, only those that a report would blame first are worth a few more draws.
     let failed_at = assessments.iter().position(|(_, it)| it.status == Status::Regressed);
     let is_worth_more = |(_, earlier): &(Metric, Assessment)| {
-        earlier.wanted.is_some_and(|draws| draws <= counts::ALWAYS_AFFORDABLE)
+        earlier.wanted.is_some_and(|draws| draws <= counts::always_affordable(subject.plan.risk))
     };
     let is_decided = failed_at.is_some_and(|index| !assessments[..index].iter().any(is_worth_more));
     // By the draws of the last look, so that a round which is under way is never given up.
@@ -152,14 +157,15 @@ fn more_draws(subject: Subject<'_>, draws: &Draws<'_>, assessments: &Assessments
         subject.log.series(task(false), side).into_iter().take(looked_at).map(|(_, took)| took)
     };
     let spent: std::time::Duration = Side::BOTH.into_iter().flat_map(took).sum();
-    let is_affordable = wanted <= counts::ALWAYS_AFFORDABLE
+    let is_affordable = wanted <= counts::always_affordable(subject.plan.risk)
         || spent.mul_f64(wanted as f64 / looked_at as f64)
             <= subject.benchmark().effort.count_budget;
     if is_decided || !is_affordable {
         return Vec::new();
     }
     // Simulating the caches takes most of a draw's time, and is wasted on what fails without it.
-    let detailed = !(wanted == counts::CONFIRMED_AT && is_sure_to_fail(subject, draws))
+    let detailed = !(wanted == counts::steady_draws(subject.plan.risk)
+        && is_sure_to_fail(subject, draws))
         && assessments.iter().any(|(metric, it)| *metric != draws.witness() && it.wanted.is_some());
     subject.missing(task(detailed), draws.taken.head.len()..wanted)
 }
@@ -169,23 +175,24 @@ fn more_draws(subject: Subject<'_>, draws: &Draws<'_>, assessments: &Assessments
 fn draws_ahead(subject: Subject<'_>, draws: &Draws<'_>, counter: &InstrumentFacts) -> Vec<Request> {
     const FAR: f64 = 3.0;
     let witness = draws.witness();
-    let limit = subject.benchmark().limits.get(witness).unwrap_or(f64::INFINITY);
+    let limit = subject.limit(witness).unwrap_or(f64::INFINITY);
     let Sides { base, head } = draws.totals.map(|totals| series(totals, witness));
     let is_far_over = |(&base, &head): (&f64, &f64)| {
         stats::change(base, head) > FAR * limit.max(floor(subject, draws, witness) / base)
     };
-    let is_due = !draws.needs.is_empty()
+    let is_due = draws.needs.iter().any(|it| it.task.phase() == Phase::Count)
         && draws.instrument.name == counter.name
         && !base.is_empty()
         && base.iter().zip(&head).all(is_far_over);
     let task = Task::Count { instrument: counter.name, detailed: false };
-    subject.missing(task, (SCREENING_DRAWS..counts::CONFIRMED_AT).filter(|_| is_due))
+    let ahead = SCREENING_DRAWS..counts::steady_draws(subject.plan.risk);
+    if is_due { subject.missing(task, ahead) } else { Vec::new() }
 }
 
 /// The screening draws hold still, and each is over the limit.
 fn is_sure_to_fail(subject: Subject<'_>, draws: &Draws<'_>) -> bool {
     let witness = draws.witness();
-    let limit = subject.benchmark().limits.get(witness).unwrap_or(f64::INFINITY);
+    let limit = subject.limit(witness).unwrap_or(f64::INFINITY);
     let is_over = |number: usize| {
         let totals = draws.totals.map(|totals| totals.get(number)?.get(witness)).both();
         totals.is_some_and(|it| stats::change(it.base, it.head) > limit)
@@ -208,7 +215,7 @@ fn repeats(
         return Vec::new();
     }
     let (benchmark, witness) = (subject.benchmark(), draws.witness());
-    let limit = benchmark.limits.get(witness).unwrap_or(f64::INFINITY);
+    let limit = subject.limit(witness).unwrap_or(f64::INFINITY);
     // A screening draw where any will do, since base's is in the cache.
     let any = |detailed: bool| {
         (Task::Repeat { instrument: counter.name, detailed }, usize::from(!detailed))
@@ -222,7 +229,7 @@ fn repeats(
     let last = has_moved.filter(|has_moved| *has_moved || leading.is_some()).map(|_| {
         let (task, number) =
             any(benchmark.simulation.cache && leading.is_none_or(|(metric, _)| *metric != witness));
-        let noisy = leading.filter(|_| !draws.are_steady(usize::MAX, limit));
+        let noisy = if draws.are_steady(usize::MAX, limit) { None } else { leading };
         let telling = noisy.and_then(|(metric, it)| {
             Some(
                 it.draws.start
@@ -287,7 +294,7 @@ fn in_detail<'a>(
         counter.label,
     )?;
     if let Some(Figure { result: screened, .. }) = screened {
-        let limit = subject.benchmark().limits.get(metric).unwrap_or(f64::INFINITY);
+        let limit = subject.limit(metric).unwrap_or(f64::INFINITY);
         counts::is_steady(screened.spread.unwrap_or(0.0), limit).then_some(())?;
         result = MetricResult {
             runs: screened.runs,

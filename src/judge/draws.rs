@@ -1,8 +1,7 @@
 //! Which draws of a counter stand: the cache's or fresh ones, the screen's or the instrument's own.
 
-use super::count_intervals as counts;
-use super::deadline as traps;
 use super::subject::Subject;
+use super::{count_intervals, deadline};
 use crate::model::{
     Draw, Finding, InstrumentFacts, Measurement, Method, Metric, Region, Request, SCREENING_DRAWS,
     Sampler, Side, Sides, Task,
@@ -45,6 +44,9 @@ impl<'a> Draws<'a> {
                 Err(request) => needs.push(request),
             }
         }
+        needs.extend(
+            subject.sides().iter().flat_map(|&side| deadline::needs(subject, side, &taken[side])),
+        );
         let totals = taken.map(|draws| draws.iter().map(|draw| draw.totals.clone()).collect());
         Self { instrument, taken, totals, needs, is_same_work, fewest: first.end }
     }
@@ -53,11 +55,15 @@ impl<'a> Draws<'a> {
     pub fn of_screen_or(subject: Subject<'a>, counter: &'a InstrumentFacts) -> Self {
         let screen =
             subject.plan.instruments.iter().find(|it| it.method == Method::Screen(counter.name));
-        let screened =
-            screen.filter(|_| is_worth_screening(subject)).map(|screen| Self::of(subject, screen));
-        screened
-            .filter(|draws| !draws.is_ready() || draws.holds(subject, counter))
-            .unwrap_or_else(|| Self::of(subject, counter))
+        if let Some(screen) = screen
+            && is_worth_screening(subject)
+        {
+            let screened = Self::of(subject, screen);
+            if !screened.is_ready() || screened.holds(subject, counter) {
+                return screened;
+            }
+        }
+        Self::of(subject, counter)
     }
 
     /// There is enough to look at. A failed draw leaves that so for good.
@@ -70,14 +76,9 @@ impl<'a> Draws<'a> {
         self.instrument.gates[0]
     }
 
-    /// How far the draws of one side lie apart.
-    pub fn spread(&self, most: usize) -> f64 {
-        counts::spread(self.first_totals(most), self.witness())
-    }
-
     /// Whether any one draw shows what all of them do.
     pub fn are_steady(&self, most: usize, limit: f64) -> bool {
-        counts::is_steady_beside_rise(self.first_totals(most), self.witness(), limit)
+        count_intervals::is_steady_beside_rise(self.first_totals(most), self.witness(), limit)
     }
 
     fn first_totals(&self, most: usize) -> Sides<&[Measurement]> {
@@ -86,7 +87,7 @@ impl<'a> Draws<'a> {
 
     /// Whether a screen saw every draw whole, and `counter` agrees on those that it repeated.
     fn holds(&self, subject: Subject<'_>, counter: &InstrumentFacts) -> bool {
-        let spread = self.spread(usize::MAX);
+        let spread = count_intervals::spread(self.totals.map(Vec::as_slice), self.witness());
         let agrees = |request: Request, own: &Draw| {
             let total = |draw: &Draw| draw.totals.get(self.witness()).unwrap_or(0.0);
             let screened = self.taken[request.side].get(request.number);
@@ -96,12 +97,11 @@ impl<'a> Draws<'a> {
             })
         };
         let mut repeats = subject.log.observations().iter().filter(|it| matches!(it.request.task, Task::Repeat { instrument, .. } if instrument == counter.name));
-        let native = subject.log.native(Metric::USER_TIME);
-        let is_whole = |draws: &[&Draw]| {
-            draws.iter().all(|draw| draw.gaps.is_empty())
-                && !traps::may_be_bounded_by_clock(draws, native, spread)
+        let is_whole = |side: Side| {
+            self.taken[side].iter().all(|draw| draw.gaps.is_empty())
+                && !deadline::may_be_loop(subject, side, &self.taken[side])
         };
-        Side::BOTH.iter().all(|&side| is_whole(&self.taken[side]))
+        Side::BOTH.into_iter().all(is_whole)
             && repeats
                 .all(|it| subject.log.draw(it.request).is_none_or(|own| agrees(it.request, own)))
     }
@@ -126,14 +126,15 @@ fn is_same_work(
             total(base).is_some_and(|total| base.own_instructions as f64 >= total / 2.0);
         let is_within = |&metric: &Metric| {
             let values = base.totals.get(metric).zip(head.totals.get(metric));
-            let limit = subject.benchmark().limits.get(metric);
+            let limit = subject.limit(metric);
             values.zip(limit).is_none_or(|((base, head), limit)| {
                 stats::change(base, head).abs() <= limit * room(metric)
             })
         };
         is_mostly_own
             && base.own_instructions == head.own_instructions
-            && traps::watches_clock(head) < 2
+            && head.clock.reads < 2
+            && head.clock.timers == 0
             && instrument.gates.iter().all(is_within)
     };
     !taken.base.is_empty() && taken.base.iter().zip(&taken.head).take(SCREENING_DRAWS).all(is_same)

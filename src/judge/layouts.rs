@@ -1,44 +1,49 @@
-//! Where the code only moved, a rise in time or estimated cycles must survive other layouts of it.
-//!
-//! Whatever goes wrong with another layout, the regression stands.
+//! Where the code only moved, a rise in time or estimated cycles stands unless other layouts clear it.
 
-use std::collections::BTreeMap;
-
-use super::conclude;
+use super::conclusions::{Conclusion, Figure, Gauge};
+use super::subject::{Need, Subject, Work};
+use super::weighing::{self, Weighing};
 use crate::model::units::{change, counted};
 use crate::model::{
-    BenchmarkResult, Caveat, CaveatKind, ExecutedCode, Metric, MetricResult, Report, Sides, Status,
+    Caveat, CaveatKind, Evidence, ExecutedCode, Finding, Metric, Request, Sides, Status, Task,
 };
 
-/// Layouts are tried until this many agree.
+/// So many layouts must clear it.
 const AGREEING: usize = 2;
 const MOVED_BY_LAYOUT: [Metric; 2] = [Metric::CYCLES, Metric::TIME];
 
-/// By benchmark.
-pub type Executed = BTreeMap<String, Sides<ExecutedCode>>;
-
-/// One comparison, with the code that its benchmarks ran.
-pub struct Layout {
-    pub report: Report,
-    pub executed: Executed,
-}
-
-fn regressed(result: &BenchmarkResult) -> impl Iterator<Item = (Metric, &MetricResult)> {
-    result.gated().filter(|(_, it)| it.status == Some(Status::Regressed))
-}
-
-/// It failed on nothing but what a layout can move, and the extra time is spent in the program.
-pub fn may_be_to_blame(result: &BenchmarkResult) -> bool {
-    let delta = |metric| result.metric(metric).map(MetricResult::delta);
+/// The metrics that failed, if a layout can move them all, and the extra time is spent in the program.
+fn suspects(weighing: &Weighing<'_>) -> Option<Vec<Metric>> {
+    let delta = |metric| Some(weighing.conclusions.figure(metric)?.result.delta());
     let is_inside = |metric| match delta(Metric::TIME).zip(delta(Metric::USER_TIME)) {
         Some((elapsed, inside)) if metric == Metric::TIME => inside > elapsed / 2.0,
         _ => true,
     };
-    result.status == Status::Regressed
-        && result.error.is_none()
-        && result.budgets.iter().all(|budget| budget.status != Status::Regressed)
-        && regressed(result)
-            .all(|(metric, _)| MOVED_BY_LAYOUT.contains(&metric) && is_inside(metric))
+    let suspect = |gauge: &Gauge| match *gauge {
+        Gauge::Metric(metric) if MOVED_BY_LAYOUT.contains(&metric) && is_inside(metric) => {
+            Some(metric)
+        }
+        _ => None,
+    };
+    let all: Vec<Metric> =
+        weighing.conclusions.with(Status::Regressed).map(suspect).collect::<Option<_>>()?;
+    (weighing.is_finished && weighing.fault.is_none() && !all.is_empty()).then_some(all)
+}
+
+fn machine_code(subject: Subject<'_>) -> Result<Option<Sides<ExecutedCode>>, Need> {
+    let missing = subject.missing(Task::ReadMachineCode, [0]);
+    if !missing.is_empty() {
+        return Err(Need { pair: subject.pair, work: Work::Run(missing) });
+    }
+    let code = |side| match subject.log.finding(Request {
+        task: Task::ReadMachineCode,
+        number: 0,
+        side,
+    })? {
+        Finding::MachineCode(code) => *code,
+        _ => None,
+    };
+    Ok(Sides::from_fn(code).both())
 }
 
 fn has_only_moved(Sides { base, head }: &Sides<ExecutedCode>) -> bool {
@@ -47,97 +52,85 @@ fn has_only_moved(Sides { base, head }: &Sides<ExecutedCode>) -> bool {
     base.content == head.content && is_level && base.places != head.places
 }
 
-enum Finding<'a> {
-    Undecided,
-    NotRelinked,
-    Survived,
-    /// The graver of the results that cleared it.
-    Gone(&'a BenchmarkResult),
+/// `built` is what the change's own pair shows of the benchmark at `index`. It is amended with what
+/// the relinked pairs show, or with what is needed of them.
+pub fn weigh<'a>(
+    subject: Subject<'a>,
+    evidence: &'a Evidence,
+    index: usize,
+    built: &mut Weighing<'a>,
+) {
+    if let Err(need) = try_others(subject, evidence, index, built) {
+        (built.need, built.is_finished) = (Some(need), false);
+    }
 }
 
-fn weigh<'a>(
-    result: &BenchmarkResult,
-    code: &Sides<ExecutedCode>,
-    others: &'a [Layout],
-) -> Finding<'a> {
-    let (mut survived, mut gone) = (0, Vec::new());
-    for Layout { report, executed } in others {
-        let is_relinked = executed.get(&result.name).is_some_and(|own| {
+fn try_others<'a>(
+    subject: Subject<'a>,
+    evidence: &'a Evidence,
+    index: usize,
+    built: &mut Weighing<'a>,
+) -> Result<(), Need> {
+    let Some(suspects) = suspects(built) else { return Ok(()) };
+    let Some(code) = machine_code(subject)?.filter(has_only_moved) else { return Ok(()) };
+    let (pairs, mut cleared, mut tried) = (&subject.plan.relinked, Vec::new(), 0);
+    while cleared.len() < AGREEING && cleared.len() + pairs.len() - tried >= AGREEING {
+        let pair = pairs[tried];
+        if evidence.pairs.get(&pair).is_some_and(|it| it.failure.is_some()) {
+            break;
+        }
+        let other = Subject::of(subject.plan, evidence, pair, index)
+            .ok_or(Need { pair, work: Work::Build })?;
+        let mut weighing = weighing::weigh(other);
+        weighing.need.take().map_or(Ok(()), Err)?;
+        let is_relinked = |own: Sides<ExecutedCode>| {
             own.base.places != code.base.places && own.head.places != code.head.places
-        });
-        let is_whole = |own: &&BenchmarkResult| {
-            own.error.is_none()
-                && regressed(result)
-                    .all(|(metric, _)| own.metric(metric).is_some_and(|it| it.status.is_some()))
         };
-        match report.benchmark(&result.name).filter(is_whole).filter(|_| is_relinked) {
-            None if survived == 0 => return Finding::NotRelinked,
-            Some(own) if own.status != Status::Regressed => gone.push(own),
-            _ => survived += 1,
+        let is_whole =
+            weighing.is_finished && weighing.fault.is_none() && weighing.absence.is_none();
+        if !is_whole || !machine_code(other)?.is_some_and(is_relinked) {
+            break;
         }
-        if survived == AGREEING {
-            return Finding::Survived;
-        } else if let Some(own) =
-            gone.iter().min_by_key(|it| it.status).filter(|_| gone.len() == AGREEING)
-        {
-            return Finding::Gone(own);
+        let is_clear =
+            |&metric: &Metric| weighing.conclusions.status(metric) > Some(Status::Inconclusive);
+        if suspects.iter().all(is_clear) && !weighing.conclusions.has(Status::Regressed) {
+            cleared.push(weighing.conclusions);
         }
+        tried += 1;
     }
-    Finding::Undecided
-}
-
-fn findings<'a>(built: &Layout, others: &'a [Layout]) -> Vec<(usize, Finding<'a>)> {
-    let find = |(index, result): (usize, &BenchmarkResult)| {
-        let code = built.executed.get(&result.name)?;
-        (may_be_to_blame(result) && has_only_moved(code))
-            .then(|| (index, weigh(result, code, others)))
+    let caveat = |ending: String| {
+        Caveat::new(CaveatKind::MovedCode, format!("the code that it runs has only moved{ending}"))
     };
-    built.report.benchmarks.iter().enumerate().filter_map(find).collect()
-}
-
-/// The benchmarks that need one more layout.
-pub fn next_request(built: &Layout, others: &[Layout]) -> Vec<String> {
-    let open =
-        findings(built, others).into_iter().filter(|(_, it)| matches!(it, Finding::Undecided));
-    open.map(|(index, _)| built.report.benchmarks[index].name.clone()).collect()
-}
-
-pub fn judge(built: &Layout, others: &[Layout]) -> Report {
-    let mut report = built.report.clone();
-    for (index, finding) in findings(built, others) {
-        let (before, result) = (&built.report.benchmarks[index], &mut report.benchmarks[index]);
-        let layouts = counted(AGREEING, "other layout");
-        let caveat = |ending: String| {
-            Caveat::new(
-                CaveatKind::MovedCode,
-                format!("the code that it runs has only moved{ending}"),
-            )
-        };
-        match finding {
-            Finding::Survived => result.caveats.push(caveat(format!(
-                ", but the rise survives {layouts} of it, so look for a change in its data"
-            ))),
-            Finding::Undecided | Finding::NotRelinked => result.caveats.push(
-                caveat(", which can change its speed by chance; it could not be linked in another layout to find out".into())
-                    .remedy("have the build find its compiler on `PATH`, and link Rust with lld"),
-            ),
-            Finding::Gone(other) => {
-                let rise = |(metric, it): (Metric, &MetricResult)| {
-                    format!("{} in {}", change(it.change.unwrap_or(0.0)), metric.label)
-                };
-                let rises = regressed(before).map(rise).collect::<Vec<_>>().join(" and ");
-                result.caveats.push(caveat(format!(
-                    "; the {rises} as built is gone in {layouts}, and the figures are from one of those"
-                )));
-                other.metrics.iter().for_each(|(key, it)| result.metrics.insert(key.clone(), it.clone()));
-                (result.diagnosis, result.explanation) = (None, None);
-                result.status = result.worst_gated().unwrap_or(Status::Regressed);
-                for obligation in report.obligations.iter_mut().filter(|it| it.benchmark == before.name) {
-                    let status = obligation.metric.as_ref().and_then(|key| other.metrics.get(key)?.status);
-                    obligation.end = status.map_or(obligation.end.clone(), Into::into);
-                }
-            }
+    built.has_only_moved = cleared.len() >= AGREEING;
+    let conclusions = &mut built.conclusions;
+    let told = if let Some(other) = cleared.get(AGREEING - 1) {
+        let mut rises = Vec::new();
+        for figure in conclusions.figures.iter_mut().filter(|it| suspects.contains(&it.metric)) {
+            let Some(relinked) = other.figure(figure.metric) else { continue };
+            rises.push(format!(
+                "{} in {}",
+                change(figure.result.change.unwrap_or(0.0)),
+                figure.metric.label
+            ));
+            // Its draws are those of a build that is gone.
+            *figure = Figure { draws: Sides::default(), ..relinked.clone() };
+            let status = relinked.result.status.unwrap_or(Status::Regressed);
+            conclusions.by_gauge.retain(|(gauge, _)| *gauge != Gauge::Metric(figure.metric));
+            conclusions.by_gauge.push((Gauge::Metric(figure.metric), Conclusion::Judged(status)));
         }
-    }
-    conclude(report)
+        let (rises, layouts) = (rises.join(" and "), counted(AGREEING, "other layout"));
+        caveat(format!(
+            "; the {rises} as built is gone in {layouts}, and the figures are from one of those"
+        ))
+    } else if tried > cleared.len() {
+        caveat(
+            ", but other layouts of it do not clear the rise, so look for a change in its data"
+                .into(),
+        )
+    } else {
+        caveat(", which can change its speed by chance; it could not be linked in another layout to find out".into())
+            .remedy("have the build find its compiler on `PATH`, and link with lld or mold")
+    };
+    conclusions.caveats.push(told);
+    Ok(())
 }

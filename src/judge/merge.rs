@@ -2,9 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::{conclude, edits, provenance};
+use super::verdict::{conclude, is_part};
+use super::{coverage, notes};
 use crate::diagnostic::{Diagnostic, quoted};
-use crate::model::{Caveat, CaveatKind, Excuse, Lack, Report, Shard, untracked_difference};
+use crate::model::{
+    Caveat, CaveatKind, Excuse, Lack, ObligationResult, Report, Shard, untracked_difference,
+};
 
 /// Whatever is wrong with the set becomes an error in the result, beside all that was measured.
 pub fn merge(mut reports: Vec<Report>) -> Report {
@@ -13,6 +16,7 @@ pub fn merge(mut reports: Vec<Report>) -> Report {
     let mut problems: Vec<Diagnostic> = incomplete(&reports).into_iter().collect();
     problems.extend(strangers(&reports));
     let unread = unread_by_all(&reports);
+    let is_sharded = reports.iter().any(is_part);
     let mut reports = reports.into_iter();
     let mut merged = reports.next().unwrap_or_default();
     for report in reports {
@@ -21,7 +25,9 @@ pub fn merge(mut reports: Vec<Report>) -> Report {
             continue;
         }
         merged.dirty &= report.dirty || report.base.is_none();
-        merged.plan = merged.plan.filter(|_| report.plan.is_some() || !report.errors.is_empty());
+        if report.plan.is_none() && report.errors.is_empty() {
+            merged.plan = None;
+        }
         merged.obligations.extend(report.obligations);
         merged.started = merged.started.max(report.started);
         match (&merged.anchor, report.anchor) {
@@ -61,7 +67,20 @@ pub fn merge(mut reports: Vec<Report>) -> Report {
     merged.errors.splice(0..0, problems);
     merged.caveats.retain(|caveat| caveat.kind != CaveatKind::UnreadChange);
     merged.caveats.extend(unread);
-    merged.edits = edits::merge(merged.edits);
+    merged.edits = coverage::merge(merged.edits);
+    if is_sharded {
+        let is_left = |it: &mut ObligationResult| {
+            it.file.is_some() && it.end.excuse() == Some(Excuse::OtherShard)
+        };
+        let claimed = merged.obligations.extract_if(.., is_left).filter_map(|it| it.file);
+        // A report that was stored without such claims has only its edits.
+        let required = merged.edits.iter().filter(|it| it.must_run).map(|it| it.file.clone());
+        for file in BTreeSet::from_iter(claimed.chain(required)) {
+            let (end, problem) = coverage::end(&file, Some(&merged.edits));
+            merged.obligations.push(end);
+            merged.errors.extend(problem);
+        }
+    }
     // No other shard is left to answer for anything.
     let (mut others, own): (Vec<_>, Vec<_>) = merged
         .obligations
@@ -139,7 +158,7 @@ fn unread_by_all(reports: &[Report]) -> Option<Caveat> {
         let own = report.caveats.iter().filter(|caveat| caveat.kind == CaveatKind::UnreadChange);
         own.flat_map(|caveat| caveat.subjects.clone()).collect::<BTreeSet<String>>()
     });
-    provenance::unread_change(unread.reduce(|one, other| &one & &other)?.into_iter().collect())
+    notes::unread_change(unread.reduce(|one, other| &one & &other)?.into_iter().collect())
 }
 
 fn extend_distinct<T: PartialEq>(list: &mut Vec<T>, more: Vec<T>) {

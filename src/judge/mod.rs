@@ -3,92 +3,59 @@
 //! Losing or failing a piece of evidence never turns a fail or an error into a pass. Nothing here
 //! touches a process, a file or a clock.
 
-pub mod allowance;
+pub mod bisection;
 mod budgets;
+mod case;
+mod conclusions;
 mod count_intervals;
 mod counts;
+mod coverage;
 mod deadline;
 mod draws;
-pub mod drift;
-mod drift_finding;
-mod edits;
+mod drift;
+mod endings;
 mod ends;
-mod footing;
-mod intent;
-pub mod layouts;
-mod longer_batches;
+mod failures;
+mod gaps;
+mod layouts;
 mod merge;
-mod pairs;
+mod notes;
+mod paired_runs;
 mod provenance;
+mod rounds;
 mod rule;
+pub mod saved;
 mod shares;
-mod short_batches;
-mod sight;
 mod subject;
-mod time_intervals;
+mod timing;
 mod verdict;
 mod weighing;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
-
 pub use budgets::{RECORDINGS, no_sampling};
-pub use count_intervals::{is_steady, summarise};
+pub use conclusions::Figure;
+pub use count_intervals::is_steady;
 pub use counts::telling_draw;
 pub use merge::merge;
-pub use rule::judge as by_the_rule;
-pub use short_batches::Rounds;
-pub use subject::Figure;
+pub use notes::{mark_used, read_on_head};
+pub use subject::{Need, Work};
 pub use verdict::conclude;
 
 use crate::diagnostic::{Diagnostic, ErrorKind};
 use crate::model::units::counted;
 use crate::model::{
-    Builds, Caveat, CaveatKind, Conduct, Evidence, Footprint, Lack, Log, Plan, Report, Request,
-    Side, Sides, UntrackedFile, Use,
+    Builds, CHANGE, Caveat, CaveatKind, DriftStatus, Evidence, Lack, PairEvidence, Plan, Report,
 };
 use crate::plan::LABEL;
+use case::Case;
 use subject::Subject;
-use weighing::Weighing;
 
-pub enum Next {
-    /// None once the benchmark has its ends.
-    Requests(Vec<Request>),
-    /// A side failed whose build came from the cache, and that build may lack what it once fetched.
-    FreshBuilds,
-}
-
-fn weigh<'a>(plan: &'a Plan, evidence: &'a Evidence, index: usize) -> Weighing<'a> {
-    static EMPTY: Log = Log::EMPTY;
-    let log = evidence.logs.get(index).unwrap_or(&EMPTY);
-    weighing::weigh(Subject {
-        plan,
-        planned: &plan.benchmarks[index],
-        builds: &evidence.builds,
-        log,
-        is_paired: true,
-    })
-}
-
-fn is_cached(builds: &Builds, side: Side) -> bool {
-    builds.sides[side].as_ref().is_some_and(|built| built.is_cached)
-}
-
-/// What the plan's benchmark at `index` still needs.
-pub fn next_requests(plan: &Plan, evidence: &Evidence, index: usize) -> Next {
-    let Weighing { showing, fault, absence, .. } = weigh(plan, evidence, index);
-    let is_broken = absence.is_some_and(|it| it.caveat.is_some());
-    let doubted: &[Side] = match fault.map(|fault| fault.lack) {
-        Some(Lack::HeadFailed) => &[Side::Head],
-        Some(Lack::BaseFailed) => &[Side::Base],
-        Some(Lack::SharedCode) => &Side::BOTH,
-        _ if is_broken => &[Side::Base],
-        _ => &[],
-    };
-    match doubted.iter().any(|&side| is_cached(&evidence.builds, side)) {
-        true => Next::FreshBuilds,
-        false => Next::Requests(showing.needs),
-    }
+/// What the plan's benchmark at `index` needs next, until its claims have their ends.
+pub fn next_need(plan: &Plan, evidence: &Evidence, index: usize) -> Option<Need> {
+    let need = Case::of(plan, evidence, index).need().cloned()?;
+    // Building again discards all of the pair's evidence.
+    let mut all = (0..plan.benchmarks.len())
+        .filter_map(|other| Subject::of(plan, evidence, need.pair, other));
+    (need.work != Work::BuildAfresh || !all.any(weighing::has_failed)).then_some(need)
 }
 
 /// Why nothing can be measured on these builds, if that is so.
@@ -112,94 +79,119 @@ pub fn objection_to(
 
 /// A cached build may have met another compiler, or another head, than its key shows.
 pub fn needs_fresh_builds(builds: &Builds) -> bool {
-    let Some(Sides { base, head }) = builds.sides.map(Option::as_ref).both() else { return false };
-    (base.is_cached || head.is_cached)
-        && (provenance::compilers(base, head).is_some() || provenance::of_builds(builds).is_some())
+    [&builds.sides.base, &builds.sides.head].into_iter().flatten().any(|it| it.is_cached)
+        && (provenance::compilers(builds).is_some() || provenance::of_builds(builds).is_some())
 }
 
-/// The figures in the result of the benchmark at `index`, each with its draws.
-pub fn figures<'a>(plan: &'a Plan, evidence: &'a Evidence, index: usize) -> Vec<Figure<'a>> {
-    weigh(plan, evidence, index).showing.figures
+/// What becomes of an anchor that git cannot find: an excuse, or else an error. Without a `problem`,
+/// no tag fits its pattern yet.
+pub fn without_anchor(
+    reference: &str,
+    problem: Option<Diagnostic>,
+    forgives_base: bool,
+    holds_to_base: bool,
+) -> Result<Caveat, Diagnostic> {
+    match problem {
+        None => Ok(drift::ungated(&format!("no tag in base's history fits `{reference}`"))
+            .remedy("tag a release, or correct `anchor.ref`")),
+        Some(problem) if forgives_base => Ok(drift::ungated(&problem.message)),
+        Some(problem) => {
+            Err(drift::broken_anchor(problem.during("the anchor cannot be found"), holds_to_base))
+        }
+    }
 }
 
-/// Ends every obligation. The report explains nothing yet, and says nothing of the host or commits.
-pub fn judge(plan: &Plan, evidence: &Evidence) -> Report {
-    let builds = &evidence.builds;
-    let objection = objection_to(builds, plan.forgives_base, plan.holds_to_base);
+/// What a benchmark's result rests on, for an explanation.
+pub struct Grounds<'a> {
+    /// From base to head. Where only drift fails, they are judged by what the change may add to that.
+    pub figures: Vec<Figure<'a>>,
+    pub since_anchor: Option<Figure<'a>>,
+}
+
+pub fn grounds<'a>(plan: &'a Plan, evidence: &'a Evidence, index: usize) -> Grounds<'a> {
+    let case = Case::of(plan, evidence, index);
+    let mut figures = case.change.conclusions.figures.clone();
+    let drift = case.worst_drift();
+    for own in drift.iter().flat_map(|it| &it.own).filter(|it| it.result.status.is_some()) {
+        figures.retain(|figure| figure.metric != own.metric);
+        figures.push(own.clone());
+    }
+    Grounds { figures, since_anchor: drift.and_then(|drift| drift.total.clone()) }
+}
+
+/// The report of a run that ended before it had a plan.
+pub fn unplanned(header: Report, problem: Diagnostic) -> Report {
+    conclude(Report { errors: vec![problem], ..header })
+}
+
+/// Ends every claim. `header` tells of the host and the commits. The report explains nothing yet.
+pub fn judge(plan: &Plan, evidence: &Evidence, header: Report) -> Report {
+    let unbuilt = PairEvidence::default();
+    let built = evidence.pairs.get(&CHANGE).unwrap_or(&unbuilt);
+    let objection = objection_to(&built.builds, plan.forgives_base, plan.holds_to_base);
     let is_late =
         evidence.stopped.as_ref().is_some_and(|problem| problem.kind == ErrorKind::Deadline);
     let if_unfinished =
         if is_late { "the deadline came first" } else { "the run ended before it was judged" };
     let (mut benchmarks, mut obligations, mut left) = (Vec::new(), Vec::new(), 0);
     for (index, planned) in plan.benchmarks.iter().enumerate() {
-        let weighing =
-            if objection.is_some() { Weighing::default() } else { weigh(plan, evidence, index) };
-        let (result, ends) = ends::conclude(plan, planned, &weighing, if_unfinished);
+        let case =
+            if objection.is_some() { Case::default() } else { Case::of(plan, evidence, index) };
+        let (result, ends) = ends::conclude(plan, planned, &case, if_unfinished);
         left += usize::from(ends.iter().any(|each| each.end.lack() == Some(Lack::NotMeasured)));
         benchmarks.extend(planned.role.is_reported().then_some(result));
         obligations.extend(ends);
     }
-    obligations.extend(plan.targets.iter().cloned());
+    obligations.extend(plan.targets.iter().map(|target| ends::of_target(plan, target)));
 
+    let anchor = drift::obstacle(plan, evidence);
+    let stop = objection.or(evidence.stopped.clone()).or(anchor.clone().and_then(Result::err));
     let unexplained =
         (left > 0).then(|| Diagnostic::new("the run ended early").help("run it again"));
-    let stop = objection.or(evidence.stopped.clone()).or(unexplained).map(|problem| match left {
+    let stop = stop.or(unexplained).map(|problem| match left {
         1.. if is_late => Diagnostic {
             message: format!("{problem}, with {} left unmeasured", counted(left, "benchmark")),
             ..problem
         },
         _ => problem,
     });
-    let broken =
-        builds.base_failure.iter().filter(|_| plan.forgives_base).map(footing::broken_base);
-    let caveats = provenance::build_caveats(evidence, &plan.caveats).into_iter().chain(broken);
+    let mut errors: Vec<Diagnostic> = plan.errors.iter().cloned().chain(stop).collect();
+    for file in &plan.must_cover {
+        let (end, problem) = coverage::claim(plan, file, evidence.edits.as_deref());
+        obligations.push(end);
+        errors.extend(problem);
+    }
+
+    let mut caveats = Vec::from_iter(provenance::compilers(&built.builds));
+    caveats.extend(notes::of_change(plan, built));
+    if plan.forgives_base {
+        caveats.extend(built.builds.base_failure.iter().map(failures::broken_base));
+    }
+    // One commit is two sides if head read an untracked file.
+    let reads_untracked =
+        || notes::read_on_head(built).into_iter().any(|it| plan.untracked.contains(it));
+    let holds = |caveat: &&Caveat| caveat.kind != CaveatKind::SameCommit || !reads_untracked();
+    caveats.extend(plan.caveats.iter().chain(header.caveats.iter().filter(holds)).cloned());
+    caveats.extend(anchor.and_then(Result::ok));
+    let has_drifted =
+        benchmarks.iter().flat_map(|it| &it.drift).any(|it| it.status == DriftStatus::Regressed);
+    caveats.extend(drift::caveats(plan, evidence, &caveats, has_drifted));
     let mut stamp = plan.stamp.clone();
-    mark_used(&mut stamp.untracked, evidence);
+    mark_used(&mut stamp.untracked, built);
     conclude(Report {
-        compilers: builds
+        anchor: plan.anchor_revision().cloned(),
+        compilers: built
+            .builds
             .sides
             .map(|built| built.iter().flat_map(|it| it.compilers.clone()).collect()),
         shard: plan.shard,
         policy: plan.policy,
-        errors: plan.errors.iter().cloned().chain(stop).collect(),
-        caveats: caveats.chain(builds.caveats.iter().chain(&plan.caveats).cloned()).collect(),
+        errors,
+        caveats,
         benchmarks,
         plan: Some(stamp),
         obligations,
-        ..Report::default()
+        edits: evidence.edits.clone().unwrap_or_default(),
+        ..header
     })
-}
-
-/// Marks those of head's untracked files that a build or a run may have read.
-pub fn mark_used(files: &mut BTreeMap<String, UntrackedFile>, evidence: &Evidence) {
-    if files.is_empty() {
-        return;
-    }
-    let is_blind = footprints_on_head(evidence).any(|it| it.is_unwatched)
-        || runs_on_head(evidence).any(|run| !run.is_traced);
-    let read = read_on_head(evidence);
-    for (path, file) in files {
-        file.is_used = is_blind || read.contains(&PathBuf::from(path));
-    }
-}
-
-/// For a caveat from before the runs. One commit is two sides if head read an untracked file.
-pub fn still_holds(caveat: &Caveat, plan: &Plan, evidence: &Evidence) -> bool {
-    caveat.kind != CaveatKind::SameCommit
-        || !read_on_head(evidence).into_iter().any(|path| plan.untracked.contains(path))
-}
-
-/// Holds each changed or untracked file that a build or a run was seen to read.
-fn read_on_head(evidence: &Evidence) -> BTreeSet<&PathBuf> {
-    let own = footprints_on_head(evidence).flat_map(|it| &it.own);
-    let built_from = own.filter(|(_, how)| **how > Use::LookedAt).map(|(path, _)| path);
-    built_from.chain(runs_on_head(evidence).flat_map(|run| &run.read)).collect()
-}
-
-fn footprints_on_head(Evidence { builds, .. }: &Evidence) -> impl Iterator<Item = &Footprint> {
-    builds.sides.head.iter().map(|it| &it.footprint).chain(&builds.prepared)
-}
-
-fn runs_on_head(evidence: &Evidence) -> impl Iterator<Item = &Conduct> {
-    evidence.logs.iter().filter_map(|log| Some(&*log.warm_up(Side::Head)?.conduct))
 }

@@ -9,7 +9,7 @@ pub fn rounded(value: f64) -> f64 {
 }
 
 /// The rule behind every verdict.
-pub fn judge(interval: Interval, limit: f64) -> Status {
+pub fn status_of(interval: Interval, limit: f64) -> Status {
     // A change of exactly the limit passes, however the division rounded.
     let limit = limit + 1e-12;
     match interval {
@@ -26,7 +26,7 @@ mod tests {
 
     #[test]
     fn the_whole_interval_must_clear_the_limit() {
-        let status = |low, high| judge(Interval { low, high }, 0.02);
+        let status = |low, high| status_of(Interval { low, high }, 0.02);
         assert_eq!(status(0.021, 0.5), Status::Regressed);
         assert_eq!(status(0.019, 0.5), Status::Inconclusive);
         assert_eq!(status(-0.5, 0.02), Status::Unchanged);

@@ -1,14 +1,12 @@
-//! Budgets: the largest share of self time that some functions may take.
+//! The interval for the share that a budget limits, from samples or from counts.
 
 use crate::model::script::script_matches;
 use crate::model::{
     BudgetResult, Draw, InstrumentFacts, Method, Metric, Recording, Sampler, SelfTime, Sides,
     Status, function_matches, self_time_margin,
 };
-use crate::stats::{self, Interval};
+use crate::stats::{self, Interval, LOOKS};
 
-/// The only numbers of recordings at which a budget is judged.
-pub const LOOKS: [usize; 4] = [6, 12, 24, 48];
 /// Counts have no sampling error, so a rise in them is real once it is larger than this.
 const REAL_COUNTED_RISE: f64 = 0.02;
 
@@ -73,11 +71,13 @@ pub fn sampled(
     }
 }
 
-/// The stand-in where nothing can sample: the share of instructions, in each of the draws.
+/// The stand-in where nothing can sample: the share of instructions. The first draws clear it if they
+/// agree, and only the sequential test fails it.
 pub fn counted(
     pattern: &str,
     budget: f64,
     draws: Sides<&[&Draw]>,
+    risk: f64,
     instrument: &str,
 ) -> BudgetResult {
     let measure = |draw: &&Draw| {
@@ -86,22 +86,33 @@ pub fn counted(
     };
     let measured: Sides<(Vec<f64>, Vec<f64>)> =
         draws.map(|draws| draws.iter().filter_map(measure).unzip());
-    let (costs, shares) = (
-        measured.map(|(costs, _)| Interval::spanning(costs.iter().copied())),
-        measured.map(|(_, shares)| stats::mean(shares)),
-    );
-    let interval = Interval::spanning(measured.head.1.iter().copied());
+    let shares = measured.map(|(_, shares)| stats::median(shares));
     let broken_on_base = !draws.base.is_empty() && shares.base > budget;
-    let rose =
-        costs.head.low > costs.base.high * (1.0 + REAL_COUNTED_RISE) && shares.head > shares.base;
+    let judge = |values: &[f64], most: f64| {
+        let span = Interval::spanning(values.iter().copied());
+        let is_clear = span.high + 4.0 * (span.high - span.low) <= most;
+        let interval = if is_clear { Some(span) } else { stats::median_interval(values, risk) };
+        (interval.map_or(Status::Inconclusive, |interval| against(interval, most)), interval)
+    };
+    let (mut status, interval) = judge(&measured.head.1, budget);
+    if broken_on_base {
+        // Then both the share and the count behind it must have risen.
+        let rises = stats::changes(&measured.base.0, &measured.head.0);
+        let rise = if shares.head > shares.base {
+            judge(&rises, REAL_COUNTED_RISE).0
+        } else {
+            Status::Unchanged
+        };
+        status = status.max(rise);
+    }
     BudgetResult {
         pattern: pattern.into(),
         budget,
         broken_on_base,
-        status: if broken_on_base && !rose { Status::Unchanged } else { against(interval, budget) },
+        status,
         base: (!draws.base.is_empty()).then_some(shares.base),
         head: shares.head,
-        interval: Some(interval),
+        interval,
         samples: Sides::default(),
         runs: draws.head.len(),
         instrument: instrument.into(),
@@ -147,6 +158,6 @@ mod tests {
     fn a_budget_that_base_breaks_fails_only_on_a_real_rise() {
         assert_eq!(status([80, 320], [81, 319], 6), Status::Unchanged);
         assert_eq!(status([80, 320], [160, 320], 6), Status::Regressed);
-        assert_eq!(status([80, 320], [80, 100], 48), Status::Unchanged);
+        assert_eq!(status([80, 320], [80, 100], 64), Status::Unchanged);
     }
 }

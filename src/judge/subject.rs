@@ -1,24 +1,82 @@
-//! One benchmark with its evidence, and the shape of what each part of that shows.
+//! One benchmark on one pair of variants, with its evidence.
 
 use std::time::Duration;
 
 use crate::diagnostic::Diagnostic;
 use crate::model::{
-    Benchmark, BudgetResult, Builds, Caveat, Draw, Finding, Gauge, Lack, Log, Metric, MetricResult,
-    Plan, Planned, Request, SCREENING_DRAWS, Side, Sides, Status, Task,
+    Benchmark, Builds, CHANGE, Evidence, Finding, Lack, Limits, Log, Metric, PairId, Plan, Planned,
+    Request, SCREENING_DRAWS, Side, Sides, Task,
 };
 
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {
     pub plan: &'a Plan,
     pub planned: &'a Planned,
+    pub pair: PairId,
     pub builds: &'a Builds,
     pub log: &'a Log,
     /// Base takes part.
     pub is_paired: bool,
+    /// The one limit to judge it by, in place of its own limits and budgets.
+    pub only: Option<OnlyLimit>,
+    /// Its time fell, so no default limit on a count applies.
+    pub is_faster: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct OnlyLimit {
+    pub metric: Metric,
+    pub limit: f64,
+    /// The user did not choose it.
+    pub is_default: bool,
 }
 
 impl<'a> Subject<'a> {
+    /// `None` until `pair` has been built for the plan's benchmark at `index`.
+    pub fn of(plan: &'a Plan, evidence: &'a Evidence, pair: PairId, index: usize) -> Option<Self> {
+        let built = evidence.pairs.get(&pair)?;
+        let planned = if pair == CHANGE {
+            &plan.benchmarks[index]
+        } else {
+            built.counterparts.get(&index)?
+        };
+        let (builds, log) = (&built.builds, built.logs.get(index)?);
+        Some(Self {
+            plan,
+            planned,
+            pair,
+            builds,
+            log,
+            is_paired: true,
+            only: None,
+            is_faster: false,
+        })
+    }
+
+    pub fn limit(&self, metric: Metric) -> Option<f64> {
+        match self.only {
+            _ if self.is_faster && self.stands_in_for_time(metric) => None,
+            Some(only) => (only.metric == metric).then_some(only.limit),
+            None => self.benchmark().limits.get(metric),
+        }
+    }
+
+    /// Whether it is a count with a default limit, which nobody wants for its own sake.
+    pub fn stands_in_for_time(&self, metric: Metric) -> bool {
+        let Some(only) = self.only else {
+            let limit = self.benchmark().limits.get(metric);
+            return metric != Metric::TIME
+                && limit.is_some()
+                && limit == Limits::defaults().get(metric);
+        };
+        only.is_default && only.metric == metric
+    }
+
+    /// Whether a base that never runs the benchmark is excused. An older commit may well be too old for it.
+    pub fn forgives_base(&self) -> bool {
+        self.plan.forgives_base || self.pair != CHANGE
+    }
+
     pub fn benchmark(&self) -> &'a Benchmark {
         &self.planned.benchmark
     }
@@ -76,64 +134,17 @@ pub struct Fault {
     pub problem: Diagnostic,
 }
 
-/// What the evidence shows of one metric or budget.
-#[derive(Clone, Debug)]
-pub enum Standing {
-    Judged(Status),
-    /// Base could be judged by it, and head cannot.
-    Lost(Diagnostic),
-    /// It cannot be had for this benchmark.
-    Unmeasurable(Diagnostic),
+/// What must happen next on one pair, for one benchmark.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Need {
+    pub pair: PairId,
+    pub work: Work,
 }
 
-/// A metric's figures, and the draws that they come from if it is counted.
-pub struct Figure<'a> {
-    pub metric: Metric,
-    pub result: MetricResult,
-    pub instrument: &'static str,
-    pub draws: Sides<Vec<&'a Draw>>,
-}
-
-/// What some of the evidence shows, and what it lacks.
-#[derive(Default)]
-pub struct Showing<'a> {
-    pub needs: Vec<Request>,
-    pub standings: Vec<(Gauge, Standing)>,
-    pub figures: Vec<Figure<'a>>,
-    pub budgets: Vec<BudgetResult>,
-    pub caveats: Vec<Caveat>,
-}
-
-impl Showing<'_> {
-    pub fn needing(needs: Vec<Request>) -> Self {
-        Self { needs, ..Self::default() }
-    }
-
-    pub fn and(mut self, other: Self) -> Self {
-        self.needs.extend(other.needs);
-        self.standings.extend(other.standings);
-        self.figures.extend(other.figures);
-        self.budgets.extend(other.budgets);
-        for caveat in other.caveats {
-            if !self.caveats.iter().any(|known| known.kind == caveat.kind) {
-                self.caveats.push(caveat);
-            }
-        }
-        self
-    }
-
-    pub fn standing(&self, gauge: &Gauge) -> Option<&Standing> {
-        self.standings.iter().find(|(own, _)| own == gauge).map(|(_, standing)| standing)
-    }
-
-    pub fn has(&self, status: Status) -> bool {
-        self.standings
-            .iter()
-            .any(|(_, standing)| matches!(standing, Standing::Judged(own) if *own == status))
-    }
-}
-
-/// A caveat, where it is the reason for an error.
-pub fn as_problem(caveat: &Caveat) -> Diagnostic {
-    Diagnostic { help: caveat.remedy.clone(), ..Diagnostic::new(&caveat.message) }
+#[derive(Clone, Debug, PartialEq)]
+pub enum Work {
+    Build,
+    /// A side failed whose build came from the cache, and that build may lack what it once fetched.
+    BuildAfresh,
+    Run(Vec<Request>),
 }

@@ -1,8 +1,7 @@
-//! From the ends of a report's obligations to its verdict. Every command gets its verdict here.
+//! From the ends of a report's claims to its verdict. Every command gets its verdict here.
 
 use std::collections::BTreeSet;
 
-use super::edits;
 use crate::model::{BenchmarkResult, EditedCode, Excuse, Report, Status, Verdict};
 
 /// Puts the worst benchmark first and sets the verdict.
@@ -17,13 +16,10 @@ pub fn conclude(mut report: Report) -> Report {
     report.benchmarks.sort_by(|a, b| {
         rank(a).cmp(&rank(b)).then(size(b).total_cmp(&size(a))).then(a.name.cmp(&b.name))
     });
-    let untold =
-        edits::untold(&report.edits).filter(|it| !is_part(&report) && !report.errors.contains(it));
-    report.errors.extend(untold);
     Report { verdict: verdict(&report), ..report }
 }
 
-fn is_part(report: &Report) -> bool {
+pub fn is_part(report: &Report) -> bool {
     report.shard.is_some_and(|shard| shard.count > 1)
 }
 

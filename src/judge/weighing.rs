@@ -1,45 +1,111 @@
-//! Weighs all of one benchmark's evidence.
+//! Weighs all of one benchmark's evidence on one pair.
 //!
 //! What is still needed and what has been shown come from this one pass, so they cannot disagree.
 
+use super::conclusions::{Conclusion, Conclusions, Gauge};
 use super::draws::Draws;
-use super::footing::{self, Absence};
-use super::subject::{Fault, Showing, Subject};
-use super::{budgets, counts, intent, pairs, provenance};
-use crate::model::{Finding, InstrumentFacts, Method, Proof, Request, Side, Status, Task};
+use super::failures::{self, Absence};
+use super::paired_runs::Goal;
+use super::subject::{Fault, Need, Subject, Work};
+use super::{budgets, counts, endings, gaps, provenance, timing};
+use crate::model::{
+    CHANGE, Finding, InstrumentFacts, Lack, Method, Metric, Proof, Request, Role, Side, Status,
+    Task,
+};
 
 #[derive(Default)]
 pub struct Weighing<'a> {
-    pub showing: Showing<'a>,
+    pub conclusions: Conclusions<'a>,
     pub fault: Option<Fault>,
     pub absence: Option<Absence>,
     pub proof: Option<Proof>,
+    pub need: Option<Need>,
+    /// A count rose past its default limit, and passes because the time fell.
+    pub is_faster: bool,
+    /// Other layouts cleared its rise.
+    pub has_only_moved: bool,
     /// It got as far as it had to.
     pub is_finished: bool,
 }
 
+/// Whether a benchmark has shown what no new build may erase.
+pub fn has_failed(subject: Subject<'_>) -> bool {
+    let Weighing { conclusions, fault, is_finished, .. } = weigh(subject);
+    let has_regressed = conclusions.has(Status::Regressed) && !subject.benchmark().report_only;
+    (has_regressed && subject.pair == CHANGE && subject.planned.accepted.is_none())
+        || (is_finished
+            && fault.is_some_and(|it| matches!(it.lack, Lack::HeadFailed | Lack::SharedCode)))
+}
+
 pub fn weigh(subject: Subject<'_>) -> Weighing<'_> {
-    let absence = footing::absence(subject);
+    let need = |work| Some(Need { pair: subject.pair, work });
+    let absence = match failures::absence(subject) {
+        Ok(absence) => absence,
+        Err(requests) => {
+            return Weighing { need: need(Work::Run(requests)), ..Weighing::default() };
+        }
+    };
     let subject = Subject { is_paired: absence.is_none(), ..subject };
     if !subject.planned.role.is_run()
         || subject.sides().iter().any(|&side| subject.builds.sides[side].is_none())
     {
         return Weighing::default();
     }
-    let (objection, failure) = (footing::objection(subject), footing::failure(subject));
-    let (mut showing, proof) = match (&objection, footing::needs(subject)) {
-        (Some(_), _) => Default::default(),
-        (None, needs) if !needs.is_empty() => (Showing::needing(needs), None),
-        (None, _) => measurements(subject),
+    let (objection, failure) = (failures::objection(subject), failures::failure(subject));
+    let mut weighing = match (&objection, failures::needs(subject)) {
+        (Some(_), _) => Weighing::default(),
+        (None, needs) if !needs.is_empty() => of(Conclusions::needing(needs)),
+        // Only the change's head is worth measuring by itself.
+        _ if absence.is_some() && subject.pair != CHANGE => Weighing::default(),
+        _ => measurements(subject),
     };
-    showing = showing
-        .and(Showing { caveats: provenance::run_caveats(subject.log), ..Showing::default() });
+    if objection.is_none() {
+        weighing.conclusions.caveats.extend(endings::caveat(subject));
+    }
     // A fault that no acceptance clears comes first.
     let fault = [objection, failure].into_iter().flatten().min_by_key(|fault| fault.lack);
-    if fault.is_some() {
-        showing.needs.clear();
+    let doubted: &[Side] = match fault.as_ref().map(|fault| fault.lack) {
+        Some(Lack::HeadFailed) => &[Side::Head],
+        Some(Lack::BaseFailed) => &[Side::Base],
+        Some(Lack::SharedCode) if !provenance::uses_a_runs_file(subject.log) => &Side::BOTH,
+        _ if absence.as_ref().is_some_and(|it| it.caveat.is_some()) => &[Side::Base],
+        _ => &[],
+    };
+    let is_cached =
+        |&side: &Side| subject.builds.sides[side].as_ref().is_some_and(|it| it.is_cached);
+    let mut needs = std::mem::take(&mut weighing.conclusions.needs);
+    match fault.as_ref().map(|fault| fault.lack) {
+        None => {}
+        // Leave for base to fail is none for head, which must still be fit to be judged.
+        Some(Lack::BaseFailed) if subject.planned.accepted.is_some() && subject.pair == CHANGE => {
+            let alone = Subject { is_paired: false, ..subject };
+            needs = failures::needs(alone);
+            if needs.is_empty() {
+                let Conclusions { needs: own, for_all, mut by_gauge, .. } =
+                    measurements(alone).conclusions;
+                by_gauge.retain(|(_, it)| !matches!(it, Conclusion::Judged(_)));
+                weighing.conclusions = weighing.conclusions.and(Conclusions {
+                    for_all,
+                    by_gauge,
+                    ..Conclusions::default()
+                });
+                needs = own;
+            }
+        }
+        Some(_) => needs.clear(),
     }
-    Weighing { is_finished: showing.needs.is_empty(), showing, fault, absence, proof }
+    let need = if doubted.iter().any(is_cached) {
+        need(Work::BuildAfresh)
+    } else if !needs.is_empty() {
+        need(Work::Run(needs))
+    } else {
+        None
+    };
+    Weighing { is_finished: need.is_none(), need, fault, absence, ..weighing }
+}
+
+fn of(conclusions: Conclusions<'_>) -> Weighing<'_> {
+    Weighing { conclusions, ..Weighing::default() }
 }
 
 /// The instruments of one method that a benchmark has a use for.
@@ -47,66 +113,85 @@ fn instruments<'a>(
     subject: Subject<'a>,
     method: Method,
 ) -> impl Iterator<Item = &'a InstrumentFacts> {
-    let is_asked = move |it: &InstrumentFacts| {
-        it.gates.iter().any(|&metric| subject.benchmark().limits.mentions(metric))
+    let is_asked = move |&metric: &Metric| match subject.only {
+        Some(only) => only.metric == metric,
+        None => subject.benchmark().limits.mentions(metric),
     };
-    subject
-        .plan
-        .instruments
-        .iter()
-        .filter(move |it| it.method == method && (it.is_routine || is_asked(it)))
+    let all = subject.plan.instruments.iter();
+    all.filter(move |it| it.method == method && (it.is_routine || it.gates.iter().any(is_asked)))
 }
 
-fn measurements(subject: Subject<'_>) -> (Showing<'_>, Option<Proof>) {
-    if subject.plan.skips && subject.is_paired {
+fn measurements(subject: Subject<'_>) -> Weighing<'_> {
+    if let Some(all) = gaps::deferred_work(subject)
+        && subject.planned.role != Role::Alone
+    {
+        return of(Conclusions { for_all: Some(all), ..Conclusions::default() });
+    }
+    if subject.plan.skips && subject.is_paired && !subject.plan.relinked.contains(&subject.pair) {
         let request = Request { task: Task::Prove, number: 0, side: Side::Head };
-        match subject.log.find(request).map(|it| &it.outcome) {
-            Some(Ok(Finding::Proof(Some(proof)))) => return (budgets_alone(subject), Some(*proof)),
-            Some(Ok(_)) => {}
-            Some(Err(_)) | None => return (Showing::needing(vec![request]), None),
+        match subject.log.finding(request) {
+            Some(Finding::Proof(Some(proof))) => {
+                return Weighing { proof: Some(*proof), ..of(head_alone(subject)) };
+            }
+            Some(_) => {}
+            None => return of(Conclusions::needing(vec![request])),
         }
     }
-    let counted = |has_moved: bool| {
-        let each = instruments(subject, Method::Draws)
-            .map(|counter| counts::weigh(subject, counter, has_moved));
-        let mut counts = each.fold(Showing::default(), Showing::and);
-        intent::excuse_counts(subject, &mut counts);
-        counts
+    let counted = |subject, has_moved: bool| {
+        let each =
+            instruments(subject, Method::Draws).map(|it| counts::weigh(subject, it, has_moved));
+        each.fold(Conclusions::default(), Conclusions::and)
     };
-    let mut showing = counted(false);
-    if showing.needs.is_empty() {
-        let has_failed = showing.has(Status::Regressed);
-        let each = instruments(subject, Method::Pairs)
-            .map(|timer| pairs::weigh(subject, timer, has_failed));
-        let timed = each.fold(Showing::default(), Showing::and);
-        if timed.has(Status::Regressed) || timed.has(Status::Improved) {
-            showing = counted(true);
-        }
-        showing = showing.and(timed);
+    let mut conclusions = counted(subject, false);
+    if !conclusions.needs.is_empty() || conclusions.for_all.is_some() {
+        return of(conclusions);
     }
-    if let Some(counter) =
-        instruments(subject, Method::Draws).next().filter(|_| showing.needs.is_empty())
+    let stands_in =
+        |gauge: &Gauge| matches!(gauge, Gauge::Metric(it) if subject.stands_in_for_time(*it));
+    let may_be_faster = conclusions.with(Status::Regressed).any(stands_in);
+    let goal = if conclusions.has(Status::Regressed) { Goal::LookForFall } else { Goal::Gate };
+    let is_of_use = |timer: &&InstrumentFacts| {
+        may_be_faster || subject.only.is_none_or(|only| timer.gates.contains(&only.metric))
+    };
+    let each = instruments(subject, Method::Pairs)
+        .filter(is_of_use)
+        .map(|it| timing::weigh(subject, it, goal));
+    let timed = each.fold(Conclusions::default(), Conclusions::and);
+    let is_faster = may_be_faster && timed.status(Metric::TIME) == Some(Status::Improved);
+    if timed.has(Status::Regressed) || timed.has(Status::Improved) {
+        let waived = conclusions.by_gauge.iter().filter(|(gauge, _)| is_faster && stands_in(gauge));
+        let by_gauge = waived
+            .map(|(gauge, _)| (gauge.clone(), Conclusion::Judged(Status::Improved)))
+            .collect();
+        conclusions = counted(Subject { is_faster, ..subject }, true)
+            .and(Conclusions { by_gauge, ..Conclusions::default() });
+    }
+    conclusions = conclusions.and(timed);
+    if let Some(counter) = instruments(subject, Method::Draws).next()
+        && conclusions.needs.is_empty()
+        && subject.only.is_none()
     {
         let draws = Draws::of(subject, counter);
         if draws.is_ready() {
-            showing = showing.and(budgets::weigh(subject, &draws));
+            conclusions = conclusions.and(budgets::weigh(subject, &draws));
         }
     }
-    intent::allow_for_deferred_work(subject, &mut showing);
-    (showing, None)
+    Weighing { is_faster, ..of(conclusions) }
 }
 
-/// A budget holds head to a share, however like base it is. One draw then stands for both sides.
-fn budgets_alone(subject: Subject<'_>) -> Showing<'_> {
-    let counter = instruments(subject, Method::Draws).next();
-    let Some(counter) = counter.filter(|_| !subject.benchmark().budgets.is_empty()) else {
-        return Showing::default();
+/// A budget holds head to a share, and `must_cover` asks what it ran, however like base it is.
+fn head_alone(subject: Subject<'_>) -> Conclusions<'_> {
+    let is_asked = !subject.benchmark().budgets.is_empty() || !subject.plan.must_cover.is_empty();
+    let (Some(counter), true) =
+        (instruments(subject, Method::Draws).next(), is_asked && subject.only.is_none())
+    else {
+        return Conclusions::default();
     };
     let alone = Subject { is_paired: false, ..subject };
     let (surveys, draws) = (counts::surveys(alone, counter), Draws::of(alone, counter));
     match (surveys.is_empty(), draws.is_ready()) {
-        (false, _) => Showing::needing(surveys),
-        (true, false) => Showing::needing(draws.needs),
+        (false, _) => Conclusions::needing(surveys),
+        (true, false) => Conclusions::needing(draws.needs),
         (true, true) => budgets::weigh(subject, &draws),
     }
 }

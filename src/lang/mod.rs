@@ -2,8 +2,10 @@
 
 pub mod cargo;
 mod cmake;
+pub mod file_kinds;
 mod go;
 mod harness;
+pub mod installed;
 mod node;
 mod other;
 mod python;

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Limits, Metric, Scope};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub enum CommandLine {
     Direct(Vec<String>),
     Shell(String),
@@ -42,7 +42,7 @@ pub fn shell_words<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String 
     words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Benchmark {
     pub name: String,
     pub command: CommandLine,
@@ -126,7 +126,7 @@ impl Benchmark {
 }
 
 /// The part of a run that counts.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Hash)]
 pub enum Region {
     #[default]
     Whole,
@@ -195,7 +195,7 @@ pub struct TimerFunctions {
 }
 
 /// How a program that makes Callgrind's client requests is run.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema, Hash, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Requests {
     /// False if the program starts instrumentation itself.
@@ -213,7 +213,7 @@ impl Default for Requests {
 }
 
 /// What samples self time.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema, Serialize, Hash)]
 #[serde(rename_all = "snake_case")]
 pub enum Sampler {
     #[default]
@@ -228,7 +228,7 @@ pub enum Sampler {
 }
 
 /// How long to keep measuring while a result is unclear.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Effort {
     /// A smaller difference in time never fails.
     pub time_floor: Duration,
@@ -238,7 +238,7 @@ pub struct Effort {
 }
 
 /// The measures that make both sides look the same from inside. All are on by default.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema, Serialize, Hash)]
 #[serde(default, deny_unknown_fields)]
 pub struct Conditions {
     /// Turn address-space randomisation off while counting.
@@ -278,7 +278,7 @@ impl Default for Conditions {
 }
 
 /// What Valgrind simulates.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema, Serialize, Hash)]
 #[serde(default, deny_unknown_fields)]
 pub struct Simulation {
     /// Simulate the caches, which gives `cycles`.

@@ -3,15 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::diagnostic::Diagnostic;
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum CaveatKind {
     // What a verdict may not cover.
-    SharedChange,
     UnreadChange,
-    SharedFile,
-    SharedState,
-    InstalledCopy,
     Unwatched,
     BenchFiles,
     BenchmarkChanged,
@@ -22,25 +20,15 @@ pub enum CaveatKind {
     SameCommit,
     SubmoduleMissing,
     LfsMissing,
-    ClockBound,
-    ProcessTree,
-    KilledProcess,
     FailedProcess,
-    LeftRegion,
     ThreadsOutside,
-    HeapAfterFork,
-    UnseenAllocations,
     CpuDispatch,
     ShortBatch,
     UnderFloor,
-    OwnTimer,
-    DeferredWork,
-    StringInstructions,
     // Why an obligation was not judged.
     BrokenBase,
     UndrivenTarget,
-    RepeatedName,
-    MemoryInRegion,
+    NotMeasurable,
     NoAnchor,
     // The host, and the benchmark's design.
     NoPerf,
@@ -55,13 +43,11 @@ pub enum CaveatKind {
     // The rest.
     DifferentCompilers,
     MovedCode,
-    PrebuiltElsewhere,
     IdleAcceptance,
     IdleOverride,
     LocalAcceptances,
     NoExplanation,
     SingleRun,
-    DriftUnseen,
     GoodNotAncestor,
     BisectCutShort,
     NothingToBisect,
@@ -95,6 +81,10 @@ pub struct Caveat {
 impl Caveat {
     pub fn new(kind: CaveatKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), ..Self::default() }
+    }
+
+    pub fn of_problem(kind: CaveatKind, problem: &Diagnostic) -> Self {
+        Self { remedy: problem.help.clone(), ..Self::new(kind, &problem.message) }
     }
 
     pub fn remedy(mut self, remedy: impl Into<String>) -> Self {

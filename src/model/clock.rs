@@ -1,6 +1,26 @@
-//! What a profile shows of a program's use of the clock.
+//! A program's use of the clock.
 
-use super::{ClockUse, Function, Metric, Profile};
+use serde::{Deserialize, Serialize};
+
+use super::{Function, Metric, Profile};
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct ClockUse {
+    pub reads: u64,
+    /// What those reads took. It follows their number, where an instrument counts no calls.
+    pub instructions: i64,
+    /// Alarms and timers that were set.
+    pub timers: u64,
+}
+
+/// How often a whole process tree read the clock at full speed.
+#[derive(Clone, Copy, Debug)]
+pub struct NativeClockUse {
+    /// Zero for a program that goes past the C library.
+    pub reads: u64,
+    /// Of a harness's routine.
+    pub iterations: u64,
+}
 
 /// Not Go's `nanotime`, which its scheduler reads too.
 const READS: [&str; 10] = [

@@ -1,25 +1,36 @@
 //! What was found out. It only grows, and a failure is part of it.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use super::{
-    Batch, Builds, Caveat, CountedLengths, Ending, ForeignFile, Language, Measurement, Metric,
-    Recording, RoundSize, Routine, ShortBatches, Side, Sides,
+    Batch, Builds, CountedLengths, Draw, EditedCode, ExecutedCode, Measurement, Metric,
+    NativeClockUse, PairId, Planned, Recording, Round, Routine, Side, TracedRun,
 };
 use crate::diagnostic::{Diagnostic, Result};
 
+/// All that one run has found out.
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
-    pub builds: Builds,
-    /// One for each of the plan's benchmarks.
-    pub logs: Vec<Log>,
+    /// Those of the plan's pairs that were built.
+    pub pairs: BTreeMap<PairId, PairEvidence>,
+    /// What ran of the edited code.
+    pub edits: Option<Vec<EditedCode>>,
     /// What ended the run before its time.
     pub stopped: Option<Diagnostic>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct PairEvidence {
+    pub builds: Builds,
+    /// Why it could not be checked out, built or listed.
+    pub failure: Option<Diagnostic>,
+    /// For a pair other than the change's: the benchmarks that it was built for, by their index in the
+    /// plan, as its own sides list them.
+    pub counterparts: BTreeMap<usize, Planned>,
+    /// One for each of the plan's benchmarks.
+    pub logs: Vec<Log>,
 }
 
 /// One run that the judge asks for.
@@ -36,6 +47,8 @@ pub struct Request {
 pub enum Task {
     /// A traced native run: does it work, and what does it use, print and write?
     WarmUp,
+    /// The same without the trace, which the host or the program may refuse.
+    Untraced,
     /// Look for a proof that the sides are the same. It is asked of head, for both.
     Prove,
     /// Find the ways into a `function`.
@@ -55,8 +68,15 @@ pub enum Task {
         instrument: &'static str,
         detailed: bool,
     },
+    /// A native run that counts its readings of the clock. A routine's number 1 has twice the iterations.
+    CountClockReads,
+    /// Reads from a draw which machine code ran.
+    ReadMachineCode,
     /// One round of short batches, in a process that stays beside the other side's.
-    TimeResident(&'static str),
+    TimeInRound {
+        instrument: &'static str,
+        with_medium_batch: bool,
+    },
     Time(&'static str),
     Sample(&'static str),
 }
@@ -65,12 +85,14 @@ impl Task {
     /// Every benchmark gets through one phase before any starts the next.
     pub fn phase(self) -> Phase {
         match self {
-            Self::WarmUp => Phase::WarmUp,
+            Self::WarmUp | Self::Untraced => Phase::WarmUp,
             Self::Prove => Phase::Prove,
             Self::Survey(_) | Self::Count { .. } | Self::Recount { .. } | Self::Repeat { .. } => {
                 Phase::Count
             }
-            Self::TimeResident(_) => Phase::TimeResident,
+            Self::CountClockReads => Phase::CountClockReads,
+            Self::ReadMachineCode => Phase::ReadMachineCode,
+            Self::TimeInRound { .. } => Phase::TimeInRound,
             Self::Time(_) => Phase::Time,
             Self::Sample(_) => Phase::Sample,
         }
@@ -78,7 +100,10 @@ impl Task {
 
     /// The same for every task of one series, however detailed.
     fn series(mut self) -> Self {
-        if let Self::Count { detailed, .. } | Self::Recount { detailed, .. } = &mut self {
+        if let Self::Count { detailed, .. }
+        | Self::Recount { detailed, .. }
+        | Self::TimeInRound { with_medium_batch: detailed, .. } = &mut self
+        {
             *detailed = false;
         }
         self
@@ -89,10 +114,12 @@ impl Task {
 pub enum Phase {
     WarmUp,
     Prove,
+    CountClockReads,
     Count,
-    TimeResident,
+    TimeInRound,
     Time,
     Sample,
+    ReadMachineCode,
 }
 
 #[derive(Clone, Debug)]
@@ -100,6 +127,15 @@ pub struct Observation {
     pub request: Request,
     pub outcome: Result<Finding>,
     pub took: Duration,
+    /// It failed while other runs were under way, with which it may have shared a port or a file. So
+    /// it is no answer to its request, and the benchmark runs alone from then on.
+    pub may_have_collided: bool,
+}
+
+impl Observation {
+    pub fn new(request: Request, outcome: Result<Finding>, took: Duration) -> Self {
+        Self { request, outcome, took, may_have_collided: false }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -107,7 +143,10 @@ pub enum Finding {
     WarmedUp(Arc<WarmUp>),
     Proof(Option<Proof>),
     Counted(Arc<Draw>),
-    ShortBatches(ShortBatches),
+    ClockReads(NativeClockUse),
+    /// `None` where the program cannot be read.
+    MachineCode(Option<ExecutedCode>),
+    Round(Round),
     Timed(Measurement),
     Sampled(Arc<Recording>),
 }
@@ -133,7 +172,7 @@ pub struct WarmUp {
     /// Where `same_output` asks for it.
     pub printed: Option<Printed>,
     /// Of the process, which may have run other benchmarks too.
-    pub conduct: Arc<Conduct>,
+    pub traced: Arc<TracedRun>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -141,108 +180,6 @@ pub struct Printed {
     pub digest: Vec<u8>,
     pub length: u64,
     pub start: Vec<u8>,
-}
-
-/// What a trace showed of a run.
-#[derive(Clone, Debug, Default)]
-pub struct Conduct {
-    /// Without that, only the files that its command names are known.
-    pub is_traced: bool,
-    pub has_threads: bool,
-    pub has_children: bool,
-    /// It went on as another program.
-    pub has_more_programs: bool,
-    /// The name of every program that ran.
-    pub ran: BTreeSet<String>,
-    /// Those whose interpreters ran.
-    pub languages: Vec<Language>,
-    pub endings: BTreeSet<Ending>,
-    /// The highest limit on the stack that one of its programs started with.
-    pub stack_bytes: Option<u64>,
-    /// The project's executables and libraries.
-    pub programs: Vec<PathBuf>,
-    /// One of those may make Callgrind's client requests.
-    pub makes_requests: bool,
-    /// It read or ran something that a build made, or may have.
-    pub may_use_products: bool,
-    pub foreign: Vec<ForeignFile>,
-    /// The changed and the untracked sources that it read or looked at, from the repository's root.
-    pub read: BTreeSet<PathBuf>,
-    /// Those of them that it opened, and did not run.
-    pub opened: BTreeSet<PathBuf>,
-    /// Programs and Python modules from outside the side, each with the side's own of that name.
-    pub other_copies: Vec<(PathBuf, PathBuf)>,
-    /// A digest of all that it used, where that is known.
-    pub inputs: Option<String>,
-}
-
-/// One simulated run, with all that a verdict needs of its profile.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Draw {
-    /// For one of the iterations.
-    pub totals: Measurement,
-    pub iterations: u64,
-    /// The instructions in the project's own programs, in all iterations.
-    pub own_instructions: i64,
-    /// The profile. It is read again only to explain, so that memory stays flat.
-    pub files: Vec<PathBuf>,
-    pub gaps: Vec<Gap>,
-    /// Known traps that it shows.
-    pub caveats: Vec<Caveat>,
-    pub clock: ClockUse,
-    pub budgets: BTreeMap<String, BudgetedCost>,
-    /// From a survey.
-    pub region: Option<RegionShape>,
-    pub foreign: Vec<ForeignFile>,
-    #[serde(skip)]
-    pub is_cached: bool,
-}
-
-/// Work that an instrument could not see.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Gap {
-    pub caveat: Caveat,
-    /// What it did see can then neither show a regression nor rule one out.
-    pub is_blinding: bool,
-}
-
-impl Caveat {
-    pub fn blinding(self) -> Gap {
-        Gap { caveat: self, is_blinding: true }
-    }
-
-    /// What was seen can still be compared, if both sides have the gap.
-    pub fn partial(self) -> Gap {
-        Gap { caveat: self, is_blinding: false }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct ClockUse {
-    pub reads: u64,
-    /// What those reads took. It follows their number, where an instrument counts no calls.
-    pub instructions: i64,
-    /// Alarms and timers that were set.
-    pub timers: u64,
-}
-
-/// The instructions in the functions that a budget's glob matches.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct BudgetedCost {
-    pub functions: Vec<(String, f64)>,
-    /// If the glob matches no symbol at all, the nearest names.
-    pub nearest: Option<Vec<String>>,
-}
-
-/// How a run enters the functions that a `function` matches.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct RegionShape {
-    /// The outermost matches, as the instrument spells them.
-    pub symbols: Vec<String>,
-    /// One also runs inside another.
-    pub is_nested: bool,
-    /// For each by its readable name: the calls from outside, and all their instructions.
-    pub entries: BTreeMap<String, (u64, f64)>,
 }
 
 /// All that was observed of one benchmark.
@@ -267,7 +204,8 @@ impl Log {
     }
 
     fn of_series(&self, task: Task, side: Side) -> impl Iterator<Item = &Observation> {
-        self.0.iter().filter(move |each| {
+        let answers = self.0.iter().filter(|each| !each.may_have_collided);
+        answers.filter(move |each| {
             each.request.side == side && each.request.task.series() == task.series()
         })
     }
@@ -288,11 +226,16 @@ impl Log {
     }
 
     pub fn warm_up(&self, side: Side) -> Option<&WarmUp> {
-        self.find(Request { task: Task::WarmUp, number: 0, side })?.outcome.as_ref().ok()?.warm_up()
+        let first = |task| self.finding(Request { task, number: 0, side })?.warm_up();
+        first(Task::WarmUp).or_else(|| first(Task::Untraced))
     }
 
     pub fn draw(&self, request: Request) -> Option<&Draw> {
-        self.find(request)?.outcome.as_ref().ok()?.draw()
+        self.finding(request)?.draw()
+    }
+
+    pub fn finding(&self, request: Request) -> Option<&Finding> {
+        self.find(request)?.outcome.as_ref().ok()
     }
 
     /// The slower side's first native run.
@@ -302,77 +245,15 @@ impl Log {
     }
 
     /// Whether both sides were traced, and both traces are like this.
-    pub fn both_show(&self, holds: impl Fn(&Conduct) -> bool) -> bool {
-        let shows = |it: &WarmUp| it.conduct.is_traced && holds(&it.conduct);
+    pub fn both_show(&self, holds: impl Fn(&TracedRun) -> bool) -> bool {
+        let shows = |it: &WarmUp| it.traced.is_traced && holds(&it.traced);
         Side::BOTH.into_iter().all(|side| self.warm_up(side).is_some_and(shows))
     }
 
     pub fn routine(&self, side: Side) -> Routine {
         self.warm_up(side).and_then(|it| it.pace).map(|it| it.routine).unwrap_or_default()
     }
-
-    /// The least time that an iteration takes on either side, and the most with its set-up.
-    fn pace(&self) -> Option<(f64, f64)> {
-        let batches = Side::BOTH.into_iter().filter_map(|side| self.warm_up(side)?.pace);
-        batches
-            .map(|it| (it.per_iteration(), it.whole_nanoseconds / it.iterations as f64))
-            .reduce(|one, other| (one.0.min(other.0), one.1.max(other.1)))
-    }
-
-    /// How many of a harness's iterations are timed together, on both sides alike.
-    pub fn timed_iterations(&self) -> Option<u64> {
-        let (fastest, slowest) = self.pace()?;
-        let wanted = (BATCH_NS / fastest).ceil().min(LONGEST_BATCH_NS / slowest).clamp(1.0, 1e9);
-        let allowed = Side::BOTH.into_iter().filter_map(|side| self.routine(side).most_iterations);
-        Some(allowed.fold(wanted as u64, u64::min))
-    }
-
-    /// If both sides can stay resident.
-    pub fn round_size(&self) -> Option<RoundSize> {
-        // A socket or a daemon may be one that the two processes would have to share.
-        let can_stay = |it: &WarmUp| it.can_stay && it.conduct.inputs.is_some();
-        Side::BOTH.into_iter().all(|side| self.warm_up(side).is_some_and(can_stay)).then_some(())?;
-        let (fastest, slowest) = self.pace()?;
-        let iterations =
-            (SHORT_BATCH_NS / fastest).ceil().min(4.0 * SHORT_BATCH_NS / slowest).max(1.0);
-        // The fewest whose interval leaves out five, one and none of the outliers.
-        let most_pairs = match iterations * slowest {
-            ..5e6 => 24,
-            ..25e6 => 12,
-            _ => 8,
-        };
-        let wanted = ((LONGER_BATCH_NS / fastest) as u64).max(LONGER_BATCH_CALLS);
-        let (iterations, longer) = (iterations as u64, wanted.min(self.timed_iterations()?));
-        Some(RoundSize { iterations, most_pairs, longer: (longer > iterations).then_some(longer) })
-    }
-
-    /// The iterations of a JIT's warm-up, and those that are counted: enough that the loop around a short
-    /// routine hardly shows. Base decides, for the sake of its cached counts, unless head is far slower.
-    pub fn counted_iterations(&self) -> (u64, u64) {
-        let Sides { base, head } = Sides::from_fn(|side| self.warm_up(side)?.first_pace);
-        let lengths = Side::BOTH.into_iter().find_map(|side| self.warm_up(side)?.counted_lengths);
-        match (base.map(|base| base.max(head.unwrap_or(0.0) / 100.0)).or(head), lengths) {
-            (Some(pace), Some(CountedLengths { batch_ns, warm_up_ns })) => {
-                let pace = (pace as u64).max(8).next_power_of_two();
-                let fitting = |nanoseconds: u64| (nanoseconds / pace).max(1);
-                (fitting(warm_up_ns), fitting(batch_ns))
-            }
-            (Some(..2e3), None) => (0, 100),
-            (Some(..2e6), None) => (0, 10),
-            _ => (0, 1),
-        }
-    }
 }
-
-/// A harness's routine is timed for this long at a time.
-pub const BATCH_NS: f64 = 55e6;
-/// Unless the slower side, or each iteration's set-up, would take longer than this.
-const LONGEST_BATCH_NS: f64 = 300e6;
-/// So short that a disturbance spoils few pairs.
-const SHORT_BATCH_NS: f64 = 0.5e6;
-/// A round's longer batch has this time and these calls at least, or else is a whole long one.
-const LONGER_BATCH_NS: f64 = 10e6;
-const LONGER_BATCH_CALLS: u64 = 20_000;
 
 impl Finding {
     pub fn warm_up(&self) -> Option<&WarmUp> {
@@ -383,8 +264,8 @@ impl Finding {
         if let Self::Counted(draw) = self { Some(draw) } else { None }
     }
 
-    pub fn short_batches(&self) -> Option<&ShortBatches> {
-        if let Self::ShortBatches(batches) = self { Some(batches) } else { None }
+    pub fn round(&self) -> Option<&Round> {
+        if let Self::Round(round) = self { Some(round) } else { None }
     }
 
     pub fn timed(&self) -> Option<&Measurement> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Caveat, Sides};
+use super::Sides;
 use crate::diagnostic::Diagnostic;
 
 /// How much of what is at a path a program may have learnt. Each covers those before it.
@@ -29,9 +29,14 @@ pub struct Builds {
     pub pins: Vec<PathBuf>,
     /// Of the `prepare` whose files both sides got.
     pub prepared: Option<Footprint>,
-    /// Both sides got files from `link` or `prepare`.
-    pub shares_files: bool,
-    pub caveats: Vec<Caveat>,
+    /// The data that each side prepared for itself, and that came out different.
+    pub prepared_inputs: BTreeSet<PathBuf>,
+    /// The names in the entries of `pins` that differ, each with its file.
+    pub moved_packages: BTreeMap<String, PathBuf>,
+    /// What `link` gave both sides, from the repository's root.
+    pub links: Vec<PathBuf>,
+    /// The sides' root when they were built, if that was on another runner at another path.
+    pub built_at: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -49,10 +54,14 @@ pub struct Footprint {
     /// The side's own sources, the folders of it that were listed, and the other side's sources
     /// that were looked for.
     pub own: BTreeMap<PathBuf, Use>,
+    /// Those of them that it only looked at, because it had compiled the same text before.
+    pub reused: BTreeSet<PathBuf>,
     /// The executables and libraries that it made in the side.
     pub programs: BTreeSet<PathBuf>,
     /// Files in the user's checkout.
     pub in_checkout: Vec<ForeignFile>,
+    /// Installed packages that it loaded, and that both sides share.
+    pub packages: BTreeSet<String>,
     pub read_outside: BTreeMap<PathBuf, Use>,
     pub left_outside: BTreeMap<PathBuf, Product>,
 }
@@ -68,7 +77,9 @@ impl Footprint {
                 *most = how.max(*most);
             }
         }
+        self.reused.extend(later.reused);
         self.programs.extend(later.programs);
+        self.packages.extend(later.packages);
         self.in_checkout.extend(later.in_checkout);
         self.left_outside.extend(later.left_outside);
         Self { is_unwatched: self.is_unwatched || later.is_unwatched, ..self }
@@ -102,6 +113,8 @@ pub enum Place {
     WrittenUnseen,
     /// A run of the other side left it.
     RunOutput,
+    /// Under the root at which a prebuilt side was built.
+    FormerRoot,
 }
 
 /// A process, other than the first, that did not end with success.

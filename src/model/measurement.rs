@@ -92,29 +92,11 @@ impl Batch {
     }
 }
 
-/// What a round in resident processes asks of them.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct RoundSize {
-    /// In each short batch.
-    pub iterations: u64,
-    pub most_pairs: usize,
-    /// The iterations of a longer batch, unless a short one has as many.
-    pub longer: Option<u64>,
-}
-
-/// One side's batches of one round.
+/// One side's part of a round: the nanoseconds of an iteration in each of its batches.
 #[derive(Clone, Debug, Default)]
-pub struct ShortBatches {
-    pub iterations: u64,
-    pub nanoseconds: Vec<f64>,
-    /// The nanoseconds of one iteration in each of the longer batches that came after.
-    pub longer: Vec<f64>,
-}
-
-impl ShortBatches {
-    pub fn per_iteration(&self) -> impl Iterator<Item = f64> {
-        self.nanoseconds.iter().map(|time| time / self.iterations as f64)
-    }
+pub struct Round {
+    pub short: Vec<f64>,
+    pub medium: Option<f64>,
 }
 
 /// The project's own machine code that one run went through.

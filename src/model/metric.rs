@@ -160,8 +160,14 @@ impl Metric {
 }
 
 /// The largest rise that passes, as a fraction, for each metric that has been given one.
+impl serde::Serialize for Metric {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.key)
+    }
+}
+
 /// `None` is "off": measured and reported, but not gated.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
 pub struct Limits(pub BTreeMap<Metric, Option<f64>>);
 
 impl Limits {

@@ -1,5 +1,6 @@
 //! The data that flows from the config to the report. Nothing here touches a process or a clock.
 
+mod batches;
 mod benchmark;
 mod bisection;
 mod builder;
@@ -7,6 +8,7 @@ mod catalogue;
 mod caveat;
 mod change;
 mod clock;
+mod draw;
 mod drift;
 mod edited_code;
 mod evidence;
@@ -34,15 +36,20 @@ mod small_map;
 pub mod source;
 mod status;
 pub mod text;
+mod traced_run;
 pub mod units;
+mod variant;
 mod view;
 
+pub use batches::*;
 pub use benchmark::*;
 pub use bisection::*;
 pub use builder::*;
 pub use catalogue::*;
 pub use caveat::*;
 pub use change::*;
+pub use clock::*;
+pub use draw::*;
 pub use drift::*;
 pub use edited_code::*;
 pub use evidence::*;
@@ -66,5 +73,7 @@ pub use self_time::*;
 pub use side::*;
 pub use small_map::*;
 pub use status::*;
+pub use traced_run::*;
 pub use units::Unit;
+pub use variant::*;
 pub use view::*;

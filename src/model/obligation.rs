@@ -1,56 +1,72 @@
-//! What a run owes, and how each debt ended.
+//! What a run claims, and how each claim ended. The JSON report calls them obligations.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Metric, Status};
 
-/// One thing that must be shown of one benchmark.
+/// One thing that a pass says is so.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Obligation {
-    pub gauge: Gauge,
-    pub limit: Option<f64>,
-    /// The limit was written for this benchmark, so that it cannot be had is no excuse.
-    pub is_own: bool,
+pub enum Claim {
+    /// From base to head. If it `is_own`, it was written for this benchmark, so it must be measured.
+    Limit { metric: Metric, limit: f64, is_own: bool },
+    /// From the anchor to head. `search` is a command that looks for the commits behind a rise.
+    Drift { metric: Metric, limit: f64, is_default: bool, search: String },
+    /// The largest share of self time for the functions that a glob matches.
+    Budget { pattern: String, share: f64 },
+    /// A benchmark ran what the change edits in this file.
+    Covered { file: String },
+    /// The benchmark works, where no limit speaks for it.
+    Runs,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Gauge {
-    Metric(Metric),
-    /// A glob of functions.
-    Budget(String),
-    /// The benchmark as a whole, where no limit speaks for it.
-    Whole,
-}
-
-impl Gauge {
+impl Claim {
     pub fn metric(&self) -> Option<Metric> {
-        if let Self::Metric(metric) = self { Some(*metric) } else { None }
+        match self {
+            Self::Limit { metric, .. } | Self::Drift { metric, .. } => Some(*metric),
+            Self::Budget { .. } | Self::Covered { .. } | Self::Runs => None,
+        }
+    }
+
+    pub fn limit(&self) -> Option<f64> {
+        match self {
+            Self::Limit { limit, .. } | Self::Drift { limit, .. } => Some(*limit),
+            Self::Budget { share, .. } => Some(*share),
+            Self::Covered { .. } | Self::Runs => None,
+        }
     }
 
     pub fn budget(&self) -> Option<&String> {
-        if let Self::Budget(pattern) = self { Some(pattern) } else { None }
+        if let Self::Budget { pattern, .. } = self { Some(pattern) } else { None }
     }
-}
 
-impl Obligation {
-    pub const WHOLE: Self = Self { gauge: Gauge::Whole, limit: None, is_own: false };
+    pub fn is_drift(&self) -> bool {
+        matches!(self, Self::Drift { .. })
+    }
 
     pub fn ended(&self, benchmark: &str, end: End) -> ObligationResult {
-        let (metric, budget) =
-            (self.gauge.metric().map(|it| it.key.into()), self.gauge.budget().cloned());
-        let (benchmark, limit) = (benchmark.into(), self.limit);
-        ObligationResult { benchmark, metric, budget, limit, since_anchor: false, end }
+        ObligationResult {
+            benchmark: benchmark.into(),
+            metric: self.metric().map(|metric| metric.key.into()),
+            budget: self.budget().cloned(),
+            file: if let Self::Covered { file } = self { Some(file.clone()) } else { None },
+            limit: self.limit(),
+            since_anchor: self.is_drift(),
+            end,
+        }
     }
 }
 
-/// An obligation and its end. With neither a metric nor a budget, it is about the whole benchmark.
+/// A claim and its end. With no metric, budget or file, it is about the whole benchmark.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ObligationResult {
-    /// For an undriven target, the target's name.
+    /// For an undriven target, the target's name. Empty for a file.
     pub benchmark: String,
     pub metric: Option<String>,
     pub budget: Option<String>,
+    /// A changed file that `must_cover` holds.
+    #[serde(default)]
+    pub file: Option<String>,
     pub limit: Option<f64>,
     /// The limit is on the change since the anchor.
     #[serde(default)]
@@ -144,11 +160,13 @@ pub enum Lack {
     /// One side may have run what the other built.
     SharedCode,
     BaseFailed,
-    /// Base could have been judged, and the change took the means away.
+    /// The change, and not the benchmark, is why the sides cannot be compared.
     MeansLost,
-    /// A benchmark's own limit cannot be had.
+    /// Neither side can be measured by this limit, and nothing excuses that.
     NotMeasurable,
     RemovedWithoutLeave,
+    /// Edited code that `must_cover` holds was not seen to run.
+    NotCovered,
     /// The run ended first.
     #[serde(other)]
     NotMeasured,

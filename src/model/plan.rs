@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Benchmark, Caveat, InstrumentFacts, Obligation, ObligationResult, Side, Sides};
+use super::{Benchmark, Caveat, Claim, InstrumentFacts, Pair, PairId, Revision, Side, Sides};
 use crate::diagnostic::Diagnostic;
 
 /// Every benchmark gets so many draws, under the same seeds in every run. They never fail it.
@@ -17,15 +17,26 @@ pub struct Plan {
     pub stamp: PlanStamp,
     /// Head's files that git does not know.
     pub untracked: BTreeSet<PathBuf>,
+    /// Every pair that may have to be built. The first is the change's.
+    pub pairs: Vec<Pair>,
+    /// The change's pair in other layouts of its code.
+    pub relinked: Vec<PairId>,
+    /// `None` without a limit on drift, and a caveat where there is no commit to hold it to.
+    pub anchor: Option<Result<AnchorPlan, Caveat>>,
+    /// It is to tell which of the edited code ran.
+    pub tells_edits: bool,
+    /// The changed files whose edits must run.
+    pub must_cover: Vec<String>,
+    /// An acceptance covers the whole change.
+    pub accepts_all: bool,
     /// Those of all shards.
     pub benchmarks: Vec<Planned>,
-    /// Bench targets that gave no benchmarks, and what that means.
-    pub targets: Vec<ObligationResult>,
+    pub targets: Vec<IdleTarget>,
     pub errors: Vec<Diagnostic>,
     pub caveats: Vec<Caveat>,
     pub policy: Policy,
     pub shard: Option<Shard>,
-    /// Each obligation's part of the false-alarm rate.
+    /// Each claim's part of the false-alarm rate.
     pub risk: f64,
     /// A base that does not build or run is excused.
     pub forgives_base: bool,
@@ -35,6 +46,32 @@ pub struct Plan {
     pub skips: bool,
     /// Those that this host has.
     pub instruments: Vec<InstrumentFacts>,
+}
+
+/// A bench target that gives no benchmarks, on one side or both.
+#[derive(Clone, Debug)]
+pub struct IdleTarget {
+    pub name: String,
+    pub runs_on_base_alone: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct AnchorPlan {
+    /// From the anchor to head.
+    pub pair: PairId,
+    /// The regressions that were accepted since, or why they are not known.
+    pub accepted: Result<Vec<AcceptedSpan>, Diagnostic>,
+    /// Why the remote may know of more.
+    pub unreached: Option<Diagnostic>,
+}
+
+/// One or more accepted landings in a row.
+#[derive(Clone, Debug)]
+pub struct AcceptedSpan {
+    pub benchmarks: BTreeSet<String>,
+    /// From the commit before them to their last. Each later pair starts one commit earlier, because
+    /// an acceptance is also how a broken commit gets mended.
+    pub pairs: Vec<PairId>,
 }
 
 /// Tells one run's plan from another's.
@@ -67,6 +104,14 @@ pub fn untracked_difference(runs: [&BTreeMap<String, UntrackedFile>; 2]) -> Opti
 }
 
 impl Plan {
+    pub fn anchor_plan(&self) -> Option<&AnchorPlan> {
+        self.anchor.as_ref()?.as_ref().ok()
+    }
+
+    pub fn anchor_revision(&self) -> Option<&Revision> {
+        self.pairs[self.anchor_plan()?.pair].base_revision()
+    }
+
     /// Fixed for the screen, whose counts are cached and recorded.
     pub fn seed_of_draw(&self, number: usize) -> u32 {
         if number < SCREENING_DRAWS { number as u32 + 1 } else { self.seed_of_pair(number) }
@@ -89,7 +134,7 @@ pub struct Planned {
     pub on_base: Option<Benchmark>,
     pub renamed_from: Option<String>,
     pub role: Role,
-    pub obligations: Vec<Obligation>,
+    pub claims: Vec<Claim>,
     /// Who or what gave it leave to regress or to go, and why.
     pub accepted: Option<String>,
     /// It runs by base's definition, which head edits or drops.
@@ -138,7 +183,7 @@ impl Role {
 
 impl Planned {
     pub fn on(&self, side: Side) -> &Benchmark {
-        self.on_base.as_ref().filter(|_| side == Side::Base).unwrap_or(&self.benchmark)
+        if let (Side::Base, Some(own)) = (side, &self.on_base) { own } else { &self.benchmark }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Caveat, Gauge, Metric, Plan, PlanStamp, Planned, Revision, Role, Shard};
+use super::{CHANGE, Caveat, Claim, Plan, PlanStamp, Planned, Revision, Role, Shard};
 use crate::diagnostic::Diagnostic;
 
 #[derive(Serialize)]
@@ -32,43 +32,31 @@ pub struct ObligationView {
 }
 
 impl PlanView {
-    /// `since_anchor` has each benchmark's name, a metric and its limit.
-    pub fn of(
-        plan: &Plan,
-        since_anchor: &[(String, Metric, f64)],
-        [base, head, anchor]: [Option<Revision>; 3],
-        caveats: Vec<Caveat>,
-    ) -> Self {
-        let of_benchmark = |planned: &Planned| {
-            let own =
-                planned.obligations.iter().map(|each| (each.gauge.clone(), each.limit, false));
-            let drift = since_anchor.iter().filter(|(name, ..)| *name == planned.benchmark.name);
-            let drift = drift.map(|&(_, metric, limit)| (Gauge::Metric(metric), Some(limit), true));
-            own.chain(drift)
-                .map(|(gauge, limit, since_anchor)| ObligationView {
-                    benchmark: planned.benchmark.name.clone(),
-                    renamed_from: planned.renamed_from.clone(),
-                    metric: gauge.metric().map(|metric| metric.key),
-                    budget: gauge.budget().cloned(),
-                    limit,
-                    since_anchor,
-                    role: planned.role,
-                    is_measurable: gauge
-                        .metric()
-                        .is_none_or(|metric| planned.benchmark.region.can_have(metric)),
-                    accepted: planned.accepted.clone(),
-                })
-                .collect::<Vec<_>>()
+    pub fn of(plan: &Plan, caveats: &[Caveat]) -> Self {
+        let view = |planned: &Planned, claim: &Claim| ObligationView {
+            benchmark: planned.benchmark.name.clone(),
+            renamed_from: planned.renamed_from.clone(),
+            metric: claim.metric().map(|metric| metric.key),
+            budget: claim.budget().cloned(),
+            limit: claim.limit(),
+            since_anchor: claim.is_drift(),
+            role: planned.role,
+            is_measurable: claim.metric().is_none_or(|it| planned.benchmark.region.can_have(it)),
+            accepted: planned.accepted.clone(),
         };
+        let claims = plan
+            .benchmarks
+            .iter()
+            .flat_map(|it| it.claims.iter().map(move |claim| view(it, claim)));
         Self {
             plan: plan.stamp.clone(),
-            base,
-            head,
-            anchor,
+            base: plan.pairs[CHANGE].base_revision().cloned(),
+            head: Some(plan.pairs[CHANGE].head.revision.clone()),
+            anchor: plan.anchor_revision().cloned(),
             shard: plan.shard,
             errors: plan.errors.clone(),
-            caveats: caveats.into_iter().chain(plan.caveats.iter().cloned()).collect(),
-            obligations: plan.benchmarks.iter().flat_map(of_benchmark).collect(),
+            caveats: [caveats, &plan.caveats].concat(),
+            obligations: claims.collect(),
         }
     }
 }

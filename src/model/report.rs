@@ -104,14 +104,9 @@ impl Report {
         self.benchmarks.iter().find(|benchmark| benchmark.name == name)
     }
 
-    /// What kept one benchmark from being compared, if anything failed.
-    pub fn failure_of(&self, name: &str) -> Option<&Diagnostic> {
-        self.benchmark(name).and_then(|each| each.error.as_ref()).or(self.errors.first())
-    }
-
     pub fn compared_nothing(&self) -> bool {
         match self.plan {
-            Some(_) => !self.obligations.iter().any(|each| each.end.is_settled()),
+            Some(_) => !self.obligations.iter().any(|it| it.file.is_none() && it.end.is_settled()),
             None => !self.benchmarks.iter().any(BenchmarkResult::was_compared),
         }
     }

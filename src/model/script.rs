@@ -11,7 +11,7 @@ impl Log {
     /// Those whose functions can be sampled. Samples cannot tell a native region from the rest.
     pub fn languages(&self, region: &Region) -> &[Language] {
         match (region, self.warm_up(Side::Head)) {
-            (Region::Whole | Region::Harness { .. }, Some(it)) => &it.conduct.languages,
+            (Region::Whole | Region::Harness { .. }, Some(it)) => &it.traced.languages,
             _ => &[],
         }
     }

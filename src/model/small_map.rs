@@ -49,13 +49,6 @@ impl<K: Ord, V> SmallMap<K, V> {
         Some(&mut self.0[place].1)
     }
 
-    pub fn insert(&mut self, key: K, value: V) {
-        match self.place(&key) {
-            Ok(place) => self.0[place].1 = value,
-            Err(place) => self.0.insert(place, (key, value)),
-        }
-    }
-
     /// In the order of the keys.
     pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> + Clone {
         self.0.iter().map(|(key, value)| (key, value))

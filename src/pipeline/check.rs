@@ -1,40 +1,167 @@
-//! `check`: compare head with base, and with the anchor if there is one.
+//! One check: plan, gather, judge, explain. `record` and `bisect` make one for each commit.
 
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use super::comparison::{self, Goal};
-use super::drift;
+use super::other_pairs::OtherPairs;
+use super::{anchor, blank_report, explanation, sides};
+use crate::build::checkouts::Checkouts;
 use crate::build::prebuilt;
-use crate::diagnostic::Result;
-use crate::model::{Plan, PlanView, Progress, Report};
-use crate::plan::Options;
+use crate::build::setup::Setup;
+use crate::build::sides::{Without, of_its_own};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::gather::launcher::Launcher;
+use crate::gather::{self, HostRunner, listing};
+use crate::judge;
+use crate::lang::file_kinds;
+use crate::model::{CHANGE, Evidence, Plan, PlanView, Progress, Report, Side};
+use crate::plan::{self, Inputs, Listing, Options, Target};
+use crate::sys::{descendants, files};
 
 /// Always gives a report, whatever goes wrong.
-pub fn run(options: &Options, progress: Progress<'_>) -> Report {
-    let (options, started) = (prebuilt::with_its_flags(options), Instant::now());
-    let comparison = comparison::compare(&options, Goal::VerdictAndAnchor, started, progress);
-    drift::hold_to_anchor(comparison, &options, started, progress)
+pub fn run(options: &Options, target: &Target, progress: Progress<'_>) -> Report {
+    let (known, outcome) = attempts(options, target, true, progress);
+    let stopped = match outcome {
+        Ok(Some(report)) => return report,
+        Ok(None) => None,
+        Err(problem) => Some(descendants::ensure_not_interrupted().err().unwrap_or(problem)),
+    };
+    match (known.plan, stopped) {
+        (Some(plan), stopped) => {
+            judge::judge(&plan, &Evidence { stopped, ..known.evidence }, known.header)
+        }
+        (None, stopped) => judge::unplanned(known.header, stopped.unwrap_or_default()),
+    }
 }
 
-/// What [`run`] would set out to show.
-pub fn plan(options: &Options, progress: Progress<'_>) -> Result<PlanView> {
-    let options = prebuilt::with_its_flags(options);
-    let comparison = comparison::compare(&options, Goal::Plan, Instant::now(), progress);
-    let report = &comparison.report;
-    report.errors.first().cloned().map_or(Ok(()), Err)?;
-    let since_anchor = drift::plan(&comparison, &options).map(|drift| {
-        drift
-            .obligations()
-            .map(|(planned, metric, limit)| (planned.benchmark.name.clone(), metric, limit))
-            .collect::<Vec<_>>()
+/// What [`run`] would set out to show. It builds only if names depend on that.
+pub fn plan(options: &Options, target: &Target, progress: Progress<'_>) -> Result<PlanView> {
+    let (known, outcome) = attempts(options, target, false, progress);
+    let plan = outcome.and(known.plan.ok_or_else(|| Diagnostic::new("there is no plan")))?;
+    Ok(PlanView::of(&plan, &known.header.caveats))
+}
+
+/// All that a check has learnt, however far it got.
+struct Known {
+    /// What tells of the host and the commits.
+    header: Report,
+    plan: Option<Plan>,
+    evidence: Evidence,
+}
+
+fn attempts(
+    options: &Options,
+    target: &Target,
+    measures: bool,
+    progress: Progress<'_>,
+) -> (Known, Result<Option<Report>>) {
+    let (options, started) = (&prebuilt::with_its_flags(options), Instant::now());
+    let nothing = || Known {
+        header: Report { policy: options.policy, shard: options.shard, ..blank_report() },
+        plan: None,
+        evidence: Evidence::default(),
+    };
+    let mut known = nothing();
+    let outcome = sides::with_restarts(progress, |without| {
+        known = nothing();
+        let setup = Setup::open(options, Some(started))?;
+        let checkouts = known.check_out(&setup, options, target, progress)?;
+        known.attempt((&setup, &checkouts), options, (without, measures), progress)
     });
-    let plan: Plan = comparison.plan.clone().unwrap_or_default();
-    let anchor = comparison.anchor.clone().transpose();
-    let caveats = report.caveats.iter().cloned().chain(anchor.clone().err()).collect();
-    Ok(PlanView::of(
-        &plan,
-        &since_anchor.unwrap_or_default(),
-        [report.base.clone(), report.head.clone(), anchor.ok().flatten()],
-        caveats,
-    ))
+    (known, outcome)
+}
+
+impl Known {
+    fn check_out(
+        &mut self,
+        setup: &Setup,
+        options: &Options,
+        target: &Target,
+        progress: Progress<'_>,
+    ) -> Result<Checkouts> {
+        let (header, repository) = (&mut self.header, &setup.start.repository);
+        header.tools = setup.toolbox.versions();
+        setup.toolbox.valgrind()?;
+        header.caveats = setup.toolbox.caveats(setup.start.project.config.conditions);
+        options.profiles.as_deref().map(files::create_folder).transpose()?;
+        let head = setup.head(target)?;
+        header.head = Some(head.revision.clone());
+        header.proposed = repository.parents(&head.revision.commit).into_iter().nth(1);
+        let pair = setup.pair(target, head, progress)?;
+        header.base = pair.base_revision().cloned();
+        let checkouts = Checkouts::of_change(setup, options, &pair, progress)?;
+        header.dirty = checkouts.workspace.checkouts.head.dirty;
+        header.caveats.extend(checkouts.caveats.iter().cloned());
+        Ok(checkouts)
+    }
+
+    /// `None` if there is nothing to measure.
+    fn attempt(
+        &mut self,
+        (setup, checkouts): (&Setup, &Checkouts),
+        options: &Options,
+        (without, measures): (Without, bool),
+        progress: Progress<'_>,
+    ) -> Result<Option<Report>> {
+        let (anchor, must_cover) =
+            (anchor::find(setup, checkouts, options)?, must_cover(checkouts)?);
+        let make_plan = |listing: &Listing| {
+            let inputs = sides::inputs(setup, checkouts, options, listing);
+            plan::make(Inputs { anchor: anchor.as_ref(), must_cover: &must_cover, ..inputs })
+        };
+        // Where the names are known, a bad filter or an empty shard costs no build.
+        if !checkouts.rules.lists_late() {
+            let plan = self
+                .plan
+                .insert(make_plan(&Listing::of_configs(&checkouts.rules, &options.limits))?);
+            let has_work = plan.benchmarks.iter().any(|each| each.role.is_run())
+                || !plan.must_cover.is_empty();
+            if !measures || !has_work {
+                return Ok(None);
+            }
+        }
+        let (products, base_by_itself) = match &options.prebuilt {
+            Some(folder) => prebuilt::load(checkouts, folder)?,
+            None => sides::build(setup, checkouts, options, without, progress)?,
+        };
+        self.evidence.pairs.entry(CHANGE).or_default().builds = products.builds.clone();
+        sides::ensure_usable(&products, checkouts.rules.forgives_base, options)?;
+        let launcher = Launcher::open(checkouts, &products, &setup.toolbox, progress)?;
+        let plan = match &mut self.plan {
+            Some(plan) => plan,
+            none => {
+                let listing = listing::of_sides(&launcher, &checkouts.rules, &options.limits)?;
+                none.insert(make_plan(&Listing { base_by_itself, ..listing })?)
+            }
+        };
+        if !measures {
+            return Ok(None);
+        }
+        let mut runner = HostRunner::new(&launcher, plan, &plan.benchmarks, options.jobs);
+        let mut others = OtherPairs { setup, change: checkouts, plan, options, progress };
+        self.evidence = gather::gather(plan, products.builds.clone(), &mut runner, &mut others);
+        self.evidence
+            .stopped
+            .clone()
+            .filter(|problem| !problem.ends_run())
+            .map(of_its_own)
+            .transpose()?;
+        let report = judge::judge(plan, &self.evidence, self.header.clone());
+        Ok(Some(explanation::add(&mut runner, &self.evidence, report, options.profiles.as_deref())))
+    }
+}
+
+/// The changed code that a benchmark must run.
+fn must_cover(Checkouts { workspace, rules, versions, .. }: &Checkouts) -> Result<Vec<PathBuf>> {
+    if !versions.pair.is_a_change() {
+        return Ok(Vec::new());
+    }
+    let patterns = Vec::from_iter(rules.governing.must_cover.iter().map(|it| &*it.0));
+    let mut files = workspace.changed_under(&patterns, "must_cover")?;
+    let read = |path: &Path| workspace.source(Side::Head, path);
+    files.retain(|it| {
+        versions.changed.get(it).is_some_and(|is_on| is_on.head)
+            && file_kinds::may_be_code(it, &read)
+    });
+    Ok(files)
 }

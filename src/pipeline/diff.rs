@@ -4,12 +4,11 @@ use rustc_hash::FxHashMap;
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::explain::{diagnosis, functions, line as explain, self_time};
-use crate::judge::{self as counts, by_the_rule as judge};
+use crate::judge::saved;
 use crate::model::{
-    BenchmarkResult, Caveat, CaveatKind, Function, FunctionChange, Limits, Measurement, Metric,
-    MetricResult, Profile, ProfileBuilder, Recording, Remainder, Side, Sides, Status, Unit,
+    BenchmarkResult, Function, FunctionChange, Limits, Measurement, Metric, MetricResult, Profile,
+    ProfileBuilder, Recording, Remainder, Side, Sides, Unit,
 };
-use crate::stats::{self, Interval};
 
 /// Only so many functions of each ranking can be listed, and a margin is dear to work out.
 const CANDIDATES: usize = 60;
@@ -21,13 +20,11 @@ pub fn compare(
     instrument: &str,
     limits: &Limits,
 ) -> Result<BenchmarkResult> {
-    let mut result =
-        BenchmarkResult { name: name.into(), measured: true, ..BenchmarkResult::default() };
     let (basis, own_event) = choose_basis(&mut profiles)?;
     let instrument = &own_event.map_or(instrument.into(), |it| format!("{instrument}, `{it}`"));
     let profiles = profiles.map(|profile| profile);
-    let totals = profiles.map(|profile| [Measurement::of_profile(profile)]);
-    let has = |metric| totals.map(|[totals]| totals.get(metric)).both();
+    let totals = profiles.map(|profile| Measurement::of_profile(profile));
+    let has = |metric| totals.map(|totals| totals.get(metric)).both();
     let sizes = has(basis).unwrap_or_default();
     if let Some(side) = Side::BOTH.into_iter().find(|&side| sizes[side] <= 0.0) {
         return Err(Diagnostic::new(format!(
@@ -36,38 +33,30 @@ pub fn compare(
         ))
         .help("record it again, with a longer run if it is sampled"));
     }
+    let mut metrics = Vec::new();
     if basis == Metric::SAMPLES {
-        let (metric, sampled) = sampled(profiles, sizes, limits.get(Metric::TIME))?;
-        result
-            .metrics
-            .insert(metric.key.into(), MetricResult { instrument: instrument.into(), ..sampled });
+        metrics.push(sampled(profiles, sizes, limits)?);
     }
     let is_counted = |&metric: &Metric| match basis {
         Metric::INSTRUCTIONS => !Metric::OF_SAVED_PROFILES.contains(&metric),
         _ => basis == Metric::COST && metric == basis,
     };
     for metric in Metric::all().filter(is_counted).filter(|&metric| has(metric).is_some()) {
-        let Some(mut counted) =
-            counts::summarise(totals.map(|totals| totals.as_slice()), metric, 0..1, instrument)
-        else {
+        let limited_as = if metric == basis { Metric::INSTRUCTIONS } else { metric };
+        let Some(mut counted) = saved::counted(totals.as_ref(), metric, limited_as, limits) else {
             continue;
         };
-        counted.limit = limits.get(if metric == basis { Metric::INSTRUCTIONS } else { metric });
-        counted.status = counted
-            .limit
-            .zip(counted.change)
-            .map(|(limit, change)| judge(Interval::around(change, 0.0), limit));
         if Metric::gated().any(|gated| gated == metric) {
             (counted.functions, counted.remainder) =
                 functions::listed_changes(profiles, metric, counted.delta());
         }
-        result.metrics.insert(metric.key.into(), counted);
+        metrics.push((metric, counted));
     }
-    result.status = result.worst_gated().unwrap_or(Status::Unchanged);
-    if result.status == Status::Regressed {
-        result.caveats.push(Caveat::new(CaveatKind::SingleRun, "each profile is one run, so a program that varies between runs can fail here by chance").remedy("use `perfgate check`, which confirms before it fails"));
+    metrics.iter_mut().for_each(|(_, it)| it.instrument.clone_from(instrument));
+    let mut result = saved::result(name, metrics);
+    if basis == Metric::INSTRUCTIONS {
+        result.diagnosis = diagnosis::diagnose(&result);
     }
-    result.diagnosis = diagnosis::diagnose(&result).filter(|_| basis == Metric::INSTRUCTIONS);
     result.explanation = explain::explain(&result, profiles, None);
     Ok(result)
 }
@@ -103,7 +92,7 @@ fn choose_basis(profiles: &mut Sides<Profile>) -> Result<(Metric, Option<String>
 fn sampled(
     profiles: Sides<&Profile>,
     samples: Sides<f64>,
-    limit: Option<f64>,
+    limits: &Limits,
 ) -> Result<(Metric, MetricResult)> {
     let events = profiles.map(|profile| profile.sampled_event());
     let is_time = events.map(|(_, unit)| *unit == Unit::Nanoseconds);
@@ -120,25 +109,13 @@ fn sampled(
         profile.functions.iter().map(of).collect::<Vec<f64>>()
     });
     let totals = Sides::from_fn(|side| periods[side].iter().sum::<f64>().max(samples[side]));
-    // A count of N samples is uncertain by √N.
-    let margin = stats::normal_multiplier(0.005) * (1.0 / samples.base + 1.0 / samples.head).sqrt();
-    let change = stats::change(totals.base, totals.head);
-    let log = Interval::around(change.ln_1p(), margin);
-    let interval = Interval { low: log.low.exp_m1(), high: log.high.exp_m1() };
     let period = Sides::from_fn(|side| totals[side] / samples[side]);
     let (functions, remainder) = self_times(profiles, &periods, period);
     let result = MetricResult {
-        base: Some(totals.base),
-        head: Some(totals.head),
-        change: Some(change),
-        limit,
-        interval: Some(interval),
-        runs: 1,
         unit: events.head.1,
-        status: limit.map(|limit| judge(interval, limit)),
         functions,
         remainder,
-        ..MetricResult::default()
+        ..saved::sampled(totals, samples, limits)
     };
     Ok((if is_time.head { Metric::TIME } else { Metric::SAMPLES }, result))
 }

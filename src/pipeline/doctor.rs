@@ -11,15 +11,15 @@ use crate::model::{CaveatKind, CommandLine, Conditions, Metric};
 use crate::sys::process::Process;
 use crate::sys::{files, git};
 
-pub struct Finding {
-    pub ability: &'static str,
+pub struct Ability {
+    pub name: &'static str,
     /// Without it, `check` cannot run at all.
     pub is_needed: bool,
     /// What provides it, or why nothing does.
     pub outcome: Result<String>,
 }
 
-pub fn run() -> Result<Vec<Finding>> {
+pub fn run() -> Result<Vec<Ability>> {
     let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
     let toolbox = Toolbox::open(&scratch.path().join("tools"))?;
     let benchmark = Config::default().benchmark(
@@ -36,7 +36,7 @@ pub fn run() -> Result<Vec<Finding>> {
         |tool: &str| Ok(format!("{tool}, from Valgrind {}", toolbox.valgrind()?.version));
     let reinstall = |problem: Diagnostic| {
         // Advice that is meant for a benchmark does not fit `true`.
-        let help = problem.help.filter(|_| problem.kind != ErrorKind::ExitCode);
+        let help = if problem.kind == ErrorKind::ExitCode { None } else { problem.help };
         Diagnostic { help, ..problem }
             .or_help("run `sudo apt-get install --reinstall valgrind libc6-dbg`")
     };
@@ -76,7 +76,7 @@ pub fn run() -> Result<Vec<Finding>> {
         )
         .help("in Docker, add `--cap-add SYS_PTRACE`")
     };
-    let findings = [
+    let abilities = [
         ("check-outs", true, git::version()),
         ("cache folder", true, cache_folder()),
         (
@@ -120,9 +120,9 @@ pub fn run() -> Result<Vec<Finding>> {
                 .map_err(untraced),
         ),
     ];
-    Ok(findings
+    Ok(abilities
         .into_iter()
-        .map(|(ability, is_needed, outcome)| Finding { ability, is_needed, outcome })
+        .map(|(name, is_needed, outcome)| Ability { name, is_needed, outcome })
         .collect())
 }
 

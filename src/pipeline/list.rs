@@ -3,26 +3,24 @@
 use std::collections::BTreeSet;
 
 use super::sides;
-use crate::build::setup::{Setup, Start};
+use crate::build::setup::Start;
 use crate::diagnostic::Result;
 use crate::model::{Caveat, Plan, Progress};
 use crate::plan::{self, Inputs, Listing, Options, Rules, Versions};
 
 /// Head is built only if some names depend on the build.
 pub fn run(options: &Options, progress: Progress<'_>) -> Result<(Vec<String>, Vec<Caveat>)> {
-    let options = &Options { head_only: true, ..options.clone() };
     let project = &Start::find(options)?.project;
-    let rules = &Rules::settle(project.config.clone(), None, options);
+    let rules = &Rules::settle(project.config.clone(), None, None, options);
     if rules.lists_late() {
-        return sides::with_restarts(options, progress, |options| {
-            let setup = Setup::open(options, None)?;
-            sides::alone(&setup, project, options, progress, |checkouts, _, listing| {
-                Ok(in_listed_order(checkouts.plan(&setup, options, &listing)?, &listing))
-            })
+        return sides::alone(options, progress, |_, plan, listing| {
+            Ok(in_listed_order(plan, listing))
         });
     }
     let (versions, listing) = (&Versions::default(), &Listing::of_configs(rules, &options.limits));
-    let inputs = Inputs { options, project, rules, versions, listing, instruments: Vec::new() };
+    let (instruments, anchor, must_cover) = Default::default();
+    let inputs =
+        Inputs { options, project, rules, versions, listing, instruments, anchor, must_cover };
     Ok(in_listed_order(plan::make(inputs)?, listing))
 }
 

@@ -1,13 +1,13 @@
 //! The order of things. This layer emits events and prints nothing.
 
+mod anchor;
 pub mod bisect;
 pub mod check;
-mod comparison;
 pub mod diff;
 pub mod doctor;
-mod drift;
-mod layouts;
+mod explanation;
 pub mod list;
+mod other_pairs;
 pub mod prebuild;
 pub mod profile;
 pub mod record;

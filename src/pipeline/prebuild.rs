@@ -7,26 +7,19 @@ use crate::build::checkouts::Checkouts;
 use crate::build::prebuilt;
 use crate::build::setup::Setup;
 use crate::diagnostic::{Context, Result};
-use crate::model::{Progress, Sides};
-use crate::plan::Options;
+use crate::model::Progress;
+use crate::plan::{Options, Target};
 
-pub fn run(options: &Options, out: &Path, progress: Progress<'_>) -> Result<()> {
+pub fn run(options: &Options, target: &Target, out: &Path, progress: Progress<'_>) -> Result<()> {
     let out = std::path::absolute(out).cannot("find", out)?;
-    sides::with_restarts(
-        &Options { prebuilt: Some(out.clone()), ..options.clone() },
-        progress,
-        |options| {
-            let setup = Setup::open(options, None)?;
-            prebuilt::forget(&out)?;
-            let head = setup.head(options)?;
-            let revisions =
-                Sides { base: setup.base(options, &head, progress)?.unwrap_or_default(), head };
-            let checkouts =
-                Checkouts::make(&setup, &setup.start.project, options, revisions, progress)?;
-            let (checkouts, products, base_by_itself) =
-                sides::build(&setup, checkouts, options, progress)?;
-            sides::ensure_usable(&checkouts, &products, options)?;
-            prebuilt::save(&checkouts, options, (products, base_by_itself), &out)
-        },
-    )
+    let options = &Options { prebuilt: Some(out.clone()), ..options.clone() };
+    sides::with_restarts(progress, |without| {
+        let setup = Setup::open(options, None)?;
+        prebuilt::forget(&out)?;
+        let pair = setup.pair(target, setup.head(target)?, progress)?;
+        let checkouts = Checkouts::of_change(&setup, options, &pair, progress)?;
+        let built = sides::build(&setup, &checkouts, options, without, progress)?;
+        sides::ensure_usable(&built.0, checkouts.rules.forgives_base, options)?;
+        prebuilt::save(&checkouts, options, built, &out)
+    })
 }

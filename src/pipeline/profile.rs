@@ -4,11 +4,10 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use super::sides;
-use crate::build::setup::Setup;
 use crate::config::{BenchEntry, Command, Config};
-use crate::diagnostic::{Context, Diagnostic, Result, quoted};
+use crate::diagnostic::{Context, Diagnostic, ErrorKind, Result, quoted};
 use crate::gather::launcher::Launcher;
-use crate::gather::scripts::record::Recorder;
+use crate::gather::script_samples::Recorder;
 use crate::gather::{HostRunner, groups};
 use crate::instrument::perf::record;
 use crate::instrument::scripts::{self, Scripts};
@@ -56,21 +55,10 @@ pub fn run(
     keep: Option<&Path>,
     progress: Progress<'_>,
 ) -> Result<Profiled> {
-    sides::with_restarts(options, progress, |options| {
-        if !options.program.is_empty() && options.build.is_none() {
-            return command(&options.program, choice, keep);
-        }
-        let setup = Setup::open(options, None)?;
-        sides::alone(
-            &setup,
-            &setup.start.project,
-            options,
-            progress,
-            |checkouts, launcher, listing| {
-                benchmark(launcher, checkouts.plan(&setup, options, &listing)?, choice, keep)
-            },
-        )
-    })
+    if !options.program.is_empty() && options.build.is_none() {
+        return command(&options.program, choice, keep);
+    }
+    sides::alone(options, progress, |launcher, plan, _| benchmark(launcher, plan, choice, keep))
 }
 
 /// A bare command runs where it is, as the user would run it.
@@ -143,10 +131,17 @@ fn benchmark(
     let sampler = choice.sampler();
     chosen.benchmark.sampler = sampler.unwrap_or_default();
     let (benchmark, mut runner) =
-        (&plan.benchmarks[0].benchmark, HostRunner::new(launcher, &plan, None));
+        (&plan.benchmarks[0].benchmark, HostRunner::new(launcher, &plan, &plan.benchmarks, None));
     let failed = |problem: Diagnostic| problem.during(format_args!("`{}` failed", benchmark.name));
     let mut log = Log::EMPTY;
-    runner.take(&mut log, Task::WarmUp).map_err(failed)?;
+    // The host or the program may refuse to be traced.
+    match runner.take(&mut log, Task::WarmUp).map(drop) {
+        Err(problem) if problem.kind != ErrorKind::TimedOut => {
+            runner.take(&mut log, Task::Untraced).map(drop)
+        }
+        outcome => outcome,
+    }
+    .map_err(failed)?;
     (launcher.progress)(Event::Sampling { benchmark: &benchmark.name });
     let is_interpreted = !log.languages(&benchmark.region).is_empty();
     if choice == SCRIPTS || (choice == Choice::ByWhatRuns && is_interpreted) {

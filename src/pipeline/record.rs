@@ -1,16 +1,16 @@
 //! `record`: measure commits one by one, and store each result as soon as it is known.
 
 use std::collections::BTreeSet;
-use std::time::{Instant, SystemTime};
+use std::time::SystemTime;
 
-use super::comparison::{self, Comparison, Goal};
+use super::check;
 use crate::diagnostic::{Diagnostic, Result, nearest, quoted};
 use crate::history::Store;
 use crate::history::accepted::{self, Accepted};
 use crate::history::records::{self, Records};
 use crate::model::units::counted;
 use crate::model::{Commit, Event, Progress, name_matches, short_commit};
-use crate::plan::{Acceptance, Options};
+use crate::plan::{Acceptance, Options, Target};
 use crate::sys::git::Repository;
 use crate::sys::{descendants, host};
 
@@ -134,6 +134,10 @@ pub fn run(
     complain: &dyn Fn(Diagnostic),
 ) -> Result<Tally> {
     let mut tally = Tally::default();
+    // The Action's flags are for its check.
+    let (policy, definitions, acceptances, prebuilt, profiles) = Default::default();
+    let options =
+        &Options { policy, definitions, acceptances, prebuilt, profiles, ..options.clone() };
     let is_whole =
         options.filters.is_empty() && options.shard.is_none() && options.program.is_empty();
     for (number, Commit { commit, subject, .. }) in (1..).zip(commits) {
@@ -144,17 +148,15 @@ pub fn run(
         }
         let subject = &format!("{short} {subject} ({number}/{})", commits.len());
         progress(Event::Step { verb: "Recording", subject });
-        let alone = Options { head: Some(commit.clone()), head_only: true, ..options.nested() };
-        let Comparison { report, .. } =
-            comparison::compare(&alone, Goal::Verdict, Instant::now(), &|event| {
-                // It would speak of a base, and there is none.
-                if !matches!(event, Event::CheckingOut) {
-                    progress(event)
-                }
-            });
+        let report = check::run(options, &Target::Alone(Some(commit.clone())), &|event| {
+            // It would speak of a base, and there is none.
+            if !matches!(event, Event::CheckingOut) {
+                progress(event)
+            }
+        });
         descendants::ensure_not_interrupted()?;
         // What stops a run before it gets to the commit would stop it for every commit.
-        if let Some(problem) = report.errors.first().filter(|_| report.head.is_none()) {
+        if let (Some(problem), None) = (report.errors.first(), &report.head) {
             return Err(problem.clone());
         }
         let stored = records::save(store, commit, &report, is_whole)?;

@@ -16,8 +16,7 @@ pub fn folder_on_base<T>(
     base_files: &BTreeMap<PathBuf, T>,
     has_bare_gate: bool,
 ) -> Option<PathBuf> {
-    let is_searched =
-        options.config.is_none() && options.program.is_empty() && options.terms.is_none();
+    let is_searched = options.config.is_none() && options.program.is_empty();
     // A folder that base lacks holds a new project.
     if !is_searched || !base_files.keys().any(|path| path.starts_with(here)) {
         return None;
@@ -30,6 +29,7 @@ pub fn folder_on_base<T>(
             named.filter_map(|path| path.parent()).filter(|folder| here.starts_with(folder));
         above.max_by_key(|folder| folder.components().count())
     };
-    let folder = nearest(FILE_NAME).or_else(|| nearest("Cargo.toml").filter(|_| has_bare_gate))?;
+    let folder =
+        nearest(FILE_NAME).or_else(|| if has_bare_gate { nearest("Cargo.toml") } else { None })?;
     (folder != project.folder).then(|| folder.to_owned())
 }

@@ -5,10 +5,7 @@ use std::collections::BTreeSet;
 use super::Rules;
 use crate::config::{BenchEntry, Command, Config};
 use crate::diagnostic::Diagnostic;
-use crate::model::{
-    Benchmark, Caveat, CaveatKind, CommandLine, End, Excuse, Lack, Limits, Obligation,
-    ObligationResult, Sides,
-};
+use crate::model::{Benchmark, Caveat, CaveatKind, CommandLine, IdleTarget, Limits, Sides};
 
 #[derive(Clone, Default)]
 pub struct Listing {
@@ -39,7 +36,7 @@ impl Listed {
 
 /// What became of a target that one side or both cannot drive.
 pub struct Undriven {
-    pub obligation: ObligationResult,
+    pub target: IdleTarget,
     pub told: Result<Caveat, Diagnostic>,
 }
 
@@ -74,11 +71,9 @@ impl Listing {
         kept.cloned().chain(lost.map(unrunnable)).collect()
     }
 
-    /// A target that base could run and head cannot is an error: its benchmarks must not just vanish.
     pub(super) fn undriven(&self) -> Vec<Undriven> {
-        let ended = |name: &str, end: End| Obligation::WHOLE.ended(name, end);
-        let excused = |name: &String, what: &str, problem: &Diagnostic| Undriven {
-            obligation: ended(name, Excuse::UndrivenTarget.into()),
+        let noted = |name: &String, what: &str, problem: &Diagnostic| Undriven {
+            target: IdleTarget { name: name.clone(), runs_on_base_alone: false },
             told: Ok(caveat(name, what, problem)),
         };
         let ran_on_base = |name: &str| {
@@ -92,18 +87,18 @@ impl Listing {
         };
         let on_head = self.obstacles.head.iter().map(|(name, problem)| match ran_on_base(name) {
             true => Undriven {
-                obligation: ended(name, Lack::HeadFailed.into()),
+                target: IdleTarget { name: name.clone(), runs_on_base_alone: true },
                 told: Err(problem
                     .clone()
                     .during(format_args!("`{name}` runs on base, but not on head"))),
             },
-            false => excused(name, "was left out", problem),
+            false => noted(name, "was left out", problem),
         });
         let is_bases_alone = |(name, _): &&(String, Diagnostic)| {
             !self.obstacles.head.iter().any(|(other, _)| other == name)
         };
         let on_base = self.obstacles.base.iter().filter(is_bases_alone).map(|(name, problem)| {
-            excused(name, "has nothing to be compared with, because on base", problem)
+            noted(name, "has nothing to be compared with, because on base", problem)
         });
         on_head.chain(on_base).collect()
     }

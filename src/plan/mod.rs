@@ -1,9 +1,10 @@
-//! From both configs, the arguments and the listings to obligations.
+//! From both configs, the arguments and the listings to claims.
 //!
 //! Which config governs, renames, filters, shards and acceptances are settled here and nowhere else.
 //! Nothing here touches a process, a file or a clock.
 
 mod acceptance;
+mod anchor;
 mod base_folder;
 mod commands;
 mod listing;
@@ -12,43 +13,34 @@ mod pairing;
 mod project;
 mod rules;
 mod selection;
+mod versions;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
+use serde_json::json;
 use sha2::{Digest, Sha256};
 
 pub use acceptance::{Acceptance, LABEL, TRAILER, pattern_covers};
+pub use anchor::{Anchor, Landings, counterparts};
 pub use base_folder::folder_on_base;
 pub use commands::Commands;
 pub use listing::{Listed, Listing};
-pub use options::{Definitions, Options, Terms};
+pub use options::{Definitions, Options, Target};
 pub use project::Project;
 pub use rules::Rules;
 pub use selection::{Narrowing, Selection};
+pub use versions::Versions;
 
 use crate::diagnostic::{Result, some_of};
 use crate::model::{
-    Benchmark, Caveat, CaveatKind, Excuse, Gauge, InstrumentFacts, Metric, Obligation, Plan,
-    PlanStamp, Planned, Revision, Role, Scope, Shard, Sides, UntrackedFile, name_matches,
+    Caveat, CaveatKind, Claim, InstrumentFacts, Metric, Pair, Plan, PlanStamp, Planned, Role,
+    Shard, Sides, Variant, name_matches,
 };
 
 /// The chance that a whole run fails although nothing is over its limit.
 const FALSE_ALARM_RATE: f64 = 0.01;
-
-/// What git says of the two sides.
-#[derive(Default)]
-pub struct Versions {
-    pub revisions: Sides<Revision>,
-    /// A digest of each side's tracked files.
-    pub trees: Sides<String>,
-    pub untracked: BTreeMap<String, UntrackedFile>,
-    /// The paths that differ once base has head's `bench_files`, and which side has each.
-    pub changed: BTreeMap<PathBuf, Sides<bool>>,
-    pub renamed: Vec<Sides<PathBuf>>,
-    /// The values of the trailers that accept a regression, if the rules allow those.
-    pub trailers: Vec<String>,
-}
+const OTHER_LAYOUTS: u32 = 3;
 
 pub struct Inputs<'a> {
     pub options: &'a Options,
@@ -57,17 +49,21 @@ pub struct Inputs<'a> {
     pub versions: &'a Versions,
     pub listing: &'a Listing,
     pub instruments: Vec<InstrumentFacts>,
+    /// Or why there is none, if the rules have one.
+    pub anchor: Option<&'a std::result::Result<Anchor, Caveat>>,
+    /// The changed files that `must_cover` holds.
+    pub must_cover: &'a [PathBuf],
 }
 
 pub fn make(inputs: Inputs<'_>) -> Result<Plan> {
     let Inputs { options, rules, listing, .. } = inputs;
-    let mut benchmarks = of_both_sides(&inputs);
+    let (mut benchmarks, change) = (of_both_sides(&inputs), &inputs.versions.pair);
     let names: Vec<String> = benchmarks.iter().flat_map(names_of).cloned().collect();
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
     let undriven = listing.undriven();
     let errors: Vec<_> = undriven.iter().filter_map(|each| each.told.clone().err()).collect();
-    // A filter may be for a target whose failure is being reported, or for what an old commit lacks.
-    let selection = if errors.is_empty() && options.terms.is_none() {
+    // A filter may be for a target whose failure is being reported.
+    let selection = if errors.is_empty() {
         // What was asked for may be in a target that had to be left out.
         let left_out = undriven.iter().filter_map(|each| each.told.as_ref().ok());
         Selection::checked(&options.filters, &names, options.policy.allow_empty)
@@ -83,34 +79,52 @@ pub fn make(inputs: Inputs<'_>) -> Result<Plan> {
     let acceptances: Vec<Acceptance> =
         options.acceptances.iter().cloned().chain(trailers).collect();
     let commands = Commands::new(inputs.project, options);
-    let base = &inputs.versions.revisions.base.commit;
+    let base = inputs.versions.commits().base;
     for planned in &mut benchmarks {
         let covers = |it: &&Acceptance| {
             names_of(planned).any(|name| pattern_covers(&it.pattern, name, &names))
         };
-        let accepted = acceptances.iter().find(covers).filter(|_| !options.accepts_nothing);
-        planned.accepted = accepted.map(|acceptance| acceptance.source.clone());
-        planned.benchmark.report_only &= !options.accepts_nothing;
+        planned.accepted = acceptances.iter().find(covers).map(|it| it.source.clone());
+        planned.benchmark.report_only &= change.head.is_working_tree;
         planned.is_ambiguous = listing.repeated.contains(&planned.benchmark.name);
         let name = &planned.benchmark.name;
-        planned.reproduce = planned.role.is_run().then(|| match &options.head {
-            Some(head) => commands.bisect(name, base, Some(head), &options.limits),
-            None => commands.check(name, base, &options.limits),
+        planned.reproduce = planned.role.is_run().then(|| match change.head.is_working_tree {
+            true => commands.check(name, base, &options.limits),
+            false => {
+                commands.bisect(name, base, Some(&change.head.revision.commit), &options.limits)
+            }
         });
-        oblige(planned);
+        add_claims(planned);
+        if let Some((found, config)) = inputs.anchor.zip(rules.governing.anchor.as_ref()) {
+            anchor::add_claims(planned, config, found.as_ref().ok(), &commands);
+        }
     }
 
     let mut caveats: Vec<Caveat> =
         undriven.iter().filter_map(|each| each.told.clone().ok()).collect();
     caveats.extend(idle_patterns(&inputs, &acceptances, &names));
     caveats.extend(changed_sources(&inputs, &benchmarks));
-    // The shards share one false-alarm rate, so it is divided before they are.
+    caveats.extend(inputs.anchor.and_then(|found| found.as_ref().err()).cloned());
+    let mut pairs = vec![change.clone()];
+    let relinked =
+        (1..=OTHER_LAYOUTS).map(|number| relinked(change, number).add_to(&mut pairs)).collect();
+    let anchor = inputs.anchor.map(|found| match found {
+        Ok(found) => Ok(found.plan(&benchmarks, rules, &mut pairs)),
+        Err(caveat) => Err(caveat.clone()),
+    });
+    // Every claim of every shard gets an equal part of the false-alarm rate.
     let run = benchmarks.iter().filter(|each| each.role.is_run());
-    let tests = run.flat_map(|each| &each.obligations).filter(|each| each.limit.is_some()).count();
+    let tests = run.flat_map(|each| &each.claims).filter_map(Claim::limit).count();
     let plan = Plan {
         stamp: stamp(&inputs, &benchmarks),
         untracked: inputs.versions.untracked.keys().map(PathBuf::from).collect(),
-        targets: undriven.into_iter().map(|each| each.obligation).collect(),
+        pairs,
+        relinked,
+        anchor,
+        tells_edits: change.is_a_change(),
+        accepts_all: options.acceptances.iter().any(|it| it.pattern == "*"),
+        must_cover: inputs.must_cover.iter().map(|path| path.display().to_string()).collect(),
+        targets: undriven.into_iter().map(|each| each.target).collect(),
         errors,
         caveats,
         policy: options.policy,
@@ -134,30 +148,25 @@ fn names_of(planned: &Planned) -> impl Iterator<Item = &String> {
     [&planned.benchmark.name].into_iter().chain(&planned.renamed_from)
 }
 
+/// Only Callgrind's own draws show that its code did move.
+pub fn relinked_counterpart(planned: &Planned) -> Planned {
+    let mut planned = planned.clone();
+    planned.benchmark.simulation.screen = false;
+    planned
+}
+
+fn relinked(pair: &Pair, number: u32) -> Pair {
+    let relink = |variant: &Variant| Variant { layout: Some(number), ..variant.clone() };
+    Pair { base: pair.base.as_ref().map(relink), head: relink(&pair.head) }
+}
+
 fn of_both_sides(&Inputs { options, rules, listing, versions, .. }: &Inputs<'_>) -> Vec<Planned> {
     let listed = &listing.benchmarks;
-    let head: Vec<Benchmark> = match &options.terms {
-        None => listed.head.clone(),
-        Some(terms) => {
-            let is_there = |own: &&Benchmark| {
-                !own.is_found || listed.head.iter().any(|it| it.name == own.name)
-            };
-            let under_terms = |own: &Benchmark| Benchmark {
-                own_limits: BTreeSet::new(),
-                budgets: BTreeMap::new(),
-                report_only: false,
-                ..own
-                    .clone()
-                    .with_limits(options.layout.map_or(&options.limits, |_| &own.limits).clone())
-            };
-            terms.benchmarks.iter().filter(is_there).map(under_terms).collect()
-        }
-    };
-    let mut benchmarks = if options.head_only {
-        head.iter().map(|each| pairing::unpaired(each, Role::Alone)).collect()
+    let mut benchmarks = if versions.pair.base.is_none() {
+        listed.head.iter().map(|each| pairing::unpaired(each, Role::Alone)).collect()
     } else {
         pairing::pair(
-            Sides { base: &listing.of_base(&rules.configs.base), head: &head },
+            Sides { base: &listing.of_base(&rules.configs.base), head: &listed.head },
             &versions.renamed,
             options.holds_to_base(),
         )
@@ -175,30 +184,21 @@ fn of_both_sides(&Inputs { options, rules, listing, versions, .. }: &Inputs<'_>)
     benchmarks
 }
 
-/// Lists a benchmark's obligations, and takes the limits that cannot be had out of its definition.
-fn oblige(planned: &mut Planned) {
-    let benchmark = &planned.benchmark;
+/// Also takes the limits that cannot be had out of its definition.
+fn add_claims(planned: &mut Planned) {
+    let benchmark = &mut planned.benchmark;
     let of_metric = |metric: Metric| {
-        let (limit, is_own) =
-            (Some(benchmark.limits.get(metric)?), benchmark.own_limits.contains(&metric));
-        Some(Obligation { gauge: Gauge::Metric(metric), limit, is_own })
+        let is_own = benchmark.own_limits.contains(&metric);
+        Some(Claim::Limit { metric, limit: benchmark.limits.get(metric)?, is_own })
     };
-    let of_budgets = benchmark.budgets.iter().map(|(pattern, &share)| Obligation {
-        gauge: Gauge::Budget(pattern.clone()),
-        limit: Some(share),
-        is_own: true,
-    });
-    planned.obligations = Metric::gated().filter_map(of_metric).chain(of_budgets).collect();
-    if planned.obligations.is_empty() || planned.is_ambiguous {
-        planned.obligations.push(Obligation::WHOLE);
+    let budgets = benchmark.budgets.iter();
+    let budgets =
+        budgets.map(|(pattern, &share)| Claim::Budget { pattern: pattern.clone(), share });
+    planned.claims = Metric::gated().filter_map(of_metric).chain(budgets).collect();
+    if planned.claims.is_empty() || planned.is_ambiguous {
+        planned.claims.push(Claim::Runs);
     }
-    let region = benchmark.region.clone();
-    let is_memory =
-        |metric: &Metric| metric.scope == Scope::WholeProcess && !region.can_have(*metric);
-    if benchmark.limits.0.keys().any(is_memory) && planned.role.is_run() {
-        planned.caveats.push(Caveat::new(CaveatKind::MemoryInRegion, "its limits on memory were not applied, because memory is measured for whole processes only").remedy("set those limits on a `[[bench]]` that has no `function` or `requests`"));
-    }
-    planned.benchmark.limits.0.retain(|&metric, _| region.can_have(metric));
+    benchmark.limits.0.retain(|&metric, _| benchmark.region.can_have(metric));
 }
 
 /// Deals the benchmarks out by name. The first shard also tells of what no shard runs.
@@ -211,10 +211,6 @@ fn part_of(mut plan: Plan, shard: Shard) -> Plan {
             planned.role = Role::OtherShard;
         }
     }
-    plan.targets
-        .iter_mut()
-        .filter(|_| shard.index != 1)
-        .for_each(|each| each.end = Excuse::OtherShard.into());
     Plan { shard: Some(Shard { benchmarks: Some(reported), ..shard }), ..plan }
 }
 
@@ -222,12 +218,13 @@ fn part_of(mut plan: Plan, shard: Shard) -> Plan {
 fn stamp(inputs: &Inputs<'_>, benchmarks: &[Planned]) -> PlanStamp {
     let Inputs { options, project, rules, versions, .. } = inputs;
     let mut id = Sha256::new();
-    id.update(format!("{:?}", (&project.folder, &rules.recipe, &rules.governing.anchor)));
-    for Planned { benchmark, on_base, role, obligations, .. } in benchmarks {
-        id.update(format!("{:?}", (benchmark, on_base, role, obligations)));
+    let anchor = rules.governing.anchor.as_ref().map(|it| (it.reference(), it.limits()));
+    id.update(json!([project.folder.to_string_lossy(), rules.recipe, anchor]).to_string());
+    for Planned { benchmark, on_base, role, .. } in benchmarks {
+        id.update(json!([benchmark, on_base, role]).to_string());
     }
-    let commits = versions.revisions.map(|revision| &revision.commit);
-    let seed = Sha256::digest(format!("{:?}", (commits, &versions.trees)));
+    let Sides { base, head } = versions.commits();
+    let seed = Sha256::digest([base, head, &versions.trees.base, &versions.trees.head].join(" "));
     PlanStamp {
         id: id.finalize()[..12].iter().map(|byte| format!("{byte:02x}")).collect(),
         trees: versions.trees.clone(),

@@ -1,14 +1,12 @@
 //! What is asked for.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Acceptance, Project};
-use crate::config::Config;
-use crate::model::{Benchmark, Limits, Policy, Shard};
+use super::Acceptance;
+use crate::model::{Limits, Policy, Shard, Sides};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Definitions {
@@ -19,47 +17,42 @@ pub enum Definitions {
     Base,
 }
 
+/// Which versions a run is about.
+#[derive(Clone, Debug)]
+pub enum Target {
+    /// The working tree against its merge base with `baseline`, which `name` names if it is a bare commit.
+    Change { baseline: String, name: Option<String> },
+    /// Two commits of the history. No trailer, override or anchor applies to them.
+    Commits(Sides<String>),
+    /// One commit by itself, or else the working tree.
+    Alone(Option<String>),
+}
+
+/// What the flags say.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    pub baseline: String,
-    /// What to call base, where `baseline` is a bare commit.
-    pub baseline_name: Option<String>,
-    /// A commit to take as head, in place of the working tree.
-    pub head: Option<String>,
-    /// There is no base: head is measured by itself.
-    pub head_only: bool,
-    /// Where to keep raw profiles.
-    pub profiles: Option<PathBuf>,
     pub config: Option<PathBuf>,
-    pub filters: Vec<String>,
     /// Replaces the config's `build`, on both sides.
     pub build: Option<String>,
     /// Replaces the config's benchmarks.
     pub program: Vec<String>,
+    pub filters: Vec<String>,
+    pub shard: Option<Shard>,
     pub limits: Limits,
     pub policy: Policy,
     pub definitions: Option<Definitions>,
-    /// For a comparison that is part of a longer run.
-    pub terms: Option<Arc<Terms>>,
     pub acceptances: Vec<Acceptance>,
-    /// A regression counts, whatever a trailer or an override says.
-    pub accepts_nothing: bool,
-    pub shard: Option<Shard>,
     pub prebuilt: Option<PathBuf>,
+    /// Where to keep raw profiles.
+    pub profiles: Option<PathBuf>,
     /// Where reports will be written.
     pub outputs: Vec<PathBuf>,
     pub jobs: Option<usize>,
     /// Replaces the config's `deadline`.
     pub deadline: Option<Duration>,
     pub without_cache: bool,
-    /// Replace the cache's builds, and do not use them.
-    pub builds_afresh: bool,
-    /// Do not trace the builds.
-    pub builds_unwatched: bool,
     /// Measure even what is provably the same.
     pub measure_all: bool,
-    /// Build both sides with this other layout of their code.
-    pub layout: Option<u32>,
 }
 
 impl Options {
@@ -71,26 +64,4 @@ impl Options {
     pub fn own_paths(&self) -> Vec<PathBuf> {
         self.outputs.iter().chain(&self.prebuilt).chain(&self.profiles).cloned().collect()
     }
-
-    /// For a further run within this one, which has its own sides and writes nothing.
-    pub fn nested(&self) -> Self {
-        Self {
-            policy: Policy::default(),
-            definitions: None,
-            acceptances: Vec::new(),
-            prebuilt: None,
-            profiles: None,
-            outputs: self.own_paths(),
-            ..self.clone()
-        }
-    }
-}
-
-/// What a run settled on. Its further comparisons keep to that, whatever their configs say.
-#[derive(Debug)]
-pub struct Terms {
-    pub project: Project,
-    pub rules: Config,
-    /// Only these are run, with the further comparison's limits unless it only tries a layout.
-    pub benchmarks: Vec<Benchmark>,
 }

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use crate::diagnostic::quoted;
-use crate::model::{Benchmark, Caveat, CaveatKind, Planned, Role, Sides};
+use crate::model::{Benchmark, Caveat, CaveatKind, CommandLine, Planned, Role, Sides};
 
 /// The keys of a definition that can name a file.
 const PATH_KEYS: [&str; 5] = ["command", "cwd", "stdin", "setup", "env"];
 
-/// Every benchmark that either side has. None has its obligations yet.
+/// Every benchmark that either side has. None has its claims yet.
 pub fn pair(
     listed: Sides<&[Benchmark]>,
     renamed_files: &[Sides<PathBuf>],
@@ -74,7 +74,7 @@ pub fn unpaired(benchmark: &Benchmark, role: Role) -> Planned {
         on_base: None,
         renamed_from: None,
         role,
-        obligations: Vec::new(),
+        claims: Vec::new(),
         accepted: None,
         is_outdated: false,
         is_ambiguous: false,
@@ -85,8 +85,12 @@ pub fn unpaired(benchmark: &Benchmark, role: Role) -> Planned {
 
 /// Whether the two do the same but for the names of files that git sees renamed.
 fn follows_renames(base: &Benchmark, head: &Benchmark, renamed_files: &[Sides<PathBuf>]) -> bool {
-    let work =
-        |it: &Benchmark| format!("{:?}", (&it.command, &it.cwd, &it.stdin, &it.setup, &it.env));
+    let work = |it: &Benchmark| {
+        let paths = [&it.cwd].into_iter().chain(&it.stdin).map(|path| path.display().to_string());
+        let commands = [&it.command].into_iter().chain(&it.setup).flat_map(CommandLine::words);
+        let variables = it.env.iter().map(|(name, value)| format!("{name}={value}"));
+        Vec::from_iter(paths.chain(commands).chain(variables)).join("\0")
+    };
     let respell = |text: String, paths: &Sides<PathBuf>| {
         // A command names a file from its own folder, which is no deeper than the one that both share.
         let shared = paths.base.iter().zip(&paths.head).take_while(|(old, new)| old == new).count();

@@ -21,7 +21,7 @@ pub struct Rules {
 }
 
 /// All that the configs and the arguments say about how the sides are built.
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize)]
 pub struct Recipe {
     pub builds: Sides<Option<CommandLine>>,
     /// The same suites in the same order, each with that side's own `build`.
@@ -33,24 +33,38 @@ pub struct Recipe {
     pub own_prepare: Sides<Option<CommandLine>>,
     /// Comes second, so that its files win on both sides.
     pub shared_prepare: Option<(Side, CommandLine)>,
+    /// Base runs this instead of taking head's files, if the change edits what the shared one reads.
+    pub base_prepare: Option<CommandLine>,
     pub bench_files: Vec<PathBuf>,
     pub shares_toolchain: bool,
 }
 
 impl Rules {
     /// `base` is base's own config, if it has one that can be read.
-    pub fn settle(head: Config, base: Option<Config>, options: &Options) -> Self {
-        let of_base = base.as_ref().filter(|_| options.holds_to_base());
-        let of_terms = options.terms.as_ref().map(|terms| &terms.rules);
-        let governing = of_terms.or(of_base).unwrap_or(&head).clone();
+    /// Older commits are compared by the config that is `in_force` for the change.
+    pub fn settle(
+        head: Config,
+        base: Option<Config>,
+        in_force: Option<&Config>,
+        options: &Options,
+    ) -> Self {
+        let governing = match (in_force, &base) {
+            (Some(in_force), _) => in_force.clone(),
+            (None, Some(base)) if options.holds_to_base() => base.clone(),
+            (None, _) => head.clone(),
+        };
         let caveats = base
             .iter()
             .filter_map(|base| changed_rules(base, &head, &governing, options))
             .collect();
         let has_base_config = base.is_some();
+        let base_prepare = base.as_ref().and_then(|it| it.prepare.clone()).map(|command| command.0);
         let configs = Sides { base: base.unwrap_or_else(|| head.clone()), head };
         Self {
-            recipe: Recipe::of(&configs, &governing, options),
+            recipe: Recipe {
+                base_prepare,
+                ..Recipe::of(&configs, &governing, in_force.is_some(), options)
+            },
             // Accepting everything is also how a fix gets past a broken base whose config is in charge.
             forgives_base: governing.broken_base == BrokenBase::Warn
                 || options.acceptances.iter().any(|acceptance| acceptance.pattern == "*"),
@@ -71,7 +85,12 @@ impl Rules {
 }
 
 impl Recipe {
-    fn of(configs: &Sides<Config>, governing: &Config, options: &Options) -> Self {
+    fn of(
+        configs: &Sides<Config>,
+        governing: &Config,
+        is_history: bool,
+        options: &Options,
+    ) -> Self {
         let head = &configs.head;
         let builds_as_head = governing.toolchain == Toolchain::Head || options.build.is_some();
         let builders = Sides { base: if builds_as_head { head } else { &configs.base }, head };
@@ -85,9 +104,10 @@ impl Recipe {
         let links = |config: &Config| {
             config.link.iter().map(|path| path.0.clone()).collect::<BTreeSet<_>>()
         };
+        let prepare = |config: &Config| config.prepare.clone().map(|command| command.0);
         let is_edited = governing.prepare != head.prepare;
         // Base's own command may need base's own scripts. An anchor is too old for either.
-        let preparer = if is_edited && options.terms.is_none() { Side::Base } else { Side::Head };
+        let preparer = if is_edited && !is_history { Side::Base } else { Side::Head };
         Self {
             builds: builders.map(|config| config.build.clone().map(|command| command.0)),
             suites: builders
@@ -95,11 +115,11 @@ impl Recipe {
             links: Sides { base: links(governing), head: &links(governing) | &links(head) },
             former_links: &links(&configs.base) - &links(governing),
             own_prepare: Sides {
-                base: configs.base.prepare.clone().filter(|_| governing.prepare.is_none()),
-                head: head.prepare.clone().filter(|_| is_edited),
-            }
-            .map(|command| command.clone().map(|command| command.0)),
-            shared_prepare: governing.prepare.clone().map(|command| (preparer, command.0)),
+                base: if governing.prepare.is_none() { prepare(&configs.base) } else { None },
+                head: if is_edited { prepare(head) } else { None },
+            },
+            shared_prepare: prepare(governing).map(|command| (preparer, command)),
+            base_prepare: None,
             bench_files: governing.bench_files.iter().map(|path| path.0.clone()).collect(),
             shares_toolchain: governing.toolchain == Toolchain::Head,
         }

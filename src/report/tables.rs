@@ -1,7 +1,7 @@
 //! The tables that every format shares.
 
 use super::document::{Block, Line, Table, Tone, code, text};
-use super::summary::{budget_basis, growth};
+use super::summary::{budget_basis, growth, holds_still};
 use super::{drift_figures, status};
 use crate::model::units::{self, amount, counted, percent, signed};
 use crate::model::{
@@ -104,7 +104,7 @@ fn value(result: &MetricResult, value: Option<f64>) -> String {
 }
 
 fn change(metric: Metric, result: &MetricResult) -> String {
-    let is_estimate = metric.events.is_empty() || result.runs > 3;
+    let is_estimate = metric.events.is_empty() || !holds_still(result);
     let interval = result.interval.filter(|interval| is_estimate && interval.high > interval.low);
     let range = interval.map(|interval| {
         format!(" [{}, {}]", units::change(interval.low), units::change(interval.high))

@@ -48,8 +48,9 @@ pub fn render(report: &Report, style: Style) -> String {
 
     let mut sections: Vec<Vec<Block>> = report.errors.iter().map(document::diagnostic).collect();
     sections.extend(report.bisection.iter().map(bisection::section));
-    let anything_ran =
-        report.errors.is_empty() || report.benchmarks.iter().any(|benchmark| benchmark.measured);
+    let anything_ran = report.errors.is_empty()
+        || report.benchmarks.iter().any(|benchmark| benchmark.measured)
+        || report.obligations.iter().any(|it| it.end.is_settled());
     if anything_ran && !report.benchmarks.is_empty() {
         sections.push(vec![Block::Table(tables::overview(&report.benchmarks))]);
         sections.push(tables::unlisted(&report.benchmarks));

@@ -1,28 +1,42 @@
 //! Intervals for the change between two sides that were measured in pairs.
 
-use statrs::distribution::{Binomial, DiscreteCDF};
+use statrs::function::beta::{beta_reg, ln_beta};
 
 use super::{Interval, change, mean, median, sorted, standard_error, student_multiplier};
 
-/// The fewest pairs whose extremes bound the median with this risk.
-pub fn pairs_needed(risk: f64) -> usize {
-    (-risk.log2()).ceil() as usize
+/// The only numbers of runs at which Student's interval is looked at. Unlike the sequential test, it
+/// would find a false alarm sooner or later if it were looked at after every run.
+pub const LOOKS: [usize; 4] = [8, 16, 32, 64];
+
+/// The logarithm of what a bettor has made of 1, who bets against a fair coin and has seen it fall
+/// `with` times the bettor's way and `against` times the other. The stakes follow Jeffreys' prior.
+fn log_winnings(with: usize, against: usize) -> f64 {
+    let (with, against) = (with as f64 + 0.5, against as f64 + 0.5);
+    let favoured = beta_reg(against, with, 0.5);
+    (with + against) * std::f64::consts::LN_2 + ln_beta(with, against) - ln_beta(0.5, 0.5)
+        + favoured.ln()
 }
 
-/// The median change of the pairs, and the sign test's interval if there are enough of them.
+/// The sequential sign test's interval for the median of `values`, if there are enough of them.
 ///
-/// It assumes nothing about the shape of the noise, which on a shared runner is anything.
-pub fn median_ratio(base: &[f64], head: &[f64], risk: f64) -> (f64, Option<Interval>) {
-    let logs = sorted(base.iter().zip(head).map(|(&base, &head)| change(base, head).ln_1p()));
-    let interval = Binomial::new(0.5, logs.len() as u64).ok().and_then(|signs| {
-        let outside =
-            (0..logs.len() / 2).take_while(|&rank| signs.cdf(rank as u64) <= risk).last()?;
-        Some(Interval {
-            low: logs[outside].exp_m1(),
-            high: logs[logs.len() - 1 - outside].exp_m1(),
-        })
-    });
-    (median(&logs).exp_m1(), interval)
+/// Each value falls on either side of the true median like a fair coin, whatever the noise is. By
+/// Ville's inequality, the bettor ever makes 1/`risk` with a chance of `risk` at most. So the interval
+/// may be looked at after every value.
+pub fn median_interval(values: &[f64], risk: f64) -> Option<Interval> {
+    let (values, count) = (sorted(values.iter().copied()), values.len());
+    let is_rejected = |&outside: &usize| log_winnings(count - outside, outside) >= -risk.ln();
+    let outside = (0..count / 2).take_while(is_rejected).last()?;
+    Some(Interval { low: values[outside], high: values[count - 1 - outside] })
+}
+
+/// Each pair's change.
+pub fn changes(base: &[f64], head: &[f64]) -> Vec<f64> {
+    base.iter().zip(head).map(|(&base, &head)| change(base, head)).collect()
+}
+
+/// Taken among logarithms, so that it does not matter which side is called base.
+pub fn median_change(base: &[f64], head: &[f64]) -> f64 {
+    median(&Vec::from_iter(changes(base, head).into_iter().map(f64::ln_1p))).exp_m1()
 }
 
 /// The interval for the change in mean cost, by the delta method on paired draws.
@@ -50,23 +64,19 @@ mod tests {
     use crate::stats::gaussian;
 
     #[test]
-    fn too_few_pairs_give_no_interval() {
-        assert_eq!(pairs_needed(0.005), 8);
-        assert_eq!(median_ratio(&[1.0; 7], &[2.0; 7], 0.005).1, None);
-        let (change, interval) = median_ratio(&[1.0; 8], &[2.0; 8], 0.005);
-        assert!((change - 1.0).abs() < 1e-12 && (interval.unwrap().low - 1.0).abs() < 1e-12);
+    fn more_values_leave_out_more_outliers() {
+        let outside = |count: u32, risk| {
+            median_interval(&Vec::from_iter((0..count).map(f64::from)), risk).map(|it| it.low)
+        };
+        assert_eq!(
+            [6, 7, 11, 12, 16].map(|count| outside(count, 0.02)),
+            [None, Some(0.0), Some(0.0), Some(1.0), Some(2.0)]
+        );
+        assert_eq!([9, 10].map(|count| outside(count, 0.01 / 3.0)), [None, Some(0.0)]);
     }
 
     #[test]
-    fn the_sign_interval_uses_the_textbook_ranks() {
-        // With 20 values, ranks 6 and 15 give 95.9%.
-        let head: Vec<f64> = (1..=20).map(|rank| 1.0 + f64::from(rank)).collect();
-        let interval = median_ratio(&[1.0; 20], &head, 0.025).1.unwrap();
-        assert_eq!((interval.low.round(), interval.high.round()), (6.0, 15.0));
-    }
-
-    #[test]
-    fn the_sign_interval_covers_under_bursts() {
+    fn a_look_after_every_pair_keeps_to_the_risk_under_bursts() {
         let mut random = fastrand::Rng::with_seed(1);
         let mut run = |scale: f64| {
             scale
@@ -74,10 +84,13 @@ mod tests {
                 * if random.f64() < 0.3 { 2.0 } else { 1.0 }
         };
         let misses = (0..2000).filter(|_| {
-            let (base, head): (Vec<f64>, Vec<f64>) = (0..20).map(|_| (run(1.0), run(1.1))).unzip();
-            median_ratio(&base, &head, 0.005).1.unwrap().low > 0.1
+            let (base, head): (Vec<f64>, Vec<f64>) = (0..60).map(|_| (run(1.0), run(1.1))).unzip();
+            let changes = changes(&base, &head);
+            (1..=60).any(|count| {
+                median_interval(&changes[..count], 0.02).is_some_and(|it| it.low > 0.1)
+            })
         });
-        assert!(misses.count() <= 10);
+        assert!((10..=40).contains(&misses.count()));
     }
 
     #[test]

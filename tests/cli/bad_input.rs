@@ -57,8 +57,8 @@ fn mistakes_in_the_request_are_named() {
 #[test]
 fn a_lost_profile_is_an_error_and_never_a_zero() {
     let repo = Repo::c("", "");
-    repo.edit("main.c", "  printf", "  if (getenv(\"GLIBC_TUNABLES\")) {\n  int ends[2], child = pipe(ends) ? -1 : fork();\n  if (!child) dup2(ends[1], 1), execl(\"/usr/bin/yes\", \"yes\", NULL);\n  if (child < 0 || read(ends[0], ends, 1) != 1) return 1;\n  kill(child, 9);\n  }\n  printf");
-    repo.edit("main.c", "<stdio.h>", "<stdio.h>\n#include <signal.h>");
+    repo.edit("main.c", "  printf", "  if (getenv(\"GLIBC_TUNABLES\")) {\n  int ends[2], child = pipe(ends) ? -1 : fork();\n  if (!child) dup2(ends[1], 1), execl(\"/usr/bin/yes\", \"yes\", NULL);\n  if (child < 0 || read(ends[0], ends, 1) != 1) return 1;\n  syscall(SYS_kill, child, 9);\n  }\n  printf");
+    repo.edit("main.c", "<stdio.h>", "<stdio.h>\n#include <sys/syscall.h>");
     repo.check(&[]).exits(2).says(&["empty or truncated"]);
 }
 

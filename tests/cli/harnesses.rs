@@ -194,7 +194,7 @@ fn a_first_config_does_not_switch_off_a_gate_that_needed_none() {
     repo.write("perfgate.toml", "[[bench]]\nname = 'decoy'\ncommand = ['true']");
     repo.edit("benches/b.rs", "0..100", "0..200");
     let check = || repo.check(&["--definitions", "base", UNTIMED[0], UNTIMED[1]]);
-    check().exits(1).has("a/b/spin", "regressed").warns("repeated-name");
+    check().exits(1).has("a/b/spin", "regressed").says(&["several benchmarks are named"]);
     repo.edit(".cargo/config.toml", "[build]", "[target.'cfg(unix)']");
     check().exits(1);
     let address = repo.sh("nm $(find ../cache/work/*/0/head -type f -name 'b-*' -perm -u+x) | grep ' [tT] _ZN1b' | cut -c15-16 | sort -u");
@@ -262,7 +262,9 @@ fn a_target_that_the_anchor_cannot_build_is_not_passed_as_new() {
     repo.write("benches/b.rs", bench);
     repo.commit("mend it");
     let outcome = repo.check(&["--baseline", "HEAD", UNTIMED[0], UNTIMED[1]]);
-    outcome.exits(0).warns("undriven-target");
+    outcome
+        .exits(0)
+        .says(&["1 with no anchor to compare", "`a/b` has nothing to be compared with"]);
     let statuses = ["b/spin", "c/spin"].map(|name| &outcome.bench(name)["drift"]["status"]);
     assert_eq!(statuses, ["inconclusive", "within"]);
 }

@@ -61,7 +61,7 @@ def test_declines(benchmark): pytest.skip()
     let jobs =
         head(&outcome, "test_once", "instructions") / head(&outcome, "test_each", "instructions");
     assert!((19.0..21.0).contains(&jobs), "{jobs}");
-    assert_caveat(outcome.has("test_unawaited", "inconclusive"), "test_unawaited", "deferred-work");
+    outcome.has("test_unawaited", "failed").says(&["that nothing runs"]);
     for name in ["test_jobs.py/test_marked", "test_jobs.py/test_declines", "test_optional.py"] {
         outcome.says(&[&format!("`pytest/{name}`")]);
     }
@@ -116,9 +116,9 @@ fn cargo_routines_keep_their_own_timers_and_lengths() {
     let outcome = repo.check(&["--threshold", "time=300%"]);
     outcome.exits(1).has("whole", "regressed").has("once", "regressed").has("part", "unchanged");
     assert_eq!(head(&outcome, "part", "time"), 2_000.0);
-    assert_caveat(&outcome, "part", "own-timer");
+    assert_caveat(&outcome, "part", "not-measurable");
     for name in ["future", "lazy"] {
-        assert_caveat(outcome.has(name, "inconclusive"), name, "deferred-work");
+        outcome.has(name, "failed").says(&["that nothing runs"]);
     }
 }
 
@@ -150,7 +150,7 @@ fn google_benchmarks_keep_their_own_timers_lengths_and_names() {
         .has("g/y/bench/once/iterations:1", "new")
         .has("g/x/bench/a b ", "accepted")
         .has("g/x/bench/manual/manual_time", "unchanged");
-    assert_caveat(&outcome, "manual_time", "own-timer");
+    assert_caveat(&outcome, "manual_time", "not-measurable");
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -24,6 +24,17 @@ fn a_stored_report_of_format_1_renders_whole() {
     assert_contains(&repo.run(&["report", &report, "--json", "-"]).report, &stored);
 }
 
+#[test]
+fn a_stored_caveat_of_a_kind_that_is_gone_is_kept_and_shown() {
+    let (repo, report) = (Repo::empty(), fixture("report-1-caveats.json"));
+    let stored = serde_json::from_str(&std::fs::read_to_string(&report).unwrap()).unwrap();
+    assert_contains(
+        &repo.run(&["report", &report, "--json", "-"]).warns("clock-bound").report,
+        &stored,
+    );
+    repo.run(&["report", &report]).exits(0).says(&["Not covered", "loop until a deadline"]);
+}
+
 /// Later versions may add fields, but may not lose or change one.
 #[track_caller]
 pub fn assert_contains(whole: &serde_json::Value, part: &serde_json::Value) {

@@ -54,11 +54,7 @@ fn a_stripped_static_fork_is_never_called_a_regression() {
     let flags = ["--measure-all", "--build", "cc -O2 -static -s main.c -o app"];
     repo.check(&flags).exits(2).says(&["could be judged on base, but not with this change"]);
     repo.sh("git commit -qam forks; git branch -f main");
-    repo.check(&flags)
-        .exits(0)
-        .has("work", "inconclusive")
-        .warns("process-tree")
-        .warns("no-symbols");
+    repo.check(&flags).exits(2).says(&["a program without symbols forked"]).warns("no-symbols");
 }
 
 #[test]
@@ -71,11 +67,13 @@ fn a_process_that_dies_unnoticed_is_no_improvement() {
 }
 
 #[test]
-fn work_in_a_child_that_is_killed_is_not_lost_unseen() {
+fn work_in_a_child_that_is_killed_is_counted() {
     let repo = Repo::program(&format!("{HEADERS}{MAIN_C}"), "", "");
     let child = "  int done[2];\n  pipe(done);\n  pid_t child = fork();\n  if (!child) { x = fold(x, 9000000); write(done[1], &x, 4); pause(); }\n  read(done[0], &x, 4);\n  kill(child, SIGKILL);\n  wait(0);";
     repo.edit("main.c", "  x = fold(x, 100000);", child);
-    assert_ne!(repo.check(&[]).code, 0);
+    repo.sh("git commit -qam child; git branch -f main");
+    repo.edit("main.c", "9000000", "12000000");
+    repo.check(&["--threshold", "time=off"]).blames("instructions", "fold");
 }
 
 fn scripted(script: &str) -> Repo {
@@ -97,6 +95,15 @@ fn a_helper_that_is_dismissed_or_only_answers_is_no_failure() {
 fn a_failure_that_a_pipe_hides_on_both_sides_is_named() {
     let repo = scripted("cat missing | ./app");
     repo.check(&[]).exits(0).warns("failed-process").says(&["the work of `work`, one of whose"]);
+}
+
+#[test]
+fn a_failure_of_the_projects_own_program_that_a_pipe_hides_is_an_error() {
+    let repo = scripted("./app | cat");
+    repo.edit("main.c", "  unsigned x = s", "  if (argc == 1) return 3;\n  unsigned x = s");
+    repo.sh("git commit -qam fails; git branch -f main");
+    repo.slow_down();
+    repo.check(&[]).exits(2).says(&["`app`", "on both sides"]);
 }
 
 #[test]

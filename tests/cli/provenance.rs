@@ -48,9 +48,20 @@ fn a_dependency_that_head_installed_for_both_sides_is_named() {
     repo.write("requirements.txt", "dep>=1\n");
     repo.sh("git add -A; git commit -qm dependency; git branch -f main");
     repo.write("requirements.txt", "dep>=1,<2\n");
-    repo.check(&UNTIMED)
-        .warns("shared-change")
-        .says(&["Not covered: the change to `requirements.txt`"]);
+    repo.check(&UNTIMED).exits(2).says(&["moves `dep` in `requirements.txt`"]);
+}
+
+#[test]
+fn a_moved_pin_is_unmet_only_if_a_benchmark_uses_the_shared_copy() {
+    let config = "link = ['site']\n[[bench]]\nname = 'work'\nenv.PYTHONPATH = 'site'\ncommand = ['/usr/bin/python3', '-c', 'import dep']";
+    let pins = ("requirements.txt", "dep==1\nlint==1\n");
+    let repo = Repo::with(&[pins, (".gitignore", "site\n"), ("perfgate.toml", config)]);
+    repo.sh("mkdir site; echo 'x = 1' > site/dep.py; echo 'x = 2' > site/lint.py");
+    repo.edit("requirements.txt", "lint==1", "lint==2");
+    repo.check(&UNTIMED).exits(0);
+    repo.edit("requirements.txt", "dep==1", "dep==2");
+    repo.check(&UNTIMED).exits(2).says(&["moves `dep` in `requirements.txt`"]);
+    repo.check(&["--accept", "work"]).exits(0).has("work", "accepted");
 }
 
 #[test]
@@ -144,17 +155,21 @@ fn a_build_that_fails_only_under_the_trace_is_tried_without_it() {
 }
 
 #[test]
-fn what_the_change_touches_and_no_side_can_show_is_named() {
-    let repo = Repo::c("prepare = 'sh make-input.sh'", "");
-    repo.write("make-input.sh", "echo 1 > data\n");
-    repo.sh("git add -A; git commit -qm input; git branch -f main");
-    repo.write("make-input.sh", "echo 2 > data\n");
+fn each_side_prepares_for_itself_once_the_change_edits_what_that_reads() {
+    let repo = Repo::with(&[
+        ("vendor/1.c", MAIN_C),
+        ("vendor/2.c", &MAIN_C.replace("100000", "900000")),
+        ("version", "1"),
+        (".gitignore", "app\n"),
+        (
+            "perfgate.toml",
+            "prepare = 'cc -O2 -g vendor/$(cat version).c -o app'\n[[bench]]\nname = 'work'\ncommand = ['./app']",
+        ),
+    ]);
     repo.write("other.py", "print(1)\n");
-    repo.check(&UNTIMED)
-        .exits(0)
-        .warns("shared-change")
-        .warns("unread-change")
-        .says(&["make-input.sh", "other.py"]);
+    repo.check(&UNTIMED).exits(0).warns("unread-change").says(&["other.py"]);
+    repo.write("version", "2");
+    repo.check(&UNTIMED).blames("instructions", "fold");
 }
 
 #[test]
@@ -171,7 +186,7 @@ fn work_that_leaves_its_function_is_no_improvement() {
 }
 
 #[test]
-fn work_that_may_be_hoisted_out_of_its_function_is_named() {
+fn work_that_may_be_hoisted_out_of_its_function_is_unmet() {
     let source = "#define SPIN(n) for (volatile int i = 0; i < (n); i++)
         __attribute__((noinline)) void parse(void) { SPIN(100000); }
         int main(void) { SPIN(1); parse(); }";
@@ -179,7 +194,7 @@ fn work_that_may_be_hoisted_out_of_its_function_is_named() {
     repo.edit("main.c", "SPIN(100000)", "SPIN(1000)");
     repo.check(&[]).exits(0).has("work", "improved");
     repo.edit("main.c", "SPIN(1);", "SPIN(800000);");
-    repo.check(&[]).exits(0).warns("left-region").says(&["Not covered: work that may have left"]);
+    repo.check(&[]).exits(2).says(&["`parse` does less and the whole program does more"]);
 }
 
 #[test]
@@ -194,36 +209,76 @@ fn a_prebuilt_folder_serves_only_its_own_recipe() {
         .exits(2)
         .says(&["--build"]);
     repo.set("PERFGATE_CACHE_DIR", repo.outside("elsewhere"));
-    repo.check(&["--prebuilt", &folder, "--threshold", "time=off"])
-        .says(&["Not covered: paths and libraries that were compiled in"]);
+    repo.check(&["--prebuilt", &folder, "--threshold", "time=off"]).exits(1);
 }
 
 #[test]
-fn an_input_that_the_change_edits_or_takes_from_prepare_is_named() {
+fn a_prebuilt_program_that_looks_where_it_was_built_is_refused() {
+    let source = "#include <stdio.h>\nint main(void) { fopen(INPUT, \"r\"); }";
+    let mut repo = project(r#"cc "-DINPUT=\"$PWD/Makefile\"" other.c -o app"#, "./app");
+    repo.write("other.c", source);
+    repo.sh("git add -A; git commit -qm other; git branch -f main");
+    let folder = repo.outside("built").display().to_string();
+    repo.run(&["build", "--baseline", "main", "--out", &folder]).exits(0);
+    repo.check(&["--prebuilt", &folder]).exits(0);
+    repo.set("PERFGATE_CACHE_DIR", repo.outside("elsewhere"));
+    repo.check(&["--prebuilt", &folder]).exits(2).says(&["where its side was built"]);
+}
+
+#[test]
+fn what_one_sides_run_leaves_outside_spares_the_other_no_work() {
+    let repo = project("cc -O2 main.c -o app", "cat $OUT/answer || ./app > $OUT/answer");
+    repo.edit("perfgate.toml", "name = ", "pass_env = ['OUT']\nname = ");
+    repo.sh("git commit -qam cached; git branch -f main");
+    repo.slow_down();
+    // The second check has base's build from the cache.
+    for _ in 0..2 {
+        repo.check(&UNTIMED).exits(2).says(&["which a run of the other side left"]);
+        repo.sh("rm ../shared/answer");
+    }
+}
+
+#[test]
+fn an_input_that_each_side_prepares_differently_is_unmet_until_both_get_heads() {
+    let config = "prepare = 'sh gen.sh'\n[[bench]]\nname = 'work'\ncommand = ['sort', 'input']";
+    let repo = Repo::with(&[
+        ("gen.sh", "seq 9000 > input"),
+        (".gitignore", "input"),
+        ("perfgate.toml", config),
+    ]);
+    repo.edit("gen.sh", "9000", "3000");
+    repo.check(&UNTIMED).exits(2).says(&["reads `input`", "`bench_files`"]);
+    repo.edit("perfgate.toml", "prepare", "bench_files = ['gen.sh']\nprepare");
+    repo.check(&UNTIMED).exits(0);
+}
+
+#[test]
+fn a_build_that_fails_once_is_still_traced() {
+    let repo = project(
+        "test -d $OUT/tried || ! mkdir $OUT/tried && cc \"$(cat $OUT/where)/main.c\" -o app",
+        "./app",
+    );
+    repo.sh("echo \"$PWD\" > ../shared/where");
+    repo.slow_down();
+    repo.check(&UNTIMED).exits(2).says(&["main.c` in your checkout"]);
+}
+
+#[test]
+fn an_input_that_the_change_edits_is_named() {
     let repo = Repo::with(&[
         ("input", "many words"),
-        ("flags/one", "-O2"),
-        ("flags/two", "-g"),
-        (
-            "perfgate.toml",
-            "prepare = 'cat flags/* > made'\n[[bench]]\nname = 'work'\ncommand = ['cat', 'input']",
-        ),
+        ("perfgate.toml", "[[bench]]\nname = 'work'\ncommand = ['cat', 'input']"),
     ]);
-    repo.sh("echo few > input; rm flags/one");
-    repo.check(&UNTIMED)
-        .warns("benchmark-changed")
-        .warns("shared-change")
-        .says(&["same after the change to `input`", "flags/one"]);
+    repo.sh("echo few > input");
+    repo.check(&UNTIMED).warns("benchmark-changed").says(&["same after the change to `input`"]);
 }
 
 #[test]
-fn an_earlier_install_that_runs_in_place_of_the_build_is_named() {
+fn an_earlier_install_that_runs_in_place_of_the_build_is_refused() {
     let repo = project("cc -O2 main.c -o app", "app");
     repo.sh("cc -O2 main.c -o ../shared/app");
     repo.slow_down();
-    repo.check(&UNTIMED)
-        .warns("installed-copy")
-        .says(&["which no benchmark ran; `app`, since an installed copy ran"]);
+    repo.check(&UNTIMED).exits(2).says(&["shared/app` and not its own side's `app`"]);
 }
 
 #[test]

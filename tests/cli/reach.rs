@@ -52,6 +52,20 @@ fn a_command_that_never_gets_to_the_program_covers_nothing() {
 }
 
 #[test]
+fn must_cover_holds_a_file_named_like_a_test_and_any_language() {
+    for (file, code) in
+        [("hit_test.c", 2), ("tests/rule.lua", 2), ("hit_test.go", 0), ("notes.md", 0)]
+    {
+        let repo = Repo::program(PROGRAM, &format!("must_cover = ['{file}']"), "");
+        repo.write(file, "int hit(int x) {\n  return x + 1;\n}\n");
+        repo.check(&["--threshold", "time=off"]).exits(code).omits("nothing was measured (");
+        repo.sh("git add -A; git commit -qm added; git branch -f main");
+        repo.edit(file, "  return x + 1;\n", "");
+        repo.check(&["--threshold", "time=off"]).exits(code);
+    }
+}
+
+#[test]
 fn a_copy_of_the_program_may_have_run_any_edit() {
     let repo = edited("", "setup = 'cp app $HOME/copy'");
     repo.edit("perfgate.toml", "[\"./app\"]", "'$HOME/copy 1'");

@@ -65,7 +65,7 @@ fn go_runs_under_callgrind_and_its_slowdown_is_named() {
 }
 
 #[test]
-fn a_copy_that_cannot_be_redirected_is_pointed_out() {
+fn a_copy_that_cannot_be_redirected_is_refused() {
     let config = "[[bench]]\nname = 'work'\ncommand = ['python', '-c', 'import mine']";
     let repo = Repo::with(&[
         ("far/mine/__init__.py", ""),
@@ -76,7 +76,7 @@ fn a_copy_that_cannot_be_redirected_is_pointed_out() {
         "/usr/bin/python3 -m venv --without-pip .venv; cp -R far/mine .venv/lib/*/site-packages/",
     );
     repo.write("far/mine/__init__.py", "sum(range(10**6))");
-    repo.check(&[]).warns("installed-copy");
+    repo.check(&[]).exits(2).says(&["and not its own side's `far/mine/__init__.py`"]);
 }
 
 #[test]
@@ -85,5 +85,5 @@ fn an_extension_that_both_builds_install_in_one_virtualenv_is_an_error() {
     let mut repo = Repo::with(&[("mine.c", "int mine;"), ("perfgate.toml", config)]);
     repo.write("../shared/pyvenv.cfg", "");
     ["VIRTUAL_ENV", "SHARED"].into_iter().for_each(|name| repo.set(name, repo.outside("shared")));
-    repo.check(&[]).exits(2).says(&["outside their checkouts", "`.venv` of its own"]);
+    repo.check(&[]).exits(2).says(&["outside their checkouts", "an environment inside it"]);
 }

@@ -53,7 +53,7 @@ fn dwarf_5_works_or_is_explained() {
 }
 
 #[test]
-fn a_loop_bounded_by_the_clock_is_never_unchanged() {
+fn a_loop_bounded_by_the_clock_is_unmet() {
     let deadline = "  struct timespec now, end;\n  clock_gettime(CLOCK_MONOTONIC, &end);\n  do { x = fold(x, 2000); clock_gettime(CLOCK_MONOTONIC, &now); }\n  while ((now.tv_sec - end.tv_sec) * 1000 + (now.tv_nsec - end.tv_nsec) / 1000000 < 100);\n  printf";
     let repo = Repo::program(
         &MAIN_C.replace("<stdio.h>", "<stdio.h>\n#include <time.h>").replace("  printf", deadline),
@@ -61,7 +61,19 @@ fn a_loop_bounded_by_the_clock_is_never_unchanged() {
         "",
     );
     repo.edit("main.c", "2000", "4000");
-    repo.check(&["--measure-all"]).exits(0).has("work", "inconclusive").warns("clock-bound");
+    repo.check(&["--measure-all"]).exits(2).says(&["until a deadline"]);
+}
+
+#[test]
+fn fixed_work_that_reads_the_clock_is_no_such_loop() {
+    let reading = "  struct timespec now;\n  for (int i = 0; i < 5000; i++) x = fold(x, 2000), clock_gettime(CLOCK_MONOTONIC, &now);\n  printf";
+    let repo = Repo::program(
+        &MAIN_C.replace("<stdio.h>", "<stdio.h>\n#include <time.h>").replace("  printf", reading),
+        "",
+        "",
+    );
+    repo.edit("main.c", "2000", "4000");
+    repo.check(&["--threshold", "time=off"]).blames("instructions", "fold");
 }
 
 #[test]

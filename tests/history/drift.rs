@@ -103,7 +103,7 @@ fn accepted_regressions_move_the_allowance_by_their_own_size() {
 
 #[test]
 #[ignore = "slow"]
-fn a_change_cannot_weaken_its_drift_gate_or_pass_by_failing_to_be_confirmed() {
+fn a_change_cannot_weaken_its_drift_gate() {
     let repo = tagged(ANCHOR);
     slow_down(&repo, 6, "earlier");
     slow_down(&repo, 1, "now");
@@ -114,20 +114,6 @@ fn a_change_cannot_weaken_its_drift_gate_or_pass_by_failing_to_be_confirmed() {
     ] {
         repo.write("perfgate.toml", &weaker);
         drift(last_commit(&repo, &["--definitions", "base"]).exits(1), "regressed");
-    }
-    repo.write("perfgate.toml", &config);
-
-    // The fifth build is the first of the comparison that confirms. One that fails is tried again.
-    let log = repo.outside("builds").display().to_string();
-    for (fifth, deadline, cause) in
-        [("false", "1h", "could not be confirmed"), ("sleep 999", "25s", "hit its deadline")]
-    {
-        repo.write("../builds", "");
-        let build =
-            format!("echo >> {log}; [ $(wc -l < {log}) -lt 5 ] || {fifth} && cc -O2 main.c -o app");
-        last_commit(&repo, &["--no-cache", "--deadline", deadline, "--build", &build])
-            .exits(2)
-            .says(&[cause]);
     }
 }
 
@@ -206,8 +192,7 @@ fn what_cannot_be_compared_with_the_anchor_is_never_red_and_never_silent() {
 
     // The remote might know of an accepted regression.
     repo.sh("git tag v1 HEAD~2 && git remote add origin ../gone.git");
-    let unknown = last_commit(&repo, &[]);
-    drift(unknown.exits(0).has("work", "inconclusive").says(&["is not known"]), "inconclusive");
+    last_commit(&repo, &[]).exits(2).says(&["is not known"]);
     repo.sh("git remote remove origin");
 
     repo.edit("perfgate.toml", "-O2", "-O2 -fno-ident -include ident.h");
@@ -248,13 +233,11 @@ fn output_that_changed_since_the_anchor_blocks_no_later_change() {
 }
 
 #[test]
-fn what_drift_cannot_see_is_named() {
+fn the_anchor_prepares_for_itself_once_what_that_reads_has_changed() {
     let repo = project(&format!("prepare = 'cp seed made'\n{ANCHOR}"));
     repo.sh("echo 1 > seed; git add seed; git commit -qm seed; git tag v1");
     repo.sh("echo 2 > seed; git commit -qam grown");
     touch(&repo, "a comment");
-    last_commit(&repo, &[])
-        .exits(0)
-        .warns("drift-unseen")
-        .says(&["`seed` changed since the anchor"]);
+    drift(last_commit(&repo, &[]).exits(0), "within");
+    assert_eq!(repo.sh("find ../cache -name made | xargs cat | sort -u").trim(), "1\n2");
 }

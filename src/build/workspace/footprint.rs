@@ -7,6 +7,8 @@ use std::time::{Duration, SystemTime};
 
 use super::Workspace;
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
+use crate::lang::file_kinds;
+use crate::lang::installed::Packages;
 use crate::model::{Builds, Footprint, ForeignFile, Place, Product, Side, Use};
 use crate::sys::trace::Trace;
 use crate::sys::trace::watcher::Watch;
@@ -19,16 +21,18 @@ impl Workspace {
     /// For the commands of one build or `prepare` on the active side.
     pub fn watch(&self) -> Result<Watch> {
         let has_base = !self.checkouts.base.files.is_empty();
-        let followed = self
-            .changed_paths()
-            .into_iter()
-            .filter(|_| has_base)
-            .map(|path| self.live_root().join(path));
+        let changed = if has_base { self.changed_paths() } else { Vec::new() };
+        let followed = changed.into_iter().map(|path| self.live_root().join(path));
         Watch::start(self.slot.scratch().join("watch"), &followed.collect())
     }
 
     /// What the commands under `watch` did. Without one, nothing is known.
-    pub fn footprint(&self, side: Side, watch: Option<Watch>) -> Result<Footprint> {
+    pub fn footprint(
+        &self,
+        side: Side,
+        watch: Option<Watch>,
+        links: &[PathBuf],
+    ) -> Result<Footprint> {
         let Some(trace) = watch.map(Watch::finish).transpose()?.flatten() else {
             return Ok(Footprint { is_unwatched: true, ..Footprint::default() });
         };
@@ -42,6 +46,9 @@ impl Workspace {
             if let Ok(inner) = path.strip_prefix(&live) {
                 if how == Use::Listed || self.checkouts[side].files.contains_key(inner) {
                     footprint.own.insert(inner.to_owned(), how);
+                    if how == Use::LookedAt && file_kinds::is_reused_unread(inner) {
+                        footprint.reused.insert(inner.to_owned());
+                    }
                 } else if self.checkouts[side.other()].files.contains_key(inner) {
                     footprint.own.insert(inner.to_owned(), Use::LookedAt);
                 }
@@ -50,6 +57,10 @@ impl Workspace {
                 footprint.read_outside.insert(path.clone(), how);
             }
         }
+        let mut packages = Packages::default();
+        let shared =
+            self.shared_files(side, &trace, links).filter(|it| !trace.written.contains_key(*it));
+        footprint.packages = shared.filter_map(|path| packages.of(path)).collect();
         forget_logs(&mut footprint.read_outside, &trace);
         let made =
             trace.written.keys().filter(|path| files::is_executable(path) && elf::is_elf(path));
@@ -65,6 +76,28 @@ impl Workspace {
             }
         }
         Ok(footprint)
+    }
+
+    /// The files that were read, and that are outside the side or came from `links`.
+    fn shared_files<'a>(
+        &'a self,
+        side: Side,
+        trace: &'a Trace,
+        links: &'a [PathBuf],
+    ) -> impl Iterator<Item = &'a PathBuf> {
+        let live = self.live_root();
+        let is_shared = move |path: &&PathBuf| match path.strip_prefix(&live) {
+            Ok(inner) => {
+                links.iter().any(|it| inner.starts_with(it))
+                    && !self.checkouts[side].files.contains_key(inner)
+            }
+            Err(_) => self.is_outside(path),
+        };
+        let read = trace
+            .paths
+            .iter()
+            .filter(|(path, how)| **how > Use::LookedAt || file_kinds::is_run_unread(path));
+        read.map(|(path, _)| path).filter(is_shared).filter(|path| path.is_file())
     }
 
     /// The files that were written outside the sides and are still there, each with its sources.
@@ -84,13 +117,15 @@ impl Workspace {
         !others.any(|folder| path.starts_with(folder)) && !files::is_kernels(path)
     }
 
-    /// A virtualenv or a package manager's home there is like any other on the machine.
+    /// An installed package or a package manager's home there is like any other on the machine.
     fn in_users_checkout(&self, path: &Path, how: Use) -> Option<ForeignFile> {
         let path = files::normalize(path);
         let inner = path.strip_prefix(&self.repository.root).ok()?;
         let is_tracked =
             Side::BOTH.iter().any(|&side| self.checkouts[side].files.contains_key(inner));
-        let is_users = is_tracked || (how > Use::LookedAt && !self.is_tool_folder(&path));
+        let is_installed =
+            || self.is_tool_folder(&path) || (!is_code(&path, how) && Packages::is_managed(&path));
+        let is_users = is_tracked || (how > Use::LookedAt && !is_installed());
         let place = Place::Checkout { inner: inner.to_owned(), is_tracked };
         (is_users && path.is_file()).then(|| ForeignFile {
             is_code: is_code(&path, how),
@@ -137,12 +172,15 @@ impl<'a> Outside<'a> {
         let is_others = |path: &PathBuf, how: Use| {
             self.left_by_runs.get(path).is_some_and(|sides| sides.contains(&side.other()))
                 && (how > Use::LookedAt || !trace.written.contains_key(path))
+                && !trace.replaced.contains(path)
+                // A lock, or a log that nothing reads.
+                && !(trace.written.contains_key(path) && path.metadata().is_ok_and(|it| it.len() == 0))
         };
         let describe = |(path, &how): (&PathBuf, &Use)| {
             let left =
                 || ForeignFile { path: path.clone(), is_code: false, place: Place::RunOutput };
-            let is_its_own = trace.written.contains_key(path);
-            let foreign = self.describe(path, how).filter(|_| !is_its_own);
+            let foreign =
+                if trace.written.contains_key(path) { None } else { self.describe(path, how) };
             foreign.or_else(|| is_others(path, how).then(left))
         };
         let used = trace.paths.iter().filter_map(describe).collect();
@@ -152,7 +190,37 @@ impl<'a> Outside<'a> {
         used
     }
 
+    /// The moved packages that a run of head loaded, and of which base gets the same copy.
+    pub fn shared_packages(&self, trace: &Trace) -> BTreeSet<String> {
+        let (workspace, builds, mut packages) = (self.workspace, self.builds, Packages::default());
+        let (mut same, mut different) = (BTreeSet::new(), BTreeSet::new());
+        if builds.moved_packages.is_empty() {
+            return same;
+        }
+        let left_by =
+            |side: Side, path| builds.sides[side].as_ref()?.footprint.left_outside.get(path);
+        for path in workspace.shared_files(Side::Head, trace, &builds.links) {
+            let inner = path.strip_prefix(workspace.live_root()).ok();
+            let by_hand = inner.or(left_by(Side::Head, path).and(path.file_name().map(Path::new)));
+            let names = match by_hand {
+                Some(own) if !Packages::is_managed(path) => Packages::guesses(own).collect(),
+                _ => Vec::from_iter(packages.of(path)),
+            };
+            // A build may have installed its own over what was linked.
+            let is_own = inner.is_some_and(|inner| workspace.differs(inner));
+            if is_own { &mut different } else { &mut same }.extend(names);
+        }
+        &same - &different
+    }
+
     pub fn describe(&self, path: &Path, how: Use) -> Option<ForeignFile> {
+        if self.builds.built_at.as_ref().is_some_and(|root| path.starts_with(root)) {
+            return Some(ForeignFile {
+                path: path.to_owned(),
+                is_code: false,
+                place: Place::FormerRoot,
+            });
+        }
         if how == Use::LookedAt || !self.workspace.is_outside(path) {
             return None;
         }

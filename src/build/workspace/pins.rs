@@ -1,12 +1,13 @@
 //! The changed files that choose another version of a dependency or a runtime.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
 use super::Workspace;
-use crate::lang::{is_lock_file, is_toolchain_file};
-use crate::model::Sides;
+use crate::lang::{file_kinds, installed, is_lock_file, is_toolchain_file};
+use crate::model::{Side, Sides};
 
 const LISTS: [&str; 10] = [
     "Pipfile",
@@ -44,6 +45,20 @@ impl Workspace {
             .filter(|path| is_list(path) || self.moves_dependencies(path))
             .map(Path::to_owned)
             .collect()
+    }
+
+    /// The names in the entries of `pins` that differ, each with its file.
+    pub fn moved_packages(&self, pins: &[PathBuf]) -> BTreeMap<String, PathBuf> {
+        let moved = |pin: &PathBuf| {
+            // Lock files can be larger than any source.
+            let text =
+                |side| std::fs::read_to_string(self.root_of(side).join(pin)).unwrap_or_default();
+            let [base, head] = Side::BOTH.map(text);
+            Vec::from_iter(
+                installed::moved([&base, &head]).into_iter().map(|name| (name, pin.clone())),
+            )
+        };
+        pins.iter().filter(|pin| !file_kinds::is_resolved_by_build(pin)).flat_map(moved).collect()
     }
 
     fn moves_dependencies(&self, path: &Path) -> bool {

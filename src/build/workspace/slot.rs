@@ -4,7 +4,8 @@
 
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 
 use super::cache::{self, MOVE_CACHE};
@@ -15,18 +16,36 @@ use crate::sys::{descendants, files, secrets};
 
 pub const CHECKOUT: &str = "checkout";
 const LIVE: &str = "live";
+const SCRATCH: &str = "scratch";
 pub const HOME: &str = "home";
 pub const TEMPORARY: &str = "tmp";
 
+/// Starts the names of the sides of any pair but the change's.
+const OTHER: &str = "other-";
+
 pub struct Slot {
     root: PathBuf,
-    active: Mutex<Option<Side>>,
+    /// Of its sides' folders.
+    prefix: &'static str,
+    shared: Arc<Shared>,
+}
+
+/// What all pairs in one slot have in common.
+struct Shared {
+    root: PathBuf,
+    /// Where the side that is live rests.
+    active: Mutex<Option<PathBuf>>,
     removals: Mutex<Vec<JoinHandle<()>>>,
+    runs: AtomicUsize,
     _lock: File,
 }
 
 fn lock_file(path: &Path) -> Result<File> {
     File::options().create(true).append(true).open(path).cannot("create", path)
+}
+
+fn lock<T>(value: &Mutex<T>) -> MutexGuard<'_, T> {
+    value.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A run that was killed leaves its side live, and may leave a build that is still writing there.
@@ -72,11 +91,33 @@ impl Slot {
     }
 
     fn open(root: PathBuf, lock: File) -> Result<Self> {
-        let slot = Self { root, active: Mutex::default(), removals: Mutex::default(), _lock: lock };
+        let (active, removals, runs) = Default::default();
+        let shared = Arc::new(Shared { root: root.clone(), active, removals, runs, _lock: lock });
+        let slot = Self { root, prefix: "", shared };
+        Side::BOTH
+            .into_iter()
+            .try_for_each(|side| files::remove(&slot.other().resting_folder(side)))?;
         // Left by a run that was killed, so there is no telling which side it is.
         files::remove(&slot.live())?;
         files::empty_folder(&slot.scratch())?;
         Ok(slot)
+    }
+
+    /// For one more pair at the same live path, beside the change's.
+    pub fn other(&self) -> Self {
+        Self { root: self.root.clone(), prefix: OTHER, shared: self.shared.clone() }
+    }
+
+    /// All have names of one length, since some reach the benchmark's environment.
+    pub fn new_run_folder(&self) -> Result<PathBuf> {
+        let number = self.shared.runs.fetch_add(1, Ordering::Relaxed);
+        let folder = self.scratch().join(format!("run-{number:07}"));
+        files::empty_folder(&folder).map(|()| folder)
+    }
+
+    /// For the copy from which a side is put back between runs.
+    pub fn backup_folder(&self, side: Side) -> PathBuf {
+        self.scratch().join(format!("{}{side}", self.prefix))
     }
 
     /// Held while fetching, because git lets only one process deepen a clone.
@@ -98,7 +139,7 @@ impl Slot {
 
     /// A folder for this run alone.
     pub fn scratch(&self) -> PathBuf {
-        self.root.join("scratch")
+        self.root.join(SCRATCH)
     }
 
     pub fn live(&self) -> PathBuf {
@@ -107,19 +148,16 @@ impl Slot {
 
     /// Where a side is when it is not in use, and after the run.
     pub fn resting_folder(&self, side: Side) -> PathBuf {
-        self.root.join(side.name())
+        self.root.join(format!("{}{side}", self.prefix))
     }
 
     pub fn folder_of(&self, side: Side) -> PathBuf {
-        if *self.active() == Some(side) { self.live() } else { self.resting_folder(side) }
+        if self.active_side() == Some(side) { self.live() } else { self.resting_folder(side) }
     }
 
     pub fn active_side(&self) -> Option<Side> {
-        *self.active()
-    }
-
-    fn active(&self) -> MutexGuard<'_, Option<Side>> {
-        self.active.lock().unwrap_or_else(PoisonError::into_inner)
+        let active = lock(&self.shared.active);
+        Side::BOTH.into_iter().find(|&side| *active == Some(self.resting_folder(side)))
     }
 
     /// Brings `side` to the live path. Nothing may be running.
@@ -131,39 +169,26 @@ impl Slot {
     }
 
     pub fn deactivate(&self) -> Result<()> {
-        if self.active_side().is_some() {
+        if lock(&self.shared.active).is_some() {
             // A daemon that one side left behind must not serve the other.
             descendants::end_strays();
         }
-        self.put_to_rest()
+        self.shared.put_to_rest()
     }
 
     /// Brings `side` to the live path, while the other side's processes wait for their turn.
     pub fn switch_to(&self, side: Side) -> Result<()> {
         if self.active_side() != Some(side) {
-            self.put_to_rest()?;
+            self.shared.put_to_rest()?;
             files::rename(&self.resting_folder(side), &self.live())?;
-            *self.active() = Some(side);
+            *lock(&self.shared.active) = Some(self.resting_folder(side));
         }
         Ok(())
-    }
-
-    fn put_to_rest(&self) -> Result<()> {
-        let mut active = self.active();
-        if let Some(side) = *active {
-            files::rename(&self.live(), &self.resting_folder(side))?;
-            *active = None;
-        }
-        Ok(())
-    }
-
-    fn removals(&self) -> MutexGuard<'_, Vec<JoinHandle<()>>> {
-        self.removals.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Waits until nothing of ours is going on in the background.
     pub fn settle(&self) {
-        self.removals().drain(..).for_each(|removal| drop(removal.join()));
+        self.shared.settle();
     }
 
     pub fn clear(&self, side: Side) -> Result<()> {
@@ -171,7 +196,8 @@ impl Slot {
         // Removing a built side takes long enough to be worth doing beside the next build.
         let trash = tempfile::tempdir_in(self.scratch()).cannot("write", &self.scratch())?.keep();
         match std::fs::rename(self.resting_folder(side), trash.join("side")) {
-            Ok(()) => self.removals().push(std::thread::spawn(move || drop(files::remove(&trash)))),
+            Ok(()) => lock(&self.shared.removals)
+                .push(std::thread::spawn(move || drop(files::remove(&trash)))),
             Err(_) => files::remove(&self.resting_folder(side))?,
         }
         [CHECKOUT, HOME, TEMPORARY]
@@ -180,12 +206,28 @@ impl Slot {
     }
 }
 
-impl Drop for Slot {
+impl Shared {
+    fn put_to_rest(&self) -> Result<()> {
+        let mut active = lock(&self.active);
+        if let Some(resting) = &*active {
+            files::rename(&self.root.join(LIVE), resting)?;
+            *active = None;
+        }
+        Ok(())
+    }
+
+    fn settle(&self) {
+        lock(&self.removals).drain(..).for_each(|removal| drop(removal.join()));
+    }
+}
+
+impl Drop for Shared {
     fn drop(&mut self) {
         // The next run clears up whatever is left.
         self.settle();
-        self.deactivate().ok();
-        files::remove(&self.scratch()).ok();
+        descendants::end_strays();
+        self.put_to_rest().ok();
+        files::remove(&self.root.join(SCRATCH)).ok();
         files::write(&self.root.join(cache::SIZE), files::size_of_folder(&self.root).to_string())
             .ok();
         cache::most_bytes().and_then(cache::prune).ok();

@@ -20,7 +20,7 @@ use super::{Finish, job, outlet};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::forge::baseline;
 use crate::forge::event::{Event, variable};
-use crate::judge::merge;
+use crate::judge;
 use crate::model::{Report, Status};
 use crate::pipeline::{blank_report, check, prebuild};
 use crate::plan::{Definitions, Options};
@@ -139,16 +139,16 @@ fn options(folder: &Path) -> Result<Options> {
 
 fn measure(folder: &Path, console: &Console) -> Result<()> {
     let plan = Plan::load(folder)?;
-    let mut options =
-        Options { baseline: plan.baseline, baseline_name: plan.baseline_name, ..options(folder)? };
+    let mut options = options(folder)?;
+    let target = crate::plan::Target::Change { baseline: plan.baseline, name: plan.baseline_name };
     options.acceptances.extend(plan.acceptances);
     options.profiles.get_or_insert_with(|| folder.join("reports/profiles"));
     descendants::supervise()?;
     let progress = |event: crate::model::Event<'_>| console.progress(event);
     if mode()? == Mode::Build {
-        return prebuild::run(&options, &folder.join("built"), &progress);
+        return prebuild::run(&options, &target, &folder.join("built"), &progress);
     }
-    save(&check::run(&options, &progress), folder)
+    save(&check::run(&options, &target, &progress), folder)
 }
 
 fn save(report: &Report, folder: &Path) -> Result<()> {
@@ -188,8 +188,7 @@ fn publish(event: &Event, target: &Target, folder: &Path, console: &Console) -> 
     } else {
         super::report::load(&path, &mut room)
     };
-    let mut report = loaded
-        .unwrap_or_else(|problem| merge(vec![Report { errors: vec![problem], ..blank_report() }]));
+    let mut report = loaded.unwrap_or_else(|problem| judge::unplanned(blank_report(), problem));
     report.policy.report_only |= switch("report-only")?;
     save(&report, folder)?;
 

@@ -12,7 +12,7 @@ use crate::gather::HostRunner;
 use crate::instrument::callgrind;
 use crate::instrument::formats::symbol;
 use crate::model::source::{self, words};
-use crate::model::{Change, Evidence, Finding, Log, Side, Sighting, Task};
+use crate::model::{Change, Finding, Log, PairEvidence, Side, Sighting, Task, is_compiled};
 use crate::sys::dwarf::DebugInfo;
 use crate::sys::elf;
 
@@ -56,17 +56,18 @@ struct Usage {
 /// `None` if no benchmark runs a program of the project's.
 pub fn seen<'a>(
     runner: &HostRunner<'_>,
-    evidence: &Evidence,
+    built: &PairEvidence,
     change: &'a Change,
     candidates: &[Candidate<'_>],
 ) -> Option<Seen<'a>> {
     let (workspace, mut seen) = (runner.launcher.workspace, Seen::default());
     let mut programs: BTreeMap<&PathBuf, Usage> = BTreeMap::new();
-    let logs = runner.plan.benchmarks.iter().zip(&evidence.logs);
-    for (_, log) in logs.filter(|(it, _)| it.role.is_run() && !candidates.is_empty()) {
-        let conduct = log.warm_up(Side::Head).map(|it| &it.conduct);
-        seen.is_blind |= conduct.is_none_or(|it| !it.is_traced);
-        let Some(own) = conduct.map(|it| &it.programs).filter(|it| !it.is_empty()) else {
+    let logs = runner.benchmarks.iter().zip(&built.logs);
+    let is_asked = change.hunks.keys().any(is_compiled);
+    for (_, log) in logs.filter(|(it, _)| it.role.is_run() && is_asked) {
+        let traced = log.warm_up(Side::Head).map(|it| &it.traced);
+        seen.is_blind |= traced.is_none_or(|it| !it.is_traced);
+        let Some(own) = traced.map(|it| &it.programs).filter(|it| !it.is_empty()) else {
             continue;
         };
         let ran = functions_that_ran(log);
@@ -178,6 +179,17 @@ impl<'a> Seen<'a> {
             _ if !is_unnamed() => Sighting::Unsure,
             None if definition.lines.len() < TRACEABLE_LINES => Sighting::Absent,
             _ => Sighting::Idle,
+        }
+    }
+
+    /// For an edit outside a file's functions, such as a constant's. One that has none is part of others.
+    pub fn sighting_of_file(&self, file: &str, has_functions: bool) -> Sighting {
+        if self.any_ran(file, &(0..u32::MAX)) || !has_functions {
+            Sighting::Ran
+        } else if self.lacks_debug_information {
+            Sighting::Unrecorded
+        } else {
+            Sighting::Unused
         }
     }
 

@@ -10,7 +10,7 @@ use crate::gather::{HostRunner, groups};
 use crate::instrument::scripts::{self, Coverage, Covered, Defined, Outline};
 use crate::lang::Order;
 use crate::model::script::library_path;
-use crate::model::{Change, Conduct, Event, Evidence, Language, Side, Use};
+use crate::model::{Change, Event, Language, PairEvidence, Side, TracedRun, Use};
 use crate::sys::files;
 
 pub struct Reach {
@@ -18,24 +18,25 @@ pub struct Reach {
     pub name: Option<String>,
     /// On head.
     pub lines: Range<u32>,
-    pub ran: bool,
+    /// `None` where nothing can tell.
+    pub ran: Option<bool>,
 }
 
-/// By file. It leaves out a file or a function of which it cannot tell.
+/// By file. It leaves out a file of which it cannot tell.
 pub fn reach<'a>(
     runner: &HostRunner<'_>,
-    evidence: &Evidence,
+    built: &PairEvidence,
     change: &'a Change,
 ) -> BTreeMap<&'a str, Vec<Reach>> {
-    let (plan, workspace) = (runner.plan, runner.launcher.workspace);
-    let conduct =
-        |index: usize| Some((index, &*evidence.logs.get(index)?.warm_up(Side::Head)?.conduct));
-    let indices = (0..plan.benchmarks.len()).filter(|&it| plan.benchmarks[it].role.is_run());
+    let workspace = runner.launcher.workspace;
+    let traced = |index: usize| Some((index, &*built.logs.get(index)?.warm_up(Side::Head)?.traced));
+    let indices = (0..runner.benchmarks.len()).filter(|&it| runner.benchmarks[it].role.is_run());
     // One that never started might have run anything.
-    let Some(conducts) = indices.map(conduct).collect::<Option<BTreeMap<_, _>>>() else {
+    let Some(traced_runs) = indices.map(traced).collect::<Option<BTreeMap<_, _>>>() else {
         return BTreeMap::new();
     };
-    let is_run = |language: &Language| conducts.values().any(|it| it.languages.contains(language));
+    let is_run =
+        |language: &Language| traced_runs.values().any(|it| it.languages.contains(language));
     let edited: Vec<(&str, Language)> = change
         .hunks
         .keys()
@@ -44,12 +45,12 @@ pub fn reach<'a>(
     if edited.is_empty() {
         return BTreeMap::new();
     }
-    let covered = cover(runner, evidence, &conducts, edited.iter().map(|it| it.1).collect());
+    let covered = cover(runner, built, &traced_runs, edited.iter().map(|it| it.1).collect());
     let inquiry = |(language, coverage)| {
         let strangers = strangers(workspace, &coverage);
         (
             language,
-            Inquiry { workspace, evidence, change, conducts: &conducts, coverage, strangers },
+            Inquiry { workspace, built, change, traced_runs: &traced_runs, coverage, strangers },
         )
     };
     let inquiries: BTreeMap<Language, Inquiry<'_>> = covered.into_iter().map(inquiry).collect();
@@ -61,8 +62,8 @@ pub fn reach<'a>(
 /// What all benchmarks ran between them, in each of `languages` of which every run could tell.
 fn cover(
     runner: &HostRunner<'_>,
-    evidence: &Evidence,
-    conducts: &BTreeMap<usize, &Conduct>,
+    built: &PairEvidence,
+    traced_runs: &BTreeMap<usize, &TracedRun>,
     languages: BTreeSet<Language>,
 ) -> BTreeMap<Language, Coverage> {
     let (launcher, root) = (runner.launcher, runner.launcher.workspace.live_root());
@@ -70,16 +71,16 @@ fn cover(
         Mutex::new(languages.iter().map(|&it| (it, Coverage::default())).collect());
     let all = || all.lock().unwrap_or_else(PoisonError::into_inner);
     let may_matter =
-        |it: &Conduct| !it.is_traced || it.languages.iter().any(|it| languages.contains(it));
-    let chosen = conducts.iter().filter(|(_, conduct)| may_matter(conduct));
-    let chosen = chosen.map(|(&index, _)| (index, runner.plan.benchmarks[index].on(Side::Head)));
+        |it: &TracedRun| !it.is_traced || it.languages.iter().any(|it| languages.contains(it));
+    let chosen = traced_runs.iter().filter(|(_, traced)| may_matter(traced));
+    let chosen = chosen.map(|(&index, _)| (index, runner.benchmarks[index].on(Side::Head)));
     (launcher.progress)(Event::Step {
         verb: "Looking",
         subject: "for edited functions that never run",
     });
     for group in groups::form(launcher, chosen, <[_]>::len) {
-        let members = runner.members(&evidence.logs, &group, Side::Head);
-        let expected = &conducts[&group[0]].languages;
+        let members = runner.members(&built.logs, &group, Side::Head);
+        let expected = &traced_runs[&group[0]].languages;
         let shares = launcher.alone(&members, Side::Head, || {
             groups::run(launcher, &members, Order::Pace, 1, |run| {
                 let noted = scripts::cover(launcher.toolbox, run, &root)?;
@@ -121,9 +122,9 @@ fn strangers(workspace: &Workspace, coverage: &Coverage) -> Vec<PathBuf> {
 
 struct Inquiry<'a> {
     workspace: &'a Workspace,
-    evidence: &'a Evidence,
+    built: &'a PairEvidence,
     change: &'a Change,
-    conducts: &'a BTreeMap<usize, &'a Conduct>,
+    traced_runs: &'a BTreeMap<usize, &'a TracedRun>,
     coverage: Coverage,
     strangers: Vec<PathBuf>,
 }
@@ -152,7 +153,7 @@ impl Inquiry<'_> {
             return Some(Vec::from_iter(has_code.then_some(Reach {
                 name: None,
                 lines: whole,
-                ran: false,
+                ran: Some(false),
             })));
         }
         let ran = covered.unwrap_or(&Covered::default()).by_function(&outline);
@@ -166,7 +167,7 @@ impl Inquiry<'_> {
             if function.is_callback {
                 lines = lines.start + 1..lines.end - 1;
             }
-            (!lines.is_empty()).then_some(Reach { name: Some(name), lines, ran: ran? })
+            (!lines.is_empty()).then_some(Reach { name: Some(name), lines, ran })
         };
         Some(outline.functions.iter().zip(ran).filter_map(reach).collect())
     }
@@ -174,10 +175,10 @@ impl Inquiry<'_> {
     /// For a file that no runtime loaded: whether its text may have run by some other way.
     fn may_run_unseen(&self, file: &str, language: Language) -> bool {
         let path = Path::new(file);
-        let is_read = self.conducts.values().any(|it| it.opened.contains(path));
-        let mut builds = self.evidence.builds.sides.head.iter().map(|it| &it.footprint);
+        let is_read = self.traced_runs.values().any(|it| it.opened.contains(path));
+        let mut builds = self.built.builds.sides.head.iter().map(|it| &it.footprint);
         let is_built = builds.any(|it| it.is_unwatched || it.own.get(path) > Some(&Use::LookedAt));
-        let has_extensions = self.conducts.values().any(|it| !it.programs.is_empty());
+        let has_extensions = self.traced_runs.values().any(|it| !it.programs.is_empty());
         let added = |file: &str| -> BTreeSet<&str> {
             let lines = self.change.hunks[file].iter().flat_map(|hunk| hunk.code.head.lines());
             lines.map(str::trim).filter(|line| line.len() > 12).collect()

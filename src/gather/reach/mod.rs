@@ -8,105 +8,123 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::HostRunner;
-use crate::model::source::{self};
+use crate::judge;
+use crate::lang::file_kinds;
 use crate::model::{
-    CaveatKind, Change, Conduct, EditedCode, Evidence, Hunk, Language, Report, Side, Sighting,
-    is_compiled,
+    Change, EditedCode, Hunk, Language, PairEvidence, Side, Sighting, TracedRun, is_compiled,
+    source,
 };
 use candidate::Candidate;
 use interpreted::Reach;
 
-/// Nobody expects a benchmark to run what is in these.
-const AUXILIARY: &str = "test tests testing testdata __tests__ spec example examples bench benches \
-    benchmark benchmarks doc docs fuzz conftest";
+/// Unless `must_cover` holds them, nobody expects a benchmark to run what is in folders of these names.
+const AUXILIARY: &str = "test tests testing testdata spec example examples bench benches benchmark benchmarks doc docs fuzz";
 
-/// Adds them to the report. Those in the `required` files must have run.
-pub fn add_to(
-    report: &mut Report,
-    runner: &HostRunner<'_>,
-    evidence: &Evidence,
-    required: &[PathBuf],
-) {
-    let workspace = runner.launcher.workspace;
+pub fn edits(runner: &HostRunner<'_>, built: &PairEvidence) -> Vec<EditedCode> {
+    let (plan, workspace) = (runner.plan, runner.launcher.workspace);
+    let is_required = |file: &str| plan.must_cover.iter().any(|it| it == file);
+    let read_path = |path: &Path| workspace.source(Side::Head, path);
+    let read = |file: &str| read_path(Path::new(file));
     let mut change = workspace.change();
     let project = change.project.clone();
     change.hunks.retain(|file, hunks| {
-        hunks.retain(|hunk| hunk.first_code.is_some());
+        let (path, tests) =
+            (Path::new(file), file_kinds::inline_tests(&read(file).unwrap_or_default()));
+        hunks.retain(|hunk| {
+            hunk.first_code.is_some_and(|line| tests.as_ref().is_none_or(|it| !it.contains(&line)))
+        });
         !hunks.is_empty()
-            && workspace.checkouts.head.files.contains_key(Path::new(file))
-            && !is_auxiliary(Path::new(file).strip_prefix(&project).ok())
+            && workspace.checkouts.head.files.contains_key(path)
+            && !file_kinds::is_auxiliary(path, &read_path)
+            && (is_required(file) || !path.strip_prefix(&project).is_ok_and(is_named_auxiliary))
     });
-    let read = |file: &str| workspace.source(Side::Head, Path::new(file));
     let candidates = candidates(&change, &read);
-    let seen = compiled::seen(runner, evidence, &change, &candidates);
-    let unread = report.caveats.iter().filter(|it| it.kind == CaveatKind::UnreadChange);
-    let is_unread = |file: &str| unread.clone().any(|it| it.subjects.iter().any(|it| it == file));
+    let seen = compiled::seen(runner, built, &change, &candidates);
+    let (used, runs) = (judge::read_on_head(built), || traced_runs(runner, built));
+    let is_watched = runs().all(|it| it.is_some_and(|it| it.is_traced))
+        && built.builds.sides.head.iter().all(|it| !it.footprint.is_unwatched);
+    let is_unread = |file: &str| is_watched && !used.contains(&PathBuf::from(file));
     let edit = |file: &str, line, function, basis: Sighting| EditedCode {
         file: file.into(),
         line,
         function,
         ran: basis.ran(),
         basis,
-        must_run: required.iter().any(|path| path == Path::new(file)),
+        must_run: is_required(file) && !plan.accepts_all,
+    };
+    let in_compiled = |file: &str, sighting: &dyn Fn(&compiled::Seen<'_>) -> Sighting| match &seen {
+        _ if is_unread(file) => Sighting::Unused,
+        Some(seen) => sighting(seen),
+        None if is_out_of_reach(runner, built, file) => Sighting::Unused,
+        None => Sighting::Indirect,
     };
     let describe = |candidate: &Candidate<'_>| {
         let Candidate { file, definition } = candidate;
         let line = first_edit(&change.hunks[*file], &definition.lines)?;
-        let basis = match &seen {
-            _ if is_unread(file) => Sighting::Unused,
-            Some(seen) => seen.sighting(candidate, &read),
-            None if is_out_of_reach(runner, evidence, file) => Sighting::Unused,
-            None => Sighting::Indirect,
-        };
+        let basis = in_compiled(file, &|seen| seen.sighting(candidate, &read));
         Some(edit(file, line, Some(definition.name.clone()), basis))
     };
     let mut edits: Vec<EditedCode> = candidates.iter().filter_map(describe).collect();
-    let scripts = interpreted::reach(runner, evidence, &change);
+    let scripts = interpreted::reach(runner, built, &change);
     for (file, hunks) in &change.hunks {
-        let Some(language) = Language::of_source(file) else { continue };
-        if let Some(functions) = scripts.get(file.as_str()) {
-            edits.extend(edited(functions, hunks).map(|(it, line)| {
-                let basis = match (it.ran, &it.name) {
-                    (true, _) => Sighting::Ran,
-                    (false, Some(_)) => Sighting::Idle,
-                    (false, None) => Sighting::Unused,
-                };
-                edit(file, line, it.name.clone(), basis)
-            }));
-            // Another shard may not load it, and an edit outside its functions has no other entry.
-            let loads = |it: &Conduct| it.opened.contains(Path::new(file));
-            if report.shard.is_some() && conducts(runner, evidence).flatten().any(loads) {
-                edits.extend(hunks[0].first_code.map(|line| edit(file, line, None, Sighting::Ran)));
+        let (language, functions) = (Language::of_source(file), scripts.get(file.as_str()));
+        edits.extend(functions.into_iter().flat_map(|all| edited(all, hunks)).map(|(it, line)| {
+            let basis = match (it.ran, &it.name) {
+                (Some(true), _) => Sighting::Ran,
+                (Some(false), Some(_)) => Sighting::Idle,
+                (Some(false), None) => Sighting::Unused,
+                (None, _) => Sighting::Unsure,
+            };
+            edit(file, line, it.name.clone(), basis)
+        }));
+        // Then it takes an entry for the whole file, or its claim would hold for want of any.
+        let is_unaccounted = is_required(file) && !edits.iter().any(|it| it.file == *file);
+        let basis = match (language, functions) {
+            (_, Some(functions)) => {
+                let is_loaded = runs().flatten().any(|it| it.opened.contains(Path::new(file)))
+                    || functions.iter().any(|it| it.ran == Some(true));
+                match is_loaded {
+                    // Another shard may not load it.
+                    true if is_unaccounted || plan.shard.is_some() => Sighting::Ran,
+                    false if is_unaccounted && is_unread(file) => Sighting::Unused,
+                    _ => continue,
+                }
             }
-            continue;
-        }
-        let runs_language = |it: &Conduct| !it.is_traced || it.languages.contains(&language);
-        let basis = if is_unread(file) {
-            Sighting::Unused
-        } else if conducts(runner, evidence).any(|it| it.is_none_or(runs_language)) {
-            Sighting::Unrecorded
-        } else {
-            Sighting::Indirect
+            (None, _) if !is_unaccounted => continue,
+            (None, _) if is_compiled(file) => {
+                let has_functions =
+                    !source::definitions(file, &read(file).unwrap_or_default()).is_empty();
+                in_compiled(file, &|seen| seen.sighting_of_file(file, has_functions))
+            }
+            _ if is_unread(file) => Sighting::Unused,
+            (Some(language), _)
+                if runs().any(|it| {
+                    it.is_none_or(|it| !it.is_traced || it.languages.contains(&language))
+                }) =>
+            {
+                Sighting::Unrecorded
+            }
+            _ => Sighting::Indirect,
         };
         edits.extend(hunks[0].first_code.map(|line| edit(file, line, None, basis)));
     }
     edits.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
-    report.edits = edits;
+    edits
 }
 
 /// Of each benchmark on head, or `None` where it never started.
-fn conducts<'a>(
+fn traced_runs<'a>(
     runner: &'a HostRunner<'_>,
-    evidence: &'a Evidence,
-) -> impl Iterator<Item = Option<&'a Conduct>> {
-    let logs = runner.plan.benchmarks.iter().zip(&evidence.logs);
-    logs.filter(|(it, _)| it.role.is_run()).map(|(_, log)| Some(&*log.warm_up(Side::Head)?.conduct))
+    built: &'a PairEvidence,
+) -> impl Iterator<Item = Option<&'a TracedRun>> {
+    let logs = runner.benchmarks.iter().zip(&built.logs);
+    logs.filter(|(it, _)| it.role.is_run()).map(|(_, log)| Some(&*log.warm_up(Side::Head)?.traced))
 }
 
 /// No benchmark read the file, nor anything that a build could have made of it.
-fn is_out_of_reach(runner: &HostRunner<'_>, evidence: &Evidence, file: &str) -> bool {
-    let is_apart = |it: &Conduct| !it.may_use_products && !it.read.contains(Path::new(file));
-    conducts(runner, evidence).all(|it| it.is_some_and(is_apart))
+fn is_out_of_reach(runner: &HostRunner<'_>, built: &PairEvidence, file: &str) -> bool {
+    let is_apart = |it: &TracedRun| !it.may_use_products && !it.read.contains(Path::new(file));
+    traced_runs(runner, built).all(|it| it.is_some_and(is_apart))
 }
 
 /// Each with its first edited line. Of nested ones, the outermost that did not run, or the innermost.
@@ -117,8 +135,8 @@ fn edited<'a>(functions: &'a [Reach], hunks: &'a [Hunk]) -> impl Iterator<Item =
     functions.iter().filter_map(move |function| {
         let line = first_edit(hunks, &function.lines)?;
         let speaks_for_it = |other: &Reach| {
-            (!other.ran && holds(&other.lines, &function.lines))
-                || (function.ran
+            (other.ran == Some(false) && holds(&other.lines, &function.lines))
+                || (function.ran != Some(false)
                     && holds(&function.lines, &other.lines)
                     && other.lines.contains(&line))
         };
@@ -126,17 +144,12 @@ fn edited<'a>(functions: &'a [Reach], hunks: &'a [Hunk]) -> impl Iterator<Item =
     })
 }
 
-fn is_auxiliary(in_project: Option<&Path>) -> bool {
-    let is_listed =
-        |word: &str| AUXILIARY.split_whitespace().any(|it| it.eq_ignore_ascii_case(word));
-    in_project.is_some_and(|path| {
-        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        let mut folders = path.parent().into_iter().flatten();
-        folders.any(|folder| is_listed(&folder.to_string_lossy()))
-            || stem.split(['_', '.', '-']).any(is_listed)
-            || path.ends_with("build.rs")
-            || path.ends_with("setup.py")
-    })
+fn is_named_auxiliary(path: &Path) -> bool {
+    let is_listed = |word: &str| AUXILIARY.split(' ').any(|it| it.eq_ignore_ascii_case(word));
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let mut folders = path.parent().into_iter().flatten();
+    folders.any(|folder| is_listed(&folder.to_string_lossy()))
+        || stem.split(['_', '.', '-']).any(is_listed)
 }
 
 fn first_edit(hunks: &[Hunk], lines: &Range<u32>) -> Option<u32> {
@@ -144,7 +157,7 @@ fn first_edit(hunks: &[Hunk], lines: &Range<u32>) -> Option<u32> {
         let (first, edited) = (hunk.first_code?, &hunk.lines.head);
         match edited.is_empty() {
             // What was removed just before a function was no part of it.
-            true => Some(first).filter(|_| lines.start < edited.start && edited.start < lines.end),
+            true => (lines.start < edited.start && edited.start < lines.end).then_some(first),
             false => Some(first.max(lines.start)).filter(|it| *it < lines.end.min(edited.end)),
         }
     };

@@ -6,7 +6,7 @@ mod same_inputs;
 use std::time::Duration;
 
 use super::host_runner::{Found, HostRunner};
-use super::{Wanted, warm_up};
+use super::{Wanted, traced_run};
 use crate::diagnostic::Result;
 use crate::model::{Finding, Log, Observation, Side, Sides};
 use rule::{FirstRun, SkipRule};
@@ -25,7 +25,7 @@ pub fn run(
         let describe = |&(index, _): &Wanted| {
             let member = runner.member(logs, index, side);
             let (process, given) =
-                (launcher.process_of(member).ok(), warm_up::given_paths(launcher, member));
+                (launcher.process_of(member).ok(), traced_run::given_paths(launcher, member));
             FirstRun {
                 benchmark: member.benchmark,
                 process,
@@ -42,10 +42,7 @@ pub fn run(
     for (&(index, request), (base, head)) in wanted.iter().zip(base.into_iter().zip(head)) {
         let runs = Sides { base, head };
         let proof = RULES.iter().find_map(|rule| rule.prove(&runs, &mut runner.fingerprints));
-        found.push((
-            index,
-            Observation { request, outcome: Ok(Finding::Proof(proof)), took: Duration::ZERO },
-        ));
+        found.push((index, Observation::new(request, Ok(Finding::Proof(proof)), Duration::ZERO)));
     }
     Ok(())
 }

@@ -48,7 +48,11 @@ impl<'a> Inlining<'a> {
         }
         let frames = self.programs.get(object)?.as_ref()?.frames(address).into_iter();
         let own = frames.filter(|frame| (self.is_own_source)(frame.file)).map(|frame| OwnFrame {
-            inlined: frame.function.filter(|_| frame.is_inlined).map(|it| symbol::readable(&it)),
+            inlined: if frame.is_inlined {
+                frame.function.map(|it| symbol::readable(&it))
+            } else {
+                None
+            },
             file: frame.file.into(),
             line: frame.line,
         });

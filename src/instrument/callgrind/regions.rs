@@ -46,9 +46,10 @@ pub fn run(toolbox: &Toolbox, run: &Run<'_>, detailed: bool, marks: Marks) -> Re
                 };
                 let earlier = std::mem::take(&mut waiting);
                 let Some(label) = label else { return Ok(()) };
-                let forgotten =
-                    label.strip_prefix(FORGET).filter(|_| matches!(marks, Marks::Driver));
-                if let Some(path) = forgotten.and_then(|label| regions.get(label)) {
+                if matches!(marks, Marks::Driver)
+                    && let Some(path) =
+                        label.strip_prefix(FORGET).and_then(|label| regions.get(label))
+                {
                     return crate::sys::files::write(path, "");
                 }
                 if regions.len() >= MOST_LABELS {

@@ -6,9 +6,12 @@ use crate::model::{Gap, Simulation};
 
 pub const NAME: &str = "callgrind";
 
+/// Its child does no work between a raw fork and a raw `exec`, so nothing is lost there.
+pub const SPAWNS_AT_ONCE: &str = "syscall.forkExec";
+
 /// A forked child starts with its parent's counts, and `exec` drops them. Writing them out first
 /// cures both.
-const BOUNDARIES: [&str; 14] = [
+const BOUNDARIES: [&str; 15] = [
     "fork",
     "fork@*",
     "_Fork",
@@ -22,6 +25,7 @@ const BOUNDARIES: [&str; 14] = [
     "execveat",
     "fexecve",
     "syscall.Exec",
+    SPAWNS_AT_ONCE,
     "perfgate_process_boundary",
 ];
 
@@ -33,13 +37,11 @@ pub fn simulation_options(run: &Run<'_>, detailed: bool) -> Vec<String> {
     let switch = |name: &str, wanted: bool| {
         format!("--{name}-sim={}", if detailed && wanted { "yes" } else { "no" })
     };
-    let geometry = FIXED_CACHE
-        .into_iter()
-        .filter(|_| detailed && cache && run.benchmark.conditions.fixed_cache);
-    [switch("cache", cache), switch("branch", branches)]
-        .into_iter()
-        .chain(geometry.map(String::from))
-        .collect()
+    let mut options = vec![switch("cache", cache), switch("branch", branches)];
+    if detailed && cache && run.benchmark.conditions.fixed_cache {
+        options.extend(FIXED_CACHE.map(String::from));
+    }
+    options
 }
 
 pub fn simulate(

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use super::output::read_into;
+use super::simulation::SPAWNS_AT_ONCE;
 use super::weights;
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::instrument::Count;
 use crate::instrument::formats::callgrind::{Locator, Weigher};
 use crate::instrument::valgrind::{self, Image};
-use crate::model::{Caveat, CaveatKind, Gap, Measurement, Metric, Profile, ProfileBuilder};
+use crate::model::{Gap, GapKind, Measurement, Metric, Profile, ProfileBuilder};
 
 /// Everything that a run's processes counted.
 pub fn count_all(folder: &Path, mut gaps: Vec<Gap>) -> Result<Count> {
@@ -50,6 +51,12 @@ struct Dumps {
     triggers: Vec<String>,
 }
 
+impl Dumps {
+    fn is_child_of(&self, other: &Self) -> bool {
+        other.image.depth == self.image.depth && other.image.process == self.image.started_by
+    }
+}
+
 /// Also gives each file's triggers.
 pub fn add_up(
     files: &[PathBuf],
@@ -72,16 +79,14 @@ pub fn add_up(
 fn unseen_boundary(all: &[Dumps]) -> Option<Gap> {
     let is_exec =
         |trigger: &String| trigger.to_lowercase().contains("exec") || trigger.contains("boundary");
-    let lost = all.iter().any(|dumps| {
-        dumps.triggers.last().is_none_or(|last| last != "Program termination" && !is_exec(last))
+    let spawns = |parent: &Dumps| parent.triggers.iter().any(|it| it.ends_with(SPAWNS_AT_ONCE));
+    let lost = all.iter().any(|dumps| match dumps.triggers.last() {
+        Some(last) => last != "Program termination" && !is_exec(last),
+        None => !all.iter().any(|other| dumps.is_child_of(other) && spawns(other)),
     });
     let repeated =
         all.iter().filter(|child| child.image.process != child.image.started_by).any(|child| {
-            let is_parent = |other: &&Dumps| {
-                other.image.depth == child.image.depth
-                    && other.image.process == child.image.started_by
-            };
-            all.iter().find(is_parent).is_some_and(|parent| {
+            all.iter().find(|other| child.is_child_of(other)).is_some_and(|parent| {
                 !parent.triggers.iter().any(|trigger| trigger.starts_with("--dump-before"))
             })
         });
@@ -92,9 +97,5 @@ fn unseen_boundary(all: &[Dumps]) -> Option<Gap> {
         (_, true) => "a program without symbols forked, so the work before that was counted twice",
         _ => return None,
     };
-    Some(
-        Caveat::new(CaveatKind::ProcessTree, message)
-            .remedy("do not strip it, or link it dynamically")
-            .blinding(),
-    )
+    Some(Gap::new(GapKind::Lost, message, "do not strip it, or link it dynamically"))
 }

@@ -1,19 +1,16 @@
-//! `bisect`: find the commit behind a regression. Each step is one comparison, as `check` makes it.
+//! `bisect`: find the commit behind a regression. Each step is one check.
 
 mod search;
 
-use std::time::Instant;
-
-use super::blank_report;
-use super::comparison::{self, Goal};
+use super::{blank_report, check};
 use crate::diagnostic::{Diagnostic, Result, quoted};
 use crate::judge;
 use crate::model::units::{self, counted};
 use crate::model::{
     BenchmarkResult, Bisection, Caveat, CaveatKind, Commit, Event, Limits, Metric, Progress,
-    Report, Revision, Rise, Skipped, Status, short_commit,
+    Report, Revision, Rise, Sides, Skipped, Status, short_commit,
 };
-use crate::plan::Options;
+use crate::plan::{Options, Target};
 use crate::sys::descendants;
 use crate::sys::git::Repository;
 use search::{DOMINANT, Gap, Search};
@@ -61,10 +58,12 @@ impl Gauge {
 
 /// Always gives a report: that of the largest rise, or of good and bad if there is none.
 pub fn run(options: &Options, question: &Question, progress: Progress<'_>) -> Report {
-    judge::conclude(attempt(options, question, progress).unwrap_or_else(|problem| Report {
-        errors: vec![descendants::ensure_not_interrupted().err().unwrap_or(problem)],
-        ..blank_report()
-    }))
+    attempt(options, question, progress).unwrap_or_else(|problem| {
+        judge::unplanned(
+            blank_report(),
+            descendants::ensure_not_interrupted().err().unwrap_or(problem),
+        )
+    })
 }
 
 fn attempt(options: &Options, question: &Question, progress: Progress<'_>) -> Result<Report> {
@@ -101,11 +100,7 @@ fn search(
     progress: Progress<'_>,
 ) -> Result<Report> {
     let mut bisector = Bisector {
-        options: Options {
-            filters: vec![question.benchmark.clone()],
-            accepts_nothing: true,
-            ..options.clone()
-        },
+        options: Options { filters: vec![question.benchmark.clone()], ..options.clone() },
         good: good.commit.clone(),
         commits,
         progress,
@@ -118,7 +113,7 @@ fn search(
     let Some(result) = only_benchmark(&whole, question)? else { return Ok(whole) };
     let Some((gauge, total)) = Gauge::of(result).and_then(|it| Some((it, it.level(result)?)))
     else {
-        return Ok(nothing_to_find(whole));
+        return Ok(judge::bisection::nothing_to_find(whole));
     };
     bisector.narrow_to(result, gauge);
     let (metric, limit) = match gauge {
@@ -134,7 +129,9 @@ fn search(
         commits: last,
         ..Default::default()
     };
-    while let Some(next) = search.next().filter(|_| found.tried < question.most_tries) {
+    while let Some(next) = search.next()
+        && found.tried < question.most_tries
+    {
         let outcome = bisector.level(next, gauge)?;
         found.tried += 1;
         search.note(next, outcome.as_ref().ok().copied());
@@ -172,22 +169,6 @@ fn only_benchmark<'a>(
     }
 }
 
-fn nothing_to_find(mut report: Report) -> Report {
-    let status = |status| report.count(status) > 0;
-    if status(Status::New) {
-        let problem = Diagnostic::new("the good commit cannot run this benchmark");
-        report.errors.push(problem.help("give a later commit as `--good`"));
-    } else if status(Status::Inconclusive) {
-        let problem = Diagnostic::new("no regression between the two commits could be proved");
-        report.errors.push(problem.help("steady the benchmark, or lower `--threshold`"));
-    } else {
-        let caveat =
-            Caveat::new(CaveatKind::NothingToBisect, "there is no regression to search for");
-        report.caveats.push(caveat.remedy("for a rise under the limit, lower `--threshold`"));
-    }
-    report
-}
-
 struct Bisector<'a> {
     options: Options,
     good: String,
@@ -201,19 +182,16 @@ impl Bisector<'_> {
     }
 
     fn compare(&self, from: usize, to: usize) -> Result<Report> {
-        let options = Options {
-            baseline: self.commit(from).into(),
-            head: Some(self.commit(to).into()),
-            ..self.options.clone()
-        };
+        let target =
+            Target::Commits(Sides { base: self.commit(from).into(), head: self.commit(to).into() });
         // One line for each commit is progress enough.
-        let compared = comparison::compare(&options, Goal::Verdict, Instant::now(), &|event| {
+        let report = check::run(&self.options, &target, &|event| {
             if matches!(event, Event::Advanced { .. }) {
                 (self.progress)(event)
             }
         });
         descendants::ensure_not_interrupted()?;
-        Ok(compared.report)
+        Ok(report)
     }
 
     /// No other metric is worth more runs.
@@ -278,14 +256,6 @@ impl Bisector<'_> {
         });
         let mut report = self.compare(gap.from, gap.to)?;
         report.caveats.extend(caveats);
-        if report.errors.is_empty() && report.count(Status::Regressed) == 0 {
-            let commit = short_commit(self.commit(gap.to));
-            let message =
-                format!("the search led to `{commit}`, but a direct comparison did not confirm it");
-            report.errors.push(
-                Diagnostic::new(message).help("steady the benchmark, or try a quieter machine"),
-            );
-        }
-        Ok(report)
+        Ok(judge::bisection::found(report, self.commit(gap.to)))
     }
 }

@@ -1,7 +1,8 @@
 //! How obligations end when something cannot be judged, and what the opening then says.
 
-use super::script::{Program, Script, bench, built};
-use crate::diagnostic::Diagnostic;
+use super::program::Program;
+use super::script::{Script, bench, built};
+use crate::diagnostic::{Diagnostic, ErrorKind};
 use crate::model::*;
 
 const BASE: &[Side] = &[Side::Base];
@@ -54,14 +55,12 @@ fn only_a_project_wide_limit_is_excused_where_it_cannot_be_had() {
 }
 
 #[test]
-fn a_blind_spot_is_inconclusive_unless_the_change_made_it() {
-    let forks = |it: &mut Program| {
-        it.gaps.push(Caveat::new(CaveatKind::ProcessTree, "it forks").blinding())
-    };
-    for sides in [&Side::BOTH, BASE] {
-        let outcome = one("").slower("a").with("a", sides, forks).run();
-        outcome.is(Verdict::Pass).has("a", Status::Inconclusive).opens("some processes of `a`");
-    }
+fn work_that_a_counter_loses_is_unmet() {
+    let forks = |it: &mut Program| it.gaps.push(Gap::new(GapKind::Lost, "it forks", ""));
+    let both = || one("").slower("a").with("a", &Side::BOTH, forks);
+    both().run().is(Verdict::Error).ends("a", "instructions", Lack::NotMeasurable).says("it forks");
+    both().accepting("a").run().is(Verdict::Error);
+    one("").with("a", BASE, forks).run().ends("a", "instructions", Lack::MeansLost);
     one("").with("a", HEAD, forks).run().is(Verdict::Error).ends(
         "a",
         "instructions",
@@ -97,11 +96,11 @@ fn work_that_leaves_a_region_is_no_improvement() {
 #[test]
 fn processes_must_end_as_bases_did() {
     let outcome = |side: Side, program: &'static str, status: i32| {
-        let script = one("")
-            .with("a", &Side::BOTH, |it| it.conduct.ran = ["sh".into(), "app".into()].into());
+        let script =
+            one("").with("a", &Side::BOTH, |it| it.traced.ran = ["sh".into(), "app".into()].into());
         let ends = |it: &mut Program| {
-            it.conduct.ran.insert(program.into());
-            it.conduct.endings.insert(Ending {
+            it.traced.ran.insert(program.into());
+            it.traced.endings.insert(Ending {
                 is_probe: false,
                 program: program.into(),
                 status,
@@ -163,6 +162,59 @@ fn a_base_that_never_works_is_excused_only_with_leave() {
 }
 
 #[test]
+fn a_crash_under_the_trace_counts_unless_the_trace_is_its_cause() {
+    let failing = |fails| one("").with("a", HEAD, move |it| it.fails = fails).run();
+    failing(|it| it.task == Task::WarmUp && it.number == 0).is(Verdict::Error).says("it crashed");
+    failing(|it| it.task == Task::WarmUp).is(Verdict::Pass);
+}
+
+#[test]
+fn a_limit_that_cannot_be_had_is_excused_only_while_another_guards() {
+    let spawns =
+        |it: &mut Program| it.gaps.push(Gap::new(GapKind::OutOfReach, "it starts a process", ""));
+    one("").with("a", &Side::BOTH, spawns).run().is(Verdict::Pass).ends(
+        "a",
+        "instructions",
+        Excuse::NotMeasurable,
+    );
+    one("function = 'f'").with("a", &Side::BOTH, spawns).run().is(Verdict::Error);
+}
+
+#[test]
+fn no_new_build_erases_what_another_benchmark_showed() {
+    let mut builds = built();
+    builds.sides.base.as_mut().unwrap().is_cached = true;
+    let stale = || Script {
+        builds: Some(builds.clone()),
+        ..Script::new(&(bench("a", "") + &bench("b", "")))
+    };
+    let on_base = |script: Script| {
+        script.with("a", BASE, |it| it.fails = |it| it.task.phase() == Phase::Time).run()
+    };
+    assert_eq!(on_base(stale()).evidence.stopped.unwrap().kind, ErrorKind::StaleBuild);
+    assert!(on_base(stale().slower("b")).is(Verdict::Fail).evidence.stopped.is_none());
+}
+
+#[test]
+fn a_faster_program_fails_only_a_limit_that_the_user_chose() {
+    let branchless = |more, seconds| {
+        one(more).with("a", HEAD, |it| (it.instructions, it.seconds) = (1.12e7, seconds)).run()
+    };
+    branchless("", 0.036)
+        .is(Verdict::Pass)
+        .has("a", Status::Improved)
+        .says("passes the default limit");
+    branchless("thresholds.instructions = '2%'", 0.036).is(Verdict::Pass);
+    branchless("thresholds.instructions = '3%'", 0.036).ends(
+        "a",
+        "instructions",
+        Status::Regressed,
+    );
+    branchless("thresholds.time = 'off'", 0.036).is(Verdict::Fail);
+    branchless("", 0.097).is(Verdict::Fail);
+}
+
+#[test]
 fn several_benchmarks_of_one_name_are_not_passed_as_one() {
     let mut script = one("");
     script.listing.repeated.insert("a".into());
@@ -200,7 +252,7 @@ fn a_side_runs_only_what_it_alone_built() {
         };
         Script {
             builds: Some(builds),
-            ..one("").with("a", &Side::BOTH, |it| it.conduct.foreign = vec![file.clone()])
+            ..one("").with("a", &Side::BOTH, |it| it.traced.foreign = vec![file.clone()])
         }
         .run()
         .report

@@ -1,6 +1,7 @@
 //! Routines that time themselves, or leave their work to a caller.
 
-use super::script::{Program, Script, bench};
+use super::program::Program;
+use super::script::{Script, bench};
 use crate::model::*;
 
 const BASE: &[Side] = &[Side::Base];
@@ -30,10 +31,10 @@ fn counts_that_cover_more_than_a_routines_own_timer_are_excused() {
         .is(Verdict::Pass)
         .ends("a", "instructions", Excuse::NotMeasurable)
         .ends("a", "time", Status::Unchanged)
-        .opens("times only a part");
+        .says("times only a part");
     more_set_up("").with("a", HEAD, |it| it.seconds *= 2.0).run().is(Verdict::Fail);
     for unexcused in ["thresholds.time = 'off'", "thresholds.instructions = '1%'"] {
-        more_set_up(unexcused).run().ends("a", "instructions", Status::Inconclusive);
+        more_set_up(unexcused).run().ends("a", "instructions", Lack::NotMeasurable);
     }
 }
 
@@ -49,9 +50,9 @@ fn a_routine_that_times_all_of_itself_keeps_its_counts() {
 #[test]
 fn work_that_nothing_runs_is_never_unchanged() {
     let on_both = || routine("").with("a", &Side::BOTH, defers);
-    on_both().run().ends("a", "time", Status::Inconclusive).opens("nothing runs");
-    on_both().slower("a").run().is(Verdict::Fail);
+    on_both().run().ends("a", "time", Lack::NotMeasurable).says("nothing runs");
     routine("").with("a", HEAD, defers).run().is(Verdict::Error).ends("a", "time", Lack::MeansLost);
-    let mended = routine("").with("a", BASE, defers).slower("a").run();
-    mended.is(Verdict::Pass).ends("a", "instructions", Status::Inconclusive);
+    let mended = || routine("").with("a", BASE, defers).slower("a");
+    mended().run().ends("a", "instructions", Lack::MeansLost);
+    mended().accepting("a").run().is(Verdict::Pass);
 }

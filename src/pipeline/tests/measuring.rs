@@ -1,6 +1,8 @@
 //! What is asked for, and when that is enough.
 
-use super::script::{Outcome, Program, Script, bench};
+use super::outcome::Outcome;
+use super::program::Program;
+use super::script::{Script, bench};
 use crate::model::*;
 
 const BASE: &[Side] = &[Side::Base];
@@ -125,7 +127,7 @@ fn short_batches_clear_a_routine_and_only_fresh_processes_fail_it() {
     assert!(fresh(routine(|it| it.seconds *= 1.25).is(Verdict::Fail)) > 0);
     assert!(fresh(routine(|it| it.resident_luck = 1.25).has("a", Status::Unchanged)) > 0);
     let refuses =
-        |it: &mut Program| it.fails = |request| request.task.phase() == Phase::TimeResident;
+        |it: &mut Program| it.fails = |request| request.task.phase() == Phase::TimeInRound;
     assert!(fresh(routine(refuses).has("a", Status::Unchanged)) > 0);
 }
 
@@ -134,6 +136,23 @@ fn two_lucky_rounds_are_no_improvement() {
     routine(|it| (it.resident_luck, it.lucky_rounds) = (0.75, 2)).has("a", Status::Unchanged);
     let faster = routine(|it| it.seconds *= 0.75);
     assert_eq!(faster.has("a", Status::Improved).runs(|it| it.task.phase() == Phase::Time), 0);
+}
+
+#[test]
+fn lucky_processes_do_not_clear_a_slow_routine() {
+    for lucky_rounds in [1, 2] {
+        routine(|it| {
+            (it.seconds, it.resident_luck, it.lucky_rounds) = (1.25e-4, 0.8, lucky_rounds)
+        })
+        .is(Verdict::Fail);
+    }
+}
+
+#[test]
+fn a_budget_on_counts_fails_only_once_it_is_confirmed() {
+    let counted =
+        one("budgets = { hot = '20%' }\nfunction = 'f'").with("a", HEAD, |it| it.hot = 0.5).run();
+    assert!(counted.ends("a", "hot", Status::Regressed).runs(is_count_by("callgrind")) >= 2 * 5);
 }
 
 #[test]
@@ -213,19 +232,35 @@ fn a_rise_that_dwarfs_the_noise_costs_no_more_than_a_steady_one() {
         let counts = ["cachegrind", "callgrind"].map(|name| outcome.runs(is_count_by(name)));
         (counts, outcome.is(Verdict::Fail).runs(is_detailed), outcome.runs(is_repeat))
     };
-    let reading = unsteady().with("a", &Side::BOTH, |it| it.reading_clock = |_| 4000.0);
+    let reading = unsteady()
+        .with("a", &Side::BOTH, |it| (it.native_reads, it.simulated_reads) = (200, |_| 200.0));
     assert_eq!(runs(reading.with("a", HEAD, |it| it.instructions *= 4.0).run()), ([10, 0], 2, 2));
     assert_eq!(runs(one("").slower("a").run()), ([10, 0], 2, 2));
 }
 
 #[test]
-fn the_screen_gives_way_to_a_deadline_loop_on_either_side() {
-    for sides in [BASE, &Side::BOTH] {
-        let looping = unsteady().with("a", sides, |it| it.reading_clock = |count| count / 1e4);
-        looping.with("a", HEAD, |it| it.instructions *= 4.0).run().ends(
-            "a",
-            "instructions",
-            Status::Inconclusive,
-        );
+fn a_loop_until_a_deadline_is_unmet() {
+    let loops =
+        |it: &mut Program| (it.native_reads, it.simulated_reads) = (5_000_000, |count| count / 1e4);
+    for (sides, lack) in
+        [(BASE, Lack::MeansLost), (HEAD, Lack::MeansLost), (&Side::BOTH, Lack::NotMeasurable)]
+    {
+        let outcome = one("").with("a", sides, loops).run();
+        outcome
+            .is(Verdict::Error)
+            .ends("a", "instructions", lack)
+            .ends("a", "time", lack)
+            .says("until a deadline");
+    }
+}
+
+#[test]
+fn fixed_work_that_reads_the_clock_is_judged() {
+    // A runtime's housekeeping reads it more often the longer the work takes.
+    for native_reads in [1000, 100_000] {
+        let reads = |it: &mut Program| {
+            (it.native_reads, it.simulated_reads) = (native_reads, |count| count / 1e4)
+        };
+        unsteady().with("a", &Side::BOTH, reads).slower("a").run().is(Verdict::Fail);
     }
 }

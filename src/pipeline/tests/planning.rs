@@ -175,16 +175,14 @@ fn only_one_shard_of_several_may_compare_nothing() {
 
 #[test]
 fn only_the_screens_seeds_are_the_same_for_every_change() {
-    let seeds = |commit: &str| {
-        let mut script = Script::new(&bench("a", "")).slower("a");
-        script.versions.revisions.head.commit = commit.into();
-        let outcome = script.run();
+    let seeds = |commit| {
+        let outcome = Script::new(&bench("a", "")).slower("a").seeded(commit).run();
         (
             [0, 1].map(|number| outcome.plan.seed_of_draw(number)),
             outcome.report.benchmarks[0].metrics["instructions"].seeds.clone(),
         )
     };
-    let (one, other) = (seeds("1"), seeds("2"));
+    let (one, other) = (seeds(1), seeds(2));
     assert_eq!((one.0, other.0, one.1.len()), ([1, 2], [1, 2], 3));
-    assert!(one == seeds("1") && one.1.iter().all(|seed| !other.1.contains(seed)));
+    assert!(one == seeds(1) && one.1.iter().all(|seed| !other.1.contains(seed)));
 }

@@ -1,85 +1,24 @@
-//! Instruments whose readings a test writes down.
+//! A change, its configs and its history, as a test writes them down.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::PathBuf;
 use std::time::Duration;
 
+use super::outcome::{Outcome, report};
+use super::program::Program;
 use crate::config;
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
-use crate::gather::{self, Runner, Wanted};
+use crate::gather::{self, Measure, PairBuilder, Runner, Wanted};
 use crate::instrument;
-use crate::judge;
 use crate::model::*;
 use crate::plan::{
-    self, Acceptance, Definitions, Inputs, Listing, Options, Project, Rules, Versions,
+    self, Acceptance, Anchor, Definitions, Inputs, Landings, Listing, Options, Project, Rules,
+    Versions,
 };
-use crate::stats::gaussian;
 
-/// How one benchmark behaves on one side.
-#[derive(Clone)]
-pub struct Program {
-    pub instructions: f64,
-    /// The part by which its count varies between seeds.
-    pub noise: f64,
-    /// The part of its count that is in the project's own code.
-    pub own_share: f64,
-    pub seconds: f64,
-    pub jitter: f64,
-    /// It is a harness's routine.
-    pub can_stay: bool,
-    pub routine: Routine,
-    /// Its time in a resident process, as a multiple of the truth.
-    pub resident_luck: f64,
-    /// The number of rounds for which that lasts.
-    pub lucky_rounds: usize,
-    /// The mean cost of something that few iterations do.
-    pub rare_seconds: f64,
-    /// The mean cost of something that no short batch gets to.
-    pub late_seconds: f64,
-    /// The share of its cost that is in the function `hot`.
-    pub hot: f64,
-    /// What the sampler calls that function.
-    pub sampled_as: &'static str,
-    pub allocations: Option<f64>,
-    pub gaps: Vec<Gap>,
-    pub conduct: Conduct,
-    /// Its screening draws come from the cache, with this count.
-    pub cached: Option<f64>,
-    /// What the screen counts, as a multiple of the truth.
-    pub screened_as: f64,
-    /// What reading the clock costs it, given its count.
-    pub reading_clock: fn(f64) -> f64,
-    pub region: Option<(f64, RegionShape)>,
-    pub fails: fn(Request) -> bool,
-}
-
-impl Default for Program {
-    fn default() -> Self {
-        Self {
-            instructions: 1e7,
-            noise: 0.0,
-            own_share: 0.0,
-            seconds: 0.1,
-            jitter: 0.01,
-            can_stay: false,
-            routine: Routine::default(),
-            resident_luck: 1.0,
-            lucky_rounds: usize::MAX,
-            rare_seconds: 0.0,
-            late_seconds: 0.0,
-            hot: 0.1,
-            sampled_as: "hot",
-            allocations: Some(100.0),
-            gaps: Vec::new(),
-            conduct: Conduct { is_traced: true, ..Conduct::default() },
-            cached: None,
-            screened_as: 1.0,
-            reading_clock: |_| 0.0,
-            region: None,
-            fails: |_| false,
-        }
-    }
-}
+/// Changes every benchmark's program, given the pair and the side that it runs on.
+type Variation = Box<dyn Fn(&Pair, Side, &mut Program)>;
 
 #[derive(Default)]
 pub struct Script {
@@ -96,12 +35,12 @@ pub struct Script {
     pub same: Vec<String>,
     /// The deadline comes in this phase.
     pub stops_in: Option<Phase>,
-}
-
-pub struct Outcome {
-    pub plan: Plan,
-    pub evidence: Evidence,
-    pub report: Report,
+    pub anchor: Option<std::result::Result<Anchor, Caveat>>,
+    pub variations: Vec<Variation>,
+    /// Tells the pairs, other than the change's, that do not build.
+    pub unbuildable: Option<fn(&Pair) -> bool>,
+    /// `must_cover` holds the files of all of them.
+    pub edits: Vec<EditedCode>,
 }
 
 /// One `[[bench]]` table.
@@ -119,7 +58,76 @@ impl Script {
     }
 
     pub fn changing(base: &str, head: &str) -> Self {
-        Self { configs: Sides { base: base.into(), head: head.into() }, ..Self::default() }
+        let pair = Pair::new(
+            Variant::of_commit("base"),
+            Variant { is_working_tree: true, ..Variant::of_commit("head") },
+        );
+        let versions = Versions { pair, ..Versions::default() };
+        Self {
+            configs: Sides { base: base.into(), head: head.into() },
+            versions,
+            ..Self::default()
+        }
+    }
+
+    /// All chance follows from the commits.
+    pub fn seeded(mut self, seed: u64) -> Self {
+        self.versions.pair.head.revision.commit = seed.to_string();
+        self
+    }
+
+    /// The commit `anchor` is the anchor. Of those that `landed` since, the ones named `accepted` were.
+    pub fn anchored(mut self, landed: &[&str]) -> Self {
+        let accepted = (0..landed.len()).filter(|&at| landed[at] == "accepted");
+        let since = Landings {
+            commits: landed.iter().map(|&it| it.into()).collect(),
+            grants: accepted.map(|at| ("*".into(), at..at + 1)).collect(),
+            ..Landings::default()
+        };
+        self.configs = self.configs.map(|text| format!("anchor.ref = 'anchor'\n{text}"));
+        self.anchor =
+            Some(Ok(Anchor { revision: Variant::of_commit("anchor").revision, since: Ok(since) }));
+        self
+    }
+
+    pub fn varying(mut self, variation: impl Fn(&Pair, Side, &mut Program) + 'static) -> Self {
+        self.variations.push(Box::new(variation));
+        self
+    }
+
+    pub fn at_commit(self, commit: &'static str, change: impl Fn(&mut Program) + 'static) -> Self {
+        self.varying(move |pair, side, program| {
+            let variant = if side == Side::Base { pair.base.as_ref() } else { Some(&pair.head) };
+            if variant.is_some_and(|it| it.revision.commit == commit) {
+                change(program);
+            }
+        })
+    }
+
+    pub fn in_layout(
+        self,
+        layout: u32,
+        own: Side,
+        change: impl Fn(&mut Program) + 'static,
+    ) -> Self {
+        self.varying(move |pair, side, program| {
+            if (pair.head.layout, side) == (Some(layout), own) {
+                change(program);
+            }
+        })
+    }
+
+    pub fn editing(mut self, file: &str, basis: Sighting) -> Self {
+        let (function, ran) = (Some("f".into()), basis.ran());
+        self.edits.push(EditedCode {
+            file: file.into(),
+            line: 1,
+            function,
+            ran,
+            basis,
+            must_run: false,
+        });
+        self
     }
 
     pub fn by_base(mut self) -> Self {
@@ -148,13 +156,13 @@ impl Script {
         crate::install_catalogue();
         let parse = |text: &String| config::parse(text.as_bytes(), "perfgate.toml").unwrap();
         let base = Some(&self.configs.base).filter(|text| !text.is_empty()).map(parse);
-        Rules::settle(parse(&self.configs.head), base, &self.options)
+        Rules::settle(parse(&self.configs.head), base, None, &self.options)
     }
 
-    pub fn plan(&self) -> Result<Plan> {
-        let (rules, options) = (&self.rules(), &self.options);
+    fn listing(&self, rules: &Rules) -> Listing {
+        let limits = &self.options.limits;
         let mut listing = Listing {
-            benchmarks: Listing::of_configs(rules, &options.limits).benchmarks,
+            benchmarks: Listing::of_configs(rules, limits).benchmarks,
             ..self.listing.clone()
         };
         for side in Side::BOTH {
@@ -164,30 +172,59 @@ impl Script {
                     target: name.split('/').next().unwrap().into(),
                     id: (*name).into(),
                 };
-                Benchmark {
-                    is_found: true,
-                    region,
-                    ..rules.configs[side].benchmark(entry, &options.limits)
-                }
+                Benchmark { is_found: true, region, ..rules.configs[side].benchmark(entry, limits) }
             });
             listing.benchmarks[side].extend(found);
         }
-        let instruments = instrument::ALL.iter().map(|each| each.tool().facts()).collect();
-        let (project, versions) = (&Project::default(), &self.versions);
-        plan::make(Inputs { options, project, rules, versions, listing: &listing, instruments })
+        listing
+    }
+
+    pub fn plan(&self) -> Result<Plan> {
+        let rules = &self.rules();
+        plan::make(Inputs {
+            options: &self.options,
+            project: &Project::default(),
+            rules,
+            versions: &self.versions,
+            listing: &self.listing(rules),
+            instruments: instrument::ALL.iter().map(|each| each.tool().facts()).collect(),
+            anchor: self.anchor.as_ref(),
+            must_cover: &Vec::from_iter(self.edits.iter().map(|it| PathBuf::from(&it.file))),
+        })
     }
 
     pub fn run(&self) -> Outcome {
         let plan = self.plan().unwrap();
         let builds = self.builds.clone().unwrap_or_else(built);
-        let evidence = gather::gather(&plan, builds, &mut Playing { script: self, plan: &plan });
-        Outcome { report: judge::judge(&plan, &evidence), plan, evidence }
+        let playing = || Playing { script: self, plan: &plan, pair: CHANGE };
+        let evidence = gather::gather(&plan, builds, &mut playing(), &mut playing());
+        Outcome { report: report(&plan, &evidence), plan, evidence }
     }
 }
 
 struct Playing<'a> {
     script: &'a Script,
     plan: &'a Plan,
+    pair: PairId,
+}
+
+impl PairBuilder for Playing<'_> {
+    fn build(&mut self, pair: PairId, wanted: &[usize], measure: Measure<'_>) -> Result<()> {
+        let Self { script, plan, .. } = *self;
+        if script.unbuildable.is_some_and(|is_meant| is_meant(&plan.pairs[pair])) {
+            return Err(Diagnostic::new("it did not build"));
+        }
+        let relinked =
+            |&index: &usize| (index, plan::relinked_counterpart(&plan.benchmarks[index]));
+        let rules = &script.rules();
+        let counterparts = match plan.relinked.contains(&pair) {
+            true => wanted.iter().map(relinked).collect(),
+            false => {
+                plan::counterparts(plan, wanted, (rules, &script.versions, &script.listing(rules)))
+            }
+        };
+        measure(built(), counterparts, &mut Playing { pair, ..*self })
+    }
 }
 
 impl Runner for Playing<'_> {
@@ -200,213 +237,35 @@ impl Runner for Playing<'_> {
         if self.script.stops_in == Some(wanted[0].1.task.phase()) {
             return Err(Diagnostic::new("the run hit its deadline").kind(ErrorKind::Deadline));
         }
-        for &(index, request) in wanted {
-            let benchmark = &self.plan.benchmarks[index].benchmark;
-            let program = self
-                .script
-                .programs
-                .get(&benchmark.name)
-                .map(|it| it[request.side].clone())
-                .unwrap_or_default();
-            let outcome = match (program.fails)(request) {
-                true => Err(Diagnostic::new("it crashed")),
-                false => Ok(self.finding(benchmark, &program, request)),
-            };
-            found.push((
-                index,
-                Observation { request, outcome, took: Duration::from_secs_f64(program.seconds) },
-            ));
-        }
+        found.extend(wanted.iter().map(|&(index, request)| (index, self.observe(index, request))));
         Ok(())
+    }
+
+    fn edits(&mut self, _: &PairEvidence) -> Vec<EditedCode> {
+        let held = |it: &EditedCode| EditedCode { must_run: !self.plan.accepts_all, ..it.clone() };
+        self.script.edits.iter().map(held).collect()
     }
 }
 
 impl Playing<'_> {
-    fn finding(&self, benchmark: &Benchmark, program: &Program, request: Request) -> Finding {
-        let seed = (u64::from(self.plan.seed_of_draw(request.number)) << 1) | request.side as u64;
-        let chance = gaussian(&mut fastrand::Rng::with_seed(seed));
-        let native = |nanoseconds: f64| {
-            [Metric::TIME, Metric::USER_TIME]
-                .map(|it| (it, nanoseconds))
-                .into_iter()
-                .chain([(Metric::PEAK_MEMORY, 1e7)])
-                .collect()
+    fn observe(&self, index: usize, request: Request) -> Observation {
+        let (benchmark, pair) =
+            (&self.plan.benchmarks[index].benchmark, &self.plan.pairs[self.pair]);
+        let programs = self.script.programs.get(&benchmark.name);
+        let mut program = programs.map(|it| it[request.side].clone()).unwrap_or_default();
+        self.script.variations.iter().for_each(|vary| vary(pair, request.side, &mut program));
+        // A count is the same under one seed, whoever takes it.
+        let (place, mut seed) = (2 * self.pair as u64 + request.side as u64, DefaultHasher::new());
+        (self.plan.stamp.seed, place, index, request.task.phase() as u8, request.number)
+            .hash(&mut seed);
+        let is_same = self.script.same.contains(&benchmark.name) && self.pair == CHANGE;
+        let outcome = match request.task {
+            _ if (program.fails)(request) => Err(Diagnostic::new("it crashed")),
+            Task::Prove if is_same => {
+                Ok(Finding::Proof(Some(Proof { rule: "scripted", reason: "the script says so" })))
+            }
+            _ => Ok(program.finding(benchmark, request, seed.finish(), place)),
         };
-        let mut count = program.instructions * (program.noise * chance).exp();
-        let mut draw = Draw { iterations: 1, gaps: program.gaps.clone(), ..Draw::default() };
-        let detailed = match request.task {
-            Task::WarmUp => {
-                let inputs = Some(String::new());
-                let conduct = Arc::new(Conduct { inputs, ..program.conduct.clone() });
-                let nanoseconds = program.seconds * 1e9;
-                let pace = Batch {
-                    iterations: 1,
-                    nanoseconds,
-                    whole_nanoseconds: nanoseconds,
-                    routine: program.routine,
-                };
-                return Finding::WarmedUp(
-                    WarmUp {
-                        measurement: native(program.seconds * 1e9),
-                        pace: program.can_stay.then_some(pace),
-                        can_stay: program.can_stay,
-                        conduct,
-                        ..WarmUp::default()
-                    }
-                    .into(),
-                );
-            }
-            Task::Prove => {
-                let is_same = self.script.same.contains(&benchmark.name);
-                return Finding::Proof(
-                    is_same.then_some(Proof { rule: "scripted", reason: "the script says so" }),
-                );
-            }
-            Task::TimeResident(_) => {
-                let random = &mut fastrand::Rng::with_seed(seed);
-                let is_lucky = request.number < program.lucky_rounds;
-                let seconds = program.seconds * if is_lucky { program.resident_luck } else { 1.0 };
-                let time = |turn| {
-                    let rare = if turn % 8 == 0 { 8.0 * program.rare_seconds } else { 0.0 };
-                    1e9 * (seconds * (program.jitter * gaussian(random)).exp() + rare)
-                };
-                let nanoseconds = (0..24).map(time).collect();
-                let late = 1e9 * (seconds + program.late_seconds);
-                let longer = (0..32).map(|_| late * (program.jitter * gaussian(random)).exp());
-                let batches = ShortBatches { iterations: 1, nanoseconds, longer: longer.collect() };
-                return Finding::ShortBatches(batches);
-            }
-            Task::Time(_) => {
-                return Finding::Timed(native(
-                    (program.seconds + program.rare_seconds + program.late_seconds)
-                        * 1e9
-                        * (program.jitter * chance).exp(),
-                ));
-            }
-            Task::Sample(_) => {
-                let mut builder = ProfileBuilder::with_events(&["samples"]);
-                for (name, share) in
-                    [(program.sampled_as, program.hot), ("rest", 1.0 - program.hot)]
-                {
-                    let function = builder.function(name);
-                    builder.add_stack(&[function], &[(share * 400.0 + chance) as i64]);
-                }
-                return Finding::Sampled(
-                    Recording { profile: builder.finish(), period_ns: 25e4, repeats: 1 }.into(),
-                );
-            }
-            Task::Survey(_) => {
-                let (outside, shape) = program.region.clone().unwrap_or_default();
-                (count, draw.region) = (count + outside, Some(shape));
-                false
-            }
-            Task::Count { instrument: "dhat", .. } | Task::Recount { instrument: "dhat", .. } => {
-                draw.totals.set(Metric::ALLOCATIONS, program.allocations);
-                draw.gaps = Vec::from_iter(program.allocations.is_none().then(|| {
-                    Caveat::new(CaveatKind::UnseenAllocations, "it is static").blinding()
-                }));
-                return Finding::Counted(draw.into());
-            }
-            Task::Count { instrument, detailed } => {
-                let cached = program.cached.filter(|_| request.number < SCREENING_DRAWS);
-                draw.is_cached = cached.is_some();
-                count = cached.unwrap_or(count)
-                    * if instrument == "cachegrind" { program.screened_as } else { 1.0 };
-                detailed
-            }
-            Task::Recount { detailed, .. } | Task::Repeat { detailed, .. } => detailed,
-        };
-        draw.clock.instructions = (program.reading_clock)(count) as i64;
-        draw.clock.reads = match request.task {
-            Task::Count { instrument: "cachegrind", .. } => draw.clock.instructions.min(1),
-            _ => draw.clock.instructions / 20,
-        } as u64;
-        draw.own_instructions = (program.own_share * count) as i64;
-        draw.totals.set(Metric::INSTRUCTIONS, count);
-        draw.totals.set(Metric::CYCLES, detailed.then_some(1.4 * count));
-        let budgeted = |pattern: &String| {
-            (
-                pattern.clone(),
-                BudgetedCost {
-                    functions: vec![("hot".into(), program.hot * count)],
-                    nearest: None,
-                },
-            )
-        };
-        draw.budgets = benchmark.budgets.keys().map(budgeted).collect();
-        Finding::Counted(draw.into())
-    }
-}
-
-impl Outcome {
-    #[track_caller]
-    pub fn is(&self, verdict: Verdict) -> &Self {
-        assert_eq!(self.report.verdict, verdict, "{}", self.text());
-        self
-    }
-
-    #[track_caller]
-    pub fn has(&self, name: &str, status: Status) -> &Self {
-        assert_eq!(
-            self.report.benchmark(name).map(|it| it.status),
-            Some(status),
-            "{}",
-            self.text()
-        );
-        self
-    }
-
-    /// `gauge` is a metric's key or a budget's glob, or empty for the whole benchmark.
-    #[track_caller]
-    pub fn ends(&self, name: &str, gauge: &str, end: impl Into<End>) -> &Self {
-        let is_meant = |it: &&ObligationResult| {
-            it.benchmark == name
-                && it.metric.as_deref().or(it.budget.as_deref()).unwrap_or("") == gauge
-        };
-        assert_eq!(
-            self.report.obligations.iter().rfind(is_meant).map(|it| &it.end),
-            Some(&end.into()),
-            "{}",
-            self.text()
-        );
-        self
-    }
-
-    fn text(&self) -> String {
-        crate::report::markdown::render(&self.report, 60_000, &Default::default())
-    }
-
-    /// In the first five lines of the comment.
-    #[track_caller]
-    pub fn opens(&self, words: &str) -> &Self {
-        let opening = self
-            .text()
-            .replace('\\', "")
-            .lines()
-            .filter(|line| !line.is_empty())
-            .take(5)
-            .collect::<String>();
-        assert!(opening.contains(words), "{words:?} is missing from {opening}");
-        self
-    }
-
-    #[track_caller]
-    pub fn says(&self, words: &str) -> &Self {
-        assert!(
-            self.text().replace('\\', "").contains(words),
-            "{words:?} is missing from {}",
-            self.text()
-        );
-        self
-    }
-
-    /// How many runs like this were made, of all benchmarks together.
-    pub fn runs(&self, is_meant: impl Fn(Request) -> bool) -> usize {
-        self.evidence
-            .logs
-            .iter()
-            .flat_map(Log::observations)
-            .filter(|it| is_meant(it.request))
-            .count()
+        Observation::new(request, outcome, Duration::from_secs_f64(program.seconds))
     }
 }

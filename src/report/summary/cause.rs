@@ -15,7 +15,7 @@ pub enum Cause<'a> {
 /// Its drift, where that alone failed or was accepted.
 pub fn blamed_drift(benchmark: &BenchmarkResult) -> Option<&DriftResult> {
     let drift = benchmark.drift.as_deref().filter(|drift| drift.status <= DriftStatus::Accepted);
-    drift.filter(|_| benchmark.worst_gated() != Some(Status::Regressed))
+    if benchmark.worst_gated() == Some(Status::Regressed) { None } else { drift }
 }
 
 pub fn cause(benchmark: &BenchmarkResult) -> Cause<'_> {

@@ -59,13 +59,7 @@ pub fn ungated(report: &Report) -> BTreeSet<&str> {
 /// The words before and after the names, and whether a pass then deserves a second look.
 fn wording(kind: &CaveatKind) -> Option<(&'static str, &'static str, bool)> {
     Some(match kind {
-        CaveatKind::SharedChange => {
-            ("the change to ", ", since both sides share what it makes or installs", true)
-        }
         CaveatKind::UnreadChange => ("", ", which no build or benchmark read", false),
-        CaveatKind::SharedFile => ("", ", which both sides took from your checkout", true),
-        CaveatKind::SharedState => ("work that ", " saves from one run for the next", true),
-        CaveatKind::InstalledCopy => ("", ", since an installed copy ran", true),
         CaveatKind::Unwatched => {
             ("whether each side ran only its own code, which could not be traced", "", false)
         }
@@ -82,31 +76,18 @@ fn wording(kind: &CaveatKind) -> Option<(&'static str, &'static str, bool)> {
         CaveatKind::SameCommit => {
             ("any change, since base and head are the same commit", "", false)
         }
-        CaveatKind::SubmoduleMissing => ("the submodule ", ", which is empty", false),
-        CaveatKind::LfsMissing => ("files in Git LFS, which is not installed", "", false),
-        CaveatKind::ClockBound => ("the work of ", ", which loops until a deadline", true),
-        CaveatKind::ProcessTree | CaveatKind::KilledProcess => ("some processes of ", "", true),
         CaveatKind::FailedProcess => {
             ("the work of ", ", one of whose processes fails on both sides", true)
         }
         CaveatKind::UnderFloor => {
             ("a rise in ", " that is over its limit, but under the floor", false)
         }
-        CaveatKind::LeftRegion => ("work that may have left the `function` of ", "", true),
-        CaveatKind::PrebuiltElsewhere => (
-            "paths and libraries that were compiled in, since the sides were built elsewhere",
-            "",
-            true,
-        ),
         CaveatKind::GoodNotAncestor => ("the commits of ", " that the bad one lacks", true),
         CaveatKind::ThreadsOutside => ("the threads that ", " starts", false),
-        CaveatKind::HeapAfterFork | CaveatKind::UnseenAllocations => {
-            ("some allocations of ", "", false)
-        }
         CaveatKind::CpuDispatch => ("the counts of the code that ", " runs natively", false),
-        CaveatKind::OwnTimer => ("the counts of ", ", which times only a part of itself", false),
-        CaveatKind::DeferredWork => ("the work that ", " returns and nothing runs", true),
         CaveatKind::ShortBatch => ("a small rise in the time of ", "", false),
+        // Another version knew what it means, and it may be grave.
+        CaveatKind::Other(_) => ("what the notes below describe", "", true),
         _ => return None,
     })
 }
@@ -142,7 +123,11 @@ pub fn gaps(report: &Report) -> Option<(Line, bool)> {
     for (benchmark, caveat) in
         report.caveats.iter().map(|caveat| (None, caveat)).chain(of_benchmarks)
     {
-        let names = caveat.subjects.iter().chain(benchmark.filter(|_| caveat.subjects.is_empty()));
+        let names = if caveat.subjects.is_empty() {
+            Vec::from_iter(benchmark)
+        } else {
+            Vec::from_iter(&caveat.subjects)
+        };
         // With none, it is only about a `build` that each side ran for itself, which was measured.
         if caveat.kind != CaveatKind::ConfigChanged || !caveat.subjects.is_empty() {
             kinds.entry(&caveat.kind).or_default().extend(names);

@@ -12,6 +12,11 @@ fn tool_name(instrument: &str) -> &str {
     }
 }
 
+/// Whether a count's draws are too few or too alike for their interval to tell a reader anything.
+pub fn holds_still(result: &MetricResult) -> bool {
+    result.runs <= 3 || result.interval.is_some_and(|it| it.high - it.low < 0.001)
+}
+
 pub fn evidence(metric: Metric, result: &MetricResult) -> String {
     let tools: Vec<&str> = [&result.instrument]
         .into_iter()
@@ -27,7 +32,7 @@ pub fn evidence(metric: Metric, result: &MetricResult) -> String {
             units::change(interval.high)
         ),
         _ if result.runs < 2 => format!("{tool}, one run of each side"),
-        Some(interval) if !is_native && result.runs <= 3 => {
+        Some(interval) if !is_native && holds_still(result) => {
             match result
                 .spread
                 .unwrap_or(0.0)

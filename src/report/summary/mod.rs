@@ -9,7 +9,7 @@ mod place;
 use super::document::{Line, Tone, code, prose, text};
 pub use cause::blamed_drift;
 use cause::{Cause, cause};
-pub use evidence::{budget_basis, evidence};
+pub use evidence::{budget_basis, evidence, holds_still};
 use evidence::{budget_evidence, budget_values};
 pub use overall::tally;
 pub use place::{growth, place, self_cost};
@@ -75,12 +75,12 @@ fn with_coverage(mut summary: Summary, report: &Report) -> Summary {
         }
         None => summary.facts.push((label, line.text("."))),
     };
-    count
-        .iter()
-        .filter(|_| report.verdict != Verdict::Pass)
-        .for_each(|count| add("Change", "Checks", text(count)));
+    let passes = report.verdict == Verdict::Pass;
+    if !passes && let Some(count) = &count {
+        add("Change", "Checks", text(count));
+    }
     gaps.into_iter().for_each(|(line, _)| add("Evidence", NOT_COVERED, line));
-    if let Some(count) = count.filter(|_| report.verdict == Verdict::Pass) {
+    if passes && let Some(count) = count {
         summary.headline = summary.headline.text(format!("; {count}"));
     }
     summary

@@ -16,7 +16,6 @@ mod discovery;
 mod ledger;
 mod lookup;
 
-pub use ancestry::Landing;
 pub use baseline::PATIENCE;
 pub use discovery::{version, version_from};
 pub use ledger::{Entry, Ledger};

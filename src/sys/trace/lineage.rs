@@ -67,7 +67,10 @@ impl Lineage {
             for Flow { reads, writes } in &self.flows {
                 let inputs: BTreeSet<&PathBuf> =
                     reads.iter().filter_map(|path| sources.get(path)).flatten().copied().collect();
-                for path in writes.iter().filter(|_| !inputs.is_empty()) {
+                if inputs.is_empty() {
+                    continue;
+                }
+                for path in writes {
                     let known = sources.entry(path).or_default();
                     has_grown |= !known.is_superset(&inputs);
                     known.extend(&inputs);

@@ -158,6 +158,7 @@ impl Observer {
             Meaning::Moves(from, to) => {
                 let from = self.note(place(from)?, Use::LookedAt)?;
                 let to = self.note(place(to)?, Use::LookedAt)?;
+                self.trace.note_replaced(to.clone());
                 self.lineage.rename(&from, &in_real_folder(to));
                 if from.is_dir() { Err(BlindSpot::MovedFolder) } else { Ok(()) }
             }
@@ -183,6 +184,9 @@ impl Observer {
         let reads = access != libc::O_WRONLY
             && flags & (libc::O_TRUNC | libc::O_PATH) == 0
             && !(self.lineage.follows(&path) && only_compares(id));
+        if flags & libc::O_TRUNC != 0 || (flags & libc::O_CREAT != 0 && !path.exists()) {
+            self.trace.note_replaced(path.clone());
+        }
         let real = self.note(path, if reads { Use::Opened } else { Use::LookedAt })?;
         if reads {
             self.lineage.read(flow, &real);

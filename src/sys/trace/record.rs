@@ -23,6 +23,8 @@ pub struct Trace {
     pub paths: BTreeMap<PathBuf, Use>,
     /// Each file that was written, with the followed ones that went into it.
     pub written: BTreeMap<PathBuf, BTreeSet<PathBuf>>,
+    /// Those that it read only after it had written them anew.
+    pub replaced: BTreeSet<PathBuf>,
     pub blind_spot: Option<BlindSpot>,
     /// It tried something that works only without a tracer, such as `sudo`.
     pub is_hindered: bool,
@@ -45,6 +47,7 @@ impl Trace {
         for (path, sources) in other.written {
             self.written.entry(path).or_default().extend(sources);
         }
+        self.replaced.extend(other.replaced);
         self.ran.extend(other.ran);
         self.endings.extend(other.endings);
         Self {
@@ -61,6 +64,12 @@ impl Trace {
     pub(super) fn note(&mut self, path: PathBuf, how: Use) {
         let known = self.paths.entry(path).or_insert(how);
         *known = how.max(*known);
+    }
+
+    pub(super) fn note_replaced(&mut self, path: PathBuf) {
+        if self.paths.get(&path) <= Some(&Use::LookedAt) {
+            self.replaced.insert(path);
+        }
     }
 
     pub(super) fn miss(&mut self, blind_spot: BlindSpot) {

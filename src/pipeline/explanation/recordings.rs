@@ -1,7 +1,7 @@
 //! The sampled recordings of both sides that an explanation rests on.
 
-use super::{HostRunner, Runner, Wanted};
 use crate::diagnostic::Result;
+use crate::gather::{HostRunner, Runner, Wanted};
 use crate::model::{Log, Recording, Request, Side, Sides, Task};
 
 /// Those that the judge asked for, and that both sides have.

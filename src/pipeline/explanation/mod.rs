@@ -1,89 +1,113 @@
 //! Adds to a verdict where its cost is. An explanation is no evidence: losing one changes no verdict.
 
+mod keep_profiles;
+mod profiles;
+mod recordings;
+mod scripts;
+
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::profiles::{profile_of, with_calls};
-use super::recordings::{record, recordings_in};
-use super::scripts::explain::{Interpreted, Sampling};
-use super::{HostRunner, keep_profiles};
 use crate::diagnostic::Result;
 use crate::explain::functions::{self, Aliases};
 use crate::explain::line::{self as explain, Sources};
 use crate::explain::{diagnosis, self_time, traps};
+use crate::gather::HostRunner;
 use crate::instrument::callgrind::{self, Inlining};
-use crate::judge::layouts::{self, Executed};
-use crate::judge::{self, Figure, RECORDINGS};
+use crate::judge::{self, Figure, Grounds, RECORDINGS};
 use crate::model::{
-    BenchmarkResult, Caveat, CaveatKind, Change, Draw, Evidence, Log, Method, Metric, Profile,
-    Recording, Region, Report, Role, Side, Sides, Status, Task,
+    BenchmarkResult, CHANGE, Caveat, CaveatKind, Change, Draw, Evidence, Log, Method, Metric,
+    MetricResult, Profile, Recording, Region, Report, Role, Side, Sides, Status, Task,
 };
 use crate::sys::descendants;
+use profiles::{profile_of, with_calls};
+use recordings::{record, recordings_in};
+use scripts::{Interpreted, Sampling};
 
 /// The tools' own files are left in `profiles`.
-pub fn all(
+pub fn add(
     runner: &mut HostRunner<'_>,
     evidence: &Evidence,
     mut report: Report,
     profiles: Option<&Path>,
 ) -> Report {
     let (plan, change, mut sampling_time) = (runner.plan, OnceCell::new(), Duration::ZERO);
-    for result in report.benchmarks.iter_mut().filter(|result| result.measured) {
+    let logs = &evidence.pairs[&CHANGE].logs;
+    for result in &mut report.benchmarks {
         let found = plan.benchmarks.binary_search_by(|each| each.benchmark.name.cmp(&result.name));
         let (Ok(index), Ok(())) = (found, descendants::ensure_not_interrupted()) else { continue };
-        let figures = judge::figures(plan, evidence, index);
+        let Grounds { figures, since_anchor } = judge::grounds(plan, evidence, index);
+        // It is worked out on a copy, of which nothing comes back that a verdict rests on.
+        let metrics = figures.iter().map(|it| (it.metric.key.into(), it.result.clone())).collect();
+        let mut copy = BenchmarkResult { metrics, ..result.clone() };
+        let (change, sampling_time) = (&change, &mut sampling_time);
         let mut explainer = Explainer {
             runner,
-            logs: &evidence.logs,
+            logs,
             index,
             figures: &figures,
-            change: &change,
-            sampling_time: &mut sampling_time,
+            change,
+            sampling_time,
             interpreted: None,
         };
-        if let Err(problem) = explainer.explain(result) {
-            result.caveats.push(Caveat::new(
-                CaveatKind::NoExplanation,
-                format!("its result could not be explained in full: {problem}"),
+        let mut outcome = if result.measured { explainer.explain(&mut copy) } else { Ok(()) };
+        if let (Some(drift), Some(total)) = (&mut result.drift, &since_anchor) {
+            outcome = outcome.and(list_functions(total, &mut None, &mut drift.total));
+        }
+        if let Some(folder) = profiles {
+            let interpreted = explainer.interpreted.as_ref();
+            outcome = outcome.and(keep_profiles::keep(
+                folder,
+                &copy,
+                &logs[index],
+                &figures,
+                interpreted,
             ));
         }
-        let (log, interpreted) = (&evidence.logs[index], explainer.interpreted.as_ref());
-        let kept = profiles.map_or(Ok(()), |folder| {
-            keep_profiles::keep(folder, result, log, &figures, interpreted)
-        });
-        report.errors.extend(kept.err().filter(|_| report.errors.is_empty()));
+        copy.caveats.extend(outcome.err().map(|problem| {
+            Caveat::new(
+                CaveatKind::NoExplanation,
+                format!("its result could not be explained in full: {problem}"),
+            )
+        }));
+        take_causes(result, copy);
     }
-    judge::conclude(report)
+    report
 }
 
-/// The machine code that ran, for each result that a layout may be to blame for, or else for `all`.
-pub fn executed(
-    runner: &mut HostRunner<'_>,
-    evidence: &Evidence,
-    report: &Report,
-    all: bool,
-) -> Executed {
-    let (plan, workspace) = (runner.plan, runner.launcher.workspace);
-    let of_result = |result: &BenchmarkResult| {
-        let index = plan.benchmarks.iter().position(|each| each.benchmark.name == result.name)?;
-        let figures = judge::figures(plan, evidence, index);
-        let draws = with_calls(&evidence.logs[index], &figures, result).both()?;
-        let code = |side| {
-            callgrind::executed(
-                &draws[side].files,
-                &workspace.live_root(),
-                &workspace.root_of(side),
-            )
-        };
-        Some((result.name.clone(), Sides::from_fn(code).both()?))
+fn take_causes(result: &mut BenchmarkResult, explained: BenchmarkResult) {
+    for (key, MetricResult { functions, remainder, language, .. }) in explained.metrics.iter() {
+        if let Some(own) = result.metrics.get_mut(key) {
+            (own.functions, own.remainder, own.language) =
+                (functions.clone(), *remainder, language.clone());
+        }
+    }
+    (result.diagnosis, result.explanation, result.caveats) =
+        (explained.diagnosis, explained.explanation, explained.caveats);
+}
+
+/// The profiles that were read last, with head's files. Several metrics often share them.
+type Loaded<'a> = Option<(Vec<&'a PathBuf>, Sides<Profile>)>;
+
+fn list_functions<'a>(
+    figure: &Figure<'a>,
+    loaded: &mut Loaded<'a>,
+    shown: &mut MetricResult,
+) -> Result<()> {
+    let Figure { metric, result, instrument, draws } = figure;
+    if draws.head.is_empty() || result.delta() == 0.0 {
+        return Ok(());
+    }
+    let files: Vec<&PathBuf> = draws.head.iter().flat_map(|draw| &draw.files).collect();
+    let profiles = match loaded.take() {
+        Some((read, profiles)) if read == files => profiles,
+        _ => Sides::try_from_fn(|side| profile_of(instrument, &draws[side]))?,
     };
-    report
-        .benchmarks
-        .iter()
-        .filter(|it| all || layouts::may_be_to_blame(it))
-        .filter_map(of_result)
-        .collect()
+    let changes = functions::changes(profiles.as_ref(), *metric, draws.head.len());
+    (shown.functions, shown.remainder) = functions::shortlist(changes, result.delta());
+    *loaded = Some((files, profiles));
+    Ok(())
 }
 
 struct Explainer<'a, 'b> {
@@ -107,7 +131,7 @@ fn note_no_sampling(result: &mut BenchmarkResult, cause: &str) {
 impl<'a> Explainer<'a, '_> {
     fn explain(&mut self, result: &mut BenchmarkResult) -> Result<()> {
         self.by_function(result)?;
-        result.caveats.extend(self.noise(result)?);
+        result.caveats.extend(self.noise()?);
         result.diagnosis = diagnosis::diagnose(result);
         let draws = with_calls(&self.logs[self.index], self.figures, result);
         let Some(draws) = draws.both() else { return Ok(()) };
@@ -143,32 +167,22 @@ impl<'a> Explainer<'a, '_> {
     fn by_function(&self, result: &mut BenchmarkResult) -> Result<()> {
         let is_alone = self.runner.plan.benchmarks[self.index].role == Role::Alone;
         let is_wanted = |figure: &&Figure<'_>| match (figure.draws.base.is_empty(), figure.metric) {
-            _ if figure.draws.head.is_empty() || figure.result.delta() == 0.0 => false,
             (true, metric) => is_alone && metric == Metric::INSTRUCTIONS,
             (false, metric) => {
                 metric == Metric::SYSTEM_CALLS || Metric::gated().any(|gated| gated == metric)
             }
         };
-        let mut loaded: Option<(Vec<&PathBuf>, Sides<Profile>)> = None;
-        for Figure { metric, result: figures, instrument, draws } in
-            self.figures.iter().filter(is_wanted)
-        {
-            let files: Vec<&PathBuf> = draws.head.iter().flat_map(|draw| &draw.files).collect();
-            let profiles = match loaded.take() {
-                Some((read, profiles)) if read == files => profiles,
-                _ => Sides::try_from_fn(|side| profile_of(instrument, &draws[side]))?,
-            };
-            let changes = functions::changes(profiles.as_ref(), *metric, draws.head.len());
-            if let Some(shown) = result.metrics.get_mut(metric.key) {
-                (shown.functions, shown.remainder) = functions::shortlist(changes, figures.delta());
+        let mut loaded = None;
+        for figure in self.figures.iter().filter(is_wanted) {
+            if let Some(shown) = result.metrics.get_mut(figure.metric.key) {
+                list_functions(figure, &mut loaded, shown)?;
             }
-            loaded = Some((files, profiles));
         }
         Ok(())
     }
 
     /// Variation that both sides share cancels, and clouds no verdict.
-    fn noise(&self, result: &BenchmarkResult) -> Result<Option<Caveat>> {
+    fn noise(&self) -> Result<Option<Caveat>> {
         let Some(figure) = self.figure(Metric::INSTRUCTIONS) else { return Ok(None) };
         let series = self.logs[self.index]
             .series(Task::Count { instrument: figure.instrument, detailed: false }, Side::Head);
@@ -180,8 +194,7 @@ impl<'a> Explainer<'a, '_> {
                 .interval
                 .is_some_and(|it| judge::is_steady((it.high - it.low) / 2.0, limit))
         };
-        let is_explained = figure.result.limit.is_some_and(cancels)
-            || result.caveats.iter().any(|caveat| caveat.kind == CaveatKind::ClockBound);
+        let is_explained = figure.result.limit.is_some_and(cancels);
         match figure.result.spread.zip(figure.result.limit) {
             Some((spread, limit))
                 if !judge::is_steady(spread, limit) && !is_explained && draws.len() == 8 =>

@@ -10,7 +10,7 @@ use crate::instrument::scripts::{Outline, Scripts};
 use crate::instrument::{Run, Sampler, Sampling};
 use crate::lang::{Item, Order, Outcome};
 use crate::model::script::{full_name, script_matches};
-use crate::model::{BATCH_NS, Function, Language, Profile, Recording, Request, Side};
+use crate::model::{Function, LONG_BATCH_NS, Language, Profile, Recording, Request, Side};
 use crate::sys::files;
 
 /// The side must be active.
@@ -51,7 +51,7 @@ impl Recorder<'_> {
             let timed = groups::item(&member, Order::Time);
             let pace = member.log.warm_up(Side::Head).and_then(|it| it.pace);
             let length = pace.map_or(0.0, |it| it.per_iteration()) * timed.iterations as f64;
-            let batches = (nanoseconds / length.max(BATCH_NS)).ceil() as u64;
+            let batches = (nanoseconds / length.max(LONG_BATCH_NS)).ceil() as u64;
             let items = [Item { iterations: timed.iterations * batches, ..timed }];
             let process = launcher.instructed(run, protocol, Order::Time, &items)?;
             let recording = sample(&Run { process, ..*run })?;

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
+use super::recordings::{record, recordings_in};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::explain::functions::Aliases;
 use crate::explain::self_time;
 use crate::gather::HostRunner;
-use crate::gather::recordings::{record, recordings_in};
 use crate::instrument::scripts;
 use crate::model::script::{self, library_path};
 use crate::model::{
@@ -76,7 +76,8 @@ impl Sampling<'_, '_> {
         let share = time(&profiles.base).max(time(&profiles.head)) as f64
             / result.metric(Metric::TIME).and_then(|it| it.head).unwrap_or(f64::INFINITY);
         let is_telling = share >= LEAST_SHARE || functions.iter().any(|row| !row.noise);
-        let language = script::main_language(languages, &profiles.head).filter(|_| is_telling);
+        let language =
+            if is_telling { script::main_language(languages, &profiles.head) } else { None };
         Ok(language.map(|language| Interpreted { language, functions, remainder, profiles }))
     }
 
@@ -84,7 +85,7 @@ impl Sampling<'_, '_> {
     fn is_in_native_code(&self, draws: Sides<&Draw>) -> bool {
         let (workspace, log) = (self.runner.launcher.workspace, &self.logs[self.index]);
         let checksums = Sides::from_fn(|side| -> BTreeSet<u32> {
-            let programs = log.warm_up(side).into_iter().flat_map(|it| &it.conduct.programs);
+            let programs = log.warm_up(side).into_iter().flat_map(|it| &it.traced.programs);
             let inner = programs.filter_map(|path| path.strip_prefix(workspace.live_root()).ok());
             inner
                 .filter_map(|path| files::checksum(&workspace.root_of(side).join(path)).ok())
@@ -171,10 +172,9 @@ fn renamed(profiles: &Sides<Profile>, change: &Change) -> BTreeMap<String, Strin
             head.functions[**new].name.rsplit("::").next() == old.name.rsplit("::").next()
         };
         let in_place = fresh.iter().find(|new| has_its_line(new) == Some(true));
+        let new = in_place.or_else(|| fresh.iter().find(has_its_name))?;
         // One with few samples is missing from a side by chance.
-        let new =
-            in_place.or_else(|| fresh.iter().find(has_its_name)).filter(|_| old.costs[0] >= 10)?;
-        Some((old.name.to_string(), head.functions[*new].name.to_string()))
+        (old.costs[0] >= 10).then(|| (old.name.to_string(), head.functions[*new].name.to_string()))
     };
     let gone = base.functions.iter().enumerate().filter(|(_, it)| is_only_on(Side::Base, it));
     gone.filter_map(successor).collect()

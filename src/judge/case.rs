@@ -1,0 +1,53 @@
+//! All that the evidence shows of one benchmark, on every pair that its claims need.
+
+use super::conclusions::{Conclusion, Gauge};
+use super::drift::{Drift, Question};
+use super::layouts;
+use super::subject::{Need, OnlyLimit, Subject};
+use super::weighing::{self, Weighing};
+use crate::model::{CHANGE, Claim, Evidence, Metric, Plan};
+
+#[derive(Default)]
+pub struct Case<'a> {
+    /// From base to head.
+    pub change: Weighing<'a>,
+    /// For each claim on drift that the change's own pair leaves open.
+    pub drifts: Vec<(Metric, Drift<'a>)>,
+}
+
+impl<'a> Case<'a> {
+    pub fn of(plan: &'a Plan, evidence: &'a Evidence, index: usize) -> Self {
+        let Some(subject) = Subject::of(plan, evidence, CHANGE, index) else {
+            return Self::default();
+        };
+        let mut change = weighing::weigh(subject);
+        layouts::weigh(subject, evidence, index, &mut change);
+        let is_compared = change.is_finished && change.fault.is_none() && change.absence.is_none();
+        let drift = |claim: &'a Claim| {
+            let &Claim::Drift { metric, limit, is_default, ref search } = claim else {
+                return None;
+            };
+            // What cannot be compared with base has the same reason not to be compared with the anchor.
+            let own = change.conclusions.of(&Gauge::Metric(metric));
+            let limit = OnlyLimit { metric, limit, is_default };
+            (is_compared && own.is_none_or(|it| matches!(it, Conclusion::Judged(_)))).then(|| {
+                (
+                    metric,
+                    Question { evidence, index, change: (subject, &change), limit, search }
+                        .answer(),
+                )
+            })
+        };
+        Self { drifts: subject.planned.claims.iter().filter_map(drift).collect(), change }
+    }
+
+    pub fn need(&self) -> Option<&Need> {
+        self.change.need.as_ref().or(self.drifts.iter().find_map(|(_, drift)| drift.need.as_ref()))
+    }
+
+    /// The one that a report shows.
+    pub fn worst_drift(&self) -> Option<&Drift<'a>> {
+        let drifts = self.drifts.iter().map(|(_, drift)| drift).filter(|it| it.result.is_some());
+        drifts.min_by_key(|drift| drift.result.as_ref().map(|result| result.status))
+    }
+}

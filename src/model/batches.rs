@@ -1,0 +1,78 @@
+//! How many of a routine's iterations are measured together: in a short, a medium or a long batch.
+
+use super::{CountedLengths, Log, Side, Sides, WarmUp};
+
+/// A fresh process times a routine for this long.
+pub const LONG_BATCH_NS: f64 = 55e6;
+/// Unless the slower side, or each iteration's set-up, would take longer than this.
+const BATCH_LIMIT_NS: f64 = 300e6;
+/// So short that a disturbance spoils few pairs.
+const SHORT_BATCH_NS: f64 = 0.5e6;
+/// A medium batch has this time and these calls at least, or else is a whole long one.
+const MEDIUM_BATCH_NS: f64 = 10e6;
+const MEDIUM_BATCH_CALLS: u64 = 20_000;
+
+/// What a round in resident processes asks of them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct RoundSize {
+    /// The iterations of a short batch.
+    pub short: u64,
+    /// Of short batches.
+    pub pairs: usize,
+    /// The iterations of a medium batch, unless a short one has as many.
+    pub medium: Option<u64>,
+}
+
+impl Log {
+    /// The least time that an iteration takes on either side, and the most with its set-up.
+    fn pace(&self) -> Option<(f64, f64)> {
+        let batches = Side::BOTH.into_iter().filter_map(|side| self.warm_up(side)?.pace);
+        batches
+            .map(|it| (it.per_iteration(), it.whole_nanoseconds / it.iterations as f64))
+            .reduce(|one, other| (one.0.min(other.0), one.1.max(other.1)))
+    }
+
+    /// How many of a harness's iterations are timed together, on both sides alike.
+    pub fn timed_iterations(&self) -> Option<u64> {
+        let (fastest, slowest) = self.pace()?;
+        let wanted = (LONG_BATCH_NS / fastest).ceil().min(BATCH_LIMIT_NS / slowest).clamp(1.0, 1e9);
+        let allowed = Side::BOTH.into_iter().filter_map(|side| self.routine(side).most_iterations);
+        Some(allowed.fold(wanted as u64, u64::min))
+    }
+
+    /// If both sides can stay resident.
+    pub fn round_size(&self) -> Option<RoundSize> {
+        // A socket or a daemon may be one that the two processes would have to share.
+        let can_stay = |it: &WarmUp| it.can_stay && it.traced.inputs.is_some();
+        Side::BOTH.into_iter().all(|side| self.warm_up(side).is_some_and(can_stay)).then_some(())?;
+        let (fastest, slowest) = self.pace()?;
+        let iterations =
+            (SHORT_BATCH_NS / fastest).ceil().min(4.0 * SHORT_BATCH_NS / slowest).max(1.0);
+        // Odd, so that their median is one of them.
+        let pairs = match iterations * slowest {
+            ..5e6 => 5,
+            ..25e6 => 3,
+            _ => 1,
+        };
+        let wanted = ((MEDIUM_BATCH_NS / fastest) as u64).max(MEDIUM_BATCH_CALLS);
+        let (short, medium) = (iterations as u64, wanted.min(self.timed_iterations()?));
+        Some(RoundSize { short, pairs, medium: (medium > short).then_some(medium) })
+    }
+
+    /// The iterations of a JIT's warm-up, and those that are counted: enough that the loop around a short
+    /// routine hardly shows. Base decides, for the sake of its cached counts, unless head is far slower.
+    pub fn counted_iterations(&self) -> (u64, u64) {
+        let Sides { base, head } = Sides::from_fn(|side| self.warm_up(side)?.first_pace);
+        let lengths = Side::BOTH.into_iter().find_map(|side| self.warm_up(side)?.counted_lengths);
+        match (base.map(|base| base.max(head.unwrap_or(0.0) / 100.0)).or(head), lengths) {
+            (Some(pace), Some(CountedLengths { batch_ns, warm_up_ns })) => {
+                let pace = (pace as u64).max(8).next_power_of_two();
+                let fitting = |nanoseconds: u64| (nanoseconds / pace).max(1);
+                (fitting(warm_up_ns), fitting(batch_ns))
+            }
+            (Some(..2e3), None) => (0, 100),
+            (Some(..2e6), None) => (0, 10),
+            _ => (0, 1),
+        }
+    }
+}
