@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use crate::sys::files;
+
 /// They run a benchmark or start its interpreter, and are no part of what it measures.
 const TOOLS: &str = "pytest pluggy iniconfig coverage setuptools pip vitest @vitest vite tinybench";
 
@@ -57,10 +59,10 @@ impl Packages {
 
 fn owners_in(folder: &Path) -> BTreeMap<String, String> {
     let mut owners = BTreeMap::new();
-    for entry in folder.read_dir().into_iter().flatten().flatten() {
+    for entry in files::entries(folder) {
         let name = entry.file_name().to_string_lossy().into_owned();
         let Some((distribution, _)) = name.split_once('-') else { continue };
-        let record = std::fs::read_to_string(entry.path().join("RECORD")).unwrap_or_default();
+        let record = files::read_text(&entry.path().join("RECORD"));
         let tops = record.lines().filter_map(|line| line.split(['/', ',']).next());
         owners.extend(tops.map(|top| (top.to_owned(), distribution.to_owned())));
     }
@@ -138,7 +140,7 @@ mod tests {
     fn a_file_goes_by_the_name_that_it_was_installed_under() {
         let folder = tempfile::tempdir().unwrap();
         let site = folder.path().join("site-packages");
-        crate::sys::files::write(&site.join("PyYAML-6.dist-info/RECORD"), "yaml/a.py,,\n").unwrap();
+        files::write(&site.join("PyYAML-6.dist-info/RECORD"), "yaml/a.py,,\n").unwrap();
         let of = |path: &Path| Packages::default().of(path);
         assert_eq!(of(&site.join("yaml/a.py")).as_deref(), Some("pyyaml"));
         assert_eq!(of(&site.join("six.py")).as_deref(), Some("six"));

@@ -8,7 +8,6 @@ use std::path::{Component, Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::text;
 use crate::diagnostic::{Context, Result};
 
 pub fn create_folder(path: &Path) -> Result<()> {
@@ -25,9 +24,9 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     fs::write(path, contents).cannot("write", path)
 }
 
-/// Empty if the file cannot be read.
+/// From UTF-8, or UTF-16 that has its mark. Empty if the file cannot be read.
 pub fn read_text(path: &Path) -> String {
-    text::decode(&fs::read(path).unwrap_or_default()).into_owned()
+    encoding_rs::UTF_8.decode(&fs::read(path).unwrap_or_default()).0.into_owned()
 }
 
 /// None if the folder cannot be read.

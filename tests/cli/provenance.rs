@@ -62,6 +62,14 @@ fn a_moved_pin_is_unmet_only_if_a_benchmark_uses_the_shared_copy() {
     repo.edit("requirements.txt", "dep==1", "dep==2");
     repo.check(&UNTIMED).exits(2).says(&["moves `dep` in `requirements.txt`"]);
     repo.check(&["--accept", "work"]).exits(0).has("work", "accepted");
+
+    // As PowerShell saves the output of `pip freeze`.
+    let pin =
+        |version| repo.sh(&format!("echo dep=={version} | iconv -t UTF-16 > requirements.txt"));
+    pin(1);
+    repo.sh("git commit -qam wide; git branch -f main");
+    pin(2);
+    repo.check(&UNTIMED).exits(2).says(&["moves `dep` in `requirements.txt`"]);
 }
 
 #[test]

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::Workspace;
 use crate::lang::{file_kinds, installed, is_lock_file, is_toolchain_file};
 use crate::model::{Side, Sides};
+use crate::sys::files;
 
 const LISTS: [&str; 10] = [
     "Pipfile",
@@ -51,8 +52,7 @@ impl Workspace {
     pub fn moved_packages(&self, pins: &[PathBuf]) -> BTreeMap<String, PathBuf> {
         let moved = |pin: &PathBuf| {
             // Lock files can be larger than any source.
-            let text =
-                |side| std::fs::read_to_string(self.root_of(side).join(pin)).unwrap_or_default();
+            let text = |side| files::read_text(&self.root_of(side).join(pin));
             let [base, head] = Side::BOTH.map(text);
             Vec::from_iter(
                 installed::moved([&base, &head]).into_iter().map(|name| (name, pin.clone())),
