@@ -1,5 +1,6 @@
 //! Checks both sides out, and reads what the plan needs of them.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -7,7 +8,9 @@ use super::setup::{Setup, project_in};
 use crate::build::workspace::{Slot, Source, Workspace};
 use crate::config::{self, Config};
 use crate::diagnostic::{Result, some_of};
-use crate::model::{Caveat, CaveatKind, Event, Pair, Progress, Side, Sides, Workload, is_source};
+use crate::model::{
+    Caveat, CaveatKind, Event, Pair, PairId, Progress, Side, Sides, Workload, is_source,
+};
 use crate::plan::{self, Narrowing, Options, Project, Rules, TRAILER, Versions};
 use crate::sys::files;
 
@@ -19,7 +22,20 @@ pub struct Checkouts {
     pub narrowing: Narrowing,
     /// The changed `bench_files`, which base has taken from head.
     pub copied: Vec<PathBuf>,
+    /// The files of a loan that git does not know, since `prepare` makes them.
+    pub lent_once_made: Vec<PathBuf>,
     pub caveats: Vec<Caveat>,
+}
+
+/// How a pair other than the change's is checked out.
+#[derive(Clone, Copy, Default)]
+pub struct Terms<'a> {
+    /// The config by which older commits are compared.
+    pub in_force: Option<&'a Config>,
+    /// The files that the pair's loan is about.
+    pub lent: Option<&'a BTreeSet<PathBuf>>,
+    /// It gets folders of its own, which the next pair leaves alone.
+    pub kept_as: Option<PairId>,
 }
 
 impl Checkouts {
@@ -33,27 +49,27 @@ impl Checkouts {
         progress(Event::CheckingOut);
         let workspace = check_out(setup, setup.slot.clone(), options, pair)?;
         let (project, moved) = governing_project(setup, options, &workspace)?;
-        let mut checkouts = Self::read(workspace, project, None, options, pair)?;
+        let mut checkouts = Self::read(workspace, project, Terms::default(), options, pair)?;
         checkouts.caveats.extend(moved);
         Ok(checkouts)
     }
 
-    /// Any other pair, beside the change's. Its older commits are compared by the config `in_force`.
+    /// Any other pair, beside the change's.
     pub fn of_other(
         setup: &Setup,
         project: &Project,
-        in_force: Option<&Config>,
+        terms: Terms<'_>,
         options: &Options,
         pair: &Pair,
     ) -> Result<Self> {
-        let workspace = check_out(setup, setup.slot.other().into(), options, pair)?;
-        Self::read(workspace, project.clone(), in_force, options, pair)
+        let workspace = check_out(setup, setup.slot.other(terms.kept_as).into(), options, pair)?;
+        Self::read(workspace, project.clone(), terms, options, pair)
     }
 
     fn read(
         mut workspace: Workspace,
         project: Project,
-        in_force: Option<&Config>,
+        Terms { in_force, lent, .. }: Terms<'_>,
         options: &Options,
         pair: &Pair,
     ) -> Result<Self> {
@@ -102,7 +118,7 @@ impl Checkouts {
             pair: pair.clone(),
             ..Versions::default()
         };
-        let mut copied = Vec::new();
+        let (mut copied, mut lent_once_made) = (Vec::new(), Vec::new());
         if let Some(variant) = &pair.base {
             let (base, head) = (&variant.revision.commit, &pair.head.revision.commit);
             if rules.governing.accept_trailers && pair.head.is_working_tree && in_force.is_none() {
@@ -120,6 +136,9 @@ impl Checkouts {
                 Vec::new()
             };
             workspace.copy_onto_base(&[&copied[..], &toolchain].concat())?;
+            if let Some((loan, files)) = pair.loan.zip(lent) {
+                lent_once_made = workspace.lend(loan.to, files, &versions.renamed)?;
+            }
             caveats.extend(taken_from_head("the benchmark", &copied));
             caveats.extend(taken_from_head("the toolchain", &toolchain));
         }
@@ -130,8 +149,11 @@ impl Checkouts {
             .into_iter()
             .map(|path| (path.to_owned(), presence(path)))
             .collect();
+        if pair.base.is_some() {
+            versions.workload = workspace.workload_files(&versions.renamed);
+        }
         let narrowing = narrowing(&workspace, &rules, &versions, options);
-        Ok(Self { workspace, project, rules, versions, narrowing, copied, caveats })
+        Ok(Self { workspace, project, rules, versions, narrowing, copied, lent_once_made, caveats })
     }
 }
 

@@ -9,12 +9,13 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::checkouts::Checkouts;
-use crate::build::workspace::{Site, Workspace};
+use super::furnishing::Furnisher;
+use crate::build::workspace::{self, Site, Workspace};
 use crate::config::Suite;
 use crate::diagnostic::{Diagnostic, ErrorKind, Result, some_of};
-use crate::lang::{self as harness, Target};
+use crate::lang::{self as harness, Pins, Target};
 use crate::model::{
-    Builds, Built, CommandLine, Event, Footprint, Pair, Progress, Side, Sides, Use,
+    Builds, Built, CommandLine, Event, Footprint, Pair, Progress, Side, Sides, Use, WorkloadFile,
 };
 use crate::sys::files;
 
@@ -34,46 +35,43 @@ pub struct Without {
     pub trace: bool,
 }
 
-/// A failure of base is part of the result, and one of head is an error.
-pub fn both(checkouts: &Checkouts, without: Without, progress: Progress<'_>) -> Result<Products> {
+/// A failure of base is part of the result, and one of head is an error. `check_head` is given head's
+/// products before base is built, unless the cache makes that quick.
+pub fn both(
+    checkouts: &Checkouts,
+    without: Without,
+    progress: Progress<'_>,
+    check_head: &dyn Fn(&Products) -> Result<()>,
+) -> Result<Products> {
     let Checkouts { workspace, rules, versions, .. } = checkouts;
-    let (recipe, pins) = (&rules.recipe, workspace.changed_pins());
+    let pins = if versions.pair.base.is_some() { workspace.changed_pins() } else { Pins::new() };
     let in_repository = |path: &PathBuf| files::normalize(&workspace.project.join(path));
-    let links = Vec::from_iter(recipe.links.base.iter().map(in_repository));
+    let links = Vec::from_iter(rules.recipe.links.base.iter().map(in_repository));
     let builder =
         Builder { checkouts, workspace, pair: &versions.pair, links: &links, without, progress };
     let mut builds = Builds {
         changed: versions.changed.clone(),
-        moved_packages: workspace.moved_packages(&pins),
-        pins,
+        workload: versions.workload.clone(),
+        moved_packages: workspace::moved_packages(&pins),
+        pins: pins.keys().cloned().collect(),
         links: links.clone(),
         ..Builds::default()
     };
     builder.link()?;
+    builder.install_pins(&pins, &mut builds)?;
     let (head_prepared, base_prepare) = builder.prepare_shared(&mut builds)?;
-    let (started, mut targets) = (SystemTime::now(), Sides::default());
+    let mut products = Products { targets: Sides::default(), builds, started: SystemTime::now() };
     // Head first: it is the likelier to be broken, and it resolves ignored lock files for both.
-    let (built, head) = builder.side(Side::Head)?;
-    targets.head = built;
-    builds.sides.head = Some(Built { footprint: head_prepared.then(head.footprint), ..head });
-    if versions.pair.base.is_some() && builds.base_failure.is_none() {
-        workspace.share_lock_files(&workspace.root_of(Side::Head), Side::Base)?;
-        let prepared = base_prepare.map(|it| builder.prepare(Side::Base, it)).transpose();
-        match prepared.and_then(|own| Ok((own, builder.side(Side::Base)?))) {
-            Ok((own, (built, base))) => {
-                let (made, prepared) = own.unwrap_or_default();
-                builds.prepared_inputs = workspace.unlike_data(made);
-                let footprint = prepared.then(base.footprint);
-                (targets.base, builds.sides.base) = (built, Some(Built { footprint, ..base }));
-            }
-            Err(problem) => {
-                builds.base_failure = Some(blame_copies(of_its_own(problem)?, &checkouts.copied))
-            }
-        }
+    let (built, head) = builder.side(Side::Head, &mut || Ok(()))?;
+    products.targets.head = built;
+    products.builds.sides.head =
+        Some(Built { footprint: head_prepared.then(head.footprint), ..head });
+    if versions.pair.base.is_some() && products.builds.base_failure.is_none() {
+        builder.add_base(&mut products, base_prepare, check_head)?;
     }
-    harness::tell_apart(&mut targets);
-    builder.note_compilers(&targets, &mut builds.sides)?;
-    Ok(Products { targets, builds, started })
+    harness::tell_apart(&mut products.targets);
+    builder.note_compilers(&products.targets, &mut products.builds.sides)?;
+    Ok(products)
 }
 
 /// Passes on, as an error, a problem that is no fault of what was being built.
@@ -136,6 +134,63 @@ impl<'a> Builder<'a> {
         }
         recipe.links.head.iter().try_for_each(|path| workspace.link(Side::Head, path))?;
         workspace.share_lock_files(&workspace.repository.root, Side::Head)
+    }
+
+    fn furnisher<'b>(&'b self, side: Side, site: &'b Site) -> Furnisher<'b> {
+        let (checkouts, links) = (self.checkouts, self.links);
+        Furnisher { checkouts, side, site, links, uses_cache: !self.without.cached_builds }
+    }
+
+    fn install_pins(&self, pins: &Pins, builds: &mut Builds) -> Result<()> {
+        if builds.moved_packages.is_empty() {
+            return Ok(());
+        }
+        (self.progress)(Event::Step { verb: "Installing", subject: "what each side pins" });
+        for side in Side::BOTH {
+            self.workspace.slot.activate(side)?;
+            self.furnisher(side, &self.site(side, None, &[])?).install_pins(pins, builds)?;
+        }
+        Ok(())
+    }
+
+    fn add_base(
+        &self,
+        products: &mut Products,
+        prepare: Option<&CommandLine>,
+        check_head: &dyn Fn(&Products) -> Result<()>,
+    ) -> Result<()> {
+        let (workspace, mut of_head) = (self.workspace, Ok(()));
+        workspace.share_lock_files(&workspace.root_of(Side::Head), Side::Base)?;
+        let mut check_head = || {
+            let mut head = products.clone();
+            harness::tell_apart(&mut head.targets);
+            of_head = check_head(&head);
+            of_head.clone()
+        };
+        let prepared = prepare.map(|it| self.prepare(Side::Base, it)).transpose();
+        let built = prepared.and_then(|own| Ok((own, self.side(Side::Base, &mut check_head)?)));
+        of_head?;
+        let builds = &mut products.builds;
+        match built {
+            Ok((own, (targets, base))) => {
+                let (made, prepared) = own.unwrap_or_default();
+                let unlike = workspace.unlike_data(made).into_iter();
+                builds.workload.extend(unlike.map(|path| (path, WorkloadFile::Data)));
+                builds.sides.base =
+                    Some(Built { footprint: prepared.then(base.footprint), ..base });
+                products.targets.base = targets;
+            }
+            Err(problem) => {
+                builds.base_failure =
+                    Some(blame_copies(of_its_own(problem)?, &self.checkouts.copied))
+            }
+        }
+        let Some(loan) = self.pair.loan else { return Ok(()) };
+        self.checkouts.lent_once_made.iter().try_for_each(|path| {
+            let [to, from] =
+                [loan.to, loan.to.other()].map(|side| workspace.root_of(side).join(path));
+            if from.exists() { files::copy_entry(&from, &to) } else { files::remove(&to) }
+        })
     }
 
     /// Gives both sides the files of one `prepare`, unless the change edits what that reads. Returns
@@ -212,8 +267,13 @@ impl<'a> Builder<'a> {
         self.watched(side, prepare)
     }
 
-    /// The project's own command, then its suites.
-    fn side(&self, side: Side) -> Result<(Vec<Target>, Built)> {
+    /// The project's own command, then its suites and its extensions. `before` comes first, unless
+    /// the cache has it all.
+    fn side(
+        &self,
+        side: Side,
+        before: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<(Vec<Target>, Built)> {
         let Checkouts { workspace, rules, narrowing, .. } = self.checkouts;
         let variant = match (side, &self.pair.base) {
             (Side::Base, Some(base)) => base,
@@ -226,7 +286,9 @@ impl<'a> Builder<'a> {
             .enumerate()
             .filter(|(_, suite)| self.is_selected(side, suite))
             .collect();
-        if command.is_none() && suites.is_empty() {
+        let untraced = self.site(side, None, &[])?;
+        let extensions = self.furnisher(side, &untraced).extensions();
+        if command.is_none() && suites.is_empty() && extensions.is_empty() {
             return Ok(Default::default());
         }
         let is_kept = workspace.store.is_some()
@@ -235,7 +297,8 @@ impl<'a> Builder<'a> {
         // Reading every file is only worth it for something that outlives this build.
         let has_use = is_kept || !workspace.cargo_packages(side).is_empty();
         let mut sources = if has_use { workspace.sources(side)? } else { Default::default() };
-        let recipe = serde_json::json!([command, rules.recipe.suites[side]]).to_string();
+        let recipe =
+            serde_json::json!([command, rules.recipe.suites[side], extensions.len()]).to_string();
         let key = is_kept.then(|| workspace.build_key(side, &sources, recipe));
         let is_selected = |index: usize| suites.iter().any(|(own, _)| *own == index);
         let has_all = |made: &Made| {
@@ -257,6 +320,8 @@ impl<'a> Builder<'a> {
             (self.progress)(Event::Step { verb: "Reusing", subject });
             return Ok((targets, Built { is_cached: true, footprint, ..Built::default() }));
         }
+        before()?;
+        workspace.slot.activate(side)?;
         (self.progress)(Event::Building { side, revision });
         let (started, left_out) = (SystemTime::now(), RefCell::new(BTreeSet::new()));
         let is_wanted = |name: &str| {
@@ -265,8 +330,10 @@ impl<'a> Builder<'a> {
             is_wanted
         };
         let build = |wrapper: Vec<OsString>| {
+            let mut site = untraced.clone();
+            site.wrapper.clone_from(&wrapper);
             if let Some(command) = command {
-                workspace.build(&self.site(side, None, &wrapper)?, command)?;
+                workspace.build(&site, command)?;
             }
             let mut targets = Vec::new();
             for &(index, suite) in &suites {
@@ -274,6 +341,9 @@ impl<'a> Builder<'a> {
                     self.suite(side, suite, &self.site(side, Some(suite), &wrapper)?, &is_wanted)?;
                 targets.extend(built.into_iter().map(|target| Target { suite: index, ..target }));
             }
+            extensions
+                .iter()
+                .try_for_each(|it| self.furnisher(side, &site).build_extensions(it))?;
             Ok(targets)
         };
         let built = workspace.build_incrementally(side, &mut sources, || self.watched(side, build));

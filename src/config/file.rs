@@ -18,6 +18,8 @@ pub struct Config {
     pub build: Option<Command>,
     /// For one build, or for `prepare`. Default: one hour.
     pub build_timeout: Option<Span>,
+    /// Build a Python package's compiled extensions for each side. Default: true.
+    pub build_extensions: Option<bool>,
     /// Runs once, on head, before the builds. Both sides get the files that it makes.
     pub prepare: Option<Command>,
     /// Ignored files and folders that both sides need. Each side gets a copy.

@@ -74,7 +74,9 @@ impl<'a> Launcher<'a> {
         progress: Progress<'a>,
     ) -> Result<Self> {
         let (workspace, suites) = (&checkouts.workspace, &checkouts.rules.recipe.suites.head);
-        workspace.set_up_python()?;
+        let mut built =
+            Side::BOTH.into_iter().filter(|&side| products.builds.sides[side].is_some());
+        built.try_for_each(|side| workspace.set_up_interpreters(side))?;
         suites
             .iter()
             .try_for_each(|suite| harness::of(suite).install(&workspace.python_modules()))?;
@@ -155,8 +157,7 @@ impl<'a> Launcher<'a> {
     pub fn process_of(&self, member: Member<'_>) -> Result<Process> {
         let (benchmark, timeout) = (member.benchmark, member.timeout(false));
         let Some((name, _)) = benchmark.region.harness() else {
-            let process =
-                self.workspace.launch(benchmark, self.workspace.command_of(benchmark), timeout)?;
+            let process = self.workspace.launch(benchmark, &benchmark.command, timeout)?;
             return Ok(Process { stdin: self.workspace.stdin_of(benchmark)?, ..process });
         };
         let target = self.workspace.slot.active_side().and_then(|side| self.target(side, name));

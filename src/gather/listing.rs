@@ -139,7 +139,10 @@ fn of_target(
     let Ids { runnable: ids, skipped } = protocol.ids(&list).map_err(|problem| {
         problem
             .during("its benchmarks could not be listed")
-            .or_help(format!("check that `{}` works", target.by_hand))
+            .or_help(format!(
+                "if it needs a file that git ignores, name that in `link`, or have `prepare` make it; otherwise check that `{}` works",
+                target.by_hand
+            ))
     })?;
     let repeated = repeats(ids.iter()).map(|id| target.name_of(id)).collect();
     let ids = distinct(ids, "it has no benchmark")?;
@@ -205,7 +208,8 @@ fn distinct(mut names: Vec<String>, if_empty: &str) -> Result<Vec<String>> {
     }
     names.retain(|name| seen.insert(name.clone()));
     if names.is_empty() {
-        Err(Diagnostic::new(if_empty).help("check its arguments and features"))
+        Err(Diagnostic::new(if_empty)
+            .help("check its arguments, and a suite's `targets` and `features`"))
     } else {
         Ok(names)
     }

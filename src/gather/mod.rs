@@ -1,6 +1,7 @@
 //! Runs what the judge asks for, and keeps every attempt. It decides nothing.
 
 mod counting;
+pub mod definitions;
 mod draw;
 mod draw_cache;
 mod draw_request;
@@ -25,7 +26,7 @@ use std::collections::BTreeMap;
 pub use host_runner::HostRunner;
 
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
-use crate::judge::{self, Need, Work};
+use crate::judge::{self, Inheritance, Need, Work};
 use crate::model::{
     Builds, CHANGE, EditedCode, Evidence, Log, Observation, PairEvidence, PairId, Plan, Planned,
     Request,
@@ -56,7 +57,13 @@ pub type Measure<'a> =
 /// Whatever builds the pairs other than the change's.
 pub trait PairBuilder {
     /// Builds `pair` for the `wanted` benchmarks, and measures it. It does both again if a build was stale.
-    fn build(&mut self, pair: PairId, wanted: &[usize], measure: Measure<'_>) -> Result<()>;
+    fn build(
+        &mut self,
+        pair: PairId,
+        wanted: &[usize],
+        inherited: Option<Inheritance>,
+        measure: Measure<'_>,
+    ) -> Result<()>;
 }
 
 pub fn stale_build() -> Diagnostic {
@@ -96,12 +103,14 @@ impl Gathering<'_> {
                 |&index: &usize| self.needs[index].as_ref().is_some_and(|it| it.pair == pair);
             let wanted = Vec::from_iter((0..self.needs.len()).filter(is_wanted));
             let before = self.pair(pair).clone();
-            let outcome = builder.build(pair, &wanted, &mut |builds, counterparts, runner| {
-                // What ran on a stale build is no evidence.
-                *self.pair(pair) = PairEvidence { builds, ..before.clone() };
-                self.pair(pair).counterparts.extend(counterparts);
-                self.measure(pair, runner)
-            });
+            let inherited = judge::inheritance(self.plan, &self.evidence, pair, &wanted);
+            let outcome =
+                builder.build(pair, &wanted, inherited, &mut |builds, counterparts, runner| {
+                    // What ran on a stale build is no evidence.
+                    *self.pair(pair) = PairEvidence { builds, ..before.clone() };
+                    self.pair(pair).counterparts.extend(counterparts);
+                    self.measure(pair, runner)
+                });
             match outcome {
                 Err(problem) if problem.ends_run() => return Err(problem),
                 outcome => self.pair(pair).failure = outcome.err(),
@@ -110,7 +119,11 @@ impl Gathering<'_> {
         if self.plan.tells_edits {
             self.evidence.edits = Some(runner.edits(self.pair(CHANGE)));
         }
-        Ok(())
+        if judge::doubts_cached_base(self.plan, &self.evidence) {
+            Err(stale_build())
+        } else {
+            Ok(())
+        }
     }
 
     fn pair(&mut self, pair: PairId) -> &mut PairEvidence {

@@ -14,7 +14,7 @@ use crate::model::{
 use crate::sys::trace::Trace;
 use crate::sys::{elf, files};
 
-/// The paths that were opened for a benchmark before its trace began.
+/// The paths that were opened for a benchmark before its trace began. Its folder is the first.
 pub fn given_paths(launcher: &Launcher<'_>, member: Member<'_>) -> Vec<PathBuf> {
     launcher
         .process_of(member)
@@ -36,9 +36,8 @@ pub fn describe(
     let program = workspace.program_of(member.benchmark).and_then(|path| path.canonicalize().ok());
     let is_only_clue = !is_traced && member.benchmark.region.harness().is_none();
     let named = if is_only_clue { program } else { None }.map(|path| (path, Use::Executed));
-    for (path, how) in
-        given_paths(launcher, member).into_iter().map(|path| (path, Use::Opened)).chain(named)
-    {
+    let given = given_paths(launcher, member);
+    for (path, how) in given.iter().map(|path| (path.clone(), Use::Opened)).chain(named) {
         trace.paths.entry(path).or_insert(how);
     }
     let mut foreign = runner.outside.used_in(side, &trace);
@@ -59,7 +58,7 @@ pub fn describe(
     let read: BTreeSet<PathBuf> = own
         .filter(|path| {
             changed.contains_key(*path)
-                || launcher.products.builds.prepared_inputs.contains(*path)
+                || launcher.products.builds.workload.contains_key(*path)
                 || workspace.checkouts[side].untracked.contains(*path)
         })
         .map(Path::to_owned)
@@ -94,6 +93,11 @@ pub fn describe(
     let is_plain = member.benchmark.region == Region::Whole;
     TracedRun {
         is_traced,
+        folder: given
+            .first()
+            .and_then(|it| it.strip_prefix(&live).ok())
+            .unwrap_or(Path::new(""))
+            .into(),
         stack_bytes: trace.stack_bytes,
         has_threads: trace.has_threads,
         has_children: trace.has_children,
@@ -101,11 +105,7 @@ pub fn describe(
         makes_requests: is_plain
             && programs.iter().any(|program| cachegrind::would_miss_requests(program)),
         other_copies,
-        packages: if side == Side::Head {
-            runner.outside.shared_packages(&trace)
-        } else {
-            BTreeSet::new()
-        },
+        packages: runner.outside.shared_packages(side, &trace),
         missing_inputs: missing_inputs(workspace, side, &trace),
         opened: opened.cloned().collect(),
         ran: trace.ran,

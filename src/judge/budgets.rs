@@ -236,7 +236,7 @@ fn sampled(
     recordings: &Sides<Vec<Recording>>,
     &(pattern, &share): &Budget<'_>,
 ) -> BudgetResult {
-    shares::sampled(pattern, share, recordings.map(Vec::as_slice), subject.plan.risk, sampler)
+    shares::sampled(pattern, share, recordings.map(Vec::as_slice), subject.risk, sampler)
 }
 
 /// A function that the glob matches among the counts, and that the samples would have to show.
@@ -285,7 +285,7 @@ fn by_counts<'a>(
     if is_same {
         taken.base = taken.head;
     }
-    let result = shares::counted(pattern, share, taken, subject.plan.risk, draws.instrument.label);
+    let result = shares::counted(pattern, share, taken, subject.risk, draws.instrument.label);
     let task = Task::Count { instrument: draws.instrument.name, detailed: false };
     let (count, spent) = (taken.head.len(), measured.series(task, Finding::draw).1);
     let is_spent =

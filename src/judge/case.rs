@@ -2,15 +2,17 @@
 
 use super::conclusions::{Conclusion, Gauge};
 use super::drift::{Drift, Question};
-use super::layouts;
 use super::subject::{Need, OnlyLimit, Subject};
-use super::weighing::{self, Weighing};
-use crate::model::{CHANGE, Claim, Evidence, Metric, Plan};
+use super::weighing::Weighing;
+use super::workload;
+use crate::model::{CHANGE, Claim, Evidence, Metric, PairId, Plan};
 
 #[derive(Default)]
 pub struct Case<'a> {
     /// From base to head.
     pub change: Weighing<'a>,
+    /// Where that was measured: on the change's own pair, or on one workload.
+    pub pair: PairId,
     /// For each claim on drift that the change's own pair leaves open.
     pub drifts: Vec<(Metric, Drift<'a>)>,
 }
@@ -20,8 +22,8 @@ impl<'a> Case<'a> {
         let Some(subject) = Subject::of(plan, evidence, CHANGE, index) else {
             return Self::default();
         };
-        let mut change = weighing::weigh(subject);
-        layouts::weigh(subject, evidence, index, &mut change);
+        let claims = &subject.planned.claims;
+        let (subject, change) = workload::weigh(subject, evidence, index);
         let is_compared = change.is_finished && change.fault.is_none() && change.absence.is_none();
         let drift = |claim: &'a Claim| {
             let &Claim::Drift { metric, limit, is_default, ref search } = claim else {
@@ -38,7 +40,7 @@ impl<'a> Case<'a> {
                 )
             })
         };
-        Self { drifts: subject.planned.claims.iter().filter_map(drift).collect(), change }
+        Self { drifts: claims.iter().filter_map(drift).collect(), change, pair: subject.pair }
     }
 
     pub fn need(&self) -> Option<&Need> {

@@ -123,7 +123,7 @@ fn assess(subject: Subject<'_>, draws: &Draws<'_>) -> Assessments {
         let totals = draws.totals.map(Vec::as_slice);
         let assessment = match draws.is_same_work {
             true => counts::level(totals, metric),
-            false => counts::assess(totals, metric, limit, subject.plan.risk),
+            false => counts::assess(totals, metric, limit, subject.risk),
         };
         has_failed |= metric == draws.witness() && assessment.status == Status::Regressed;
         let is_single = series(totals.head, metric).len() == 1;
@@ -142,7 +142,7 @@ fn more_draws(subject: Subject<'_>, draws: &Draws<'_>, assessments: &Assessments
     // Once a metric fails, only those that a report would blame first are worth a few more draws.
     let failed_at = assessments.iter().position(|(_, it)| it.status == Status::Regressed);
     let is_worth_more = |(_, earlier): &(Metric, Assessment)| {
-        earlier.wanted.is_some_and(|draws| draws <= counts::always_affordable(subject.plan.risk))
+        earlier.wanted.is_some_and(|draws| draws <= counts::always_affordable(subject.risk))
     };
     let is_decided = failed_at.is_some_and(|index| !assessments[..index].iter().any(is_worth_more));
     // By the draws of the last look, so that a round which is under way is never given up.
@@ -157,14 +157,14 @@ fn more_draws(subject: Subject<'_>, draws: &Draws<'_>, assessments: &Assessments
         subject.log.series(task(false), side).into_iter().take(looked_at).map(|(_, took)| took)
     };
     let spent: std::time::Duration = Side::BOTH.into_iter().flat_map(took).sum();
-    let is_affordable = wanted <= counts::always_affordable(subject.plan.risk)
+    let is_affordable = wanted <= counts::always_affordable(subject.risk)
         || spent.mul_f64(wanted as f64 / looked_at as f64)
             <= subject.benchmark().effort.count_budget;
     if is_decided || !is_affordable {
         return Vec::new();
     }
     // Simulating the caches takes most of a draw's time, and is wasted on what fails without it.
-    let detailed = !(wanted == counts::steady_draws(subject.plan.risk)
+    let detailed = !(wanted == counts::steady_draws(subject.risk)
         && is_sure_to_fail(subject, draws))
         && assessments.iter().any(|(metric, it)| *metric != draws.witness() && it.wanted.is_some());
     subject.missing(task(detailed), draws.taken.head.len()..wanted)
@@ -185,7 +185,7 @@ fn draws_ahead(subject: Subject<'_>, draws: &Draws<'_>, counter: &InstrumentFact
         && !base.is_empty()
         && base.iter().zip(&head).all(is_far_over);
     let task = Task::Count { instrument: counter.name, detailed: false };
-    let ahead = SCREENING_DRAWS..counts::steady_draws(subject.plan.risk);
+    let ahead = SCREENING_DRAWS..counts::steady_draws(subject.risk);
     if is_due { subject.missing(task, ahead) } else { Vec::new() }
 }
 

@@ -2,8 +2,8 @@
 
 use super::conclusions::{Conclusion, Figure, Gauge};
 use super::subject::{Fault, Need, OnlyLimit, Subject, Work};
-use super::weighing::{self, Weighing};
-use super::{notes, provenance};
+use super::weighing::Weighing;
+use super::{provenance, workload};
 use crate::diagnostic::{Diagnostic, ErrorKind};
 use crate::model::{
     AcceptedRise, AcceptedSpan, AnchorPlan, Caveat, CaveatKind, DriftResult, DriftStatus, End,
@@ -75,24 +75,11 @@ pub fn obstacle(plan: &Plan, evidence: &Evidence) -> Option<Result<Caveat, Diagn
     }
 }
 
-/// What the totals may not show.
-pub fn caveats(
-    plan: &Plan,
-    evidence: &Evidence,
-    known: &[Caveat],
-    has_failed: bool,
-) -> Vec<Caveat> {
-    let Some(anchor) = plan.anchor_plan() else { return Vec::new() };
-    let local = if has_failed { anchor.unreached.as_ref() } else { None }.map(|problem| {
-        let message =
-            format!("only the local copy of what was accepted was used, because {problem}");
-        Caveat::new(CaveatKind::LocalAcceptances, message)
-    });
-    let inputs =
-        evidence.pairs.get(&anchor.pair).and_then(|built| notes::changed_inputs(built, known));
-    let inputs = inputs
-        .map(|it| Caveat { message: format!("with the anchor as base, {}", it.message), ..it });
-    local.into_iter().chain(inputs).collect()
+/// For a drift that has failed: an acceptance may be missing.
+pub fn unreached_acceptances(plan: &Plan) -> Option<Caveat> {
+    let problem = plan.anchor_plan()?.unreached.as_ref()?;
+    let message = format!("only the local copy of what was accepted was used, because {problem}");
+    Some(Caveat::new(CaveatKind::LocalAcceptances, message))
 }
 
 /// One claim, of the plan's benchmark at `index`.
@@ -212,7 +199,8 @@ impl<'a> Question<'a, '_> {
     fn weigh(&self, pair: PairId, limit: OnlyLimit) -> Result<Weighing<'a>, Stop> {
         let subject = Subject::of(self.plan(), self.evidence, pair, self.index);
         let subject = subject.ok_or(Stop::Needs(Need { pair, work: Work::Build }))?;
-        let mut weighing = weighing::weigh(Subject { only: Some(limit), ..subject });
+        let subject = Subject { only: Some(limit), ..subject };
+        let (_, mut weighing) = workload::weigh(subject, self.evidence, self.index);
         weighing.need.take().map_or(Ok(weighing), |need| Err(Stop::Needs(need)))
     }
 
@@ -224,7 +212,9 @@ impl<'a> Question<'a, '_> {
         };
         let undriven = self.evidence.pairs[&anchor.pair].counterparts[&self.index].caveats.first();
         let broken = total.absence.as_ref().and_then(|it| it.caveat.as_ref().or(undriven));
-        if let (None, Some(caveat)) = (&total.fault, broken) {
+        let mut caveats = total.conclusions.caveats.iter();
+        let has_other_work = caveats.find(|it| it.kind == CaveatKind::BenchmarkChanged);
+        if let (None, Some(caveat)) = (&total.fault, broken.or(has_other_work)) {
             return Err(Stop::NoAnchor(caveat.message.clone()));
         }
         Err(match (&total.fault, total.conclusions.of(&Gauge::Metric(limit.metric))) {

@@ -250,6 +250,7 @@ pub fn conclude(
         Status::Removed if !planned.role.is_run() => Some("only base has it"),
         _ if has(Excuse::NotGated) => Some("it is not gated, because every limit is off"),
         Status::Improved if faster.is_some() => faster.as_deref(),
+        _ if weighing.remark.is_some() => weighing.remark.as_deref(),
         _ => weighing
             .absence
             .as_ref()

@@ -5,7 +5,8 @@ use super::subject::{Need, Subject, Work};
 use super::weighing::{self, Weighing};
 use crate::model::units::{change, counted};
 use crate::model::{
-    Caveat, CaveatKind, Evidence, ExecutedCode, Finding, Metric, Request, Sides, Status, Task,
+    Caveat, CaveatKind, Evidence, ExecutedCode, Finding, Metric, OTHER_LAYOUTS, Request, Sides,
+    Status, Task,
 };
 
 /// So many layouts must clear it.
@@ -52,7 +53,7 @@ fn has_only_moved(Sides { base, head }: &Sides<ExecutedCode>) -> bool {
     base.content == head.content && is_level && base.places != head.places
 }
 
-/// `built` is what the change's own pair shows of the benchmark at `index`. It is amended with what
+/// `built` is what the pair of `subject` shows of the benchmark at `index`. It is amended with what
 /// the relinked pairs show, or with what is needed of them.
 pub fn weigh<'a>(
     subject: Subject<'a>,
@@ -73,7 +74,9 @@ fn try_others<'a>(
 ) -> Result<(), Need> {
     let Some(suspects) = suspects(built) else { return Ok(()) };
     let Some(code) = machine_code(subject)?.filter(has_only_moved) else { return Ok(()) };
-    let (pairs, mut cleared, mut tried) = (&subject.plan.relinked, Vec::new(), 0);
+    let (plan, mut cleared, mut tried) = (subject.plan, Vec::new(), 0);
+    let relinked = |number| plan.rebuilt(subject.pair, plan.pairs[subject.pair].loan, Some(number));
+    let pairs = Vec::from_iter(OTHER_LAYOUTS.into_iter().filter_map(relinked));
     while cleared.len() < AGREEING && cleared.len() + pairs.len() - tried >= AGREEING {
         let pair = pairs[tried];
         if evidence.pairs.get(&pair).is_some_and(|it| it.failure.is_some()) {

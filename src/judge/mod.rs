@@ -30,6 +30,7 @@ mod subject;
 mod timing;
 mod verdict;
 mod weighing;
+mod workload;
 
 pub use budgets::{RECORDINGS, no_sampling};
 pub use conclusions::Figure;
@@ -40,10 +41,14 @@ pub use notes::{mark_used, read_on_head};
 pub use subject::{Need, Work};
 pub use verdict::conclude;
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
 use crate::diagnostic::{Diagnostic, ErrorKind};
 use crate::model::units::counted;
 use crate::model::{
-    Builds, CHANGE, Caveat, CaveatKind, DriftStatus, Evidence, Lack, PairEvidence, Plan, Report,
+    Builds, CHANGE, Caveat, CaveatKind, DriftStatus, Evidence, Lack, PairEvidence, PairId, Plan,
+    Planned, Report, Status,
 };
 use crate::plan::LABEL;
 use case::Case;
@@ -56,6 +61,51 @@ pub fn next_need(plan: &Plan, evidence: &Evidence, index: usize) -> Option<Need>
     let mut all = (0..plan.benchmarks.len())
         .filter_map(|other| Subject::of(plan, evidence, need.pair, other));
     (need.work != Work::BuildAfresh || !all.any(weighing::has_failed)).then_some(need)
+}
+
+/// What a pair takes over from the one that it builds again.
+#[derive(Default)]
+pub struct Inheritance {
+    pub counterparts: BTreeMap<usize, Planned>,
+    /// The files that its loan is about.
+    pub lent: BTreeSet<PathBuf>,
+}
+
+/// For the `wanted` of the plan's benchmarks. `None` for a pair that lists its own.
+pub fn inheritance(
+    plan: &Plan,
+    evidence: &Evidence,
+    pair: PairId,
+    wanted: &[usize],
+) -> Option<Inheritance> {
+    let (pair, mut inheritance) = (&plan.pairs[pair], Inheritance::default());
+    for &index in wanted {
+        let subject = Subject::of(plan, evidence, pair.origin?, index)?;
+        let mut planned = subject.planned.clone();
+        // Only Callgrind's own draws show that code did move.
+        planned.benchmark.simulation.screen &= pair.head.layout.is_none();
+        if let Some(loan) = pair.loan {
+            planned.benchmark.budgets.clear();
+            let lent = workload::files_of(subject).into_iter().filter(|it| it.1 <= loan.part);
+            inheritance.lent.extend(lent.map(|(path, _)| path.clone()));
+        }
+        inheritance.counterparts.insert(index, planned);
+    }
+    Some(inheritance)
+}
+
+/// Whether a rise would fail the change although none of the edited code was seen to run, and base
+/// came from the cache. Whatever that cache failed to keep would look just so.
+pub fn doubts_cached_base(plan: &Plan, evidence: &Evidence) -> bool {
+    let is_doubtful = |(index, planned): (usize, &Planned)| {
+        let case = Case::of(plan, evidence, index);
+        let base = evidence.pairs.get(&case.pair).and_then(|it| it.builds.sides.base.as_ref());
+        base.is_some_and(|it| it.is_cached)
+            && case.change.conclusions.has(Status::Regressed)
+            && planned.accepted.is_none()
+    };
+    evidence.edits.as_ref().is_some_and(|edits| edits.iter().all(|it| it.ran != Some(true)))
+        && plan.benchmarks.iter().enumerate().any(is_doubtful)
 }
 
 /// Why nothing can be measured on these builds, if that is so.
@@ -103,6 +153,8 @@ pub fn without_anchor(
 
 /// What a benchmark's result rests on, for an explanation.
 pub struct Grounds<'a> {
+    /// Where its figures were taken.
+    pub pair: PairId,
     /// From base to head. Where only drift fails, they are judged by what the change may add to that.
     pub figures: Vec<Figure<'a>>,
     pub since_anchor: Option<Figure<'a>>,
@@ -116,7 +168,7 @@ pub fn grounds<'a>(plan: &'a Plan, evidence: &'a Evidence, index: usize) -> Grou
         figures.retain(|figure| figure.metric != own.metric);
         figures.push(own.clone());
     }
-    Grounds { figures, since_anchor: drift.and_then(|drift| drift.total.clone()) }
+    Grounds { pair: case.pair, figures, since_anchor: drift.and_then(|drift| drift.total.clone()) }
 }
 
 /// The report of a run that ended before it had a plan.
@@ -163,7 +215,7 @@ pub fn judge(plan: &Plan, evidence: &Evidence, header: Report) -> Report {
     }
 
     let mut caveats = Vec::from_iter(provenance::compilers(&built.builds));
-    caveats.extend(notes::of_change(plan, built));
+    caveats.extend(notes::of_change(built));
     if plan.forgives_base {
         caveats.extend(built.builds.base_failure.iter().map(failures::broken_base));
     }
@@ -175,7 +227,7 @@ pub fn judge(plan: &Plan, evidence: &Evidence, header: Report) -> Report {
     caveats.extend(anchor.and_then(Result::ok));
     let has_drifted =
         benchmarks.iter().flat_map(|it| &it.drift).any(|it| it.status == DriftStatus::Regressed);
-    caveats.extend(drift::caveats(plan, evidence, &caveats, has_drifted));
+    caveats.extend(if has_drifted { drift::unreached_acceptances(plan) } else { None });
     let mut stamp = plan.stamp.clone();
     mark_used(&mut stamp.untracked, built);
     conclude(Report {

@@ -5,8 +5,7 @@ use std::path::PathBuf;
 
 use crate::diagnostic::some_of;
 use crate::model::{
-    Caveat, CaveatKind, Footprint, PairEvidence, Plan, Side, TracedRun, UntrackedFile, Use,
-    is_source,
+    Caveat, CaveatKind, Footprint, PairEvidence, Side, TracedRun, UntrackedFile, Use, is_source,
 };
 
 fn runs(built: &PairEvidence, side: Side) -> impl Iterator<Item = &TracedRun> {
@@ -21,7 +20,7 @@ fn is_unwatched(built: &PairEvidence, side: Side) -> bool {
     footprints(built, side).any(|it| it.is_unwatched) || runs(built, side).any(|run| !run.is_traced)
 }
 
-pub fn of_change(plan: &Plan, built: &PairEvidence) -> Vec<Caveat> {
+pub fn of_change(built: &PairEvidence) -> Vec<Caveat> {
     if built.builds.sides.base.is_none() {
         return Vec::new();
     }
@@ -30,28 +29,7 @@ pub fn of_change(plan: &Plan, built: &PairEvidence) -> Vec<Caveat> {
         Caveat::new(CaveatKind::Unwatched, message)
             .remedy("move `sudo` and debuggers out of it; in Docker, add `--cap-add SYS_PTRACE`")
     });
-    [unread(built), changed_inputs(built, &plan.caveats), unwatched].into_iter().flatten().collect()
-}
-
-/// Changed files other than code that a benchmark reads: less input would hide slower code.
-pub fn changed_inputs(built: &PairEvidence, known: &[Caveat]) -> Option<Caveat> {
-    let named = known.iter().filter(|it| it.kind == CaveatKind::BenchmarkChanged);
-    let named: BTreeSet<&String> = named.flat_map(|it| &it.subjects).collect();
-    let is_input = |path: &&PathBuf| {
-        built.builds.changed.get(*path).is_some_and(|is_on| is_on.base) && !is_source(path)
-    };
-    let inputs = runs(built, Side::Base).flat_map(|run| &run.opened).filter(is_input);
-    let inputs: BTreeSet<String> =
-        inputs.map(|it| it.display().to_string()).filter(|it| !named.contains(it)).collect();
-    let message = format!(
-        "the sides differ in {}, and each side's benchmarks read their own version",
-        some_of(&inputs)
-    );
-    (!inputs.is_empty()).then(|| {
-        Caveat::new(CaveatKind::BenchmarkChanged, message)
-            .about(inputs)
-            .remedy("list inputs in `bench_files`, so that both sides read head's")
-    })
+    [unread(built), unwatched].into_iter().flatten().collect()
 }
 
 /// Changed code and pins that no build and no benchmark read, for whatever reason.

@@ -47,7 +47,7 @@ impl Test {
                 metric,
                 limit: subject.limit(metric),
                 floor,
-                alarm_risk: subject.plan.risk,
+                alarm_risk: subject.risk,
                 goal: Goal::Gate,
             },
         }

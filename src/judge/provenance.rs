@@ -6,7 +6,7 @@ use super::subject::{Fault, Subject};
 use crate::diagnostic::{Diagnostic, ErrorKind, quoted};
 use crate::model::{
     Builds, CHANGE, Caveat, CaveatKind, Footprint, ForeignFile, Lack, Log, MissingInput, Place,
-    Product, Side, Sides, TracedRun, Use, is_compiled,
+    Product, Side, Sides, Supply, TracedRun, Use, is_compiled,
 };
 
 const BUILD_INSIDE: &str = "build and install into the project's folder, or an environment inside it, and run the program from there";
@@ -185,34 +185,41 @@ pub fn of_inputs(Subject { builds, log, pair, .. }: Subject<'_>) -> Option<Fault
         let problem = Diagnostic::new(format!("it reads `{}`, which is {what}", path.display()));
         Some(Fault { lack: Lack::HeadFailed, problem: problem.help(help) })
     });
-    let prepared = head.opened.intersection(&builds.prepared_inputs).next().map(|path| {
-        let message = format!("it reads `{}`, of which `prepare` made another version for each side, so their work may differ", path.display());
-        let help = "to give both sides head's, list what `prepare` makes it from in `bench_files`";
-        Fault { lack: Lack::MeansLost, problem: Diagnostic::new(message).help(help) }
-    });
     // What moved since the anchor has been let through, and the project's own drift still shows.
-    let package = if pair == CHANGE { shared_package(builds, head) } else { None };
-    copy.or(missing).or(prepared).or(package)
+    let package = if pair == CHANGE {
+        Side::BOTH
+            .into_iter()
+            .find_map(|side| shared_package(builds, side, &log.warm_up(side)?.traced))
+    } else {
+        None
+    };
+    copy.or(missing).or(package)
 }
 
-/// A dependency that the change moves, and of which both sides got one installed copy.
-fn shared_package(builds: &Builds, run: &TracedRun) -> Option<Fault> {
-    let built = footprint(builds, Side::Head)?;
-    let mut used = run.packages.iter().chain(
-        if run.may_use_products { Some(&built.packages) } else { None }.into_iter().flatten(),
-    );
-    let (package, pin) = match run.is_traced || run.languages.is_empty() {
-        true => {
-            used.find_map(|name| Some((format!("`{name}`"), builds.moved_packages.get(name)?)))?
+/// A dependency that the change moves, and of which `side` used a copy that may not be the one that it pins.
+fn shared_package(builds: &Builds, side: Side, run: &TracedRun) -> Option<Fault> {
+    let built = footprint(builds, side)?;
+    let is_unseen = !run.is_traced && !run.languages.is_empty();
+    let (name, package) = builds.moved_packages.iter().find(|(name, package)| {
+        let is_used = run.packages.contains(*name)
+            || (run.may_use_products && built.packages.contains(*name));
+        match package.supply[side] {
+            Supply::AtHand => false,
+            Supply::InFront => is_used,
+            Supply::Lacking(_) => is_used || is_unseen,
         }
-        false => ("a package".into(), builds.moved_packages.values().next()?),
+    })?;
+    let name = if is_unseen { "a package".into() } else { format!("`{name}`") };
+    let moves = format!("this change moves {name} in `{}`", package.pin.display());
+    let problem = match &package.supply[side] {
+        Supply::Lacking(Some(problem)) => problem
+            .clone()
+            .kind(ErrorKind::Other)
+            .during(format_args!("{moves}, and {side}'s version could not be installed")),
+        _ => Diagnostic::new(format!("{moves}, but both sides got the same installed copy")),
     };
-    let message = format!(
-        "this change moves {package} in `{}`, but both sides got the same installed copy",
-        pin.display()
-    );
     let help = "have `prepare` or `build` install it inside the project's folder, so that each side gets its own";
-    Some(Fault { lack: Lack::MeansLost, problem: Diagnostic::new(message).help(help) })
+    Some(Fault { lack: Lack::MeansLost, problem: problem.or_help(help) })
 }
 
 pub fn compilers(builds: &Builds) -> Option<Caveat> {

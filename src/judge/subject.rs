@@ -21,6 +21,8 @@ pub struct Subject<'a> {
     pub only: Option<OnlyLimit>,
     /// Its time fell, so no default limit on a count applies.
     pub is_faster: bool,
+    /// The chance of a false alarm that each of its tests may take.
+    pub risk: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -50,6 +52,7 @@ impl<'a> Subject<'a> {
             is_paired: true,
             only: None,
             is_faster: false,
+            risk: plan.risk,
         })
     }
 

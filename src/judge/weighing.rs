@@ -24,6 +24,8 @@ pub struct Weighing<'a> {
     pub is_faster: bool,
     /// Other layouts cleared its rise.
     pub has_only_moved: bool,
+    /// What the edit to its workload has to do with its result.
+    pub remark: Option<String>,
     /// It got as far as it had to.
     pub is_finished: bool,
 }
@@ -127,7 +129,10 @@ fn measurements(subject: Subject<'_>) -> Weighing<'_> {
     {
         return of(Conclusions { for_all: Some(all), ..Conclusions::default() });
     }
-    if subject.plan.skips && subject.is_paired && !subject.plan.relinked.contains(&subject.pair) {
+    if subject.plan.skips
+        && subject.is_paired
+        && subject.plan.pairs[subject.pair].head.layout.is_none()
+    {
         let request = Request { task: Task::Prove, number: 0, side: Side::Head };
         match subject.log.finding(request) {
             Some(Finding::Proof(Some(proof))) => {

@@ -5,12 +5,14 @@ use std::path::Path;
 /// Gives one of the repository's files.
 pub type Read<'a> = &'a dyn Fn(&Path) -> Option<String>;
 
+pub fn holds(path: &Path, read: Read<'_>, signs: &[&str]) -> bool {
+    read(path).is_some_and(|text| signs.iter().any(|sign| text.contains(sign)))
+}
+
 /// Whether those tools treat it as a test, a benchmark, an example or a build script.
 pub fn is_auxiliary(path: &Path, read: Read<'_>) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let holds = |signs: &[&str]| {
-        read(path).is_some_and(|text| signs.iter().any(|sign| text.contains(sign)))
-    };
+    let holds = |signs: &[&str]| holds(path, read, signs);
     let is_under = |folder: &str| path.iter().any(|part| part == folder);
     match name.rsplit_once('.').unwrap_or_default() {
         (_, "rs") => {

@@ -9,8 +9,12 @@ use crate::sys::files;
 const TOOLS: &str = "pytest pluggy iniconfig coverage setuptools pip vitest @vitest vite tinybench";
 
 /// As every tool's spelling of a package's name can be compared.
-fn normal(name: &str) -> String {
+pub(super) fn normal(name: &str) -> String {
     name.to_lowercase().replace(['-', '.'], "_")
+}
+
+pub(super) fn is_tool(name: &str) -> bool {
+    TOOLS.split(' ').any(|tool| name.split(['_', '/']).next() == Some(tool))
 }
 
 #[derive(Default)]
@@ -39,9 +43,7 @@ impl Packages {
             })?;
             owners.get(top).cloned().unwrap_or(top.split('.').next()?.into())
         };
-        let name = normal(&name);
-        let family = name.split(['_', '/']).next()?;
-        (!TOOLS.split(' ').any(|tool| tool == family)).then_some(name)
+        Some(normal(&name)).filter(|name| !is_tool(name))
     }
 
     /// Whether it is in a package manager's folder.
@@ -57,7 +59,8 @@ impl Packages {
     }
 }
 
-fn owners_in(folder: &Path) -> BTreeMap<String, String> {
+/// The distribution that installed each entry of a folder of Python's packages.
+pub(super) fn owners_in(folder: &Path) -> BTreeMap<String, String> {
     let mut owners = BTreeMap::new();
     for entry in files::entries(folder) {
         let name = entry.file_name().to_string_lossy().into_owned();

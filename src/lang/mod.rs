@@ -8,9 +8,11 @@ mod harness;
 pub mod installed;
 mod node;
 mod other;
+pub mod pins;
 mod python;
 pub mod starter;
 mod support;
+pub mod workload_files;
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -19,7 +21,9 @@ pub use harness::adapter::{Build, Harness};
 pub use harness::driver;
 pub use harness::protocol::{Ids, Item, Lister, Order, Outcome, Protocol, ProtocolFacts};
 pub use harness::target::{Target, tell_apart};
-pub use support::{Folders, Interpreter, LanguageSupport, Tracked, VersionProbe, named};
+pub use support::{
+    Folders, Furnishing, Interpreter, LanguageSupport, Pins, Tracked, VersionProbe, named,
+};
 
 use crate::config::Suite;
 
@@ -64,6 +68,14 @@ pub fn is_toolchain_file(path: &Path) -> bool {
     listed(|it| it.toolchain_files).any(|name| path.ends_with(name))
 }
 
+/// Whether it is a folder in which sources are compiled as they run.
 pub fn is_derived(name: &std::ffi::OsStr) -> bool {
-    listed(|it| it.derived_folders).any(|it| name == *it)
+    listed(|it| it.derived_files).any(|(folder, _)| name == *folder)
+}
+
+/// Whether it is one of the files that are compiled there. Any other may be somebody's input.
+pub fn is_derived_file(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    listed(|it| it.derived_files)
+        .any(|(folder, sign)| name.contains(sign) && path.iter().any(|part| part == *folder))
 }

@@ -60,7 +60,9 @@ fn default_program(tree: &Tree, makefile: &str) -> Option<String> {
     let is_program = |name: &&str| {
         let has_source = ["c", "cc", "cpp"].iter().any(|end| tree.has(&format!("{name}.{end}")));
         let is_linked = rules.iter().any(|(target, _, links)| target == name && *links);
-        !name.contains(['.', '$']) && (has_source || is_linked)
+        let is_plain =
+            ["c", "cc", "cpp"].iter().all(|end| tree.does_fixed_work(&format!("{name}.{end}")));
+        !name.contains(['.', '$']) && (has_source || is_linked) && is_plain
     };
     let (goal, needs, _) = rules.first()?;
     goal.split_whitespace().chain(needs.split_whitespace()).find(is_program).map(String::from)

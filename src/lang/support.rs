@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::starter::{Starter, Tree};
 use crate::diagnostic::Result;
-use crate::model::{RuntimeFacts, Sides};
+use crate::model::{MovedPackage, RuntimeFacts, Side, Sides};
 use crate::sys::process::{Environment, Process};
 
 type Names = &'static [&'static str];
@@ -14,6 +14,13 @@ type Names = &'static [&'static str];
 pub type Tracked = BTreeMap<PathBuf, String>;
 /// Takes the side's root, its files, and a maker of processes in the build's folder.
 type BuildVariables = fn(&Path, &Tracked, &dyn Fn(&str) -> Process) -> Vec<(String, OsString)>;
+
+/// The changed files that pin packages, each with what the sides' versions of it say.
+pub type Pins = BTreeMap<PathBuf, Sides<String>>;
+pub type Moved = BTreeMap<String, MovedPackage>;
+type InstallPins = fn(&Furnishing<'_>, &Pins, &mut Moved) -> Result<()>;
+/// Makes files in the side, and gives their paths from its root.
+type Installer<'a> = &'a dyn Fn() -> Result<Vec<PathBuf>>;
 
 #[derive(Default)]
 pub struct LanguageSupport {
@@ -28,10 +35,42 @@ pub struct LanguageSupport {
     pub build_variables: Option<BuildVariables>,
     /// Knows the home of a package manager, which CI set-ups often keep inside the project.
     pub is_tool_folder: Option<fn(&Path) -> bool>,
-    /// Where sources are compiled as they run. These stay between runs, as they do for users.
-    pub derived_folders: Names,
+    /// Each folder where sources are compiled as they run, with a part of the names that they get
+    /// there. These stay between runs, as they do for users.
+    pub derived_files: &'static [(&'static str, &'static str)],
+    /// Gives a side the versions that it pins of the packages that the change moves, where the sides
+    /// would otherwise share them. It notes in each how that went.
+    pub install_pins: Option<InstallPins>,
+    pub extensions: Option<Extensions>,
     pub interpreter: Option<Interpreter>,
     pub runtime: RuntimeFacts,
+}
+
+/// The parts of an interpreted package that are compiled.
+pub struct Extensions {
+    /// The folders of the packages that have some, and that the benchmarks may import.
+    pub find: fn(&Furnishing<'_>) -> Vec<PathBuf>,
+    /// Called after the project's own build, which may have seen to it.
+    pub build: fn(&Furnishing<'_>, &Path) -> Result<()>,
+}
+
+/// The active side, while it is given what its own commands take for granted.
+pub struct Furnishing<'a> {
+    pub side: Side,
+    pub folders: Folders<'a>,
+    pub tracked: &'a Tracked,
+    /// What `link` gave it.
+    pub links: &'a [PathBuf],
+    /// The words of the commands that build and run its benchmarks, and the names of their harnesses.
+    pub words: &'a [String],
+    /// Where its suites are, from its root.
+    pub suites: &'a [PathBuf],
+    /// Makes a process in the project's folder, with the build's environment and timeout.
+    pub process: &'a dyn Fn(&str) -> Process,
+    /// A folder that lasts between runs.
+    pub home: PathBuf,
+    /// Runs an installer, unless the cache has its files under this key.
+    pub cached: &'a dyn Fn(&str, Installer<'_>) -> Result<()>,
 }
 
 pub struct VersionProbe {
@@ -45,8 +84,8 @@ pub struct VersionProbe {
 /// Has each side run its own sources, in a project that has files with this `extension`.
 pub struct Interpreter {
     pub extension: &'static str,
-    /// Called after the builds, which might otherwise install into what this shares.
-    pub set_up: fn(&Folders<'_>) -> Result<()>,
+    /// Called after a side's build, which might otherwise install into what this shares.
+    pub set_up: fn(&Folders<'_>, Side) -> Result<()>,
     /// For a benchmark that runs in the given folder.
     pub add_variables: fn(&Folders<'_>, &Path, &mut Environment),
 }

@@ -48,8 +48,6 @@ pub struct Benchmark {
     pub command: CommandLine,
     pub region: Region,
     pub renamed_from: Option<String>,
-    /// For a side that lacks `command`'s program.
-    pub other_command: Option<CommandLine>,
     /// Relative to the project folder, as is `stdin`.
     pub cwd: PathBuf,
     pub stdin: Option<PathBuf>,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::Sides;
+use super::{Sides, WorkloadFile};
 use crate::diagnostic::Diagnostic;
 
 /// How much of what is at a path a program may have learnt. Each covers those before it.
@@ -29,14 +29,33 @@ pub struct Builds {
     pub pins: Vec<PathBuf>,
     /// Of the `prepare` whose files both sides got.
     pub prepared: Option<Footprint>,
-    /// The data that each side prepared for itself, and that came out different.
-    pub prepared_inputs: BTreeSet<PathBuf>,
-    /// The names in the entries of `pins` that differ, each with its file.
-    pub moved_packages: BTreeMap<String, PathBuf>,
+    /// The changed files that are no code of the product's, and the data that each side prepared
+    /// for itself and that came out different.
+    pub workload: BTreeMap<PathBuf, WorkloadFile>,
+    /// By the names in the entries of `pins` that differ.
+    pub moved_packages: BTreeMap<String, MovedPackage>,
     /// What `link` gave both sides, from the repository's root.
     pub links: Vec<PathBuf>,
     /// The sides' root when they were built, if that was on another runner at another path.
     pub built_at: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MovedPackage {
+    /// The file that pins it.
+    pub pin: PathBuf,
+    pub supply: Sides<Supply>,
+}
+
+/// Where a side gets the version of a package that it pins.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Supply {
+    /// Any copy that it finds will do.
+    AtHand,
+    /// It was installed in front of the copy that both sides share.
+    InFront,
+    /// It is not to be had. There is no cause where no installer was tried.
+    Lacking(Option<Diagnostic>),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

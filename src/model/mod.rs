@@ -40,6 +40,7 @@ mod traced_run;
 pub mod units;
 mod variant;
 mod view;
+mod workload;
 
 pub use batches::*;
 pub use benchmark::*;
@@ -77,3 +78,4 @@ pub use traced_run::*;
 pub use units::Unit;
 pub use variant::*;
 pub use view::*;
+pub use workload::*;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Benchmark, Caveat, Claim, InstrumentFacts, Pair, PairId, Revision, Side, Sides};
+use super::{Benchmark, Caveat, Claim, InstrumentFacts, Loan, Pair, PairId, Revision, Side, Sides};
 use crate::diagnostic::Diagnostic;
 
 /// Every benchmark gets so many draws, under the same seeds in every run. They never fail it.
@@ -19,8 +19,6 @@ pub struct Plan {
     pub untracked: BTreeSet<PathBuf>,
     /// Every pair that may have to be built. The first is the change's.
     pub pairs: Vec<Pair>,
-    /// The change's pair in other layouts of its code.
-    pub relinked: Vec<PairId>,
     /// `None` without a limit on drift, and a caveat where there is no commit to hold it to.
     pub anchor: Option<Result<AnchorPlan, Caveat>>,
     /// It is to tell which of the edited code ran.
@@ -104,6 +102,12 @@ pub fn untracked_difference(runs: [&BTreeMap<String, UntrackedFile>; 2]) -> Opti
 }
 
 impl Plan {
+    /// The commits of `pair` with this loan and in this layout, if the plan has that.
+    pub fn rebuilt(&self, pair: PairId, loan: Option<Loan>, layout: Option<u32>) -> Option<PairId> {
+        let wanted = (Some(self.pairs[pair].origin.unwrap_or(pair)), loan, layout);
+        self.pairs.iter().position(|it| (it.origin, it.loan, it.head.layout) == wanted)
+    }
+
     pub fn anchor_plan(&self) -> Option<&AnchorPlan> {
         self.anchor.as_ref()?.as_ref().ok()
     }
@@ -130,8 +134,10 @@ impl Plan {
 pub struct Planned {
     /// The definition in force, under head's name. It has no limit that its region cannot have.
     pub benchmark: Benchmark,
-    /// What base runs instead, where its name comes from a file that was renamed.
+    /// What base runs instead, where a file was renamed or base cannot run head's definition.
     pub on_base: Option<Benchmark>,
+    /// The side whose own definition is not in force, and that definition, if it may fall back on it.
+    pub fallback: Option<(Side, Benchmark)>,
     pub renamed_from: Option<String>,
     pub role: Role,
     pub claims: Vec<Claim>,

@@ -1,6 +1,6 @@
 //! The builds that a run may need, and the pairs in which they are compared.
 
-use super::Revision;
+use super::{Loan, Revision};
 
 /// One way to build one version of the project.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -32,16 +32,19 @@ impl Variant {
 pub struct Pair {
     pub base: Option<Variant>,
     pub head: Variant,
+    /// The pair that this one builds again, on one workload or in another layout.
+    pub origin: Option<PairId>,
+    pub loan: Option<Loan>,
 }
 
 impl Pair {
     /// Base runs head's workload.
     pub fn new(base: Variant, head: Variant) -> Self {
-        Self { base: Some(Variant { workload: Workload::Head, ..base }), head }
+        Self { base: Some(Variant { workload: Workload::Head, ..base }), ..Self::alone(head) }
     }
 
     pub fn alone(head: Variant) -> Self {
-        Self { base: None, head }
+        Self { head, ..Self::default() }
     }
 
     /// Gives its place among `pairs`, which may have it already.
@@ -67,3 +70,6 @@ pub type PairId = usize;
 
 /// Base and head as they were asked for.
 pub const CHANGE: PairId = 0;
+
+/// The numbers of the layouts in which code that only moved is linked again.
+pub const OTHER_LAYOUTS: [u32; 3] = [1, 2, 3];

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use super::other_pairs::OtherPairs;
+use super::other_pairs::{self, OtherPairs};
 use super::{anchor, blank_report, explanation, sides};
 use crate::build::checkouts::Checkouts;
 use crate::build::prebuilt;
@@ -137,8 +137,11 @@ impl Known {
         if !measures {
             return Ok(None);
         }
+        sides::settle_definitions(&launcher, &mut plan.benchmarks)?;
         let mut runner = HostRunner::new(&launcher, plan, &plan.benchmarks, options.jobs);
-        let mut others = OtherPairs { setup, change: checkouts, plan, options, progress };
+        let kept = Default::default();
+        let mut others =
+            OtherPairs { setup, change: checkouts, plan, options, without, progress, kept };
         self.evidence = gather::gather(plan, products.builds.clone(), &mut runner, &mut others);
         self.evidence
             .stopped
@@ -147,7 +150,18 @@ impl Known {
             .map(of_its_own)
             .transpose()?;
         let report = judge::judge(plan, &self.evidence, self.header.clone());
-        Ok(Some(explanation::add(&mut runner, &self.evidence, report, options.profiles.as_deref())))
+        let (evidence, profiles) = (&self.evidence, options.profiles.as_deref());
+        let mut report = explanation::add(&mut runner, (evidence, CHANGE), report, profiles);
+        for (pair, (checkouts, products)) in &others.kept {
+            // Losing an explanation changes no verdict.
+            let Ok(launcher) = Launcher::open(checkouts, products, &setup.toolbox, progress) else {
+                continue;
+            };
+            let benchmarks = other_pairs::as_listed(plan, &evidence.pairs[pair].counterparts);
+            let mut runner = HostRunner::new(&launcher, plan, &benchmarks, options.jobs);
+            report = explanation::add(&mut runner, (evidence, *pair), report, profiles);
+        }
+        Ok(Some(report))
     }
 }
 

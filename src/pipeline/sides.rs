@@ -1,22 +1,30 @@
 //! The steps from a project to its built sides, which every command that runs a benchmark shares.
 
-use crate::build::checkouts::Checkouts;
+use crate::build::checkouts::{Checkouts, Terms};
 use crate::build::setup::Setup;
 use crate::build::sides::{self as build, Products, Without};
 use crate::diagnostic::{ErrorKind, Result};
 use crate::gather::launcher::Launcher;
-use crate::gather::{listing, stale_build};
+use crate::gather::{definitions, listing, stale_build};
 use crate::judge;
-use crate::model::{Event, Pair, Plan, Progress, Variant, Workload};
+use crate::model::{Event, Pair, Plan, Planned, Progress, Variant, Workload};
 use crate::plan::{self, Inputs, Listed, Listing, Options, Project, Target};
 use crate::sys::descendants;
 
 /// Starts again, without the cache's builds or without tracing them, where `attempt` ends in the need.
 pub fn with_restarts<T>(
     progress: Progress<'_>,
+    attempt: impl FnMut(Without) -> Result<T>,
+) -> Result<T> {
+    restarting(Without::default(), progress, attempt)
+}
+
+/// The same, where earlier builds have shown what to do `without`.
+pub fn restarting<T>(
+    mut without: Without,
+    progress: Progress<'_>,
     mut attempt: impl FnMut(Without) -> Result<T>,
 ) -> Result<T> {
-    let mut without = Without::default();
     loop {
         let outcome = attempt(without);
         descendants::end_strays();
@@ -64,7 +72,7 @@ pub fn alone<T>(
         let setup = Setup::open(options, None)?;
         let pair = Pair::alone(setup.head(&Target::Alone(None))?);
         let checkouts = Checkouts::of_change(&setup, options, &pair, progress)?;
-        let products = build::both(&checkouts, without, progress)?;
+        let products = build::both(&checkouts, without, progress, &|_| Ok(()))?;
         let launcher = Launcher::open(&checkouts, &products, &setup.toolbox, progress)?;
         let listing = listing::of_sides(&launcher, &checkouts.rules, &options.limits)?;
         work(&launcher, plan::make(inputs(&setup, &checkouts, options, &listing))?, &listing)
@@ -95,8 +103,8 @@ pub fn build(
                 ..checkouts.project.clone()
             };
             let pair = Pair::alone(Variant { workload: Workload::Own, ..base.clone() });
-            let own = Checkouts::of_other(setup, &project, None, options, &pair)?;
-            let products = build::both(&own, without, &|_| {})?;
+            let own = Checkouts::of_other(setup, &project, Terms::default(), options, &pair)?;
+            let products = build::both(&own, without, &|_| {}, &|_| Ok(()))?;
             let launcher = Launcher::open(&own, &products, &setup.toolbox, &|_| {})?;
             Ok(listing::of_sides(&launcher, &own.rules, &options.limits)?.benchmarks.head)
         };
@@ -104,7 +112,30 @@ pub fn build(
         let listed = list().or_else(|problem| build::of_its_own(problem).map(|_| Vec::new()))?;
         base_by_itself = listed.iter().filter(|each| each.is_found).map(Listed::of).collect();
     }
-    Ok((build::both(checkouts, without, progress)?, base_by_itself))
+    // A mistake that head alone shows should not have to wait for base's build.
+    let list_head = |head: &Products| {
+        if !checkouts.rules.lists_late() {
+            return Ok(());
+        }
+        let launcher = Launcher::open(checkouts, head, &setup.toolbox, progress)?;
+        listing::of_sides(&launcher, &checkouts.rules, &options.limits)?
+            .ensure_head_has_any(options, &checkouts.versions)
+    };
+    Ok((build::both(checkouts, without, progress, &list_head)?, base_by_itself))
+}
+
+/// Has a side run its own definition of each benchmark whose other definition it cannot run.
+pub fn settle_definitions<'a>(
+    launcher: &Launcher<'_>,
+    benchmarks: impl IntoIterator<Item = &'a mut Planned>,
+) -> Result<()> {
+    for planned in benchmarks.into_iter().filter(|it| it.role.is_run()) {
+        if definitions::is_refused(launcher, planned)? {
+            plan::falling_back(planned);
+        }
+        planned.fallback = None;
+    }
+    Ok(())
 }
 
 /// Asks the judge whether anything can be measured on these builds.

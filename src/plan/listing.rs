@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Rules;
+use super::{Options, Rules, Versions};
 use crate::config::{BenchEntry, Command, Config};
 use crate::diagnostic::Diagnostic;
 use crate::model::{Benchmark, Caveat, CaveatKind, CommandLine, IdleTarget, Limits, Sides};
@@ -69,6 +69,26 @@ impl Listing {
             .filter(|each| !listed.contains(&each.name) && is_driven(each));
         let kept = self.benchmarks.base.iter().filter(|each| is_driven(&Listed::of(each)));
         kept.cloned().chain(lost.map(unrunnable)).collect()
+    }
+
+    /// Fails with the first target's reason, if head has targets and none of them gives a benchmark.
+    /// That takes nothing of base, so it can be asked before base is built.
+    pub fn ensure_head_has_any(
+        &self,
+        options: &Options,
+        versions: &Versions,
+    ) -> Result<(), Diagnostic> {
+        let may_be_empty = options.policy.allow_empty
+            || !options.acceptances.is_empty()
+            || !versions.trailers.is_empty();
+        // One that says why it failed is the likelier to be the one that was meant.
+        let telling = self.obstacles.head.iter().min_by_key(|(_, it)| it.evidence.is_empty());
+        match telling {
+            Some((name, problem)) if self.benchmarks.head.is_empty() && !may_be_empty => {
+                Err(problem.clone().during(format_args!("`{name}` does not run on head")))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn undriven(&self) -> Vec<Undriven> {

@@ -16,7 +16,7 @@ mod selection;
 mod versions;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Component, Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -27,20 +27,20 @@ pub use base_folder::folder_on_base;
 pub use commands::Commands;
 pub use listing::{Listed, Listing};
 pub use options::{Definitions, Options, Target};
+pub use pairing::falling_back;
 pub use project::Project;
 pub use rules::Rules;
 pub use selection::{Narrowing, Selection};
 pub use versions::Versions;
 
-use crate::diagnostic::{Result, some_of};
+use crate::diagnostic::Result;
 use crate::model::{
-    Caveat, CaveatKind, Claim, InstrumentFacts, Metric, Pair, Plan, PlanStamp, Planned, Role,
-    Shard, Sides, Variant, name_matches,
+    CHANGE, Caveat, CaveatKind, Claim, InstrumentFacts, Loan, Metric, OTHER_LAYOUTS, Pair, Part,
+    Plan, PlanStamp, Planned, Role, Shard, Side, Sides, Variant, name_matches,
 };
 
 /// The chance that a whole run fails although nothing is over its limit.
 const FALSE_ALARM_RATE: f64 = 0.01;
-const OTHER_LAYOUTS: u32 = 3;
 
 pub struct Inputs<'a> {
     pub options: &'a Options,
@@ -62,6 +62,9 @@ pub fn make(inputs: Inputs<'_>) -> Result<Plan> {
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
     let undriven = listing.undriven();
     let errors: Vec<_> = undriven.iter().filter_map(|each| each.told.clone().err()).collect();
+    if errors.is_empty() {
+        listing.ensure_head_has_any(options, inputs.versions)?;
+    }
     // A filter may be for a target whose failure is being reported.
     let selection = if errors.is_empty() {
         // What was asked for may be in a target that had to be left out.
@@ -103,11 +106,8 @@ pub fn make(inputs: Inputs<'_>) -> Result<Plan> {
     let mut caveats: Vec<Caveat> =
         undriven.iter().filter_map(|each| each.told.clone().ok()).collect();
     caveats.extend(idle_patterns(&inputs, &acceptances, &names));
-    caveats.extend(changed_sources(&inputs, &benchmarks));
     caveats.extend(inputs.anchor.and_then(|found| found.as_ref().err()).cloned());
     let mut pairs = vec![change.clone()];
-    let relinked =
-        (1..=OTHER_LAYOUTS).map(|number| relinked(change, number).add_to(&mut pairs)).collect();
     let anchor = inputs.anchor.map(|found| match found {
         Ok(found) => Ok(found.plan(&benchmarks, rules, &mut pairs)),
         Err(caveat) => Err(caveat.clone()),
@@ -118,8 +118,7 @@ pub fn make(inputs: Inputs<'_>) -> Result<Plan> {
     let plan = Plan {
         stamp: stamp(&inputs, &benchmarks),
         untracked: inputs.versions.untracked.keys().map(PathBuf::from).collect(),
-        pairs,
-        relinked,
+        pairs: with_rebuilds(pairs),
         anchor,
         tells_edits: change.is_a_change(),
         accepts_all: options.acceptances.iter().any(|it| it.pattern == "*"),
@@ -148,16 +147,22 @@ fn names_of(planned: &Planned) -> impl Iterator<Item = &String> {
     [&planned.benchmark.name].into_iter().chain(&planned.renamed_from)
 }
 
-/// Only Callgrind's own draws show that its code did move.
-pub fn relinked_counterpart(planned: &Planned) -> Planned {
-    let mut planned = planned.clone();
-    planned.benchmark.simulation.screen = false;
-    planned
-}
-
-fn relinked(pair: &Pair, number: u32) -> Pair {
-    let relink = |variant: &Variant| Variant { layout: Some(number), ..variant.clone() };
-    Pair { base: pair.base.as_ref().map(relink), head: relink(&pair.head) }
+/// Adds each pair on one workload, and the change's pair in other layouts too.
+fn with_rebuilds(mut pairs: Vec<Pair>) -> Vec<Pair> {
+    let loans = [Part::HarnessSources, Part::Inputs]
+        .into_iter()
+        .flat_map(|part| [Side::Head, Side::Base].map(|to| Some(Loan { to, part })));
+    for (origin, pair) in pairs.clone().into_iter().enumerate() {
+        let layouts = OTHER_LAYOUTS.map(Some).into_iter().filter(|_| origin == CHANGE);
+        for layout in [None].into_iter().chain(layouts) {
+            let relink = |variant: &Variant| Variant { layout, ..variant.clone() };
+            let (base, head) = (pair.base.as_ref().map(relink), relink(&pair.head));
+            let relinked = Pair { base, head, origin: Some(origin), loan: None };
+            let loans = layout.map(|_| None).into_iter().chain(loans.clone());
+            pairs.extend(loans.map(|loan| Pair { loan, ..relinked.clone() }));
+        }
+    }
+    pairs
 }
 
 fn of_both_sides(&Inputs { options, rules, listing, versions, .. }: &Inputs<'_>) -> Vec<Planned> {
@@ -257,40 +262,4 @@ fn idle_patterns(inputs: &Inputs<'_>, acceptances: &[Acceptance], names: &[&str]
             .remedy("`perfgate check --list` shows the names")
         });
     acceptances.chain(overrides).collect()
-}
-
-/// Points out edits to files that define the work, where each side runs its own version.
-fn changed_sources(inputs: &Inputs<'_>, benchmarks: &[Planned]) -> Option<Caveat> {
-    let from_root = |path: &PathBuf| {
-        path.components().fold(inputs.project.folder.clone(), |mut whole, part| {
-            if part == Component::ParentDir {
-                whole.pop();
-            } else {
-                whole.push(part);
-            }
-            whole
-        })
-    };
-    let given: BTreeSet<PathBuf> =
-        benchmarks.iter().flat_map(|each| &each.benchmark.stdin).map(from_root).collect();
-    let is_bench = |part: &std::ffi::OsStr| {
-        let name = part.to_string_lossy().to_lowercase();
-        name.split(['_', '-', '.'])
-            .any(|word| ["bench", "benches", "benchmark", "benchmarks"].contains(&word))
-    };
-    let is_prose =
-        |path: &Path| path.extension().is_some_and(|it| it == "md") || path.starts_with(".github");
-    let changed = inputs.versions.changed.iter().filter(|(path, is_on)| {
-        is_on.base && ((path.iter().any(is_bench) && !is_prose(path)) || given.contains(*path))
-    });
-    let changed: Vec<_> = changed.map(|(path, _)| path.display()).collect();
-    let message = format!(
-        "this change edits benchmark sources ({}), and each side ran its own version",
-        some_of(&changed)
-    );
-    (!changed.is_empty()).then(|| {
-        Caveat::new(CaveatKind::BenchmarkChanged, message)
-            .about(changed)
-            .remedy("list them in `bench_files`, so that both sides run head's")
-    })
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use crate::diagnostic::quoted;
-use crate::model::{Benchmark, Caveat, CaveatKind, CommandLine, Planned, Role, Sides};
+use crate::model::{Benchmark, Caveat, CaveatKind, CommandLine, Planned, Role, Side, Sides};
 
 /// The keys of a definition that can name a file.
 const PATH_KEYS: [&str; 5] = ["command", "cwd", "stdin", "setup", "env"];
@@ -72,6 +72,7 @@ pub fn unpaired(benchmark: &Benchmark, role: Role) -> Planned {
     Planned {
         benchmark: benchmark.clone(),
         on_base: None,
+        fallback: None,
         renamed_from: None,
         role,
         claims: Vec::new(),
@@ -122,11 +123,6 @@ fn paired(
     let mut benchmark = Benchmark {
         name: head.name.clone(),
         renamed_from: head.renamed_from.clone().or(used.renamed_from.clone()),
-        // A renamed benchmark's program may have been renamed with it.
-        other_command: used
-            .other_command
-            .clone()
-            .or_else(|| is_renamed.then(|| other.command.clone())),
         ..used.clone()
     };
     let (mut changes, mut on_base) = (base.differences(head), None);
@@ -136,14 +132,8 @@ fn paired(
     let has_moved_files = is_same_work && changes.iter().any(|key| PATH_KEYS.contains(key));
     if is_relisted || has_moved_files {
         let as_listed = |own: &Benchmark| Benchmark {
-            command: own.command.clone(),
             region: if is_relisted { &own.region } else { &used.region }.clone(),
-            cwd: own.cwd.clone(),
-            stdin: own.stdin.clone(),
-            setup: own.setup.clone(),
-            env: own.env.clone(),
-            other_command: None,
-            ..benchmark.clone()
+            ..started_as(own, &benchmark)
         };
         (on_base, benchmark) = (Some(as_listed(base)), as_listed(head));
         let is_followed =
@@ -151,37 +141,61 @@ fn paired(
         changes
             .retain(|key| !(is_followed(key) && (is_same_work || head.region.harness().is_some())));
     }
-    let caveats =
-        redefinition(&benchmark, &changes, holds_to_base, on_base.is_some() && !is_same_work);
-    Planned {
-        on_base,
-        renamed_from: is_renamed.then(|| base.name.clone()),
-        is_outdated: holds_to_base && !changes.is_empty(),
-        caveats: caveats.into_iter().collect(),
-        ..unpaired(&benchmark, Role::Compared)
-    }
-}
-
-fn redefinition(
-    benchmark: &Benchmark,
-    changes: &[&str],
-    holds_to_base: bool,
-    runs_its_own: bool,
-) -> Option<Caveat> {
-    changes.first()?;
-    let ran = if runs_its_own {
+    let ran = if on_base.is_some() && !is_same_work {
         "each side ran its own, since its name comes from a renamed file"
     } else if holds_to_base {
         "base's was used, and the new one applies once this is merged"
     } else {
         "head's was used on both sides"
     };
-    let exception = if benchmark.other_command.is_some() && changes.contains(&"command") {
-        ", except that a side without that command's program ran its own command"
-    } else {
-        ""
-    };
-    let message =
-        format!("this change edits its definition ({}); {ran}{exception}", quoted(changes));
-    Some(Caveat::new(CaveatKind::DefinitionChanged, message).about(changes))
+    let differs = |key: &&str| PATH_KEYS.contains(key) || ["function", "exit_code"].contains(key);
+    // A change must not get to choose its own work by breaking base's, unless it says that it renames it.
+    let may_fall_back = on_base.is_none()
+        && head.region.harness().is_none()
+        && changes.iter().any(differs)
+        && (is_renamed || !holds_to_base);
+    let side = if holds_to_base { Side::Head } else { Side::Base };
+    Planned {
+        on_base,
+        fallback: may_fall_back.then(|| (side, other.clone())),
+        renamed_from: is_renamed.then(|| base.name.clone()),
+        is_outdated: holds_to_base && !changes.is_empty(),
+        caveats: Vec::from_iter((!changes.is_empty()).then(|| redefinition(&changes, ran))),
+        ..unpaired(&benchmark, Role::Compared)
+    }
+}
+
+/// `benchmark`, with the command, the folder and the inputs of `own`.
+fn started_as(own: &Benchmark, benchmark: &Benchmark) -> Benchmark {
+    Benchmark {
+        command: own.command.clone(),
+        cwd: own.cwd.clone(),
+        stdin: own.stdin.clone(),
+        setup: own.setup.clone(),
+        env: own.env.clone(),
+        ..benchmark.clone()
+    }
+}
+
+/// Has the side that cannot run the definition in force run its own.
+pub fn falling_back(planned: &mut Planned) {
+    let Some((side, own)) = planned.fallback.take() else { return };
+    let mut started = started_as(&own, &planned.benchmark);
+    started.exit_code = own.exit_code;
+    if own.region.function().and(started.region.function()).is_some() {
+        started.region = own.region;
+    }
+    planned.on_base = Some(match side {
+        Side::Base => started,
+        Side::Head => std::mem::replace(&mut planned.benchmark, started),
+    });
+    for caveat in planned.caveats.iter_mut().filter(|it| it.kind == CaveatKind::DefinitionChanged) {
+        let ran = format!("{side} cannot run {}'s, so each side ran its own", side.other());
+        *caveat = redefinition(&caveat.subjects, &ran);
+    }
+}
+
+fn redefinition(changes: &[impl std::fmt::Display], ran: &str) -> Caveat {
+    let message = format!("this change edits its definition ({}); {ran}", quoted(changes));
+    Caveat::new(CaveatKind::DefinitionChanged, message).about(changes)
 }

@@ -37,6 +37,7 @@ pub struct Recipe {
     pub base_prepare: Option<CommandLine>,
     pub bench_files: Vec<PathBuf>,
     pub shares_toolchain: bool,
+    pub builds_extensions: bool,
 }
 
 impl Rules {
@@ -58,13 +59,9 @@ impl Rules {
             .filter_map(|base| changed_rules(base, &head, &governing, options))
             .collect();
         let has_base_config = base.is_some();
-        let base_prepare = base.as_ref().and_then(|it| it.prepare.clone()).map(|command| command.0);
         let configs = Sides { base: base.unwrap_or_else(|| head.clone()), head };
         Self {
-            recipe: Recipe {
-                base_prepare,
-                ..Recipe::of(&configs, &governing, in_force.is_some(), options)
-            },
+            recipe: Recipe::of(&configs, has_base_config, &governing, in_force.is_some(), options),
             // Accepting everything is also how a fix gets past a broken base whose config is in charge.
             forgives_base: governing.broken_base == BrokenBase::Warn
                 || options.acceptances.iter().any(|acceptance| acceptance.pattern == "*"),
@@ -87,6 +84,7 @@ impl Rules {
 impl Recipe {
     fn of(
         configs: &Sides<Config>,
+        has_base_config: bool,
         governing: &Config,
         is_history: bool,
         options: &Options,
@@ -119,8 +117,9 @@ impl Recipe {
                 head: if is_edited { prepare(head) } else { None },
             },
             shared_prepare: prepare(governing).map(|command| (preparer, command)),
-            base_prepare: None,
+            base_prepare: if has_base_config { prepare(&configs.base) } else { None },
             bench_files: governing.bench_files.iter().map(|path| path.0.clone()).collect(),
+            builds_extensions: governing.build_extensions != Some(false),
             shares_toolchain: governing.toolchain == Toolchain::Head,
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::model::{Pair, Sides, UntrackedFile};
+use crate::model::{Pair, Sides, UntrackedFile, WorkloadFile};
 
 #[derive(Default)]
 pub struct Versions {
@@ -13,6 +13,8 @@ pub struct Versions {
     pub untracked: BTreeMap<String, UntrackedFile>,
     /// The paths that differ once base has head's `bench_files`, and which side has each.
     pub changed: BTreeMap<PathBuf, Sides<bool>>,
+    /// Those of them that are no code of the product's.
+    pub workload: BTreeMap<PathBuf, WorkloadFile>,
     pub renamed: Vec<Sides<PathBuf>>,
     /// The values of the trailers that accept a regression, if the rules allow those.
     pub trailers: Vec<String>,

@@ -74,7 +74,13 @@ pub fn section_after(
 ) -> Vec<Block> {
     let said = summary.facts.iter().find(|(label, _)| is_worst && *label == "Where");
     let repeats = |block: &Block| matches!((block, said), (Block::Paragraph(line), Some((_, place))) if line.0.len() > 1 && place.0.starts_with(&line.0[1..]));
-    section(benchmark).into_iter().filter(|block| !repeats(block)).collect()
+    // The opening of a failure gives its reason.
+    let is_told = said.is_some() && benchmark.reason.is_some();
+    let untold = is_told.then(|| BenchmarkResult { reason: None, ..benchmark.clone() });
+    section(untold.as_ref().unwrap_or(benchmark))
+        .into_iter()
+        .filter(|block| !repeats(block))
+        .collect()
 }
 
 fn amdahl(explanation: &Explanation) -> Option<Line> {
@@ -175,21 +181,22 @@ pub fn caveats(report: &Report, is_wanted: fn(&BenchmarkResult, &Caveat) -> bool
 
 /// Why benchmarks were left unmeasured, once for each reason.
 fn unmeasured(report: &Report) -> Vec<Block> {
-    let mut reasons: std::collections::BTreeMap<&str, Vec<&str>> = Default::default();
-    let is_left_out = |each: &&BenchmarkResult| {
-        !each.measured
-            && each.error.is_none()
-            && matches!(each.status, Status::Unchanged | Status::Failed)
+    let mut reasons: std::collections::BTreeMap<(bool, &str), Vec<&str>> = Default::default();
+    let has_no_section = |each: &&BenchmarkResult| {
+        each.error.is_none()
+            && (each.status == Status::Unchanged
+                || each.is_unclear_by_noise()
+                || (each.status == Status::Failed && !each.measured))
     };
     for (benchmark, reason) in report
         .benchmarks
         .iter()
-        .filter(is_left_out)
+        .filter(has_no_section)
         .filter_map(|each| Some((each, each.reason.as_deref()?)))
     {
-        reasons.entry(reason).or_default().push(&benchmark.name);
+        reasons.entry((benchmark.measured, reason)).or_default().push(&benchmark.name);
     }
-    let explain = |(reason, names): (&str, Vec<&str>)| {
+    let explain = |((is_measured, reason), names): ((bool, &str), Vec<&str>)| {
         let subject = if names.len() == 1 {
             code(names[0]).text(" was")
         } else {
@@ -198,7 +205,10 @@ fn unmeasured(report: &Report) -> Vec<Block> {
         Block::Labelled(
             "note",
             Tone::Plain,
-            subject.text(" not measured: ").prose(reason).text("."),
+            subject
+                .text(if is_measured { " compared on one workload: " } else { " not measured: " })
+                .prose(reason)
+                .text("."),
         )
     };
     reasons.into_iter().take(10).map(explain).collect()

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::hash::{Hash, Hasher};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 
 use sha2::{Digest, Sha256};
@@ -62,7 +62,7 @@ fn make_folders_writable(folder: &Path) {
     }
 }
 
-/// Copies one file or link with its mode and time, replacing whatever is at `to`.
+/// Copies one file, link or named pipe with its mode and time, replacing whatever is at `to`.
 pub fn copy_entry(from: &Path, to: &Path) -> Result<()> {
     let metadata = from.symlink_metadata().cannot("read", from)?;
     remove(to)?;
@@ -72,10 +72,22 @@ pub fn copy_entry(from: &Path, to: &Path) -> Result<()> {
     } else if metadata.is_file() {
         fs::copy(from, to).cannot("copy", from)?;
         set_modified(to, metadata.modified().cannot("read", from)?)
+    } else if metadata.file_type().is_fifo() {
+        make_pipe(to, metadata.permissions().mode())
     } else {
-        // Sockets and pipes hold nothing to copy.
+        // A socket is made by whatever listens on it.
         Ok(())
     }
+}
+
+pub fn make_pipe(path: &Path, mode: u32) -> Result<()> {
+    remove(path)?;
+    rustix::fs::mkfifoat(rustix::fs::CWD, path, 0o600.into()).cannot("create", path)?;
+    set_mode(path, mode)
+}
+
+pub fn set_mode(path: &Path, mode: u32) -> Result<()> {
+    fs::set_permissions(path, fs::Permissions::from_mode(mode)).cannot("write", path)
 }
 
 pub fn symlink(target: &Path, link: &Path) -> Result<()> {

@@ -84,7 +84,8 @@ fn plant(repo: &Repo, (file, line): (&str, usize), rounds: Option<&str>) {
     repo.sh("git reset -q --hard main");
     let text = repo.read(file);
     let mut lines = Vec::from_iter(text.split_inclusive('\n'));
-    let indent = &lines[line][..lines[line].len() - lines[line].trim_start().len()];
+    let next = lines[line..].iter().find(|it| !it.trim().is_empty()).unwrap();
+    let indent = &next[..next.len() - next.trim_start().len()];
     let added = rounds.map_or(format!("{comment} A remark."), |it| idle.replace("ROUNDS", it));
     let added = format!("{indent}{added}\n");
     lines.insert(line, &added);
@@ -127,7 +128,7 @@ fn main() {
     let source = arguments.repository.canonicalize().unwrap();
     let fetch = repo
         .command("git")
-        .args(["fetch", "-q"])
+        .args(["fetch", "-q", "--update-shallow"])
         .arg(source)
         .arg("+refs/*:refs/replayed/*")
         .status();

@@ -1,6 +1,6 @@
 //! Base's build and counts are kept, and never stand in for anything else.
 
-use crate::support::{Outcome, Repo, binary, require, tools};
+use crate::support::{MAIN_C, Outcome, Repo, binary, require, tools};
 
 const BUILD: &str = "Reusing the build of base";
 const COUNTS: &str = "of base from the cache";
@@ -239,4 +239,49 @@ fn sccache_serves_both_sides_and_no_server_outlives_its_side() {
     }
     // Each side starts its own server, which counts from zero.
     assert_eq!(repo.sh("awk '/^Cache hits +[0-9]/ { printf $3 }' $LOG"), "0011");
+}
+
+/// `build` runs before the program is compiled, and the benchmark is `command`.
+fn building(build: &str, command: &str) -> Repo {
+    let config = format!(
+        "build = '''{build}\ncc -O2 -g main.c -o app'''\n[[bench]]\nname = 'work'\ncommand = '''{command}'''"
+    );
+    let files =
+        [("main.c", MAIN_C), ("perfgate.toml", &config), ("a", "old"), ("b", ""), ("gone/c", "")];
+    Repo::with(&files)
+}
+
+#[test]
+fn a_cached_side_has_whatever_its_build_made() {
+    let build =
+        "mkfifo pipe; mkdir empty; chmod 700 empty; echo 1 > one; ln one two; rm -r gone b; mkdir b
+        cp -p a was; echo new > a; touch -r was a; mkdir __pycache__; echo 1 > __pycache__/input";
+    let is_whole = "test -p pipe -a one -ef two -a ! -e gone -a -d b -a -s __pycache__/input && grep -q new a && ls -ld empty | grep -q drwx------";
+    let repo = building(build, &format!("{is_whole} || ./app"));
+    check(&repo, &["--measure-all"]).has("work", "unchanged");
+    check(&repo, &["--measure-all"]).has("work", "unchanged").says(&[BUILD]).omits("Restarting");
+}
+
+#[test]
+fn an_input_in_a_folder_that_is_named_like_a_cache_is_not_the_same() {
+    for path in ["__pycache__/rows", "node_modules/.vite-temp/rows"] {
+        let repo = building(
+            &format!("mkdir -p $(dirname {path}); seq $(wc -c < a)000 > {path}"),
+            &format!("sort {path}"),
+        );
+        repo.write("a", "longer");
+        check(&repo, &[]).exits(1);
+    }
+}
+
+#[test]
+fn a_rise_in_no_edited_code_is_measured_again_on_a_fresh_base() {
+    // No trace shows that a build asked whether a process is there.
+    let mut helper = std::process::Command::new("sleep").arg("600").spawn().unwrap();
+    let repo =
+        building(&format!("kill -0 {} || touch slow", helper.id()), "test ! -e slow || ./app");
+    repo.write("README.md", "words");
+    check(&repo, &[]).exits(0);
+    helper.kill().and_then(|()| helper.wait()).unwrap();
+    check(&repo, &[]).exits(0).says(&[BUILD, "Restarting"]);
 }

@@ -121,8 +121,7 @@ fn a_current_go_is_driven_through_its_loop_and_timed_briefly() {
 fn a_failing_parent_or_a_stopped_timer_is_no_pass() {
     const ODD: &str = r#"package odd
         import ("testing"; "time")
-        var result int
-        func loop(b *testing.B) { for i := 0; i < 1000*b.N; i++ { result = 31*result + i } }
+        func loop(b *testing.B) { spin(b.N) }
 
 func BenchmarkParent(b *testing.B) { b.Run("small", loop); b.Fatal("no input"); b.Run("big", loop) }
 func BenchmarkStopped(b *testing.B) { b.StopTimer(); loop(b) }
@@ -134,9 +133,10 @@ func BenchmarkOwn(b *testing.B) {
         }"#;
     let repo = project();
     repo.write("odd/odd_test.go", ODD);
+    repo.write("odd/odd.go", "package odd\nvar result int\nfunc spin(n int) { for i := 0; i < 1000*n; i++ { result = 31*result + i } }");
     repo.commit("more");
     repo.sh("git branch -f main");
-    repo.edit("odd/odd_test.go", "1000*", "10000*");
+    repo.edit("odd/odd.go", "1000*", "10000*");
     let outcome = repo.check(&["go/odd/*"]);
     outcome.has("BenchmarkParent", "failed").has("BenchmarkParent/small", "regressed");
     outcome.has("BenchmarkStopped", "failed").has("BenchmarkOwn", "regressed");

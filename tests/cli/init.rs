@@ -99,6 +99,63 @@ fn no_command_names_a_file_that_will_not_be_there() {
 }
 
 #[test]
+fn a_test_runner_or_a_script_that_times_itself_is_no_command() {
+    let cases: [&[(&str, &str)]; 5] = [
+        &[("CMakeLists.txt", "add_executable(all_tests a.cc)")],
+        &[("CMakeLists.txt", "add_executable(run a.cc)\nadd_test(NAME a COMMAND run)")],
+        &[("Makefile", "speed: speed.c"), ("speed.c", "clock_gettime(CLOCK_MONOTONIC, &start);")],
+        &[("setup.py", ""), ("benchmark.py", "import timeit")],
+        &[("package.json", "{}"), ("bench.js", "while (performance.now() < end) run()")],
+    ];
+    for files in cases {
+        init(&Repo::with(files)).says(&["name your benchmark's command"]);
+    }
+}
+
+#[test]
+fn benchmarks_are_found_where_their_harness_would_not_look_by_itself() {
+    let list = "option(ZIP_BENCHMARKS \"Build them (slowly)\" OFF)\nadd_executable(zip_test t.cc)\nadd_executable(speed \"\")\ntarget_sources(speed PRIVATE \"speed.cc\")\ntarget_link_libraries(speed zip benchmark)\nadd_subdirectory(third_party/benchmark)";
+    let source = "#include \"benchmark/benchmark.h\"\nBENCHMARK(Zip);";
+    let test = "def test_speed(benchmark): pass";
+    let cases: [(&[(&str, &str)], &[&str]); 2] = [
+        (
+            &[
+                ("CMakeLists.txt", list),
+                ("speed.cc", source),
+                (
+                    "third_party/benchmark/CMakeLists.txt",
+                    "add_executable(own a.cc)\ntarget_link_libraries(own benchmark::benchmark)",
+                ),
+            ],
+            &["-DZIP_BENCHMARKS=ON", "--target speed\"", "targets = [\"build/speed\"]"],
+        ),
+        (
+            &[
+                ("pyproject.toml", "tool.pytest.testpaths = ['tests']"),
+                ("bench/test_a.py", test),
+                ("more/bench_b.py", test),
+            ],
+            &["targets = [\"bench\", \"more/bench_b.py\"]"],
+        ),
+    ];
+    for (files, words) in cases {
+        let repo = Repo::with(files);
+        init(&repo);
+        assert_holds(&repo, "perfgate.toml", words);
+    }
+}
+
+#[test]
+fn a_module_for_an_old_go_gets_one_that_can_be_driven() {
+    let repo = Repo::with(&[
+        ("go.mod", "module a\n\ngo 1.11\n"),
+        ("a_test.go", "\nfunc BenchmarkA(b *testing.B) {}"),
+    ]);
+    init(&repo);
+    assert_holds(&repo, WORKFLOW, &["go-version: stable"]);
+}
+
+#[test]
 fn a_missing_tool_is_named() {
     let mut repo = Repo::example("go");
     repo.sh("mkdir ../bin && ln -s $(command -v git) ../bin");

@@ -247,20 +247,6 @@ fn what_one_sides_run_leaves_outside_spares_the_other_no_work() {
 }
 
 #[test]
-fn an_input_that_each_side_prepares_differently_is_unmet_until_both_get_heads() {
-    let config = "prepare = 'sh gen.sh'\n[[bench]]\nname = 'work'\ncommand = ['sort', 'input']";
-    let repo = Repo::with(&[
-        ("gen.sh", "seq 9000 > input"),
-        (".gitignore", "input"),
-        ("perfgate.toml", config),
-    ]);
-    repo.edit("gen.sh", "9000", "3000");
-    repo.check(&UNTIMED).exits(2).says(&["reads `input`", "`bench_files`"]);
-    repo.edit("perfgate.toml", "prepare", "bench_files = ['gen.sh']\nprepare");
-    repo.check(&UNTIMED).exits(0);
-}
-
-#[test]
 fn a_build_that_fails_once_is_still_traced() {
     let repo = project(
         "test -d $OUT/tried || ! mkdir $OUT/tried && cc \"$(cat $OUT/where)/main.c\" -o app",
@@ -269,16 +255,6 @@ fn a_build_that_fails_once_is_still_traced() {
     repo.sh("echo \"$PWD\" > ../shared/where");
     repo.slow_down();
     repo.check(&UNTIMED).exits(2).says(&["main.c` in your checkout"]);
-}
-
-#[test]
-fn an_input_that_the_change_edits_is_named() {
-    let repo = Repo::with(&[
-        ("input", "many words"),
-        ("perfgate.toml", "[[bench]]\nname = 'work'\ncommand = ['cat', 'input']"),
-    ]);
-    repo.sh("echo few > input");
-    repo.check(&UNTIMED).warns("benchmark-changed").says(&["same after the change to `input`"]);
 }
 
 #[test]

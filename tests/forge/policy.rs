@@ -58,14 +58,11 @@ fn acceptance_excuses_an_outdated_definition_but_not_a_crash() {
 }
 
 #[test]
-fn report_only_keeps_the_verdict_and_edited_benchmark_sources_are_pointed_out() {
+fn report_only_keeps_the_verdict() {
     let repo = project("", &["a"]);
-    repo.sh("git checkout -q main && mkdir benches && echo 1 > benches/input");
-    repo.commit("input");
-    repo.sh("git checkout -qB topic && echo 2 > benches/input");
     slow_down(&repo, "a");
     let outcome = repo.check(&["--report-only"]);
-    outcome.exits(0).says(&["report only", "benches/input"]).warns("benchmark-changed");
+    outcome.exits(0).says(&["report only"]);
     assert_eq!(outcome.report["verdict"], "fail");
 }
 

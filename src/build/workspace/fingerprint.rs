@@ -1,13 +1,13 @@
 //! What a path holds on one side, as a program at the live path would find it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs::DirEntry;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use super::Workspace;
-use crate::lang::is_derived;
+use crate::lang::{is_derived, is_derived_file};
 use crate::model::Side;
 use crate::sys::files;
 
@@ -18,6 +18,8 @@ pub struct Fingerprints {
     slot: PathBuf,
     live: PathBuf,
     side: PathBuf,
+    /// The tracked files that differ, whatever they are named like.
+    changed: BTreeSet<PathBuf>,
     digests: BTreeMap<PathBuf, String>,
 }
 
@@ -27,6 +29,7 @@ impl Workspace {
             slot: self.slot.keeping(""),
             live: self.slot.live(),
             side: self.slot.folder_of(side),
+            changed: self.changed_paths().iter().map(|it| self.live_root().join(it)).collect(),
             digests: BTreeMap::new(),
         }
     }
@@ -49,10 +52,17 @@ impl Fingerprints {
         let (end, mut route) = self.follow(path);
         let is_passing = (files::is_kernels(&end) || end.starts_with(&self.slot))
             && !end.starts_with(&self.live);
-        if (is_passing && route.is_empty()) || end.iter().any(is_derived) {
+        let in_home = end.strip_prefix(self.live.join(super::slot::HOME));
+        let is_compiled = in_home.is_ok_and(|it| it.iter().any(is_derived))
+            || (is_derived_file(&end) && !self.changed.contains(&end));
+        if (is_passing && route.is_empty()) || is_compiled {
             return None;
         }
         let real = self.on_side(&end);
+        // A run makes it when it first needs it.
+        if end.file_name().is_some_and(is_derived) && !real.is_file() {
+            return is_listed.then(|| files::digest_of_value(listing(&real)));
+        }
         route.push(match real.metadata() {
             _ if is_passing => String::new(),
             // Temporary names differ in every run, and the folder starts empty.
@@ -104,5 +114,5 @@ impl Fingerprints {
 fn listing(folder: &Path) -> BTreeMap<OsString, Option<(bool, bool)>> {
     let kind = |entry: &DirEntry| entry.file_type().ok().map(|it| (it.is_dir(), it.is_symlink()));
     let entries = files::entries(folder).map(|entry| (entry.file_name(), kind(&entry)));
-    entries.filter(|(name, _)| !is_derived(name)).collect()
+    entries.filter(|(name, _)| !is_derived(name) && !is_derived_file(&folder.join(name))).collect()
 }

@@ -190,8 +190,8 @@ impl<'a> Outside<'a> {
         used
     }
 
-    /// The moved packages that a run of head loaded, and of which base gets the same copy.
-    pub fn shared_packages(&self, trace: &Trace) -> BTreeSet<String> {
+    /// The moved packages that a run of `side` loaded, and of which the other side gets the same copy.
+    pub fn shared_packages(&self, side: Side, trace: &Trace) -> BTreeSet<String> {
         let (workspace, builds, mut packages) = (self.workspace, self.builds, Packages::default());
         let (mut same, mut different) = (BTreeSet::new(), BTreeSet::new());
         if builds.moved_packages.is_empty() {
@@ -199,7 +199,7 @@ impl<'a> Outside<'a> {
         }
         let left_by =
             |side: Side, path| builds.sides[side].as_ref()?.footprint.left_outside.get(path);
-        for path in workspace.shared_files(Side::Head, trace, &builds.links) {
+        for path in workspace.shared_files(side, trace, &builds.links) {
             let inner = path.strip_prefix(workspace.live_root()).ok();
             let by_hand = inner.or(left_by(Side::Head, path).and(path.file_name().map(Path::new)));
             let names = match by_hand {

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use super::Workspace;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::lang;
-use crate::model::{Side, glob_matches};
+use crate::model::{Side, Sides, glob_matches};
 use crate::sys::files;
 
 /// Shared files are dated before any source, so that `make` never takes one for a fresh output.
@@ -115,15 +115,18 @@ impl Workspace {
 
     /// Makes `paths` on base what they are on head, which may be absent.
     pub fn copy_onto_base(&mut self, paths: &[PathBuf]) -> Result<()> {
-        for path in paths {
-            let to = self.root_of(Side::Base).join(path);
-            if let Some(blob) = self.checkouts.head.files.get(path) {
-                files::copy_entry(&self.root_of(Side::Head).join(path), &to)?;
-                self.checkouts.base.files.insert(path.clone(), blob.clone());
-            } else {
-                files::remove(&to)?;
-                self.checkouts.base.files.remove(path);
-            }
+        paths.iter().try_for_each(|path| self.copy_onto(Side::Base, Sides::from_fn(|_| path)))
+    }
+
+    /// Makes a file on `side` what it is on the other, where it may have another name or be absent.
+    pub(super) fn copy_onto(&mut self, side: Side, names: Sides<&PathBuf>) -> Result<()> {
+        let (from, to) = (names[side.other()], self.root_of(side).join(names[side]));
+        if let Some(blob) = self.checkouts[side.other()].files.get(from).cloned() {
+            files::copy_entry(&self.root_of(side.other()).join(from), &to)?;
+            self.checkouts[side].files.insert(names[side].clone(), blob);
+        } else {
+            files::remove(&to)?;
+            self.checkouts[side].files.remove(names[side]);
         }
         Ok(())
     }

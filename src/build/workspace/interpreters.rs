@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{Workspace, slot};
 use crate::diagnostic::Result;
 use crate::lang::{Folders, Interpreter, LANGUAGES};
-use crate::model::Sides;
+use crate::model::{Side, Sides};
 
 impl Workspace {
     pub(super) fn interpreters(&self) -> &[&'static Interpreter] {
@@ -15,7 +15,7 @@ impl Workspace {
         self.interpreters.get_or_init(|| used.collect())
     }
 
-    pub(super) fn folders(&self) -> Folders<'_> {
+    pub fn folders(&self) -> Folders<'_> {
         Folders {
             users: &self.repository.root,
             live: self.live_root(),
@@ -30,7 +30,7 @@ impl Workspace {
         self.slot.keeping("python")
     }
 
-    pub fn set_up_python(&self) -> Result<()> {
-        self.interpreters().iter().try_for_each(|it| (it.set_up)(&self.folders()))
+    pub fn set_up_interpreters(&self, side: Side) -> Result<()> {
+        self.interpreters().iter().try_for_each(|it| (it.set_up)(&self.folders(), side))
     }
 }

@@ -93,23 +93,12 @@ impl Workspace {
         }
     }
 
-    fn lacks(&self, benchmark: &Benchmark, command: &CommandLine) -> bool {
-        Self::first_word(command).is_some_and(|word| self.locate(benchmark, &word).is_none())
-    }
-
-    pub fn command_of<'a>(&self, benchmark: &'a Benchmark) -> &'a CommandLine {
-        match &benchmark.other_command {
-            Some(other) if self.lacks(benchmark, &benchmark.command) => other,
-            _ => &benchmark.command,
-        }
-    }
-
     pub fn program_of(&self, benchmark: &Benchmark) -> Option<PathBuf> {
-        self.locate(benchmark, &Self::first_word(self.command_of(benchmark))?)
+        self.locate(benchmark, &Self::first_word(&benchmark.command)?)
     }
 
     pub fn lacks_program(&self, benchmark: &Benchmark) -> bool {
-        self.lacks(benchmark, self.command_of(benchmark))
+        Self::first_word(&benchmark.command).is_some() && self.program_of(benchmark).is_none()
     }
 
     /// What to do, if a benchmark's arguments name a file of the user's that `side` does not have.

@@ -22,6 +22,7 @@ mod slot;
 mod store;
 mod submodule;
 mod surroundings;
+mod workload;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -29,6 +30,7 @@ use std::sync::Arc;
 pub use checkout::{Checkout, Source};
 pub use fingerprint::Fingerprints;
 pub use footprint::{Outside, is_code};
+pub use pins::moved_packages;
 pub use pristine::Pristine;
 pub use site::Site;
 pub use slot::Slot;

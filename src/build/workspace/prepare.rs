@@ -7,8 +7,11 @@ use std::time::SystemTime;
 use super::inputs::backdate;
 use super::{Site, Workspace};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::lang::cargo::libraries::is_target_folder;
 use crate::lang::installed::Packages;
-use crate::model::{CommandLine, Side, is_source};
+use crate::lang::is_derived_file;
+use crate::lang::workload_files;
+use crate::model::{CommandLine, Side};
 use crate::sys::{elf, files};
 
 impl Workspace {
@@ -16,12 +19,12 @@ impl Workspace {
     pub fn prepare(&self, mut site: Site, command: &CommandLine) -> Result<Vec<PathBuf>> {
         let own = site.side;
         let root = self.live_root();
-        // A folder tagged as a cache, such as Cargo's `target`, holds head's build and no input.
+        // What Cargo and the interpreters compile is head's build, and no input.
         let list = || -> Result<BTreeMap<PathBuf, (bool, Option<SystemTime>)>> {
             let entries = files::walk(&root, |path| {
                 !self.is_own_git_folder(own, path)
-                    && !path.ends_with("__pycache__")
-                    && !is_build_cache(&root.join(path))
+                    && !is_derived_file(path)
+                    && !is_target_folder(&root.join(path))
             })?;
             Ok(entries
                 .into_iter()
@@ -39,7 +42,7 @@ impl Workspace {
     /// Those of the files `made` that are no code, and that the sides have different versions of.
     pub fn unlike_data(&self, made: Vec<PathBuf>) -> BTreeSet<PathBuf> {
         let is_data = |path: &PathBuf| {
-            !is_source(path)
+            workload_files::is_data(path)
                 && !Packages::is_managed(path)
                 && !elf::is_elf(&self.root_of(Side::Base).join(path))
         };
@@ -72,8 +75,4 @@ impl Workspace {
         }
         Ok(())
     }
-}
-
-fn is_build_cache(folder: &Path) -> bool {
-    folder.join("CACHEDIR.TAG").exists() && !folder.join("pyvenv.cfg").exists()
 }

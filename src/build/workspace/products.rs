@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -46,17 +47,21 @@ pub struct BuildKey {
     recipe: String,
 }
 
+/// Not git's id, since filters and `prepare` can change a file that it knows.
+fn content_of(path: &Path, metadata: &Metadata) -> Result<String> {
+    if metadata.is_symlink() {
+        return Ok(files::digest_of_value(path.read_link().ok().map(PathBuf::into_os_string)));
+    }
+    let digest = if metadata.is_file() { files::digest_of(path)? } else { String::new() };
+    Ok(format!("{digest} {:o}", metadata.mode()))
+}
+
 impl Workspace {
     pub fn sources(&self, side: Side) -> Result<Sources> {
         let root = self.root_of(side);
         let describe = |(path, metadata): (PathBuf, Metadata)| {
             let full = root.join(&path);
-            // Not git's id, since filters and `prepare` can change a file that it knows.
-            let content = if metadata.is_symlink() {
-                files::digest_of_value(full.read_link().ok().map(PathBuf::into_os_string))
-            } else {
-                format!("{} {}", files::digest_of(&full)?, files::is_executable(&full))
-            };
+            let content = content_of(&full, &metadata)?;
             Ok((path, Source { content, modified: metadata.modified().cannot("read", &full)? }))
         };
         files::walk(&root, |path| {
@@ -117,10 +122,14 @@ impl Workspace {
             {
                 continue;
             }
+            // A build can set a file's date back, but not the time at which it did so.
+            let touched = SystemTime::UNIX_EPOCH + Duration::from_secs(metadata.ctime() as u64 + 2);
             let is_same = |source: &Source| {
-                let mode = || files::is_executable(&root.join(&path)).to_string();
+                let has_content = || {
+                    content_of(&root.join(&path), &metadata).is_ok_and(|it| it == source.content)
+                };
                 metadata.modified().ok() == Some(source.modified)
-                    && source.content.ends_with(&mode())
+                    && (touched < started || has_content())
             };
             match sources.remove(&path).filter(is_same) {
                 Some(source) => drop(kept.insert(path, source)),
@@ -128,9 +137,16 @@ impl Workspace {
             }
         }
         let surroundings = Surroundings::of(footprint, self.build_environment());
-        let (footprint, removed) = (footprint.clone(), sources.into_keys().collect());
+        let (footprint, removed) =
+            (footprint.clone(), sources.into_keys().map(|it| outermost_gone(&root, it)).collect());
         let note = Note { built, footprint, surroundings, kept, removed };
         store.save(&key.text, &note, &root, &made);
         Ok(())
     }
+}
+
+/// A removed file, or the outermost folder that was removed with it.
+fn outermost_gone(root: &Path, file: PathBuf) -> PathBuf {
+    let gone = file.ancestors().take_while(|it| root.join(it).symlink_metadata().is_err());
+    gone.last().unwrap_or(&file).to_owned()
 }

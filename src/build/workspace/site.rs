@@ -13,6 +13,7 @@ use crate::sys::files;
 use crate::sys::process::{Exit, Leftovers, Process};
 
 /// Where a build runs, and with what beside the caller's environment.
+#[derive(Clone)]
 pub struct Site {
     pub(super) side: Side,
     folder: PathBuf,

@@ -26,7 +26,7 @@ const OTHER: &str = "other-";
 pub struct Slot {
     root: PathBuf,
     /// Of its sides' folders.
-    prefix: &'static str,
+    prefix: String,
     shared: Arc<Shared>,
 }
 
@@ -93,19 +93,21 @@ impl Slot {
     fn open(root: PathBuf, lock: File) -> Result<Self> {
         let (active, removals, runs) = Default::default();
         let shared = Arc::new(Shared { root: root.clone(), active, removals, runs, _lock: lock });
-        let slot = Self { root, prefix: "", shared };
-        Side::BOTH
-            .into_iter()
-            .try_for_each(|side| files::remove(&slot.other().resting_folder(side)))?;
+        let slot = Self { root, prefix: String::new(), shared };
+        files::entries(&slot.root)
+            .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(OTHER.as_bytes()))
+            .try_for_each(|entry| files::remove(&entry.path()))?;
         // Left by a run that was killed, so there is no telling which side it is.
         files::remove(&slot.live())?;
         files::empty_folder(&slot.scratch())?;
         Ok(slot)
     }
 
-    /// For one more pair at the same live path, beside the change's.
-    pub fn other(&self) -> Self {
-        Self { root: self.root.clone(), prefix: OTHER, shared: self.shared.clone() }
+    /// For one more pair at the same live path, beside the change's. Those without a `number` take
+    /// each other's place.
+    pub fn other(&self, number: Option<usize>) -> Self {
+        let prefix = number.map_or(OTHER.into(), |number| format!("{OTHER}{number}-"));
+        Self { root: self.root.clone(), prefix, shared: self.shared.clone() }
     }
 
     /// All have names of one length, since some reach the benchmark's environment.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::Metadata;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
@@ -48,9 +48,22 @@ struct Item {
 
 #[derive(Serialize, Deserialize)]
 enum Kind {
-    Folder,
+    Folder {
+        mode: u32,
+        modified: SystemTime,
+    },
+    Pipe {
+        mode: u32,
+    },
+    /// Another name for the file of an earlier item.
+    SameAs(usize),
     Link(PathBuf),
-    File { checksum: u32, length: u64, mode: u32, modified: SystemTime },
+    File {
+        checksum: u32,
+        length: u64,
+        mode: u32,
+        modified: SystemTime,
+    },
 }
 
 impl Store {
@@ -71,7 +84,7 @@ impl Store {
         self.root.join(&files::digest(key)[..32])
     }
 
-    /// Keeps `paths`, which are under `root`, with a note. False if there is no room, which only costs time.
+    /// Keeps `paths`, which are under `root`, with a note. False if they cannot all be kept, which only costs time.
     pub fn save(&self, key: &str, note: &impl Serialize, root: &Path, paths: &[PathBuf]) -> bool {
         self.try_save(key, note, root, paths).is_ok()
     }
@@ -94,25 +107,34 @@ impl Store {
         }
         files::create_folder(&self.root)?;
         let draft = tempfile::tempdir_in(&self.root).cannot("write", &self.root)?;
-        let mut items = Vec::new();
+        let (mut items, mut inodes) = (Vec::new(), BTreeMap::new());
         for path in paths {
             let source = root.join(path);
             let metadata = source.symlink_metadata().cannot("read", &source)?;
+            let (mode, first) = (
+                metadata.permissions().mode(),
+                *inodes.entry(metadata.ino()).or_insert(items.len()),
+            );
+            let modified = metadata.modified().cannot("read", &source)?;
             let kind = if metadata.is_symlink() {
                 Kind::Link(source.read_link().cannot("read", &source)?)
+            } else if metadata.is_file() && first < items.len() {
+                Kind::SameAs(first)
             } else if metadata.is_file() {
                 transfer(&source, &draft.path().join(FILES).join(items.len().to_string()), path)?;
                 let known = self.checksums().get(&identity(&metadata)).copied();
                 Kind::File {
                     checksum: known.map_or_else(|| files::checksum(&source), Ok)?,
                     length: metadata.len(),
-                    mode: metadata.permissions().mode(),
-                    modified: metadata.modified().cannot("read", &source)?,
+                    mode,
+                    modified,
                 }
             } else if metadata.is_dir() {
-                Kind::Folder
+                Kind::Folder { mode, modified }
+            } else if metadata.file_type().is_fifo() {
+                Kind::Pipe { mode }
             } else {
-                continue;
+                return Err(Diagnostic::new("a socket or a device cannot be kept"));
             };
             items.push(Item { path: path.clone(), kind });
         }
@@ -151,7 +173,14 @@ impl Store {
             let target = root.join(path);
             target.parent().map_or(Ok(()), files::create_folder)?;
             match kind {
-                Kind::Folder => files::create_folder(&target)?,
+                Kind::Folder { .. } if target.is_dir() && !target.is_symlink() => {}
+                Kind::Folder { .. } => files::empty_folder(&target)?,
+                Kind::Pipe { mode } => files::make_pipe(&target, *mode)?,
+                Kind::SameAs(first) => {
+                    files::remove(&target)?;
+                    std::fs::hard_link(root.join(&manifest.items[*first].path), &target)
+                        .cannot("create", &target)?;
+                }
                 Kind::Link(to) => files::symlink(to, &target)?,
                 Kind::File { checksum, .. } => {
                     files::remove(&target)?;
@@ -159,6 +188,13 @@ impl Store {
                     let linked = target.metadata().ok().filter(|it| it.nlink() > 1);
                     self.checksums().extend(linked.map(|it| (identity(&it), *checksum)));
                 }
+            }
+        }
+        // Last, since filling a folder changes its date, and its mode may forbid that.
+        for Item { path, kind } in manifest.items.iter().rev() {
+            if let Kind::Folder { mode, modified } = *kind {
+                files::set_modified(&root.join(path), modified)?;
+                files::set_mode(&root.join(path), mode)?;
             }
         }
         files::set_modified(&folder.join(cache::SIZE), SystemTime::now()).ok();
@@ -181,6 +217,7 @@ fn fetch<T: DeserializeOwned>(
     ensure(manifest.key == files::digest(key) && holds(&manifest.note))?;
     for (index, item) in manifest.items.iter().enumerate() {
         ensure(item.path.components().all(|part| matches!(part, Component::Normal(_))))?;
+        ensure(!matches!(item.kind, Kind::SameAs(first) if first >= index))?;
         if let Kind::File { checksum: expected, length, mode, modified } = item.kind {
             let copy = staging.join(index.to_string());
             transfer(&folder.join(FILES).join(index.to_string()), &copy, &item.path)?;
@@ -190,8 +227,7 @@ fn fetch<T: DeserializeOwned>(
                 && (found.len(), found.modified().ok()) == (length, Some(modified));
             ensure(found.is_file() && (is_untouched || files::checksum(&copy)? == expected))?;
             files::set_modified(&copy, modified)?;
-            std::fs::set_permissions(&copy, PermissionsExt::from_mode(mode))
-                .cannot("write", &copy)?;
+            files::set_mode(&copy, mode)?;
         }
     }
     Ok(manifest)

@@ -9,6 +9,7 @@ use serde_json::json;
 use super::{flags, libtest, metadata, patch, runtime};
 use crate::config::Suite;
 use crate::diagnostic::{Context, Diagnostic, Result, nearest, quoted};
+use crate::lang::file_kinds::{self, Read};
 use crate::lang::{Build, Harness, Target};
 use crate::model::text::string_literal;
 use crate::model::{HarnessFacts, glob_matches, shell_words};
@@ -35,6 +36,14 @@ impl Harness for Cargo {
         }
     }
 
+    fn is_source(&self, path: &Path, read: Read<'_>) -> bool {
+        let is_cargos =
+            |it: &Path| it.ends_with("benches") && read(&it.with_file_name("Cargo.toml")).is_some();
+        let mains = ["criterion_main!", "divan::main()", "benchmark_main!"];
+        path.extension().is_some_and(|it| it == "rs")
+            && (path.ancestors().any(is_cargos) || file_kinds::holds(path, read, &mains))
+    }
+
     fn targets(&self, build: &Build<'_>) -> Result<Vec<Target>> {
         let survey = build.survey()?;
         if build.is_own_suite {
@@ -42,7 +51,7 @@ impl Harness for Cargo {
             let names = Build { suite: &unfiltered, ..*build }.target_names(&survey);
             ensure_all_match(build.suite, &names)?;
         }
-        build.run(&survey)
+        build.with_features_as_needed(&survey)
     }
 }
 
@@ -146,7 +155,49 @@ impl Build<'_> {
         self.candidates(survey).into_iter().map(|candidate| candidate.target.name).collect()
     }
 
-    /// Builds the targets that are wanted. It fails only if none of them builds.
+    /// Builds the targets that are wanted. One that requires more features gets them for itself
+    /// alone, so that they change no other's code.
+    fn with_features_as_needed(&self, survey: &Survey) -> Result<Vec<Target>> {
+        let mut by_features: BTreeMap<Vec<String>, Vec<Target>> = BTreeMap::new();
+        for Candidate { package, unit, target } in self.candidates(survey) {
+            if (self.is_wanted)(&target.name) {
+                let missing = metadata::missing_features(&survey.metadata, package, unit);
+                by_features.entry(missing).or_default().push(target);
+            }
+        }
+        let (mut targets, mut failure) = (Vec::new(), None);
+        for (more, group) in by_features {
+            let features = [&self.suite.features[..], &more].concat();
+            let is_wanted = &|name: &str| group.iter().any(|target| target.name == name);
+            let build =
+                Build { suite: &Suite { features, ..self.suite.clone() }, is_wanted, ..*self };
+            if more.is_empty() {
+                targets.extend(build.run(survey)?);
+                continue;
+            }
+            let by_hand = |it: Target| Target {
+                by_hand: format!("{} --features {}", it.by_hand, shell_words([more.join(",")])),
+                ..it
+            };
+            match build.survey().and_then(|survey| build.run(&survey)) {
+                Ok(built) => targets.extend(built.into_iter().map(by_hand)),
+                Err(problem) if problem.ends_run() => return Err(problem),
+                Err(problem) => {
+                    let problem = problem.during(format_args!(
+                        "it does not build with the features {}",
+                        quoted(&more)
+                    ));
+                    let obstacle = Some(failure.insert(problem).clone());
+                    targets.extend(
+                        group.iter().map(|it| Target { obstacle: obstacle.clone(), ..it.clone() }),
+                    );
+                }
+            }
+        }
+        failure.filter(|_| targets.iter().all(|it| it.obstacle.is_some())).map_or(Ok(targets), Err)
+    }
+
+    /// It fails only if none of the wanted targets builds.
     fn run(&self, survey: &Survey) -> Result<Vec<Target>> {
         let mut targets = Vec::new();
         // An override goes by a crate's name, so each version of a harness needs a build of its own.
@@ -196,11 +247,7 @@ impl Build<'_> {
     /// It fails if the target cannot be driven.
     fn steering(&self, metadata: &Metadata, candidate: &Candidate<'_>) -> Result<Steering> {
         let Candidate { package, unit, .. } = candidate;
-        let missing = metadata::missing_features(metadata, package, unit);
-        if !missing.is_empty() {
-            return Err(Diagnostic::new(format!("it needs the features {}", quoted(missing)))
-                .help("name them in the `features` of a `[[suite]]`"));
-        } else if !metadata::is_turned_off(package, unit, "harness") {
+        if !metadata::is_turned_off(package, unit, "harness") {
             return Ok(Steering::BuiltIn);
         }
         let (patched, failed): (Vec<_>, Vec<_>) = metadata::dependencies(metadata, package)
@@ -259,8 +306,9 @@ impl Build<'_> {
             // Otherwise criterion asks Cargo where the target folder is, in every run.
             env.insert("CRITERION_HOME".into(), self.home.join("criterion").display().to_string());
             let command = [&[run.program.clone(), "--bench".into()], &self.suite.args[..]].concat();
-            let is_driven = elf::contains(Path::new(&run.program), b"PERFGATE_DRIVER");
-            let obstacle = (!is_driven).then(no_known_harness);
+            // Only its listing shows that it calls the driver, but without this it surely cannot.
+            let may_be_driven = elf::mentions(Path::new(&run.program), "dlopen");
+            let obstacle = (!may_be_driven).then(no_known_harness);
             Target { command, cwd: run.cwd.clone(), env, obstacle, ..target.clone() }
         };
         Ok(group.iter().map(describe).collect())

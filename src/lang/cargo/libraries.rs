@@ -96,6 +96,10 @@ pub fn forget(
     Ok(())
 }
 
+pub fn is_target_folder(folder: &Path) -> bool {
+    files::read_text(&folder.join("CACHEDIR.TAG")).contains("created by cargo")
+}
+
 pub fn is_profile_mark(name: &OsStr) -> bool {
     PROFILE_MARKS.iter().any(|mark| name == *mark)
 }

@@ -42,18 +42,13 @@ pub fn dependencies<'a>(metadata: &'a Metadata, package: &'a Package) -> Vec<&'a
     found.into_values().collect()
 }
 
-pub fn missing_features<'a>(
-    metadata: &Metadata,
-    package: &Package,
-    unit: &'a Unit,
-) -> Vec<&'a String> {
+/// Each after its package's name, as a workspace takes them.
+pub fn missing_features(metadata: &Metadata, package: &Package, unit: &Unit) -> Vec<String> {
     let is_on = |feature: &String| {
         node(metadata, &package.id)
             .is_some_and(|node| node.features.iter().any(|it| **it == *feature))
     };
-    // A dependency's feature is left for Cargo to judge.
-    unit.required_features
-        .iter()
-        .filter(|feature| !feature.contains('/') && !is_on(feature))
-        .collect()
+    let named =
+        |it: &String| if it.contains('/') { it.clone() } else { format!("{}/{it}", package.name) };
+    unit.required_features.iter().filter(|feature| !is_on(feature)).map(named).collect()
 }

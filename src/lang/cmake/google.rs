@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use crate::diagnostic::{Diagnostic, Result};
+use crate::lang::file_kinds::{self, Read};
 use crate::lang::{
     Build, Harness, Ids, Item, Lister, Order, Outcome, Protocol, ProtocolFacts, Target,
 };
+use crate::model::is_compiled;
 use crate::model::{
     Batch, HarnessFacts, LAST_ROUND, Marks, Routine, Timekeeper, TimerFunctions, glob_matches,
     shell_words,
@@ -16,6 +18,7 @@ use crate::model::{
 use crate::sys::process::{Process, last_lines};
 use crate::sys::{elf, files};
 
+pub const HEADER: &str = "benchmark/benchmark.h";
 const RESULTS: &str = "results.json";
 /// Set in a target's variables if it is from version 1.8 or later.
 const TAKES_ITERATIONS: &str = "PERFGATE_TAKES_ITERATIONS";
@@ -30,6 +33,10 @@ impl Harness for Google {
             targets_help: Some("name its executables, as in `targets = [\"build/bench\"]`"),
             ..HarnessFacts::default()
         }
+    }
+
+    fn is_source(&self, path: &Path, read: Read<'_>) -> bool {
+        is_compiled(path) && file_kinds::holds(path, read, &[HEADER])
     }
 
     fn targets(&self, build: &Build<'_>) -> Result<Vec<Target>> {

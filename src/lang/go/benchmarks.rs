@@ -8,10 +8,14 @@ use serde::Deserialize;
 use super::{overlay, sources};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::lang::driver::Driver;
+use crate::lang::file_kinds::Read;
 use crate::lang::{Build, Harness, Protocol, ProtocolFacts, Target};
 use crate::model::{CountedLengths, HarnessFacts};
 use crate::sys::process::Process;
 use crate::sys::{files, version};
+
+/// The minor version from which the overlay fits.
+pub const OLDEST: u32 = 19;
 
 pub struct Go;
 
@@ -25,6 +29,10 @@ impl Harness for Go {
             builds_itself: true,
             ..HarnessFacts::default()
         }
+    }
+
+    fn is_source(&self, path: &Path, _: Read<'_>) -> bool {
+        path.to_string_lossy().ends_with("_test.go")
     }
 
     fn targets(&self, build: &Build<'_>) -> Result<Vec<Target>> {
@@ -115,7 +123,7 @@ impl<'a> Toolchain<'a> {
         let told = told.map_err(|problem| problem.or_help("install Go"))?;
         let (version, real) = told.split_once('\n').unwrap_or_default();
         let at_least = |minor| version::ensure("Go", &version.replace("go", " "), (1, minor));
-        at_least(19)
+        at_least(OLDEST)
             .map_err(|it| it.help("use a newer one, or measure a command in a `[[bench]]`"))?;
         // Go refuses an overlay on its module cache, which is where it keeps a toolchain that it fetched.
         let home = build.home.join(format!("go-{}", &files::digest(&told)[..8]));

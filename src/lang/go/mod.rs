@@ -7,6 +7,7 @@ mod sources;
 use super::starter::{Starter, Step, Tree, Work};
 use super::{LanguageSupport, VersionProbe};
 use crate::model::{RAISE_THE_LIMIT, RuntimeFacts, shell_words};
+use crate::sys::version;
 
 pub fn support() -> LanguageSupport {
     LanguageSupport {
@@ -44,9 +45,17 @@ pub fn support() -> LanguageSupport {
 fn starter(tree: &Tree) -> Option<Starter> {
     tree.first_of(&["go.mod"])?;
     let pinned = tree.nearest(&["go.mod"])?;
+    // A module names the oldest Go that builds it, which may be too old to be driven.
+    let module = tree.read("go.mod");
+    let stated = module.lines().find_map(|line| line.strip_prefix("go "));
+    let (input, version) = match stated.map(|it| version::ensure("Go", it, (1, benchmarks::OLDEST)))
+    {
+        Some(Ok(())) => ("go-version-file", pinned),
+        _ => ("go-version", "stable".into()),
+    };
     let mains = tree.holding(".go", &["\nfunc main()"]).filter(|name| !name.ends_with("_test.go"));
     let package = mains
-        .filter(|name| !tree.read(name).contains("//go:build ignore"))
+        .filter(|name| !tree.read(name).contains("//go:build ignore") && tree.does_fixed_work(name))
         .map(|name| name.rsplit_once('/').map_or(".".into(), |(folder, _)| format!("./{folder}")))
         .min_by_key(String::len);
     // Given a folder's name, Go would put the program inside it.
@@ -60,7 +69,7 @@ fn starter(tree: &Tree) -> Option<Starter> {
         marker: Some("go.mod"),
         build: package.as_ref().map(build),
         work: Work::program(package.map(|_| format!("./{output}"))),
-        set_up: vec![Step::Uses("actions/setup-go@v7", "go-version-file", pinned)],
+        set_up: vec![Step::Uses("actions/setup-go@v7", input, version)],
         ..Starter::new("a Go project", &["go"])
     })
 }

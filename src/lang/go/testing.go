@@ -140,7 +140,7 @@ func (b *B) perfgatePrepare() {
 	}
 	// So that no benchmark's randomness depends on those before it.
 	perfgate.calls[b]++
-	runtime.PerfgateReseed(b.name + strconv.Itoa(perfgate.calls[b]))
+	runtime.PerfgateReseed(b.perfgateName() + strconv.Itoa(perfgate.calls[b]))
 	if perfgate.task == "count" {
 		perfgateGrowStack(0)
 	}
@@ -162,6 +162,18 @@ func perfgateGrowStack(depth int) byte {
 
 func (b *B) isPerfgates() bool { return perfgate.task != "" && b.parent != nil && b.name != "" }
 
+// Without the digits of a pointer into the heap, which differ in every process.
+func (b *B) perfgateName() string {
+	parts := strings.Split(b.name, "0x")
+	for i := 1; i < len(parts); i++ {
+		rest := strings.TrimLeft(parts[i], "0123456789abcdef")
+		if digits := len(parts[i]) - len(rest); digits >= 10 && digits <= 12 {
+			parts[i] = rest
+		}
+	}
+	return strings.Join(parts, "0x")
+}
+
 // Calls the function once, which finds its sub-benchmarks. True if it is to be measured itself.
 func (b *B) run1() bool {
 	if !b.isPerfgates() {
@@ -170,7 +182,7 @@ func (b *B) run1() bool {
 	perfgate.parents[b.parent] = true
 	isWanted := perfgate.task == "list"
 	for name := range perfgate.items {
-		isWanted = isWanted || name == b.name || strings.HasPrefix(name, b.name+"/")
+		isWanted = isWanted || name == b.perfgateName() || strings.HasPrefix(name, b.perfgateName()+"/")
 	}
 	if !isWanted {
 		return false
@@ -184,20 +196,20 @@ func (b *B) run1() bool {
 	if b.failed || (isMeasurable && !perfgate.parents[&b.common]) {
 		b.perfgateDrive()
 	} else if b.skipped && perfgate.task == "list" {
-		perfgateReport("skip", b.name)
+		perfgateReport("skip", b.perfgateName())
 	}
 	return false
 }
 
 func (b *B) perfgateDrive() {
-	item, isOrdered := perfgate.items[b.name]
+	item, isOrdered := perfgate.items[b.perfgateName()]
 	if perfgate.task == "list" {
-		perfgateReport("name", b.name)
+		perfgateReport("name", b.perfgateName())
 	}
 	if !isOrdered {
 		return
 	}
-	delete(perfgate.items, b.name)
+	delete(perfgate.items, b.perfgateName())
 	perfgateReport("began", item.place)
 	iterations, whole := item.iterations, time.Duration(0)
 	switch perfgate.task {

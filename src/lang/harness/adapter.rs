@@ -7,6 +7,7 @@ use super::protocol::Protocol;
 use super::target::Target;
 use crate::config::Suite;
 use crate::diagnostic::Result;
+use crate::lang::file_kinds::Read;
 use crate::model::{HarnessFacts, shell_words};
 use crate::sys::process::Process;
 
@@ -15,6 +16,9 @@ pub trait Harness: Sync {
 
     /// Finds and builds one side's targets, after the suite's own `build`.
     fn targets(&self, build: &Build<'_>) -> Result<Vec<Target>>;
+
+    /// Whether a file defines benchmarks of this harness, or only serves those that do.
+    fn is_source(&self, path: &Path, read: Read<'_>) -> bool;
 
     /// Writes what its runs need to a folder that is on every benchmark's `PYTHONPATH`.
     fn install(&self, _modules: &Path) -> Result<()> {

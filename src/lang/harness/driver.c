@@ -159,10 +159,21 @@ static int task(void) {
   return order[0];
 }
 
-// An id is one line of bounded length, cut between characters.
+// The digits of an address of the heap or the stack at `text`, which differs in every process.
+static size_t address_digits(const char *text) {
+  enum { DIGITS = 12 };
+  size_t digits = 0;
+  while (text[digits] && strchr("0123456789abcdef", text[digits])) digits++;
+  return digits == DIGITS && (*text == '5' || *text == '7') ? digits : 0;
+}
+
+// An id is one line of bounded length, cut between characters, and without addresses.
 static void tidy(const char *id, char *text) {
   size_t length = 0;
-  for (; id[length] && length < ID_BYTES - 1; length++) text[length] = (unsigned char)id[length] < ' ' ? ' ' : id[length];
+  while (id[length] && length < ID_BYTES - 1) {
+    text[length] = (unsigned char)id[length] < ' ' ? ' ' : id[length];
+    if (++length > 1 && text[length - 2] == '0' && text[length - 1] == 'x') id += address_digits(id + length);
+  }
   while (length && ((unsigned char)id[length] & 0xc0) == 0x80) length--;
   text[length] = 0;
 }

@@ -1,5 +1,6 @@
 //! Node projects.
 
+mod dependencies;
 mod javascript;
 pub mod tinybench;
 pub mod vitest;
@@ -23,7 +24,8 @@ pub fn support() -> LanguageSupport {
         version: Some(VersionProbe { markers: &["package.json"], command, prefix: "node " }),
         lock_files: &[("package.json", LOCKS)],
         toolchain_files: &[".nvmrc", ".node-version"],
-        derived_folders: &[".vite-temp"],
+        derived_files: &[(".vite-temp", ".timestamp-")],
+        install_pins: Some(dependencies::install),
         runtime: RuntimeFacts {
             thread_variables: &["UV_THREADPOOL_SIZE"],
             simulation_variables: &[(SEED, "{seed}")],
@@ -58,13 +60,9 @@ fn predictable_flags(program: &Path) -> Vec<String> {
 fn starter(tree: &Tree) -> Option<Starter> {
     let text = tree.read(tree.first_of(&["package.json"])?);
     let manifest: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
-    let lock = tree.nearest(&["pnpm-lock.yaml", "yarn.lock", "package-lock.json"]);
-    let (manager, install) = match lock.as_deref().and_then(|path| path.rsplit('/').next()) {
-        Some("pnpm-lock.yaml") => ("pnpm", "install --frozen-lockfile"),
-        Some("yarn.lock") => ("yarn", "install --frozen-lockfile"),
-        Some(_) => ("npm", "ci"),
-        None => ("npm", "install"),
-    };
+    let lock = tree.nearest(&dependencies::MANAGERS.map(|it| it.0)).unwrap_or_default();
+    let known = dependencies::MANAGERS.into_iter().find(|it| lock.ends_with(it.0));
+    let (_, manager, install) = known.unwrap_or(dependencies::UNLOCKED);
     let builds = manifest["scripts"]["build"].is_string();
     let then = if builds { format!(" && {manager} run build") } else { String::new() };
 

@@ -1,9 +1,14 @@
 //! Python projects.
 
+mod dependencies;
+mod environment;
+mod extensions;
 pub mod pytest;
+pub mod requirements;
 mod starter;
 mod virtualenv;
 
+use super::support::Extensions;
 use super::{LanguageSupport, VersionProbe};
 use crate::model::RuntimeFacts;
 
@@ -19,7 +24,10 @@ pub fn support() -> LanguageSupport {
         toolchain_files: &[".python-version"],
         output_variables: &["PYTHONPYCACHEPREFIX", "UV_PROJECT_ENVIRONMENT", "VIRTUAL_ENV"],
         is_tool_folder: Some(|it| virtualenv::is_one(it) || it.join("conda-meta").exists()),
-        derived_folders: &["__pycache__"],
+        derived_files: &[("__pycache__", ".pyc")],
+        build_variables: Some(virtualenv::build_variables),
+        install_pins: Some(dependencies::install),
+        extensions: Some(Extensions { find: extensions::find, build: extensions::build }),
         interpreter: Some(virtualenv::INTERPRETER),
         runtime: RuntimeFacts {
             seed_variables: &["PYTHONHASHSEED"],
@@ -27,6 +35,5 @@ pub fn support() -> LanguageSupport {
             start_up_functions: &["Py_InitializeFromConfig", "Py_FinalizeEx"],
             ..RuntimeFacts::default()
         },
-        ..LanguageSupport::default()
     }
 }

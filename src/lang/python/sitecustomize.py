@@ -42,9 +42,13 @@ class OwnCode:
         if origin and origin.startswith(USERS) and on_side(origin) != origin:
             from importlib.util import spec_from_file_location
 
-            if not os.path.exists(on_side(origin)):
-                raise ModuleNotFoundError(f"this side has no {on_side(origin)}", name=name)
-            return spec_from_file_location(name, on_side(origin))
+            if os.path.exists(on_side(origin)):
+                return spec_from_file_location(name, on_side(origin))
+            # The side's own build may have put an extension elsewhere than the user's did.
+            own = PATH_FINDER.find_spec(name, path or sys.path + source_folders())
+            if own and own.has_location and is_under(own.origin, SIDE):
+                return own
+            raise ModuleNotFoundError(f"this side has no {on_side(origin)}", name=name)
         # A copy that was installed from the project, or none at all.
         is_copy = origin and "-packages/" in origin and not is_under(os.path.realpath(origin), SIDE)
         if path is None and (is_copy or not spec):

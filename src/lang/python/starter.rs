@@ -1,9 +1,12 @@
 //! Recognises a Python project, and what its tests need installed.
 
+use std::path::Path;
+
 use serde_json::Value;
 
 use super::virtualenv::USUAL_NAMES;
-use crate::lang::starter::{Starter, Step, Tree, Work};
+use super::{extensions, pytest};
+use crate::lang::starter::{Starter, Step, Tree, Work, list};
 use crate::model::shell_words;
 
 /// Has git ignore the virtualenv, which would otherwise count among head's untracked files.
@@ -18,10 +21,15 @@ const FOR_DEVELOPERS: [&str; 3] = ["dev", "develop", "development"];
 pub fn find(tree: &Tree) -> Option<Starter> {
     tree.first_of(&MARKERS)?;
     let manifest = tree.toml("pyproject.toml");
-    let fixture = ["(benchmark", ", benchmark", "    benchmark,"];
-    let has_suite = tree.holding(".py", &fixture).next().is_some();
+    let modules =
+        tree.holding(".py", &["benchmark"]).filter(|it| pytest::has_benchmark(&tree.read(it)));
+    let modules = Vec::from_iter(modules);
+    let has_suite = !modules.is_empty();
     let (kind, work) = if has_suite {
-        ("a Python project with pytest-benchmark", Work::Suite("pytest", String::new()))
+        (
+            "a Python project with pytest-benchmark",
+            Work::Suite("pytest", targets(tree, &manifest, &modules)),
+        )
     } else {
         ("a Python project", Work::script("python3", tree.bench_script(&["py"])))
     };
@@ -43,7 +51,37 @@ pub fn find(tree: &Tree) -> Option<Starter> {
     let commands = installation(tree, &manifest, has_suite);
     let note = advice(tree, &commands);
     set_up.extend(commands.into_iter().map(Step::Run));
-    Some(Starter { work, set_up, note, ..Starter::new(kind, &["python3"]) })
+    let starter = match extensions::has_extensions(tree.files().map(Path::new), &|it| tree.read(it))
+    {
+        true => Starter::new(
+            &format!("{kind}, and extensions that each side will build"),
+            &["python3", "cc"],
+        ),
+        false => Starter::new(kind, &["python3"]),
+    };
+    Some(Starter { work, set_up, note, ..starter })
+}
+
+/// A suite's line that says where these `modules` are, if a bare `pytest` may not collect them.
+fn targets(tree: &Tree, manifest: &Value, modules: &[&str]) -> String {
+    let settings = ["pytest.ini", "setup.cfg", "tox.ini"].map(|name| tree.read(name)).concat();
+    let is_narrowed = (settings + &manifest["tool"]["pytest"].to_string()).contains("testpaths");
+    let is_usual = |module: &str| {
+        module
+            .rsplit('/')
+            .next()
+            .is_some_and(|it| it.starts_with("test_") || it.ends_with("_test.py"))
+    };
+    if !is_narrowed && modules.iter().all(|it| is_usual(it)) {
+        return String::new();
+    }
+    // A folder also takes in the benchmarks that are written later.
+    let place = |module: &&str| match module.rsplit_once('/') {
+        Some((folder, _)) if is_usual(module) => folder.to_owned(),
+        _ => (*module).to_owned(),
+    };
+    let places = std::collections::BTreeSet::from_iter(modules.iter().map(place));
+    format!("targets = {}\n", list(&Vec::from_iter(places)))
 }
 
 fn advice(tree: &Tree, commands: &[String]) -> Option<String> {
@@ -87,6 +125,13 @@ fn installation(tree: &Tree, manifest: &Value, has_suite: bool) -> Vec<String> {
         packages += &(each("--group", &groups) + &each("--requirement", &requirement_files(tree)));
     }
     packages += if has_suite { " pytest pytest-benchmark" } else { "" };
+    // Its tests may import it, though no list of requirements that is taken names it.
+    let is_imported = has_suite
+        && tree
+            .holding(".py", &["import pytest_codspeed", "from pytest_codspeed"])
+            .next()
+            .is_some();
+    packages += if is_imported { " pytest-codspeed" } else { "" };
     commands.extend((!packages.is_empty()).then(|| format!(".venv/bin/pip install{packages}")));
     commands
 }

@@ -1,20 +1,37 @@
 //! Lets both sides share a virtualenv, while each imports its own code.
 
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use crate::diagnostic::Result;
-use crate::lang::{Folders, Interpreter};
+use crate::lang::{Folders, Interpreter, Tracked};
+use crate::model::Side;
 use crate::sys::files;
-use crate::sys::process::{Environment, prepend};
+use crate::sys::process::{Environment, Process, prepend};
 
 pub const INTERPRETER: Interpreter = Interpreter { extension: "py", set_up, add_variables };
 pub const USUAL_NAMES: [&str; 2] = [".venv", "venv"];
+/// In a side: what was installed for it alone. It comes before the shared virtualenv's packages.
+pub const OWN_PACKAGES: &str = ".perfgate/site-packages";
+
+pub fn build_variables(
+    root: &Path,
+    _: &Tracked,
+    process: &dyn Fn(&str) -> Process,
+) -> Vec<(String, OsString)> {
+    if !root.join(OWN_PACKAGES).exists() {
+        return Vec::new();
+    }
+    let mut env = process("true").env;
+    prepend(&mut env, "PYTHONPATH", root.join(OWN_PACKAGES));
+    Vec::from_iter(env.remove(OsStr::new("PYTHONPATH")).map(|path| ("PYTHONPATH".into(), path)))
+}
 
 pub fn is_one(folder: &Path) -> bool {
     folder.join("pyvenv.cfg").exists()
 }
 
-fn set_up(folders: &Folders<'_>) -> Result<()> {
+fn set_up(folders: &Folders<'_>, side: Side) -> Result<()> {
     let project = files::normalize(&folders.live.join(folders.project));
     // JSON's strings are valid in Python.
     let places =
@@ -25,11 +42,9 @@ fn set_up(folders: &Folders<'_>) -> Result<()> {
         for virtualenv in
             files::entries(&folders.users.join(folder)).filter(|it| is_one(&it.path()))
         {
-            for side in [&folders.sides.base, &folders.sides.head] {
-                let place = side.join(folder).join(virtualenv.file_name());
-                if !place.exists() && side.join(folder).exists() {
-                    files::symlink(&virtualenv.path(), &place)?;
-                }
+            let own = folders.sides[side].join(folder);
+            if own.exists() && !own.join(virtualenv.file_name()).exists() {
+                files::symlink(&virtualenv.path(), &own.join(virtualenv.file_name()))?;
             }
         }
     }
@@ -43,6 +58,9 @@ fn add_variables(folders: &Folders<'_>, cwd: &Path, env: &mut Environment) {
     let is_active = std::env::var_os("VIRTUAL_ENV").is_some_and(|path| !path.is_empty());
     if let Some(virtualenv) = nearby.find(|it| is_one(it) && !(is_active && it.is_symlink())) {
         prepend(env, "PATH", virtualenv.join("bin"));
+    }
+    if Side::BOTH.into_iter().any(|side| folders.sides[side].join(OWN_PACKAGES).exists()) {
+        prepend(env, "PYTHONPATH", folders.live.join(OWN_PACKAGES));
     }
     prepend(env, "PYTHONPATH", &folders.modules);
     // Bytecode would otherwise be written into the shared virtualenv.

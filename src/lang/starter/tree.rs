@@ -56,13 +56,33 @@ impl Tree {
         })
     }
 
+    /// False for the source of a test runner, whose work grows with every test, and for one that
+    /// times itself, which runs for as long as it likes.
+    pub fn does_fixed_work(&self, name: &str) -> bool {
+        const SIGNS: &str = "timeit perf_counter time.time( monotonic pyperf unittest pytest \
+            performance.now hrtime Date.now console.time Benchmark.Suite benchmark' benchmark\" mitata tinybench benny \
+            chrono:: clock_gettime gettimeofday clock() Instant::now time.Now( benchmark/benchmark.h nanobench \
+            gtest catch2/ catch.hpp doctest cmocka unity.h";
+        let (text, lower) = (self.read(name), name.to_lowercase());
+        let is_test = |word: &str| {
+            word.starts_with("test")
+                || word.ends_with("test")
+                || word.ends_with("tests")
+                || word == "check"
+        };
+        !SIGNS.split_whitespace().any(|sign| text.contains(sign))
+            && !lower.split(['/', '_', '-', '.']).any(is_test)
+    }
+
     /// A script that is named as a benchmark, with one of these extensions.
     pub fn bench_script(&self, extensions: &[&str]) -> Option<String> {
         let is_one = |name: &&str| {
             let Some((stem, extension)) = name.rsplit_once('.') else { return false };
             let stem = stem.strip_suffix("/index").or(stem.strip_suffix("/run")).unwrap_or(stem);
             let last = stem.rsplit('/').next().unwrap_or(stem);
-            extensions.contains(&extension) && ["bench", "benchmark", "benchmarks"].contains(&last)
+            extensions.contains(&extension)
+                && ["bench", "benchmark", "benchmarks"].contains(&last)
+                && self.does_fixed_work(name)
         };
         self.files().filter(is_one).min_by_key(|name| name.len()).map(String::from)
     }

@@ -17,27 +17,30 @@ use crate::gather::HostRunner;
 use crate::instrument::callgrind::{self, Inlining};
 use crate::judge::{self, Figure, Grounds, RECORDINGS};
 use crate::model::{
-    BenchmarkResult, CHANGE, Caveat, CaveatKind, Change, Draw, Evidence, Log, Method, Metric,
-    MetricResult, Profile, Recording, Region, Report, Role, Side, Sides, Status, Task,
+    BenchmarkResult, Caveat, CaveatKind, Change, Draw, Evidence, Log, Method, Metric, MetricResult,
+    PairId, Profile, Recording, Region, Report, Role, Side, Sides, Status, Task,
 };
 use crate::sys::descendants;
 use profiles::{profile_of, with_calls};
 use recordings::{record, recordings_in};
 use scripts::{Interpreted, Sampling};
 
-/// The tools' own files are left in `profiles`.
+/// Explains the results that come from `pair`, which `runner` runs. The tools' own files are left in `profiles`.
 pub fn add(
     runner: &mut HostRunner<'_>,
-    evidence: &Evidence,
+    (evidence, pair): (&Evidence, PairId),
     mut report: Report,
     profiles: Option<&Path>,
 ) -> Report {
     let (plan, change, mut sampling_time) = (runner.plan, OnceCell::new(), Duration::ZERO);
-    let logs = &evidence.pairs[&CHANGE].logs;
+    let logs = &evidence.pairs[&pair].logs;
     for result in &mut report.benchmarks {
         let found = plan.benchmarks.binary_search_by(|each| each.benchmark.name.cmp(&result.name));
         let (Ok(index), Ok(())) = (found, descendants::ensure_not_interrupted()) else { continue };
-        let Grounds { figures, since_anchor } = judge::grounds(plan, evidence, index);
+        let Grounds { pair: own, figures, since_anchor } = judge::grounds(plan, evidence, index);
+        if own != pair {
+            continue;
+        }
         // It is worked out on a copy, of which nothing comes back that a verdict rests on.
         let metrics = figures.iter().map(|it| (it.metric.key.into(), it.result.clone())).collect();
         let mut copy = BenchmarkResult { metrics, ..result.clone() };

@@ -192,7 +192,10 @@ fn no_new_build_erases_what_another_benchmark_showed() {
         script.with("a", BASE, |it| it.fails = |it| it.task.phase() == Phase::Time).run()
     };
     assert_eq!(on_base(stale()).evidence.stopped.unwrap().kind, ErrorKind::StaleBuild);
-    assert!(on_base(stale().slower("b")).is(Verdict::Fail).evidence.stopped.is_none());
+    let slower = |basis| on_base(stale().slower("b").editing("a.c", basis));
+    assert!(slower(Sighting::Ran).is(Verdict::Fail).evidence.stopped.is_none());
+    // But a rise that no edit accounts for may be the cache's doing.
+    assert_eq!(slower(Sighting::Idle).evidence.stopped.unwrap().kind, ErrorKind::StaleBuild);
 }
 
 #[test]

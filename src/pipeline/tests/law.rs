@@ -123,6 +123,12 @@ fn script(seed: u64) -> Script {
         script.same.push(name.into());
     }
     script = with_other_pairs(random, script).seeded(seed);
+    if Rng::with_seed(!seed).u8(..4) == 0 {
+        let work = pick(random, &[0.5, 0.5, 1.0, 1.2]);
+        script = script.reading("rows", WorkloadFile::Data).with_work(Part::Inputs, work);
+        // Where neither workload runs on both sides, the manual lets each side's own stand.
+        script.unbuildable = None;
+    }
     if random.u8(..6) == 0 {
         script = script
             .editing("a.c", pick(random, &[Sighting::Ran, Sighting::Idle, Sighting::Unrecorded]));
@@ -198,7 +204,10 @@ fn the_scripts_reach_every_verdict_pair_and_claim() {
     enough("an accepted commit", &|it| {
         it.evidence.pairs.keys().any(|&pair| !it.plan.pairs[pair].head.is_working_tree)
     });
-    enough("another layout", &|it| has_built(it, it.plan.relinked.first()));
+    enough("another layout", &|it| has_built(it, it.plan.rebuilt(CHANGE, None, Some(1)).as_ref()));
+    enough("one workload", &|it| {
+        it.evidence.pairs.keys().any(|&pair| it.plan.pairs[pair].loan.is_some())
+    });
     enough("an edit to cover", &|it| !it.plan.must_cover.is_empty());
     for verdict in [Verdict::Pass, Verdict::Fail, Verdict::Error] {
         assert!(

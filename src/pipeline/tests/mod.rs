@@ -12,3 +12,4 @@ mod outcome;
 mod planning;
 mod program;
 mod script;
+mod workloads;

@@ -11,6 +11,7 @@ use crate::config;
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::gather::{self, Measure, PairBuilder, Runner, Wanted};
 use crate::instrument;
+use crate::judge::Inheritance;
 use crate::model::*;
 use crate::plan::{
     self, Acceptance, Anchor, Definitions, Inputs, Landings, Listing, Options, Project, Rules,
@@ -117,6 +118,27 @@ impl Script {
         })
     }
 
+    /// The change edits code, and a file of this kind that every benchmark reads.
+    pub fn reading(mut self, file: &str, kind: WorkloadFile) -> Self {
+        let (builds, path) = (self.builds.get_or_insert_with(built), PathBuf::from(file));
+        builds
+            .changed
+            .extend([path.clone(), "code.c".into()].map(|it| (it, Sides::from_fn(|_| true))));
+        builds.workload.insert(path.clone(), kind);
+        self.varying(move |_, _, program| program.traced.opened.extend([path.clone()]))
+    }
+
+    /// Head's version of this part of the workload costs so many times as much as base's.
+    pub fn with_work(self, part: Part, factor: f64) -> Self {
+        self.varying(move |pair, side, program| {
+            let is_lent = pair.loan.is_some_and(|loan| loan.to == side && part <= loan.part);
+            if (side == Side::Head) != is_lent {
+                program.instructions *= factor;
+                program.seconds *= factor;
+            }
+        })
+    }
+
     pub fn editing(mut self, file: &str, basis: Sighting) -> Self {
         let (function, ran) = (Some("f".into()), basis.ran());
         self.edits.push(EditedCode {
@@ -209,17 +231,21 @@ struct Playing<'a> {
 }
 
 impl PairBuilder for Playing<'_> {
-    fn build(&mut self, pair: PairId, wanted: &[usize], measure: Measure<'_>) -> Result<()> {
+    fn build(
+        &mut self,
+        pair: PairId,
+        wanted: &[usize],
+        inherited: Option<Inheritance>,
+        measure: Measure<'_>,
+    ) -> Result<()> {
         let Self { script, plan, .. } = *self;
         if script.unbuildable.is_some_and(|is_meant| is_meant(&plan.pairs[pair])) {
             return Err(Diagnostic::new("it did not build"));
         }
-        let relinked =
-            |&index: &usize| (index, plan::relinked_counterpart(&plan.benchmarks[index]));
         let rules = &script.rules();
-        let counterparts = match plan.relinked.contains(&pair) {
-            true => wanted.iter().map(relinked).collect(),
-            false => {
+        let counterparts = match inherited {
+            Some(inherited) => inherited.counterparts,
+            None => {
                 plan::counterparts(plan, wanted, (rules, &script.versions, &script.listing(rules)))
             }
         };

@@ -227,8 +227,15 @@ fn regression(report: &Report, benchmark: &BenchmarkResult) -> Summary {
     let extent = alike.filter(|cause| cause.len() > 1).map(|cause| {
         format!(" That moves {}, by {}.", counted(cause.len(), "benchmark"), causes::effect(&cause))
     });
+    let remark = benchmark.reason.as_deref().map(|it| text(" Workload: ").prose(it).text("."));
     let facts = [
-        ("Change", Some(text(format!("{change}. {}{figure}.", tally(report))))),
+        (
+            "Change",
+            Some(
+                text(format!("{change}. {}{figure}.", tally(report)))
+                    .then(remark.unwrap_or_default()),
+            ),
+        ),
         ("Where", Some(place(benchmark).then(extent.map(text).unwrap_or_default()))),
         ("Evidence", Some(text(format!("{evidence}; ")).then(compared).text("."))),
         ("Next", next),

@@ -5,7 +5,9 @@ use std::path::Path;
 
 use super::javascript;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::lang::file_kinds::Read;
 use crate::lang::{Build, Harness, Protocol, Target};
+use crate::model::is_source;
 use crate::model::{HarnessFacts, glob_matches};
 use crate::sys::files;
 
@@ -22,6 +24,11 @@ impl Harness for Tinybench {
             signs: &[("*.*s", &["tinybench", "new Bench(", ".run"])],
             ..HarnessFacts::default()
         }
+    }
+
+    fn is_source(&self, path: &Path, read: Read<'_>) -> bool {
+        is_source(path)
+            && read(path).is_some_and(|it| it.contains("tinybench") && it.contains("new Bench("))
     }
 
     fn targets(&self, build: &Build<'_>) -> Result<Vec<Target>> {

@@ -1,10 +1,13 @@
 //! vitest's `bench`. The project's own vitest loads each file, and its worker calls the driver.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use super::javascript;
 use crate::diagnostic::{Context, Diagnostic, Result};
+use crate::lang::file_kinds::Read;
 use crate::lang::{Build, Harness, Protocol, Target};
+use crate::model::is_source;
 use crate::model::{HarnessFacts, SIMULATOR_VARIABLE, glob_matches};
 use crate::sys::version;
 
@@ -24,6 +27,11 @@ impl Harness for Vitest {
             signs: &[("*.*s", &["vitest", "bench("]), ("package.json", &["vitest bench"])],
             ..HarnessFacts::default()
         }
+    }
+
+    fn is_source(&self, path: &Path, _: Read<'_>) -> bool {
+        let stem = Path::new(path.file_stem().unwrap_or_default());
+        is_source(path) && stem.extension().is_some_and(|it| it == "bench" || it == "benchmark")
     }
 
     fn targets(&self, build: &Build<'_>) -> Result<Vec<Target>> {

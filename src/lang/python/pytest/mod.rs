@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use crate::diagnostic::Result;
+use crate::lang::file_kinds::Read;
 use crate::lang::{Build, Harness, Target};
-use crate::model::HarnessFacts;
+use crate::model::{HarnessFacts, source};
 use crate::sys::files;
 
 const PLUGIN: &str = include_str!("perfgate_pytest.py");
@@ -18,6 +19,15 @@ impl Harness for Pytest {
         HarnessFacts { name: "pytest", aliases: &["pytest-benchmark"], ..HarnessFacts::default() }
     }
 
+    fn is_source(&self, path: &Path, read: Read<'_>) -> bool {
+        let is_helper = path.iter().any(|part| part == "tests")
+            && !path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"test_"));
+        path.extension().is_some_and(|it| it == "py")
+            && (path.ends_with("conftest.py")
+                || is_helper
+                || read(path).is_some_and(|it| has_benchmark(&it)))
+    }
+
     fn targets(&self, build: &Build<'_>) -> Result<Vec<Target>> {
         let given = || build.suite.args.iter().chain(&build.suite.targets).map(String::as_str);
         let command = COMMAND.split_whitespace().chain(given()).map(String::from).collect();
@@ -28,4 +38,11 @@ impl Harness for Pytest {
     fn install(&self, modules: &Path) -> Result<()> {
         files::write_if_changed(&modules.join("perfgate_pytest.py"), PLUGIN)
     }
+}
+
+/// Whether a test in this module takes the `benchmark` fixture.
+pub fn has_benchmark(text: &str) -> bool {
+    let parameters =
+        text.split("def test").skip(1).filter_map(|it| it.split_once('(')?.1.split(')').next());
+    parameters.flat_map(source::words).any(|word| word == "benchmark")
 }

@@ -10,6 +10,7 @@ import re
 import sys
 import threading
 import traceback
+from collections import Counter
 from contextlib import suppress
 from itertools import repeat
 from typing import Any, Callable, Generator, Iterator
@@ -25,6 +26,8 @@ driver.perfgate_calls.argtypes = [ctypes.c_uint64, ctypes.c_uint64]
 benchmark_ids: set[str] = set()
 marked_ids: set[str] = set()
 offered_ids: set[str] = set()
+steady_names: dict[str, str] = {}
+namesakes: Counter[str] = Counter()
 collected: dict[pytest.Item, int] = {}
 
 # A project's options often skip benchmarks, or have a plugin watch, spread, repeat or cut off its tests.
@@ -49,6 +52,10 @@ with suppress(ImportError):
 
     utils.get_commit_info = lambda *_args, **_options: {"id": "unversioned", "dirty": False}
     utils.get_machine_id = lambda: "perfgate"
+
+
+def for_driver(name: str) -> bytes:
+    return steady_names.get(name, name).encode(errors="replace")
 
 
 def stop_watchers() -> None:
@@ -80,7 +87,7 @@ def drive(name: str, batch: Callable[[int], None], warm_up_calls: int = 0, measu
     stop_watchers()
     sys.stdout.flush()
     driver.perfgate_calls(warm_up_calls, measured_calls)
-    driver.perfgate_drive(name.encode(errors="replace"), Routine(routine), None)
+    driver.perfgate_drive(for_driver(name), Routine(routine), None)
 
 
 def is_deferred(result: Any) -> bool:
@@ -129,6 +136,11 @@ def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, A
 
 
 def pytest_itemcollected(item: pytest.Item) -> None:
+    # An object's `repr` holds its address, which differs in every process.
+    name = re.sub(r"(?<= at )0x[0-9a-f]+|\b0x[57][0-9a-f]{11}\b|(?<= id=')\d{8,}", "0x", item.nodeid)
+    if name != item.nodeid:
+        namesakes[name] += 1
+        steady_names[item.nodeid] = name + (f"#{namesakes[name]}" if namesakes[name] > 1 else "")
     collected[item] = len(collected)
 
 
@@ -140,7 +152,7 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
         item
         for item in items
         if "benchmark" in getattr(item, "fixturenames", ())
-        and driver.perfgate_wants(item.nodeid.encode(errors="replace"))
+        and driver.perfgate_wants(for_driver(item.nodeid))
     ]
     benchmark_ids.update(item.nodeid for item in items)
 
@@ -225,6 +237,6 @@ def pytest_runtest_logreport(report: pytest.TestReport) -> None:
 
 def pytest_sessionfinish(session: pytest.Session) -> None:
     for name in sorted((benchmark_ids | marked_ids) - offered_ids):
-        driver.perfgate_skips(name.encode(errors="replace"))
+        driver.perfgate_skips(for_driver(name))
     if session.exitstatus in (pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED):
         session.exitstatus = pytest.ExitCode.OK

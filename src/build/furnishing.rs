@@ -1,0 +1,81 @@
+//! Gives a side what its language's own tools would: the packages that it pins, and its extensions.
+
+use std::path::{Path, PathBuf};
+
+use super::checkouts::Checkouts;
+use super::workspace::Site;
+use crate::diagnostic::Result;
+use crate::lang::{Furnishing, LANGUAGES, Pins};
+use crate::model::{Builds, Side, Supply};
+use crate::sys::files;
+
+/// A side that is active, and where its commands run.
+pub struct Furnisher<'a> {
+    pub checkouts: &'a Checkouts,
+    pub side: Side,
+    pub site: &'a Site,
+    pub links: &'a [PathBuf],
+    pub uses_cache: bool,
+}
+
+impl Furnisher<'_> {
+    pub fn install_pins(&self, pins: &Pins, builds: &mut Builds) -> Result<()> {
+        let mut installers = LANGUAGES.iter().filter_map(|language| language.install_pins);
+        self.with(|it| {
+            installers.try_for_each(|install| install(it, pins, &mut builds.moved_packages))
+        })?;
+        // Such a change is measured, though no build or benchmark reads the file.
+        let installed =
+            builds.moved_packages.values().filter(|it| it.supply[self.side] == Supply::InFront);
+        let installed = Vec::from_iter(installed.map(|it| it.pin.clone()));
+        builds.pins.retain(|pin| !installed.contains(pin));
+        self.checkouts.workspace.repository.deadline.check()
+    }
+
+    /// The folders of the packages whose extensions are to be built.
+    pub fn extensions(&self) -> Vec<PathBuf> {
+        let languages = LANGUAGES.iter().filter_map(|language| language.extensions.as_ref());
+        let wanted = languages.filter(|_| self.checkouts.rules.recipe.builds_extensions);
+        self.with(|it| wanted.flat_map(|extensions| (extensions.find)(it)).collect())
+    }
+
+    pub fn build_extensions(&self, folder: &Path) -> Result<()> {
+        let mut languages = LANGUAGES.iter().filter_map(|language| language.extensions.as_ref());
+        self.with(|it| languages.try_for_each(|extensions| (extensions.build)(it, folder)))
+    }
+
+    fn with<T>(&self, work: impl FnOnce(&Furnishing<'_>) -> T) -> T {
+        let (Checkouts { workspace, rules, .. }, side) = (self.checkouts, self.side);
+        let (config, suites) = (&rules.configs[side], &rules.recipe.suites[side]);
+        let of_suites = suites.iter().flat_map(|suite| &suite.build).map(|it| it.0.display());
+        let commands = config.bench.iter().map(|entry| entry.command.0.display());
+        let harnesses = suites.iter().map(|suite| suite.harness.0.name.to_owned());
+        let build = rules.recipe.builds[side].iter().map(|it| it.display());
+        let lines = Vec::from_iter(commands.chain(harnesses).chain(build).chain(of_suites));
+        let root = workspace.live_root();
+        let cached = |key: &str, install: &dyn Fn() -> Result<Vec<PathBuf>>| {
+            let (key, store) = (format!("pins {} {key}", root.display()), workspace.store.as_ref());
+            let kept = store.filter(|_| self.uses_cache).map(|it| it.restore::<()>(&key, &root));
+            if kept.transpose()?.flatten().is_none() {
+                let made = install()?;
+                store.map(|store| store.save(&key, &(), &root, &made));
+            }
+            Ok(())
+        };
+        work(&Furnishing {
+            side,
+            folders: workspace.folders(),
+            tracked: &workspace.checkouts[side].files,
+            links: self.links,
+            words: &Vec::from_iter(
+                lines.iter().flat_map(|it| it.split_whitespace()).map(String::from),
+            ),
+            suites: &Vec::from_iter(
+                suites.iter().map(|it| files::normalize(&workspace.project.join(it.folder()))),
+            ),
+            process: &|program| workspace.process_at(self.site, program),
+            home: workspace.slot.keeping("installers"),
+            cached: &cached,
+        })
+    }
+}

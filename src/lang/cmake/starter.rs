@@ -1,0 +1,166 @@
+//! Finds a CMake project's benchmarks, or else its first program, by the look of its lists.
+
+use std::path::Path;
+
+use super::google::HEADER;
+use crate::lang::starter::{Starter, Step, Tree, Work, list};
+use crate::model::shell_words;
+use crate::sys::files;
+
+const LIST: &str = "CMakeLists.txt";
+/// Other people's code has tests and benchmarks of its own.
+const VENDORED: [&str; 7] =
+    ["third_party", "third-party", "thirdparty", "3rdparty", "external", "extern", "vendor"];
+
+/// One call of a function in a list.
+struct Call {
+    /// The list's.
+    folder: String,
+    function: String,
+    arguments: Vec<String>,
+}
+
+struct Executable<'a> {
+    call: &'a Call,
+    /// The arguments of every call that gives it sources or libraries.
+    parts: Vec<&'a String>,
+}
+
+pub fn find(tree: &Tree) -> Option<Starter> {
+    tree.first_of(&[LIST])?;
+    let calls = calls(tree);
+    let executables = executables(&calls);
+    let is_own_source = |name: &&str| !is_vendored(name) && tree.read(name).contains(HEADER);
+    let sources = Vec::from_iter(
+        [".cc", ".cpp", ".cxx"]
+            .iter()
+            .flat_map(|it| tree.holding(it, &["BENCHMARK"]))
+            .filter(is_own_source),
+    );
+    let is_library = |word: &&String| word.starts_with("benchmark::") || *word == "benchmark_main";
+    let is_linked = calls.iter().flat_map(|it| &it.arguments).any(|it| is_library(&it));
+    if sources.is_empty() && !is_linked {
+        let is_plain = |it: &&Executable<'_>| {
+            let is_test = calls
+                .iter()
+                .any(|call| call.function.contains("test") && call.arguments.contains(it.name()));
+            !is_test
+                && it.is_named()
+                && it.paths().chain([it.name().clone()]).all(|path| tree.does_fixed_work(&path))
+        };
+        let program = executables.iter().find(is_plain).map(Executable::program);
+        return Some(starter("a CMake project", &[], &[], Work::program(program)));
+    }
+    let has_benchmarks = |it: &&Executable<'_>| {
+        it.parts.iter().any(is_library) || it.paths().any(|path| sources.contains(&&*path))
+    };
+    let found = Vec::from_iter(executables.iter().filter(has_benchmarks));
+    let (targets, programs) = match !found.is_empty() && found.iter().all(|it| it.is_named()) {
+        true => found.iter().map(|it| (it.name().clone(), it.program())).unzip(),
+        // Their names are unknown. A glob is safe, since it passes over programs without the library.
+        false => (Vec::new(), vec!["build/*".into()]),
+    };
+    let with = |function: &'static str| calls.iter().filter(move |it| it.function == function);
+    let is_off = |it: &&Call| {
+        let name = it.arguments[0].to_uppercase();
+        name.contains("BENCH")
+            && !["DISABLE", "SKIP", "NO_", "SYSTEM", "EXTERNAL", "$"]
+                .iter()
+                .any(|word| name.contains(word))
+            && it.arguments.last().is_some_and(|value| value != "ON")
+    };
+    let options =
+        Vec::from_iter(with("option").filter(is_off).map(|it| format!("-D{}=ON", it.arguments[0])));
+    let packages = [("benchmark", "libbenchmark-dev"), ("GTest", "libgtest-dev libgmock-dev")];
+    let needed =
+        packages.iter().filter(|(name, _)| with("find_package").any(|it| it.arguments[0] == *name));
+    let needed = Vec::from_iter(needed.map(|it| it.1)).join(" ");
+    let install = format!("sudo apt-get update || true; sudo apt-get install --yes {needed}");
+    let work = Work::Suite("google-benchmark", format!("targets = {}\n", list(&programs)));
+    Some(Starter {
+        set_up: Vec::from_iter((!needed.is_empty()).then_some(Step::Run(install))),
+        ..starter("a CMake project with Google Benchmark", &options, &targets, work)
+    })
+}
+
+fn starter(kind: &str, options: &[String], targets: &[String], work: Work) -> Starter {
+    let after = |start: &str, words: &[String]| match words.is_empty() {
+        true => String::new(),
+        false => format!("{start} {}", shell_words(words)),
+    };
+    let (options, targets) = (after("", options), after(" --target", targets));
+    let build = format!(
+        "cmake -B build -DCMAKE_BUILD_TYPE=RelWithDebInfo{options} && cmake --build build --parallel{targets}"
+    );
+    Starter { build: Some(build), work, ..Starter::new(kind, &["cmake", "make", "c++"]) }
+}
+
+fn is_vendored(name: &str) -> bool {
+    name.split('/').any(|part| VENDORED.contains(&part))
+}
+
+/// Those of the topmost lists come first.
+fn calls(tree: &Tree) -> Vec<Call> {
+    let mut lists =
+        Vec::from_iter(tree.files().filter(|it| it.ends_with(LIST) && !is_vendored(it)));
+    lists.sort_by_key(|name| name.len());
+    let (mut calls, mut project) = (Vec::new(), String::from("$"));
+    for name in lists {
+        let text = tree.read(name);
+        let code =
+            Vec::from_iter(text.lines().filter_map(|line| line.split('#').next())).join("\n");
+        // A description may hold brackets of its own.
+        let plain = |(index, piece): (usize, &str)| {
+            if index % 2 == 1 { piece.replace(['(', ')'], "") } else { piece.into() }
+        };
+        let code = String::from_iter(code.split('"').enumerate().map(plain));
+        for (before, inside) in code.split(')').filter_map(|it| it.split_once('(')) {
+            let function = before.split_whitespace().last().unwrap_or_default().to_lowercase();
+            let spelt = |word: &str| {
+                let word = word.replace("${PROJECT_NAME}", &project);
+                word.trim_start_matches("${CMAKE_CURRENT_SOURCE_DIR}/").to_owned()
+            };
+            let arguments = Vec::from_iter(inside.split_whitespace().map(spelt));
+            let Some(first) = arguments.first() else { continue };
+            if function == "project" {
+                project.clone_from(first);
+            }
+            calls.push(Call { folder: name.trim_end_matches(LIST).into(), function, arguments });
+        }
+    }
+    calls
+}
+
+fn executables<'a>(calls: &'a [Call]) -> Vec<Executable<'a>> {
+    let describe = |call: &'a Call| {
+        let is_about = |it: &&Call| {
+            ["add_executable", "target_sources", "target_link_libraries"].contains(&&*it.function)
+                && (&it.folder, &it.arguments[0]) == (&call.folder, &call.arguments[0])
+        };
+        Executable {
+            call,
+            parts: calls.iter().filter(is_about).flat_map(|it| &it.arguments[1..]).collect(),
+        }
+    };
+    calls.iter().filter(|it| it.function == "add_executable").map(describe).collect()
+}
+
+impl Executable<'_> {
+    fn name(&self) -> &String {
+        &self.call.arguments[0]
+    }
+
+    fn is_named(&self) -> bool {
+        !self.name().contains('$')
+    }
+
+    fn program(&self) -> String {
+        format!("build/{}{}", self.call.folder, self.name())
+    }
+
+    /// Its parts, taken for files.
+    fn paths(&self) -> impl Iterator<Item = String> {
+        let folder = Path::new(&self.call.folder);
+        self.parts.iter().map(|it| files::normalize(&folder.join(it)).display().to_string())
+    }
+}

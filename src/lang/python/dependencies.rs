@@ -1,0 +1,204 @@
+//! Installs a side's own versions of the packages that a change moves, with the project's installer.
+//!
+//! They go in front of the shared virtualenv, which still serves for all that did not move.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::environment::{self, Python};
+use super::requirements::{self, Installer, Requirements};
+use super::virtualenv::OWN_PACKAGES;
+use crate::diagnostic::{Context, Result};
+use crate::lang::installed::{is_tool, normal, owners_in};
+use crate::lang::support::Moved;
+use crate::lang::{Furnishing, Pins};
+use crate::model::{MovedPackage, Sides, Supply};
+use crate::sys::files;
+use crate::sys::process::Process;
+
+pub fn install(side: &Furnishing<'_>, pins: &Pins, moved: &mut Moved) -> Result<()> {
+    let mut lists =
+        Vec::from_iter(pins.keys().filter_map(|it| Some((requirements::installer_of(it)?, it))));
+    if lists.is_empty() || !environment::is_used(side) {
+        return Ok(());
+    }
+    // Without a Python, nothing can use its packages.
+    let Ok(python) = Python::find(side) else { return Ok(()) };
+    // An exact list outranks the ranges from which it was compiled.
+    lists.sort_by_key(|(installer, path)| {
+        (*installer, path.extension().is_none_or(|it| it != "txt"))
+    });
+    let (installed, mut settled, mut named) =
+        (python.distributions(), BTreeSet::new(), BTreeSet::new());
+    for (installer, path) in lists {
+        let both: Sides<_> = pins[path].map(|text| requirements::read(installer, path, text));
+        let job = Job { side, python: &python, installer, path, own: &both[side.side] };
+        let mut wanted = Vec::new();
+        for name in BTreeSet::from_iter(both.base.packages.keys().chain(both.head.packages.keys()))
+        {
+            named.insert(name.clone());
+            if both.base.packages.get(name) == both.head.packages.get(name)
+                || !settled.insert(name.clone())
+            {
+                continue;
+            }
+            let shared = installed.get(name);
+            let fits = job.own.packages.get(name).is_none_or(|all| {
+                all.iter().all(|it| {
+                    shared.is_some_and(|copy| {
+                        copy.url.is_none() && it.version.as_ref() == Some(&copy.version)
+                    })
+                })
+            });
+            // Head runs without it, unless it has a copy that no installer knows of.
+            let is_unused = shared.is_none() && both.head.packages.contains_key(name);
+            if fits {
+                note(moved, side, name, path, Supply::AtHand);
+            } else if !is_unused && !is_tool(name) {
+                wanted.push(name.as_str());
+            }
+        }
+        for (name, supply) in job.supplies(&wanted)? {
+            note(moved, side, name, path, supply);
+        }
+    }
+    // These only stand near what has moved.
+    moved.retain(|name, _| settled.contains(name) || !named.contains(name));
+    Ok(())
+}
+
+fn note(moved: &mut Moved, side: &Furnishing<'_>, name: &str, pin: &Path, supply: Supply) {
+    let unknown = || MovedPackage { pin: pin.into(), supply: Sides::from_fn(|_| Supply::AtHand) };
+    let package = moved.entry(name.into()).or_insert_with(unknown);
+    (package.pin, package.supply[side.side]) = (pin.into(), supply);
+}
+
+/// One file of pins, on one side.
+struct Job<'a> {
+    side: &'a Furnishing<'a>,
+    python: &'a Python,
+    installer: Installer,
+    path: &'a Path,
+    own: &'a Requirements,
+}
+
+impl Job<'_> {
+    fn supplies<'b>(&self, names: &[&'b str]) -> Result<Vec<(&'b str, Supply)>> {
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (Self { side, python, own, .. }, root) = (self, &self.side.folders.live);
+        let asked = Vec::from_iter(names.iter().map(|&name| (name, &own.packages[name])));
+        // pip installs only what the shared packages lack.
+        let shared =
+            Vec::from_iter(python.distributions().into_iter().map(|(name, it)| (name, it.version)));
+        let key =
+            files::digest_of_value((self.installer, asked, &own.options, &python.version, shared));
+        match (side.cached)(&key, &|| self.install(names)) {
+            Err(problem) if problem.ends_run() => Err(problem),
+            // One that nothing uses must not stand in the way of the others. Poetry takes no choice.
+            Err(_) if names.len() > 1 && self.installer != Installer::Poetry => {
+                let each = names.chunks(1).map(|name| self.supplies(name));
+                Ok(each.collect::<Result<Vec<_>>>()?.concat())
+            }
+            Err(problem) => {
+                Ok(names.iter().map(|&it| (it, Supply::Lacking(Some(problem.clone())))).collect())
+            }
+            Ok(()) => {
+                let own = BTreeSet::from_iter(
+                    owners_in(&root.join(OWN_PACKAGES)).values().map(|it| normal(it)),
+                );
+                let supply = |name: &str| match self.installer {
+                    _ if own.contains(name) => Supply::InFront,
+                    Installer::Pip => Supply::AtHand,
+                    Installer::Uv | Installer::Poetry => Supply::Lacking(None),
+                };
+                Ok(names.iter().map(|&name| (name, supply(name))).collect())
+            }
+        }
+    }
+
+    /// Installs into a virtualenv that is thrown away, and keeps the packages. Gives their files.
+    fn install(&self, names: &[&str]) -> Result<Vec<PathBuf>> {
+        let Self { side, python, .. } = self;
+        files::create_folder(&side.home)?;
+        let scratch = tempfile::tempdir_in(&side.home).cannot("write", &side.home)?;
+        let site = python.new_virtualenv(side, scratch.path(), &["--without-pip"])?;
+        match self.installer {
+            Installer::Pip => self.with_pip(names, scratch.path(), &site)?,
+            Installer::Uv => {
+                let others = self.own.packages.keys().filter(|it| !names.contains(&it.as_str()));
+                let sync = self.tool("uv").args([
+                    "sync",
+                    "--frozen",
+                    "--all-extras",
+                    "--all-groups",
+                    "--no-install-workspace",
+                ]);
+                let sync = sync.args(others.map(|name| format!("--no-install-package={name}")));
+                let sync = sync
+                    .args(["--python", &python.program])
+                    .var("UV_PROJECT_ENVIRONMENT", scratch.path());
+                environment::run(sync, "uv sync")?
+            }
+            Installer::Poetry => {
+                let install = self.tool("poetry").args([
+                    "install",
+                    "--no-root",
+                    "--all-extras",
+                    "--no-interaction",
+                ]);
+                environment::run(install.var("VIRTUAL_ENV", scratch.path()), "poetry install")?
+            }
+        }
+        let owners = owners_in(&site);
+        let is_kept = |path: &Path| {
+            let owner = path.iter().next().and_then(|top| owners.get(top.to_str()?));
+            // What pip adds is what the moved packages need. A lock file names all of that itself.
+            owner
+                .is_some_and(|it| self.installer == Installer::Pip || names.contains(&&*normal(it)))
+        };
+        let made =
+            files::walk(&site, is_kept)?.into_iter().filter(|(_, metadata)| !metadata.is_dir());
+        made.map(|(path, _)| {
+            let own = Path::new(OWN_PACKAGES).join(&path);
+            files::copy_entry(&site.join(path), &side.folders.live.join(&own)).map(|()| own)
+        })
+        .collect()
+    }
+
+    /// pip sees the shared packages, so it resolves against them, but it changes only its own virtualenv.
+    fn with_pip(&self, names: &[&str], virtualenv: &Path, site: &Path) -> Result<()> {
+        let Self { side, python, own, .. } = self;
+        let pip = environment::site_of(&python.with_pip(side)?);
+        let shared = python.sites.iter().chain([&pip]).map(|it| format!("{}\n", it.display()));
+        files::write(&site.join("shared.pth"), String::from_iter(shared))?;
+        // Beside the original, since its options may name files from there.
+        let folder = self.folder();
+        let list = tempfile::NamedTempFile::new_in(&folder).cannot("write", &folder)?;
+        let lines = names.iter().flat_map(|&name| &own.packages[name]).map(|it| &it.text);
+        files::write(
+            list.path(),
+            String::from_iter(own.options.iter().chain(lines).map(|it| format!("{it}\n"))),
+        )?;
+        let pip =
+            environment::pip_install(side, virtualenv).args(["--requirement"]).args([list.path()]);
+        environment::run(pip, "pip install")
+    }
+
+    fn folder(&self) -> PathBuf {
+        self.side.folders.live.join(self.path.parent().unwrap_or(self.path))
+    }
+
+    /// A runner has pipx, with which the workflow of `perfgate init` starts these.
+    fn tool(&self, name: &str) -> Process {
+        let own = environment::process(self.side, name);
+        let is_there = own.program.is_absolute();
+        let tool = if is_there {
+            own
+        } else {
+            environment::process(self.side, "pipx").args(["run", name])
+        };
+        Process { cwd: self.folder(), ..tool }
+    }
+}
