@@ -46,12 +46,15 @@ impl Furnisher<'_> {
 
     fn with<T>(&self, work: impl FnOnce(&Furnishing<'_>) -> T) -> T {
         let (Checkouts { workspace, rules, .. }, side) = (self.checkouts, self.side);
-        let (config, suites) = (&rules.configs[side], &rules.recipe.suites[side]);
-        let of_suites = suites.iter().flat_map(|suite| &suite.build).map(|it| it.0.display());
-        let commands = config.bench.iter().map(|entry| entry.command.0.display());
-        let harnesses = suites.iter().map(|suite| suite.harness.0.name.to_owned());
-        let build = rules.recipe.builds[side].iter().map(|it| it.display());
-        let lines = Vec::from_iter(commands.chain(harnesses).chain(build).chain(of_suites));
+        // Both sides' words, so that they come to the same conclusions.
+        let (configs, suites) =
+            ([&rules.configs.base, &rules.configs.head], &rules.recipe.suites[side]);
+        let commands =
+            configs.iter().flat_map(|it| &it.bench).map(|entry| entry.command.0.display());
+        let words = words_of(commands.chain(suites.iter().map(|it| it.harness.0.name.into())));
+        let of_suites = configs.iter().flat_map(|it| &it.suite).map(|it| &it.build);
+        let builds = configs.iter().map(|it| &it.build).chain(of_suites).flatten();
+        let build_words = words_of(builds.map(|it| it.0.display()));
         let root = workspace.live_root();
         let cached = |key: &str, install: &dyn Fn() -> Result<Vec<PathBuf>>| {
             let (key, store) = (format!("pins {} {key}", root.display()), workspace.store.as_ref());
@@ -67,9 +70,8 @@ impl Furnisher<'_> {
             folders: workspace.folders(),
             tracked: &workspace.checkouts[side].files,
             links: self.links,
-            words: &Vec::from_iter(
-                lines.iter().flat_map(|it| it.split_whitespace()).map(String::from),
-            ),
+            words: &words,
+            build_words: &build_words,
             suites: &Vec::from_iter(
                 suites.iter().map(|it| files::normalize(&workspace.project.join(it.folder()))),
             ),
@@ -78,4 +80,8 @@ impl Furnisher<'_> {
             cached: &cached,
         })
     }
+}
+
+fn words_of(lines: impl Iterator<Item = String>) -> Vec<String> {
+    Vec::from_iter(lines).join(" ").split_whitespace().map(String::from).collect()
 }

@@ -131,6 +131,7 @@ impl<'a> Builder<'a> {
                 .iter()
                 .chain(former)
                 .try_for_each(|path| workspace.link(Side::Base, path))?;
+            workspace.share_lock_files(&workspace.repository.root, Side::Base)?;
         }
         recipe.links.head.iter().try_for_each(|path| workspace.link(Side::Head, path))?;
         workspace.share_lock_files(&workspace.repository.root, Side::Head)

@@ -52,13 +52,14 @@ pub fn of_sides(launcher: &Launcher<'_>, rules: &Rules, flags: &Limits) -> Resul
                 }
             }
         }
-        let is_waived = |target: &&Target| {
+        let is_waived = |target: &Target| {
             let entry =
                 launcher.suite_of(target).entry(target.name.clone(), target.by_hand.clone());
-            target.obstacle.is_some() && config.benchmark(&entry, flags).skip
+            config.benchmark(&entry, flags).skip
         };
-        for target in products.targets[side].iter().filter(|target| !is_waived(target)) {
-            let mut list = || of_target(launcher, (config, room), target, flags);
+        for target in &products.targets[side] {
+            let mut has_died = false;
+            let mut list = || of_target(launcher, (config, room), target, flags, &mut has_died);
             let listed = match (&target.obstacle, side) {
                 (Some(obstacle), _) => Err(obstacle.clone()),
                 // Its benchmarks would all pass as new, so one failure is not enough.
@@ -81,11 +82,17 @@ pub fn of_sides(launcher: &Launcher<'_>, rules: &Rules, flags: &Limits) -> Resul
                 }
                 Err(problem) => {
                     let problem = of_its_own(problem)?;
+                    if is_waived(target) {
+                        continue;
+                    }
                     // One that fails on head too is no fault of the cache.
                     if target.obstacle.is_none()
                         && !listing.obstacles.head.iter().any(|(name, _)| *name == target.name)
                     {
                         trust_build()?;
+                    }
+                    if side == Side::Head && has_died {
+                        listing.died.insert(target.name.clone());
                     }
                     listing.obstacles[side].push((target.name.clone(), problem));
                 }
@@ -119,6 +126,7 @@ fn of_target(
     (config, room): (&Config, &mut Room),
     target: &Target,
     flags: &Limits,
+    has_died: &mut bool,
 ) -> Result<Contents> {
     let in_force = launcher.suite_of(target);
     let suite = config.suite.iter().find(|own| own.is_same_as(in_force)).unwrap_or(in_force);
@@ -137,10 +145,11 @@ fn of_target(
         })
     };
     let Ids { runnable: ids, skipped } = protocol.ids(&list).map_err(|problem| {
+        *has_died = true;
         problem
             .during("its benchmarks could not be listed")
             .or_help(format!(
-                "if it needs a file that git ignores, name that in `link`, or have `prepare` make it; otherwise check that `{}` works",
+                "if it needs a file that git ignores, name that in `link`, or have `prepare` make it; otherwise check that `{}` works, or skip it with an `[[override]]`",
                 target.by_hand
             ))
     })?;

@@ -14,7 +14,7 @@ use crate::model::{
 use crate::sys::trace::Trace;
 use crate::sys::{elf, files};
 
-/// The paths that were opened for a benchmark before its trace began. Its folder is the first.
+/// The paths that were opened for a benchmark before its trace began.
 pub fn given_paths(launcher: &Launcher<'_>, member: Member<'_>) -> Vec<PathBuf> {
     launcher
         .process_of(member)
@@ -36,8 +36,9 @@ pub fn describe(
     let program = workspace.program_of(member.benchmark).and_then(|path| path.canonicalize().ok());
     let is_only_clue = !is_traced && member.benchmark.region.harness().is_none();
     let named = if is_only_clue { program } else { None }.map(|path| (path, Use::Executed));
-    let given = given_paths(launcher, member);
-    for (path, how) in given.iter().map(|path| (path.clone(), Use::Opened)).chain(named) {
+    for (path, how) in
+        given_paths(launcher, member).into_iter().map(|path| (path, Use::Opened)).chain(named)
+    {
         trace.paths.entry(path).or_insert(how);
     }
     let mut foreign = runner.outside.used_in(side, &trace);
@@ -93,11 +94,6 @@ pub fn describe(
     let is_plain = member.benchmark.region == Region::Whole;
     TracedRun {
         is_traced,
-        folder: given
-            .first()
-            .and_then(|it| it.strip_prefix(&live).ok())
-            .unwrap_or(Path::new(""))
-            .into(),
         stack_bytes: trace.stack_bytes,
         has_threads: trace.has_threads,
         has_children: trace.has_children,

@@ -134,11 +134,11 @@ fn out_of_reach(planned: &Planned, metric: Metric) -> Diagnostic {
     Diagnostic::new(format!("it has a limit on `{}`, {cause}", metric.key)).help(help)
 }
 
-/// A target that base could run and head cannot is an error: its benchmarks must not just vanish.
+/// A broken target is an error: its benchmarks must not just vanish.
 pub fn of_target(plan: &Plan, target: &IdleTarget) -> ObligationResult {
     let end = match plan.shard {
         Some(shard) if shard.index != 1 => Excuse::OtherShard.into(),
-        _ if target.runs_on_base_alone => Lack::HeadFailed.into(),
+        _ if target.is_broken => Lack::HeadFailed.into(),
         _ => Excuse::UndrivenTarget.into(),
     };
     Claim::Runs.ended(&target.name, end)

@@ -14,8 +14,8 @@ use super::{layouts, notes};
 use crate::diagnostic::some_of;
 use crate::model::units::change;
 use crate::model::{
-    Caveat, CaveatKind, Evidence, Lack, Loan, Metric, Part, Phase, Proof, Side, Status, Use,
-    WorkloadFile, is_source,
+    Caveat, CaveatKind, Evidence, Lack, Language, Loan, Metric, Part, Phase, Proof, Side, Status,
+    Use, WorkloadFile, is_source,
 };
 
 const SAME_CODE: Proof =
@@ -37,14 +37,18 @@ pub fn files_of<'a>(subject: Subject<'a>) -> BTreeMap<&'a PathBuf, Part> {
             let is_compiled = built.is_unwatched
                 || built.own.get(path) > Some(&Use::LookedAt)
                 || built.reused.contains(path);
-            // A target runs in its own package's folder.
-            let is_near = !is_own_source || path.starts_with(&run.folder);
-            let may_be_built_in = kind != WorkloadFile::Data && run.may_use_products && is_near;
-            Some(
-                run.opened.contains(path)
-                    || (is_source(path) && run.read.contains(path))
-                    || (may_be_built_in && (is_compiled || !run.is_traced)),
-            )
+            let is_opened = run.opened.contains(path);
+            Some(match kind {
+                WorkloadFile::Data => {
+                    is_opened
+                        && Language::of_source(path).is_none_or(|it| !run.languages.contains(&it))
+                }
+                WorkloadFile::HarnessSource | WorkloadFile::Driver => {
+                    is_opened
+                        || (is_source(path) && run.read.contains(path))
+                        || (run.may_use_products && (is_compiled || !run.is_traced))
+                }
+            })
         };
         let part = if is_own_source { Part::HarnessSources } else { Part::Inputs };
         Side::BOTH.into_iter().any(|side| is_used_on(side) == Some(true)).then_some((path, part))

@@ -61,8 +61,9 @@ pub struct Furnishing<'a> {
     pub tracked: &'a Tracked,
     /// What `link` gave it.
     pub links: &'a [PathBuf],
-    /// The words of the commands that build and run its benchmarks, and the names of their harnesses.
+    /// Those of the benchmarks' commands, and the names of their harnesses.
     pub words: &'a [String],
+    pub build_words: &'a [String],
     /// Where its suites are, from its root.
     pub suites: &'a [PathBuf],
     /// Makes a process in the project's folder, with the build's environment and timeout.

@@ -6,8 +6,10 @@ use super::file_kinds::Read;
 use crate::model::{Sides, WorkloadFile, is_source, source};
 
 const FOR_BENCHMARKS: &str = "bench benches benchmark benchmarks benchmarking";
-/// A source file in one of these is read as text, as by a parser.
-const FOR_DATA: [&str; 5] = ["testdata", "fixtures", "samples", "corpus", "inputs"];
+/// A source or a manifest in one of these may be read as text, as by a parser.
+const FOR_DATA: [&str; 6] = ["data", "testdata", "fixtures", "samples", "corpus", "inputs"];
+/// A build that reads one of these puts it into a program, or makes an input of it.
+const DATA_ENDINGS: &str = "txt json jsonl csv tsv dat bin xml html sql gz zip";
 /// They say how the code is built and loaded, so each side needs its own.
 const MANIFESTS: &str = "Cargo.toml build.rs CMakeLists.txt Makefile meson.build go.mod package.json \
     pyproject.toml setup.py setup.cfg tox.ini pytest.ini perfgate.toml";
@@ -25,14 +27,19 @@ pub fn kind_of(path: &Path, read: Read<'_>) -> Option<WorkloadFile> {
         let part = part.to_string_lossy().to_lowercase();
         part.split(['_', '-', '.']).any(|word| FOR_BENCHMARKS.split(' ').any(|it| it == word))
     };
+    let is_among_data = path.parent()?.iter().any(|part| FOR_DATA.iter().any(|it| part == *it));
+    let has_ending =
+        path.extension().is_some_and(|own| DATA_ENDINGS.split(' ').any(|it| own == it));
     let is_script =
         || path.extension().is_none() && read(path).is_some_and(|it| it.starts_with("#!"));
     if is_setting {
-        None
+        is_among_data.then_some(WorkloadFile::Data)
     } else if super::ALL.iter().any(|harness| harness.is_source(path, read)) {
         Some(WorkloadFile::HarnessSource)
-    } else if path.iter().any(|part| is_named(part) || FOR_DATA.iter().any(|it| part == *it)) {
+    } else if path.iter().any(is_named) || has_ending || (is_among_data && is_data(path)) {
         Some(WorkloadFile::Driver)
+    } else if is_source(path) {
+        (is_among_data || path.iter().any(|part| part == "examples")).then_some(WorkloadFile::Data)
     } else {
         (is_data(path) && !is_script()).then_some(WorkloadFile::Data)
     }
@@ -84,8 +91,14 @@ mod tests {
                 Some(WorkloadFile::HarnessSource),
                 "benches/a/b.rs a_test.go test_speed.py conftest.py speed.cc a.bench.ts",
             ),
-            (Some(WorkloadFile::Driver), "bench/main.c bench.py benches/big.json testdata/big.js"),
-            (Some(WorkloadFile::Data), "rounds.txt words"),
+            (
+                Some(WorkloadFile::Driver),
+                "bench/main.c bench.py benches/big.yaml rounds.txt data/words",
+            ),
+            (
+                Some(WorkloadFile::Data),
+                "words tests/data/big.js src/inputs/load.c fixtures/package.json",
+            ),
             (
                 None,
                 "src/lib.rs tests/test_plain.py bin/tool bench/Cargo.toml requirements.txt App.class .github/bench.yml",

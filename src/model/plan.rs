@@ -50,7 +50,8 @@ pub struct Plan {
 #[derive(Clone, Debug)]
 pub struct IdleTarget {
     pub name: String,
-    pub runs_on_base_alone: bool,
+    /// It runs on base alone, or dies on head when it is asked for its benchmarks.
+    pub is_broken: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -9,8 +9,6 @@ use super::{Ending, ForeignFile, Language};
 pub struct TracedRun {
     /// Without that, only the files that its command names are known.
     pub is_traced: bool,
-    /// Where it ran, from the repository's root.
-    pub folder: PathBuf,
     pub has_threads: bool,
     pub has_children: bool,
     /// It went on as another program.

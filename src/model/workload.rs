@@ -9,9 +9,9 @@ use super::Side;
 pub enum WorkloadFile {
     /// It defines a harness's benchmarks, and is no part of the product.
     HarnessSource,
-    /// It is named like a benchmark or its data, and may be built into a program.
+    /// It is named like a benchmark or like data, and counts where a build reads it too.
     Driver,
-    /// Anything else that is no code. It counts where a run opens it.
+    /// Anything else that may be an input. It counts where a run opens it, and does not run it.
     Data,
 }
 

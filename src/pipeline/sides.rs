@@ -119,21 +119,19 @@ pub fn build(
         }
         let launcher = Launcher::open(checkouts, head, &setup.toolbox, progress)?;
         listing::of_sides(&launcher, &checkouts.rules, &options.limits)?
-            .ensure_head_has_any(options, &checkouts.versions)
+            .ensure_head_runs(options, &checkouts.versions)
     };
     Ok((build::both(checkouts, without, progress, &list_head)?, base_by_itself))
 }
 
-/// Has a side run its own definition of each benchmark whose other definition it cannot run.
+/// Finds, for each benchmark whose definition the change edits, one that its sides can run.
 pub fn settle_definitions<'a>(
     launcher: &Launcher<'_>,
     benchmarks: impl IntoIterator<Item = &'a mut Planned>,
 ) -> Result<()> {
     for planned in benchmarks.into_iter().filter(|it| it.role.is_run()) {
-        if definitions::is_refused(launcher, planned)? {
-            plan::falling_back(planned);
-        }
-        planned.fallback = None;
+        let refusals = definitions::refusals(launcher, planned)?;
+        plan::falling_back(planned, refusals);
     }
     Ok(())
 }

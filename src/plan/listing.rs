@@ -13,6 +13,8 @@ pub struct Listing {
     pub benchmarks: Sides<Vec<Benchmark>>,
     /// The targets that cannot be driven, each with the cause.
     pub obstacles: Sides<Vec<(String, Diagnostic)>>,
+    /// Those of head's that were built for a known harness, and died while they were listed.
+    pub died: BTreeSet<String>,
     /// Names that a harness gave more than once.
     pub repeated: BTreeSet<String>,
     /// What base lists before it is given head's `bench_files`. Empty if it is given none.
@@ -71,9 +73,9 @@ impl Listing {
         kept.cloned().chain(lost.map(unrunnable)).collect()
     }
 
-    /// Fails with the first target's reason, if head has targets and none of them gives a benchmark.
+    /// Fails with the first target's reason, if one of head's dies, or none of them gives a benchmark.
     /// That takes nothing of base, so it can be asked before base is built.
-    pub fn ensure_head_has_any(
+    pub fn ensure_head_runs(
         &self,
         options: &Options,
         versions: &Versions,
@@ -82,10 +84,15 @@ impl Listing {
             || !options.acceptances.is_empty()
             || !versions.trailers.is_empty();
         // One that says why it failed is the likelier to be the one that was meant.
-        let telling = self.obstacles.head.iter().min_by_key(|(_, it)| it.evidence.is_empty());
+        let telling = self
+            .obstacles
+            .head
+            .iter()
+            .min_by_key(|(name, it)| (!self.died.contains(name), it.evidence.is_empty()));
+        let is_empty = self.benchmarks.head.is_empty() && !may_be_empty;
         match telling {
-            Some((name, problem)) if self.benchmarks.head.is_empty() && !may_be_empty => {
-                Err(problem.clone().during(format_args!("`{name}` does not run on head")))
+            Some((name, problem)) if is_empty || self.died.contains(name) => {
+                Err(not_running(name, problem))
             }
             _ => Ok(()),
         }
@@ -93,7 +100,7 @@ impl Listing {
 
     pub(super) fn undriven(&self) -> Vec<Undriven> {
         let noted = |name: &String, what: &str, problem: &Diagnostic| Undriven {
-            target: IdleTarget { name: name.clone(), runs_on_base_alone: false },
+            target: IdleTarget { name: name.clone(), is_broken: false },
             told: Ok(caveat(name, what, problem)),
         };
         let ran_on_base = |name: &str| {
@@ -107,10 +114,14 @@ impl Listing {
         };
         let on_head = self.obstacles.head.iter().map(|(name, problem)| match ran_on_base(name) {
             true => Undriven {
-                target: IdleTarget { name: name.clone(), runs_on_base_alone: true },
+                target: IdleTarget { name: name.clone(), is_broken: true },
                 told: Err(problem
                     .clone()
                     .during(format_args!("`{name}` runs on base, but not on head"))),
+            },
+            false if self.died.contains(name) => Undriven {
+                target: IdleTarget { name: name.clone(), is_broken: true },
+                told: Err(not_running(name, problem)),
             },
             false => noted(name, "was left out", problem),
         });
@@ -122,6 +133,10 @@ impl Listing {
         });
         on_head.chain(on_base).collect()
     }
+}
+
+fn not_running(target: &str, problem: &Diagnostic) -> Diagnostic {
+    problem.clone().during(format_args!("`{target}` does not run on head"))
 }
 
 fn caveat(target: &str, what: &str, problem: &Diagnostic) -> Caveat {

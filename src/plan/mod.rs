@@ -63,7 +63,7 @@ pub fn make(inputs: Inputs<'_>) -> Result<Plan> {
     let undriven = listing.undriven();
     let errors: Vec<_> = undriven.iter().filter_map(|each| each.told.clone().err()).collect();
     if errors.is_empty() {
-        listing.ensure_head_has_any(options, inputs.versions)?;
+        listing.ensure_head_runs(options, inputs.versions)?;
     }
     // A filter may be for a target whose failure is being reported.
     let selection = if errors.is_empty() {

@@ -177,21 +177,34 @@ fn started_as(own: &Benchmark, benchmark: &Benchmark) -> Benchmark {
     }
 }
 
-/// Has the side that cannot run the definition in force run its own.
-pub fn falling_back(planned: &mut Planned) {
-    let Some((side, own)) = planned.fallback.take() else { return };
-    let mut started = started_as(&own, &planned.benchmark);
-    started.exit_code = own.exit_code;
+/// Where a side cannot run the definition in force, both run its own, or else each runs its own.
+/// `refusals` are the sides that cannot run the other's.
+pub fn falling_back(planned: &mut Planned, refusals: Sides<bool>) {
+    let Some((side, own)) = planned.fallback.take().filter(|(side, _)| refusals[*side]) else {
+        return;
+    };
+    let mut started =
+        Benchmark { exit_code: own.exit_code, ..started_as(&own, &planned.benchmark) };
     if own.region.function().and(started.region.function()).is_some() {
         started.region = own.region;
     }
-    planned.on_base = Some(match side {
-        Side::Base => started,
-        Side::Head => std::mem::replace(&mut planned.benchmark, started),
-    });
+    let ran = if refusals[side.other()] {
+        "each side ran its own".into()
+    } else {
+        format!("both ran {side}'s")
+    };
+    match (side, refusals[side.other()]) {
+        (_, false) => planned.benchmark = started,
+        (Side::Base, true) => planned.on_base = Some(started),
+        (Side::Head, true) => {
+            planned.on_base = Some(std::mem::replace(&mut planned.benchmark, started))
+        }
+    }
     for caveat in planned.caveats.iter_mut().filter(|it| it.kind == CaveatKind::DefinitionChanged) {
-        let ran = format!("{side} cannot run {}'s, so each side ran its own", side.other());
-        *caveat = redefinition(&caveat.subjects, &ran);
+        *caveat = redefinition(
+            &caveat.subjects,
+            &format!("{side} cannot run {}'s, so {ran}", side.other()),
+        );
     }
 }
 

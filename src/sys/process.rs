@@ -241,6 +241,12 @@ impl Process {
         Ok(finished.stdout.start)
     }
 
+    /// For a command whose output matters only if it fails. `name` is what an error calls it.
+    pub fn succeed(self, name: &str) -> Result<()> {
+        let finished = Self { merge_output: true, ..self }.run()?;
+        if finished.succeeded() { Ok(()) } else { Err(finished.failure(name)) }
+    }
+
     pub fn read(self) -> Result<String> {
         Ok(text::decode(&self.read_bytes()?).trim_end().to_owned())
     }

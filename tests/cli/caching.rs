@@ -263,6 +263,16 @@ fn a_cached_side_has_whatever_its_build_made() {
 }
 
 #[test]
+fn restoring_a_side_removes_nothing_through_a_link() {
+    let mut repo = building("rm -r gone; ln -s \"$SHARED\" gone", "./app");
+    repo.write("../shared/c", "mine");
+    repo.set("SHARED", repo.outside("shared"));
+    check(&repo, &[]).exits(0);
+    check(&repo, &[]).exits(0).says(&[BUILD]);
+    assert_eq!(repo.read("../shared/c"), "mine");
+}
+
+#[test]
 fn an_input_in_a_folder_that_is_named_like_a_cache_is_not_the_same() {
     for path in ["__pycache__/rows", "node_modules/.vite-temp/rows"] {
         let repo = building(

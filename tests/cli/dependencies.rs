@@ -67,12 +67,25 @@ fn pip_gives_base_what_it_pins_and_only_a_package_that_is_used_must_be_had() {
 
 #[test]
 #[ignore = "needs Python's venv module"]
+fn a_list_that_the_benchmarks_do_not_run_on_moves_nothing() {
+    let repo = python_project(
+        ("requirements.txt", "helper==2"),
+        "mkdir docs; echo helper==1 | tee docs/requirements.txt > requirements-old.txt",
+    );
+    repo.write("docs/requirements.txt", "helper==2");
+    repo.write("requirements-old.txt", "helper==0.9");
+    repo.check(&UNTIMED).exits(0).has("work", "unchanged");
+}
+
+#[test]
+#[ignore = "needs Python's venv module"]
 fn a_pin_in_a_manifest_moves_a_package_too() {
     let mut repo =
         python_project(("setup.cfg", "[options]\ninstall_requires =\n  helper==1\n"), "");
     repo.sh("cp -R wheels ..");
     repo.set("PIP_FIND_LINKS", repo.outside("wheels"));
     repo.set("PIP_NO_INDEX", "1");
+    repo.set("PIP_TARGET", repo.folder.join(".venv/elsewhere"));
     repo.edit("setup.cfg", "==1", "==2");
     assert_upgrade_fails(&repo);
     // Base's version now comes from the cache.

@@ -32,7 +32,8 @@ fn project(module: &str) -> Repo {
         ("fast.c", FAST_C),
         ("src/tally/__init__.py", &package),
         ("app.py", "import tally\ntally.total('')"),
-        ("run", "#!/bin/sh\nexec python3 app.py"),
+        ("run", "#!/bin/sh\nexec ./inner"),
+        ("inner", "#!/bin/sh\nexec python3 app.py"),
         ("perfgate.toml", "[[bench]]\nname = 'work'\ncommand = ['./run']"),
     ]);
     repo.set("PATH", "/usr/bin:/bin");

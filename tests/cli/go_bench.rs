@@ -120,10 +120,11 @@ fn a_current_go_is_driven_through_its_loop_and_timed_briefly() {
 #[ignore = "needs Go"]
 fn a_failing_parent_or_a_stopped_timer_is_no_pass() {
     const ODD: &str = r#"package odd
-        import ("testing"; "time")
+        import ("fmt"; "testing"; "time")
         func loop(b *testing.B) { spin(b.N) }
 
 func BenchmarkParent(b *testing.B) { b.Run("small", loop); b.Fatal("no input"); b.Run("big", loop) }
+func BenchmarkAt(b *testing.B) { b.Run(fmt.Sprintf("%p", new(int64)), loop); b.Run("0xffffffffffff", loop) }
 func BenchmarkStopped(b *testing.B) { b.StopTimer(); loop(b) }
 func BenchmarkOwn(b *testing.B) {
             b.StopTimer()
@@ -139,6 +140,7 @@ func BenchmarkOwn(b *testing.B) {
     repo.edit("odd/odd.go", "1000*", "10000*");
     let outcome = repo.check(&["go/odd/*"]);
     outcome.has("BenchmarkParent", "failed").has("BenchmarkParent/small", "regressed");
+    outcome.has("BenchmarkAt/0x", "regressed").has("BenchmarkAt/0xffffffffffff", "regressed");
     outcome.has("BenchmarkStopped", "failed").has("BenchmarkOwn", "regressed");
     outcome.says(&["no input", "its timer does not run during its loop"]);
 }

@@ -117,7 +117,8 @@ fn benchmarks_are_found_where_their_harness_would_not_look_by_itself() {
     let list = "option(ZIP_BENCHMARKS \"Build them (slowly)\" OFF)\nadd_executable(zip_test t.cc)\nadd_executable(speed \"\")\ntarget_sources(speed PRIVATE \"speed.cc\")\ntarget_link_libraries(speed zip benchmark)\nadd_subdirectory(third_party/benchmark)";
     let source = "#include \"benchmark/benchmark.h\"\nBENCHMARK(Zip);";
     let test = "def test_speed(benchmark): pass";
-    let cases: [(&[(&str, &str)], &[&str]); 2] = [
+    type Files<'a> = &'a [(&'a str, &'a str)];
+    let cases: [(Files<'_>, &[&str]); 2] = [
         (
             &[
                 ("CMakeLists.txt", list),

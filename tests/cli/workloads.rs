@@ -69,6 +69,36 @@ fn a_driver_that_builds_on_neither_other_side_is_named() {
 }
 
 #[test]
+fn an_input_that_is_built_in_is_held_equal_and_code_beside_it_is_not() {
+    let main = "void load(void); int main(void) { for (int i = 0; i <\n#include \"data/rounds.txt\"\n; i++) { load(); } }";
+    let config = "build = 'cc -O2 -g main.c data/load.c -o app'\n[[bench]]\nname = 'work'\ncommand = ['./app']";
+    let repo = Repo::with(&[
+        ("main.c", main),
+        ("data/rounds.txt", "200"),
+        (
+            "data/load.c",
+            "void step(void) { for (volatile int i = 0; i < 9000; i++); }\nvoid load(void) { step(); }",
+        ),
+        ("perfgate.toml", config),
+    ]);
+    repo.edit("data/load.c", "{ step(); }", "{}");
+    repo.edit("main.c", "{ load(); }", "{ void step(void); load(); step(); }");
+    repo.check(&UNTIMED).exits(0).omits("Comparing");
+    repo.write("data/rounds.txt", "90");
+    repo.edit("data/load.c", "9000", "18000");
+    repo.check(&UNTIMED).blames("instructions", "step");
+}
+
+#[test]
+fn a_command_that_turns_to_a_new_input_is_compared_on_the_old_one() {
+    let repo = reader("", &[("rows/a", &"words ".repeat(10))]);
+    repo.write("few/a", "words");
+    repo.edit("perfgate.toml", "rows/*", "few/a");
+    repo.edit("main.c", "20000", "40000");
+    repo.check(&UNTIMED).blames("instructions", "chew").says(&["both ran base's"]);
+}
+
+#[test]
 fn a_base_that_cannot_run_heads_definition_runs_its_own() {
     let source =
         MAIN_C.replace("  unsigned x =", "  if (*argv[1] != 'a') return 64;\n  unsigned x =");
@@ -102,6 +132,13 @@ fn a_harnesss_own_source_is_no_regression_and_a_target_gets_the_features_that_it
 
     repo.edit("benches/b.rs", "bencher::benchmark_main!(all);", "fn main() { std::fs::read(\"big.json\").unwrap(); bencher::run_tests_console(&Default::default(), all()).unwrap(); }");
     repo.check(&["--no-cache"]).exits(2).says(&["No such file", "`link`"]).omits("Building base");
+    // Beside another benchmark it is no less of an error, and nor where it dies on base too.
+    repo.write("perfgate.toml", "[[suite]]\n[[bench]]\nname = 'other'\ncommand = ['true']\n");
+    repo.commit("dies");
+    repo.sh("git branch -f main");
+    repo.check(&UNTIMED).exits(2).says(&["`a/b` does not run on head"]);
+    repo.edit("perfgate.toml", "[[suite]]", "[[override]]\nname = 'a/b'\nskip = true\n[[suite]]");
+    repo.check(&UNTIMED).exits(0);
 }
 
 #[test]

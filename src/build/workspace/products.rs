@@ -137,16 +137,21 @@ impl Workspace {
             }
         }
         let surroundings = Surroundings::of(footprint, self.build_environment());
-        let (footprint, removed) =
-            (footprint.clone(), sources.into_keys().map(|it| outermost_gone(&root, it)).collect());
+        let (footprint, removed) = (
+            footprint.clone(),
+            sources.into_keys().filter_map(|it| outermost_gone(&root, &it)).collect(),
+        );
         let note = Note { built, footprint, surroundings, kept, removed };
         store.save(&key.text, &note, &root, &made);
         Ok(())
     }
 }
 
-/// A removed file, or the outermost folder that was removed with it.
-fn outermost_gone(root: &Path, file: PathBuf) -> PathBuf {
-    let gone = file.ancestors().take_while(|it| root.join(it).symlink_metadata().is_err());
-    gone.last().unwrap_or(&file).to_owned()
+/// A removed file, or the outermost folder that was removed with it. `None` where a link or a file has
+/// taken a folder's place: restoring that removes the folder, and a link must not be followed.
+fn outermost_gone(root: &Path, file: &Path) -> Option<PathBuf> {
+    let kind = |path: &Path| root.join(path).symlink_metadata();
+    let mut from_the_top = Vec::from_iter(file.ancestors()).into_iter().rev();
+    let first = from_the_top.find(|it| !kind(it).is_ok_and(|it| it.is_dir()))?;
+    kind(first).is_err().then(|| first.to_owned())
 }

@@ -24,8 +24,8 @@ impl Workspace {
             let kind = workload_files::kind_of(names[side], &|it| self.source(side, it))?;
             let texts = || Sides::from_fn(|side| self.source(side, names[side])).both();
             let is_same_work = blobs.base == blobs.head
-                // Code that is gone was part of no benchmark that is still there.
-                || (is_source(&path) && blobs.head.is_none() && kind != WorkloadFile::Driver)
+                // One that is gone defined no benchmark that is still there.
+                || (blobs.head.is_none() && kind == WorkloadFile::HarnessSource)
                 || (kind == WorkloadFile::HarnessSource
                     && texts().is_some_and(|it| workload_files::do_the_same(&path, it)));
             (!is_same_work).then_some((path, kind))

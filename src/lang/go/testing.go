@@ -167,7 +167,10 @@ func (b *B) perfgateName() string {
 	parts := strings.Split(b.name, "0x")
 	for i := 1; i < len(parts); i++ {
 		rest := strings.TrimLeft(parts[i], "0123456789abcdef")
-		if digits := len(parts[i]) - len(rest); digits >= 10 && digits <= 12 {
+		digits := parts[i][:len(parts[i])-len(rest)]
+		// A mask or a round number is the benchmark's own.
+		isRound := len(strings.Trim(digits, "0f")) < 3
+		if (len(digits) == 10 && strings.HasPrefix(digits, "c0")) || (len(digits) > 10 && len(digits) <= 12 && !isRound) {
 			parts[i] = rest
 		}
 	}

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Context, Result};
 use crate::lang::support::Moved;
-use crate::lang::{Furnishing, Pins};
+use crate::lang::{Furnishing, Pins, named};
 use crate::model::Supply;
 use crate::sys::files;
 use crate::sys::process::Process;
@@ -52,25 +52,47 @@ fn replace_modules(
     (lock, manager, words): (&str, &str, &str),
 ) -> Result<()> {
     let (root, cwd) = (&side.folders.live, side.folders.live.join(folder));
+    let run = |words: &str| {
+        let mut process = (side.process)(manager).args(words.split(' '));
+        // Under it, pnpm refuses to bring a lock file up to date.
+        process.env.remove(std::ffi::OsStr::new("CI"));
+        Process { cwd: cwd.clone(), ..process }.succeed(&format!("{manager} {words}"))
+    };
+    // Resolved afresh, the sides could differ in more than the change moves.
+    if lock == UNLOCKED.0 || !side.tracked.contains_key(&folder.join(lock)) {
+        return run(UNLOCKED.2);
+    }
     files::create_folder(&side.home)?;
     let aside = tempfile::tempdir_in(&side.home).cannot("write", &side.home)?;
     files::rename(&cwd.join(MODULES), &aside.path().join(MODULES))?;
     let install = || {
-        let process = (side.process)(manager).args(words.split(' '));
-        let finished = Process { cwd: cwd.clone(), merge_output: true, ..process }.run()?;
-        if !finished.succeeded() {
-            return Err(finished.failure(&format!("{manager} {words}")));
-        }
+        run(words)?;
         let all = files::walk(root, |path| !path.ends_with(".git"))?.into_iter().map(|it| it.0);
         Ok(all
             .filter(|path| path.starts_with(folder) && path.iter().any(|it| it == MODULES))
             .collect())
     };
-    let manifests = Vec::from_iter(side.tracked.iter().filter(|it| it.0.ends_with(UNLOCKED.0)));
-    let node = (side.process)("node").args(["--version"]).read().unwrap_or_default();
-    let key = files::digest_of_value((folder, files::read_text(&cwd.join(lock)), manifests, node));
-    (side.cached)(&key, &install).or_else(|problem| {
+    let outcome = match cache_key(side, &folder.join(lock)) {
+        Some(key) => (side.cached)(&key, &install),
+        None => install().map(drop),
+    };
+    outcome.or_else(|problem| {
         files::remove(&cwd.join(MODULES))?;
         files::rename(&aside.path().join(MODULES), &cwd.join(MODULES)).and(Err(problem))
     })
+}
+
+/// `None` where an install also runs or copies the project's own files.
+fn cache_key(side: &Furnishing<'_>, lock: &Path) -> Option<String> {
+    const OWN: [&str; 5] =
+        ["\"preinstall\"", "\"install\"", "\"postinstall\"", "\"prepare\"", "\"file:"];
+    const SETTINGS: [&str; 5] =
+        [UNLOCKED.0, ".npmrc", ".yarnrc", ".yarnrc.yml", "pnpm-workspace.yaml"];
+    let is_read = |path: &Path| path == lock || SETTINGS.iter().any(|name| path.ends_with(name));
+    let read = Vec::from_iter(side.tracked.iter().filter(|(path, _)| is_read(path)));
+    let mut manifests =
+        named(side.tracked, UNLOCKED.0).map(|it| files::read_text(&side.folders.live.join(it)));
+    let node = (side.process)("node").args(["--version"]).read().ok()?;
+    (!manifests.any(|text| OWN.iter().any(|it| text.contains(it))))
+        .then(|| files::digest_of_value((lock, read, node)))
 }

@@ -6,12 +6,12 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::environment::{self, Python};
-use super::requirements::{self, Installer, Requirements};
+use super::requirements::{self, Installer, Requirement, Requirements};
 use super::virtualenv::OWN_PACKAGES;
 use crate::diagnostic::{Context, Result};
 use crate::lang::installed::{is_tool, normal, owners_in};
 use crate::lang::support::Moved;
-use crate::lang::{Furnishing, Pins};
+use crate::lang::{Furnishing, Pins, pins};
 use crate::model::{MovedPackage, Sides, Supply};
 use crate::sys::files;
 use crate::sys::process::Process;
@@ -19,7 +19,9 @@ use crate::sys::process::Process;
 pub fn install(side: &Furnishing<'_>, pins: &Pins, moved: &mut Moved) -> Result<()> {
     let mut lists =
         Vec::from_iter(pins.keys().filter_map(|it| Some((requirements::installer_of(it)?, it))));
-    if lists.is_empty() || !environment::is_used(side) {
+    if lists.is_empty()
+        || ![side.words, side.build_words].iter().any(|it| environment::is_used(side, it))
+    {
         return Ok(());
     }
     // Without a Python, nothing can use its packages.
@@ -30,6 +32,12 @@ pub fn install(side: &Furnishing<'_>, pins: &Pins, moved: &mut Moved) -> Result<
     });
     let (installed, mut settled, mut named) =
         (python.distributions(), BTreeSet::new(), BTreeSet::new());
+    let is_installed = |list: &Requirements, name: &str| {
+        let version = installed.get(name).filter(|it| it.url.is_none()).map(|it| &it.version);
+        let is_it = |it: &Requirement| version.is_some() && it.version.as_ref() == version;
+        list.packages.get(name).is_some_and(|all| all.iter().all(is_it))
+    };
+    let of_head = lists_of_head(side, pins);
     for (installer, path) in lists {
         let both: Sides<_> = pins[path].map(|text| requirements::read(installer, path, text));
         let job = Job { side, python: &python, installer, path, own: &both[side.side] };
@@ -37,22 +45,27 @@ pub fn install(side: &Furnishing<'_>, pins: &Pins, moved: &mut Moved) -> Result<
         for name in BTreeSet::from_iter(both.base.packages.keys().chain(both.head.packages.keys()))
         {
             named.insert(name.clone());
+            // A project has many lists, and the benchmarks run on what was installed from some of them.
+            let is_foreign = if is_for_other_work(path) {
+                !is_installed(&both.head, name)
+                    || of_head.iter().any(|(other, it)| {
+                        !is_for_other_work(other) && it.packages.contains_key(name)
+                    })
+            } else {
+                !is_installed(&both.head, name)
+                    && of_head
+                        .iter()
+                        .any(|(other, it)| !is_for_other_work(other) && is_installed(it, name))
+            };
             if both.base.packages.get(name) == both.head.packages.get(name)
+                || is_foreign
                 || !settled.insert(name.clone())
             {
                 continue;
             }
-            let shared = installed.get(name);
-            let fits = job.own.packages.get(name).is_none_or(|all| {
-                all.iter().all(|it| {
-                    shared.is_some_and(|copy| {
-                        copy.url.is_none() && it.version.as_ref() == Some(&copy.version)
-                    })
-                })
-            });
             // Head runs without it, unless it has a copy that no installer knows of.
-            let is_unused = shared.is_none() && both.head.packages.contains_key(name);
-            if fits {
+            let is_unused = !installed.contains_key(name) && both.head.packages.contains_key(name);
+            if !job.own.packages.contains_key(name) || is_installed(job.own, name) {
                 note(moved, side, name, path, Supply::AtHand);
             } else if !is_unused && !is_tool(name) {
                 wanted.push(name.as_str());
@@ -62,9 +75,26 @@ pub fn install(side: &Furnishing<'_>, pins: &Pins, moved: &mut Moved) -> Result<
             note(moved, side, name, path, supply);
         }
     }
-    // These only stand near what has moved.
+    // These only stand near what has moved, or have moved only for other work.
     moved.retain(|name, _| settled.contains(name) || !named.contains(name));
     Ok(())
+}
+
+fn is_for_other_work(list: &Path) -> bool {
+    const OTHERS: &str = "doc docs lint linting typing mypy release example examples";
+    let path = list.to_string_lossy().to_lowercase();
+    path.split(['/', '-', '_', '.']).any(|word| OTHERS.split(' ').any(|it| it == word))
+}
+
+/// Those that the change edits, and those that it leaves alone.
+fn lists_of_head<'a>(side: &Furnishing<'a>, changed: &'a Pins) -> Vec<(&'a PathBuf, Requirements)> {
+    let read = |path: &'a PathBuf| {
+        let installer = requirements::installer_of(path)?;
+        let text = pins::part_of(path, &|| files::read_text(&side.folders.sides.head.join(path)))?;
+        Some((path, requirements::read(installer, path, &text)))
+    };
+    let paths = BTreeSet::from_iter(side.tracked.keys().chain(changed.keys()));
+    paths.into_iter().filter_map(read).collect()
 }
 
 fn note(moved: &mut Moved, side: &Furnishing<'_>, name: &str, pin: &Path, supply: Supply) {
@@ -124,22 +154,23 @@ impl Job<'_> {
         files::create_folder(&side.home)?;
         let scratch = tempfile::tempdir_in(&side.home).cannot("write", &side.home)?;
         let site = python.new_virtualenv(side, scratch.path(), &["--without-pip"])?;
+        let manifest = files::read_text(&self.folder().join("pyproject.toml"));
+        let tools = &toml::from_str::<serde_json::Value>(&manifest).unwrap_or_default()["tool"];
         match self.installer {
             Installer::Pip => self.with_pip(names, scratch.path(), &site)?,
             Installer::Uv => {
                 let others = self.own.packages.keys().filter(|it| !names.contains(&it.as_str()));
-                let sync = self.tool("uv").args([
-                    "sync",
-                    "--frozen",
-                    "--all-extras",
-                    "--all-groups",
-                    "--no-install-workspace",
-                ]);
+                // uv refuses to take all of them where some exclude each other.
+                let all = ["--all-extras", "--all-groups"]
+                    .into_iter()
+                    .filter(|_| tools["uv"]["conflicts"].is_null());
+                let sync =
+                    self.tool("uv").args(["sync", "--frozen", "--no-install-workspace"]).args(all);
                 let sync = sync.args(others.map(|name| format!("--no-install-package={name}")));
                 let sync = sync
                     .args(["--python", &python.program])
                     .var("UV_PROJECT_ENVIRONMENT", scratch.path());
-                environment::run(sync, "uv sync")?
+                sync.succeed("uv sync")?
             }
             Installer::Poetry => {
                 let install = self.tool("poetry").args([
@@ -148,7 +179,9 @@ impl Job<'_> {
                     "--all-extras",
                     "--no-interaction",
                 ]);
-                environment::run(install.var("VIRTUAL_ENV", scratch.path()), "poetry install")?
+                let groups = tools["poetry"]["group"].as_object().into_iter().flatten();
+                let install = install.args(groups.map(|(name, _)| format!("--with={name}")));
+                install.var("VIRTUAL_ENV", scratch.path()).succeed("poetry install")?
             }
         }
         let owners = owners_in(&site);
@@ -183,7 +216,7 @@ impl Job<'_> {
         )?;
         let pip =
             environment::pip_install(side, virtualenv).args(["--requirement"]).args([list.path()]);
-        environment::run(pip, "pip install")
+        pip.succeed("pip install")
     }
 
     fn folder(&self) -> PathBuf {

@@ -1,6 +1,6 @@
 //! The Python that both sides share. It is only ever read: whatever is installed goes elsewhere.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -14,6 +14,13 @@ use crate::sys::{elf, files};
 
 const PROBE: &str = "import json, sys, sysconfig; print(json.dumps([sys.executable, sys.version, \
     sysconfig.get_config_var('CFLAGS') or '', [it for it in sys.path if it.endswith('-packages')]]))";
+
+/// These would have an installer see, or write to, other packages than those of the virtualenv that it is given.
+const DIVERTING: &str =
+    "PYTHONPATH PIP_TARGET PIP_PREFIX PIP_ROOT PIP_USER PIP_PYTHON CONDA_PREFIX CONDA_DEFAULT_ENV";
+
+/// Programs that take their commands from a file.
+const RECIPES: [(&str, &str); 2] = [("make", "Makefile"), ("just", "justfile")];
 
 #[derive(Deserialize)]
 pub struct Python {
@@ -29,6 +36,8 @@ pub struct Distribution {
     pub version: String,
     /// Where it was installed from, if that is no index.
     pub url: Option<String>,
+    /// The list of its files.
+    pub record: PathBuf,
 }
 
 /// The `bin` of the user's virtualenv, unless an active one is on `PATH`.
@@ -46,26 +55,38 @@ fn programs(side: &Furnishing<'_>) -> Option<PathBuf> {
 pub fn process(side: &Furnishing<'_>, name: &str) -> Process {
     let own = programs(side).map(|it| it.join(name)).filter(|it| it.exists());
     let mut process = (side.process)(&own.map_or(name.into(), |it| it.display().to_string()));
-    process.env.remove(std::ffi::OsStr::new("PYTHONPATH"));
+    process.env.retain(|name, _| !DIVERTING.split(' ').any(|it| name == it));
     process.var("PYTHONDONTWRITEBYTECODE", "1")
 }
 
-/// Whether a command starts Python, itself or through a script that it names.
-pub fn is_used(side: &Furnishing<'_>) -> bool {
-    let speaks_of_it = |text: &str| text.contains("python") || text.contains("pytest");
-    let is_script = |word: &String| {
-        let process = process(side, word);
+/// Whether a command of these `words` starts Python, itself or through the scripts that it names.
+pub fn is_used(side: &Furnishing<'_>, words: &[String]) -> bool {
+    let (mut open, mut seen) = (words.to_vec(), BTreeSet::new());
+    while let Some(word) = open.pop() {
+        if word.contains("python") || word.contains("pytest") || word.ends_with(".py") {
+            return true;
+        }
+        let name = RECIPES
+            .iter()
+            .find(|it| it.0 == word)
+            .map_or(word.trim_matches(['"', '\'']), |it| it.1);
+        if !seen.insert(name.to_owned()) {
+            continue;
+        }
+        let process = process(side, name);
         let path = process.cwd.join(&process.program);
-        let is_small = path.metadata().is_ok_and(|it| it.is_file() && it.len() < 1 << 16);
-        is_small && !elf::is_elf(&path) && speaks_of_it(&files::read_text(&path))
-    };
-    side.words.iter().any(|word| speaks_of_it(word) || word.ends_with(".py") || is_script(word))
-}
-
-/// Runs an installer's command.
-pub fn run(process: Process, name: &str) -> Result<()> {
-    let finished = Process { merge_output: true, ..process }.run()?;
-    if finished.succeeded() { Ok(()) } else { Err(finished.failure(name)) }
+        if path.metadata().is_ok_and(|it| it.is_file() && it.len() < 1 << 16) && !elf::is_elf(&path)
+        {
+            // Of an installed script, only the line that names its interpreter.
+            let (text, is_own) = (files::read_text(&path), path.starts_with(&side.folders.live));
+            let lines = text.lines().take(if is_own { usize::MAX } else { 1 });
+            let is_script = text.starts_with("#!") || name.ends_with(".sh") || name != word;
+            open.extend(
+                lines.filter(|_| is_script).flat_map(str::split_whitespace).map(String::from),
+            );
+        }
+    }
+    false
 }
 
 impl Python {
@@ -83,7 +104,14 @@ impl Python {
             let origin = files::read_text(&entry.path().join("direct_url.json"));
             let origin: serde_json::Value = serde_json::from_str(&origin).unwrap_or_default();
             let (name, version) = (normal(parts.next()?), parts.next().unwrap_or_default().into());
-            Some((name, Distribution { version, url: origin["url"].as_str().map(String::from) }))
+            Some((
+                name,
+                Distribution {
+                    version,
+                    url: origin["url"].as_str().map(String::from),
+                    record: entry.path().join("RECORD"),
+                },
+            ))
         };
         // The first on its path is the one that is imported.
         self.sites.iter().rev().flat_map(|site| files::entries(site)).filter_map(describe).collect()
@@ -97,11 +125,16 @@ impl Python {
         flags: &[&str],
     ) -> Result<PathBuf> {
         let python = Process { wrapper: Vec::new(), ..process(side, &self.program) };
-        run(python.args(["-m", "venv", "--clear"]).args(flags).args([folder]), "python3 -m venv")
+        python
+            .args(["-m", "venv", "--clear"])
+            .args(flags)
+            .args([folder])
+            .succeed("python3 -m venv")
             .map_err(|problem| {
-            problem
-                .help("install Python's `venv` module, as with `sudo apt-get install python3-venv`")
-        })?;
+                problem.help(
+                    "install Python's `venv` module, as with `sudo apt-get install python3-venv`",
+                )
+            })?;
         Ok(site_of(folder))
     }
 
@@ -129,6 +162,7 @@ pub fn pip_install(side: &Furnishing<'_>, virtualenv: &Path) -> Process {
         "install",
         "--no-input",
         "--no-compile",
+        "--no-user",
         "--disable-pip-version-check",
     ])
 }

@@ -5,7 +5,7 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::environment::{self, Python};
+use super::environment::{self, Distribution, Python};
 use super::virtualenv::OWN_PACKAGES;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::lang::{Furnishing, named};
@@ -58,15 +58,12 @@ pub fn find(side: &Furnishing<'_>) -> Vec<PathBuf> {
             root.join("setup.py").exists() || read("pyproject.toml").contains("build-system");
         is_package && has_extensions(paths, &read)
     }));
-    if folders.is_empty() || !environment::is_used(side) {
+    if folders.is_empty() || !environment::is_used(side, side.words) {
         return Vec::new();
     }
-    let installed = Python::find(side).map(|it| it.distributions()).unwrap_or_default();
-    let is_installed_from = |folder: &Path| {
-        let own = files::normalize(&side.folders.users.join(folder));
-        let url = format!("file://{}", own.display()).replace(' ', "%20");
-        installed.values().any(|it| it.url.as_ref() == Some(&url))
-    };
+    let python = Python::find(side).ok();
+    let is_installed_from =
+        |folder: &Path| python.as_ref().is_some_and(|it| users_copy(side, it, folder).is_some());
     let places = || side.suites.iter().map(PathBuf::as_path).chain([side.folders.project]);
     folders.retain(|folder| places().any(|it| it.starts_with(folder)) || is_installed_from(folder));
     folders.sort();
@@ -85,18 +82,24 @@ pub fn build(side: &Furnishing<'_>, folder: &Path) -> Result<()> {
     let pip = with_debug_information(pip, &python)
         .args(["--no-deps", "--target"])
         .args([built.path(), &root]);
-    environment::run(pip, "pip install .")
+    pip.succeed("pip install .")
         .map_err(|problem| problem.during("its extensions did not build").help(WITHOUT))?;
     let is_code = |path: &Path| {
         !path.starts_with("bin") && path.extension().is_none_or(|it| it != "dist-info")
     };
     let mut made = files::walk(built.path(), is_code)?;
     made.retain(|(_, metadata)| !metadata.is_dir());
-    if let Some(users) = modules_in_place(side, side.folders.users, folder).first()
+    let record = users_copy(side, &python, folder)
+        .map(|it| files::read_text(&it.record))
+        .unwrap_or_default();
+    let installed = record.lines().filter_map(|line| line.split(',').next()).map(PathBuf::from);
+    // Many builds hide the failure of an optional extension.
+    if let Some(users) =
+        installed.chain(modules_in_place(side, side.folders.users, folder)).find(|it| is_module(it))
         && !made.iter().any(|(path, _)| is_module(path))
     {
         let message = format!(
-            "`pip install .` made no extension, though your checkout has `{}`",
+            "`pip install .` made no extension, though your own copy has `{}`",
             users.display()
         );
         return Err(Diagnostic::new(message)
@@ -119,6 +122,13 @@ pub fn build(side: &Furnishing<'_>, folder: &Path) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// What the user has installed from `folder` of their own checkout.
+fn users_copy(side: &Furnishing<'_>, python: &Python, folder: &Path) -> Option<Distribution> {
+    let own = files::normalize(&side.folders.users.join(folder));
+    let url = format!("file://{}", own.display()).replace(' ', "%20");
+    python.distributions().into_values().find(|it| it.url.as_ref() == Some(&url))
 }
 
 fn is_module(path: &Path) -> bool {
