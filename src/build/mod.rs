@@ -1,5 +1,6 @@
 //! From two variants to two built sides.
 
+mod builder;
 pub mod checkouts;
 mod furnishing;
 pub mod prebuilt;

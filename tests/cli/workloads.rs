@@ -33,6 +33,16 @@ fn an_input_that_is_cut_removed_or_renamed_hides_no_slower_code() {
 }
 
 #[test]
+fn an_input_that_has_shrunk_since_the_anchor_hides_no_drift() {
+    let repo = reader("anchor.ref = 'v1'", &[("rows/a", &"words ".repeat(10))]);
+    repo.sh("git tag v1; echo words > rows/a; sed -i s/20000/21000/ main.c");
+    repo.commit("less input, slower code");
+    repo.sh("git branch -f main");
+    repo.edit("main.c", "21000", "21300");
+    assert_eq!(repo.check(&UNTIMED).exits(1).bench("work")["drift"]["status"], "regressed");
+}
+
+#[test]
 fn a_rise_from_an_input_counts_and_is_traced_to_it() {
     let repo = reader("", &[("rows/a", "some words")]);
     repo.write("rows/a", "many more words");
