@@ -69,6 +69,7 @@ impl Furnisher<'_> {
             side,
             folders: workspace.folders(),
             tracked: &workspace.checkouts[side].files,
+            pinned_on_head: &|path| workspace.pinned(Side::Head, path),
             links: self.links,
             words: &words,
             build_words: &build_words,

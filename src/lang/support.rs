@@ -59,6 +59,8 @@ pub struct Furnishing<'a> {
     pub side: Side,
     pub folders: Folders<'a>,
     pub tracked: &'a Tracked,
+    /// What one of head's files says of versions, if it is of a kind that does.
+    pub pinned_on_head: &'a dyn Fn(&Path) -> Option<String>,
     /// What `link` gave it.
     pub links: &'a [PathBuf],
     /// Those of the benchmarks' commands, and the names of their harnesses.

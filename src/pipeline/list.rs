@@ -14,7 +14,7 @@ pub fn run(options: &Options, progress: Progress<'_>) -> Result<(Vec<String>, Ve
     let rules = &Rules::settle(project.config.clone(), None, None, options);
     if rules.lists_late() {
         return sides::alone(options, progress, |_, plan, listing| {
-            Ok(in_listed_order(plan, listing))
+            plan.errors.first().cloned().map_or_else(|| Ok(in_listed_order(plan, listing)), Err)
         });
     }
     let (versions, listing) = (&Versions::default(), &Listing::of_configs(rules, &options.limits));

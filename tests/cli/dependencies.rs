@@ -79,6 +79,15 @@ fn a_list_that_the_benchmarks_do_not_run_on_moves_nothing() {
 
 #[test]
 #[ignore = "needs Python's venv module"]
+fn a_pin_that_moves_to_another_list_is_still_followed() {
+    let repo =
+        python_project(("requirements.txt", "--no-index\n--find-links wheels\nhelper==1"), "");
+    repo.sh("rm requirements.txt; echo helper==2 > constraints.txt");
+    repo.check(&UNTIMED).exits(1);
+}
+
+#[test]
+#[ignore = "needs Python's venv module"]
 fn a_pin_in_a_manifest_moves_a_package_too() {
     let mut repo =
         python_project(("setup.cfg", "[options]\ninstall_requires =\n  helper==1\n"), "");

@@ -61,6 +61,7 @@ fn tokens_and_redirections_reach_nothing() {
         "env; cat ../../../../../../../leak",
         &format!("env | grep -E \"PASSED|KEPT\"; cat {}", repo.outside("leak").display()),
     );
+    repo.sh("git commit -qam leak; git branch -f main");
     std::fs::write(repo.outside("leak"), "printed hunter2hunter2\n").unwrap();
     let run = repo.check(&[]);
     run.exits(2)

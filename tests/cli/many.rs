@@ -74,7 +74,7 @@ fn mistakes_in_a_suite_are_named() {
         ("[[suite]]\n[[suite]]", "its own `name`"),
         ("[[suite]]\nfolder = 'nowhere'", "`nowhere/Cargo.toml`, which does not exist"),
         ("[[suite]]\ntargets = ['sped']", "the nearest are `speed`"),
-        ("", "no benchmark to run"),
+        ("", "`a/speed` does not run on head: it has no benchmark"),
     ] {
         let manifest = "[package]\nname = 'a'\n[[bench]]\nname = 'speed'\npath = 'src/lib.rs'";
         let repo =

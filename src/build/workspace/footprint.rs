@@ -7,8 +7,8 @@ use std::time::{Duration, SystemTime};
 
 use super::Workspace;
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
-use crate::lang::file_kinds;
 use crate::lang::installed::Packages;
+use crate::lang::{file_kinds, is_derived_file};
 use crate::model::{Builds, Footprint, ForeignFile, Place, Product, Side, Use};
 use crate::sys::trace::Trace;
 use crate::sys::trace::watcher::Watch;
@@ -199,7 +199,10 @@ impl<'a> Outside<'a> {
         }
         let left_by =
             |side: Side, path| builds.sides[side].as_ref()?.footprint.left_outside.get(path);
-        for path in workspace.shared_files(side, trace, &builds.links) {
+        // One side may have compiled a module that the other has yet to.
+        for path in
+            workspace.shared_files(side, trace, &builds.links).filter(|it| !is_derived_file(it))
+        {
             let inner = path.strip_prefix(workspace.live_root()).ok();
             let by_hand = inner.or(left_by(Side::Head, path).and(path.file_name().map(Path::new)));
             let names = match by_hand {

@@ -5,10 +5,16 @@ use std::path::{Path, PathBuf};
 
 use super::Workspace;
 use crate::lang::{file_kinds, installed, pins};
-use crate::model::{MovedPackage, Sides, Supply};
+use crate::model::{MovedPackage, Side, Sides, Supply};
 use crate::sys::files;
 
 impl Workspace {
+    /// What a file says of versions, if it is of a kind that does.
+    pub fn pinned(&self, side: Side, path: &Path) -> Option<String> {
+        // Lock files can be larger than any source.
+        pins::part_of(path, &|| files::read_text(&self.root_of(side).join(path)))
+    }
+
     /// Each with what the sides' versions of it pin.
     pub fn changed_pins(&self) -> BTreeMap<PathBuf, Sides<String>> {
         let is_ours = |path: &&Path| {
@@ -16,10 +22,7 @@ impl Workspace {
                 || path.parent().is_some_and(|folder| self.project.starts_with(folder))
         };
         let describe = |path: &Path| {
-            // Lock files can be larger than any source.
-            let part =
-                |side| pins::part_of(path, &|| files::read_text(&self.root_of(side).join(path)));
-            let parts = Sides::from_fn(part).both()?;
+            let parts = Sides::from_fn(|side| self.pinned(side, path)).both()?;
             (parts.base != parts.head).then(|| (path.to_owned(), parts))
         };
         self.changed_paths().into_iter().filter(is_ours).filter_map(describe).collect()

@@ -1,12 +1,13 @@
 //! Tells the changed files that define a benchmark's work from the code, and lends them to a side.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::Workspace;
 use crate::diagnostic::Result;
 use crate::lang::workload_files;
-use crate::model::{Side, Sides, WorkloadFile, is_source};
+use crate::model::{Side, Sides, WorkloadFile, is_compiled, is_source};
 
 /// A file's path on each side.
 fn names_of<'a>(path: &'a PathBuf, renamed: &'a [Sides<PathBuf>]) -> Sides<&'a PathBuf> {
@@ -31,19 +32,27 @@ impl Workspace {
             (!is_same_work).then_some((path, kind))
         };
         let mut files = BTreeMap::from_iter(self.changed_paths().into_iter().filter_map(describe));
-        if files.values().any(|it| *it == WorkloadFile::HarnessSource) && !self.has_other_code() {
-            files.retain(|_, kind| *kind != WorkloadFile::HarnessSource);
-        }
+        let has_code = [false, true]
+            .map(|only_compiled| LazyCell::new(move || self.has_other_code(only_compiled)));
+        files.retain(|path, kind| {
+            *kind != WorkloadFile::HarnessSource || *has_code[usize::from(is_compiled(path))]
+        });
         files
     }
 
-    /// Where a project is nothing but its benchmarks, those are the code that is to be gated.
-    fn has_other_code(&self) -> bool {
+    /// Where a project is nothing but its benchmarks, those are the code that is to be gated. No script
+    /// is what a compiled benchmark measures.
+    fn has_other_code(&self, only_compiled: bool) -> bool {
         let read = |path: &Path| self.source(Side::Head, path);
-        self.checkouts.head.files.keys().filter(|path| is_source(path)).any(|path| {
-            workload_files::kind_of(path, &read) != Some(WorkloadFile::HarnessSource)
-                && read(path).is_none_or(|text| !text.trim().is_empty())
-        })
+        self.checkouts
+            .head
+            .files
+            .keys()
+            .filter(|path| if only_compiled { is_compiled(path) } else { is_source(path) })
+            .any(|path| {
+                workload_files::kind_of(path, &read) != Some(WorkloadFile::HarnessSource)
+                    && read(path).is_none_or(|text| !text.trim().is_empty())
+            })
     }
 
     /// Gives `side` the other's version of `files`. Returns those that git knows on neither side.

@@ -2,16 +2,16 @@
 //!
 //! They go in front of the shared virtualenv, which still serves for all that did not move.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::environment::{self, Python};
+use super::environment::{self, Distribution, Python};
 use super::requirements::{self, Installer, Requirement, Requirements};
 use super::virtualenv::OWN_PACKAGES;
 use crate::diagnostic::{Context, Result};
 use crate::lang::installed::{is_tool, normal, owners_in};
 use crate::lang::support::Moved;
-use crate::lang::{Furnishing, Pins, pins};
+use crate::lang::{Furnishing, Pins};
 use crate::model::{MovedPackage, Sides, Supply};
 use crate::sys::files;
 use crate::sys::process::Process;
@@ -30,14 +30,9 @@ pub fn install(side: &Furnishing<'_>, pins: &Pins, moved: &mut Moved) -> Result<
     lists.sort_by_key(|(installer, path)| {
         (*installer, path.extension().is_none_or(|it| it != "txt"))
     });
-    let (installed, mut settled, mut named) =
-        (python.distributions(), BTreeSet::new(), BTreeSet::new());
-    let is_installed = |list: &Requirements, name: &str| {
-        let version = installed.get(name).filter(|it| it.url.is_none()).map(|it| &it.version);
-        let is_it = |it: &Requirement| version.is_some() && it.version.as_ref() == version;
-        list.packages.get(name).is_some_and(|all| all.iter().all(is_it))
-    };
-    let of_head = lists_of_head(side, pins);
+    let shared =
+        Shared { side, pins, installed: python.distributions(), lists: lists_of_head(side, pins) };
+    let [mut named, mut moving, mut supplied] = [const { BTreeSet::new() }; 3];
     for (installer, path) in lists {
         let both: Sides<_> = pins[path].map(|text| requirements::read(installer, path, text));
         let job = Job { side, python: &python, installer, path, own: &both[side.side] };
@@ -45,27 +40,21 @@ pub fn install(side: &Furnishing<'_>, pins: &Pins, moved: &mut Moved) -> Result<
         for name in BTreeSet::from_iter(both.base.packages.keys().chain(both.head.packages.keys()))
         {
             named.insert(name.clone());
-            // A project has many lists, and the benchmarks run on what was installed from some of them.
-            let is_foreign = if is_for_other_work(path) {
-                !is_installed(&both.head, name)
-                    || of_head.iter().any(|(other, it)| {
-                        !is_for_other_work(other) && it.packages.contains_key(name)
-                    })
-            } else {
-                !is_installed(&both.head, name)
-                    && of_head
-                        .iter()
-                        .any(|(other, it)| !is_for_other_work(other) && is_installed(it, name))
-            };
-            if both.base.packages.get(name) == both.head.packages.get(name)
-                || is_foreign
-                || !settled.insert(name.clone())
+            let is_same = both.base.packages.get(name) == both.head.packages.get(name);
+            if is_same
+                || supplied.contains(name)
+                || shared.comes_from_elsewhere(name, path, &both.head)
             {
                 continue;
             }
+            moving.insert(name.clone());
+            // If not, a later list may pin it, as when the change moves it from one to another.
+            let is_pinned = job.own.packages.contains_key(name);
+            supplied.extend(is_pinned.then(|| name.clone()));
             // Head runs without it, unless it has a copy that no installer knows of.
-            let is_unused = !installed.contains_key(name) && both.head.packages.contains_key(name);
-            if !job.own.packages.contains_key(name) || is_installed(job.own, name) {
+            let is_unused =
+                !shared.installed.contains_key(name) && both.head.packages.contains_key(name);
+            if !is_pinned || shared.is_as_in(job.own, name) {
                 note(moved, side, name, path, Supply::AtHand);
             } else if !is_unused && !is_tool(name) {
                 wanted.push(name.as_str());
@@ -76,8 +65,42 @@ pub fn install(side: &Furnishing<'_>, pins: &Pins, moved: &mut Moved) -> Result<
         }
     }
     // These only stand near what has moved, or have moved only for other work.
-    moved.retain(|name, _| settled.contains(name) || !named.contains(name));
+    moved.retain(|name, _| moving.contains(name) || !named.contains(name));
     Ok(())
+}
+
+/// The packages that both sides share, and the lists from which they may have been installed.
+struct Shared<'a> {
+    side: &'a Furnishing<'a>,
+    pins: &'a Pins,
+    installed: BTreeMap<String, Distribution>,
+    lists: Vec<(&'a PathBuf, Requirements)>,
+}
+
+impl Shared<'_> {
+    /// Whether `list` asks for exactly the version that is installed.
+    fn is_as_in(&self, list: &Requirements, name: &str) -> bool {
+        let version = self.installed.get(name).filter(|it| it.url.is_none()).map(|it| &it.version);
+        let is_it = |it: &Requirement| version.is_some() && it.version.as_ref() == version;
+        list.packages.get(name).is_some_and(|all| all.iter().all(is_it))
+    }
+
+    /// Whether the list at `path`, which is `on_head` there, says nothing of the copy that benchmarks use.
+    fn comes_from_elsewhere(&self, name: &str, path: &Path, on_head: &Requirements) -> bool {
+        let is_aside = |list: &Path| {
+            is_for_other_work(list.strip_prefix(self.side.folders.project).unwrap_or(list))
+        };
+        let mut main = self.lists.iter().filter(|(other, _)| !is_aside(other));
+        if is_aside(path) {
+            return !self.is_as_in(on_head, name)
+                || main.any(|it| it.1.packages.contains_key(name));
+        }
+        let has_left = !on_head.packages.contains_key(name);
+        !self.is_as_in(on_head, name)
+            && main.any(|(other, list)| {
+                self.is_as_in(list, name) && !(has_left && self.pins.contains_key(*other))
+            })
+    }
 }
 
 fn is_for_other_work(list: &Path) -> bool {
@@ -90,7 +113,7 @@ fn is_for_other_work(list: &Path) -> bool {
 fn lists_of_head<'a>(side: &Furnishing<'a>, changed: &'a Pins) -> Vec<(&'a PathBuf, Requirements)> {
     let read = |path: &'a PathBuf| {
         let installer = requirements::installer_of(path)?;
-        let text = pins::part_of(path, &|| files::read_text(&side.folders.sides.head.join(path)))?;
+        let text = (side.pinned_on_head)(path)?;
         Some((path, requirements::read(installer, path, &text)))
     };
     let paths = BTreeSet::from_iter(side.tracked.keys().chain(changed.keys()));
