@@ -41,6 +41,12 @@ pub fn both(
         Builder { checkouts, workspace, pair: &versions.pair, links: &links, without, progress };
     let mut builds = Builds {
         changed: versions.changed.clone(),
+        auxiliary: versions
+            .changed
+            .keys()
+            .filter(|it| workspace.is_auxiliary(it, false))
+            .cloned()
+            .collect(),
         workload: versions.workload.clone(),
         moved_packages: workspace::moved_packages(&pins),
         pins: pins.keys().cloned().collect(),

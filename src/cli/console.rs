@@ -138,6 +138,7 @@ impl Console {
         match event {
             Event::Resolving { baseline } => self.step("Resolving", baseline),
             Event::Step { verb, subject } => self.step(verb, subject),
+            Event::Began(_) => {}
             Event::CheckingOut => self.step("Checking out", "base and head"),
             Event::Preparing => self.step("Preparing", "shared inputs"),
             Event::Building { side, revision } => {

@@ -12,7 +12,6 @@ use crate::model::units::counted;
 use crate::model::{
     Draw, Event, Finding, Log, Method, Metric, Observation, Phase, Request, Side, Task,
 };
-use crate::sys::host;
 
 struct Job {
     group: Vec<usize>,
@@ -119,7 +118,7 @@ fn run_side(
     let (alone, together): (Vec<Job>, Vec<Job>) = jobs
         .into_iter()
         .partition(|job| runner.members(logs, &job.group, side).iter().any(|it| it.is_exclusive));
-    let workers = workers(runner.jobs, together.iter().map(|job| &logs[job.group[0]]));
+    let workers = schedule::workers(runner.jobs, together.iter().map(|job| &logs[job.group[0]]));
     let length = |Job { group, request }: &Job| {
         let learnt =
             Some(runner.lengths_ns[group[0]].load(Ordering::Relaxed)).filter(|&length| length > 0);
@@ -141,14 +140,4 @@ fn run_side(
         runner.launcher.reset(side)?;
     }
     Ok(())
-}
-
-/// As many as there are cores, and as fit in memory.
-fn workers<'a>(cores: usize, logs: impl Iterator<Item = &'a Log>) -> usize {
-    const VALGRIND_BYTES: f64 = 400e6;
-    let largest = logs
-        .map(|log| 1.5 * log.native(Metric::PEAK_MEMORY) + VALGRIND_BYTES)
-        .fold(VALGRIND_BYTES, f64::max);
-    host::available_memory()
-        .map_or(cores, |available| cores.min((available as f64 / largest) as usize))
 }

@@ -16,6 +16,7 @@ pub fn instrument_of(task: Task) -> (&'static str, bool) {
         Task::WarmUp
         | Task::Untraced
         | Task::Prove
+        | Task::Search
         | Task::CountClockReads
         | Task::ReadMachineCode => ("", false),
     }

@@ -76,7 +76,7 @@ pub fn of_pairs(
 
 pub fn item<'a>(member: &Member<'a>, order: Order) -> Item<'a> {
     let (warm_up, iterations) = match order {
-        Order::Time => (0, member.log.timed_iterations().unwrap_or(1)),
+        Order::Time => (0, member.calls.or(member.log.timed_iterations()).unwrap_or(1)),
         Order::Count => member.log.counted_iterations(),
         Order::List | Order::Pace | Order::Stay => (0, 1),
     };

@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
 use super::launcher::{Launcher, Member};
+use super::scout::Scouted;
 use crate::build::workspace::{Fingerprints, Outside};
 use crate::model::{Log, Observation, Plan, Planned, Side, Sides};
 use crate::sys::host;
@@ -26,8 +27,9 @@ pub struct HostRunner<'a> {
     pub(super) defined: Mutex<BTreeMap<(Side, PathBuf), BTreeSet<String>>>,
     pub(super) outside: Outside<'a>,
     pub(super) fingerprints: Sides<Fingerprints>,
-    /// Each benchmark's first ones, until the skip rules have seen them.
+    /// Each benchmark's first ones.
     pub(super) traces: Vec<Sides<Option<Arc<Trace>>>>,
+    pub(super) scouted: Scouted,
     /// For ordering draws: what each benchmark's last one suggests that its native run takes.
     pub(super) lengths_ns: Vec<AtomicU64>,
     /// The benchmarks whose pairs are being taken.
@@ -58,6 +60,7 @@ impl<'a> HostRunner<'a> {
             outside: Outside::new(workspace, &products.builds, products.started),
             fingerprints: Sides::from_fn(|side| workspace.fingerprints(side)),
             traces: vec![Sides::default(); plan.benchmarks.len()],
+            scouted: Scouted::default(),
             lengths_ns: plan.benchmarks.iter().map(|_| AtomicU64::new(0)).collect(),
             timed_together: Vec::new(),
             to_be_timed: 0,

@@ -22,13 +22,15 @@ pub struct Member<'a> {
     pub log: &'a Log,
     /// It writes files or needs the machine to itself, so its runs cannot overlap.
     pub is_exclusive: bool,
+    /// For a routine, in place of the iterations that are timed.
+    pub calls: Option<u64>,
 }
 
 impl<'a> Member<'a> {
     /// Before any run.
     pub fn new(benchmark: &'a Benchmark) -> Self {
         static EMPTY: Log = Log::EMPTY;
-        Self { benchmark, log: &EMPTY, is_exclusive: benchmark.setup.is_some() }
+        Self { benchmark, log: &EMPTY, is_exclusive: benchmark.setup.is_some(), calls: None }
     }
 
     /// Generous: a timeout is for a hang, and must not fail a slow runner.
@@ -84,7 +86,12 @@ impl<'a> Launcher<'a> {
         slot.settle();
         slot.deactivate()?;
         let pristine = Sides::try_from_fn(|side| {
-            Pristine::capture(&slot.resting_folder(side), slot.backup_folder(side)).map(Mutex::new)
+            Pristine::capture(
+                &slot.resting_folder(side),
+                &workspace.checkouts[side],
+                slot.backup_folder(side),
+            )
+            .map(Mutex::new)
         })?;
         Ok(Self { workspace, toolbox, products, progress, suites, pristine })
     }

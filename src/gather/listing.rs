@@ -31,6 +31,7 @@ pub fn of_sides(launcher: &Launcher<'_>, rules: &Rules, flags: &Limits) -> Resul
         };
         // A build may have fetched something that its key does not show.
         let trust_build = || if built.is_cached { Err(stale_build()) } else { Ok(()) };
+        (launcher.progress)(Event::Began(crate::model::Stage::List));
         (launcher.progress)(Event::Step { verb: "Listing", subject: side.name() });
         launcher.activate(side)?;
         let config = &rules.configs[side];

@@ -16,8 +16,8 @@ mod probes;
 mod reach;
 mod residents;
 mod schedule;
+mod scout;
 pub mod script_samples;
-mod skip;
 mod traced_run;
 mod warm_up;
 

@@ -3,10 +3,10 @@
 use std::time::Instant;
 
 use super::host_runner::{Found, HostRunner};
-use super::{Runner, Wanted, counting, pairs, probes, reach, residents, skip, warm_up};
+use super::{Runner, Wanted, counting, pairs, probes, reach, residents, scout, warm_up};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::{
-    EditedCode, Finding, Log, Observation, PairEvidence, Phase, Request, Side, Task,
+    EditedCode, Event, Finding, Log, Observation, PairEvidence, Phase, Request, Side, Stage, Task,
 };
 
 impl Runner for HostRunner<'_> {
@@ -17,7 +17,8 @@ impl Runner for HostRunner<'_> {
             |outcome| own.push((index, Observation::new(request, outcome, start.elapsed())));
         let outcome = match request.task.phase() {
             Phase::WarmUp => warm_up::run(self, logs, wanted, &mut own),
-            Phase::Prove => skip::run(self, logs, wanted, &mut own),
+            Phase::Prove => scout::prove(self, logs, wanted, &mut own),
+            Phase::Search => scout::search(self, logs, (index, request), &mut own),
             Phase::CountClockReads => probes::clock_reads(self, logs, (index, request)).map(only),
             Phase::Count => counting::run(self, logs, wanted, &mut own),
             Phase::TimeInRound => residents::time(self, logs, wanted, &mut own),
@@ -37,6 +38,7 @@ impl Runner for HostRunner<'_> {
     }
 
     fn edits(&mut self, built: &PairEvidence) -> Vec<EditedCode> {
+        (self.launcher.progress)(Event::Began(Stage::Coverage));
         reach::edits(self, built)
     }
 }

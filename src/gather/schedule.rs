@@ -2,6 +2,9 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use crate::model::{Log, Metric};
+use crate::sys::host;
+
 /// Does `jobs` on up to `workers` threads, and returns the results in their order.
 ///
 /// The longest that is left goes next, so that no core has a long one at the end. `length` is asked
@@ -32,6 +35,16 @@ pub fn in_parallel<J: Sync, R: Send>(
     });
     results.sort_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// As many as there are cores, and as fit in memory.
+pub fn workers<'a>(cores: usize, logs: impl Iterator<Item = &'a Log>) -> usize {
+    const VALGRIND_BYTES: f64 = 400e6;
+    let largest = logs
+        .map(|log| 1.5 * log.native(Metric::PEAK_MEMORY) + VALGRIND_BYTES)
+        .fold(VALGRIND_BYTES, f64::max);
+    host::available_memory()
+        .map_or(cores, |available| cores.min((available as f64 / largest) as usize))
 }
 
 #[cfg(test)]

@@ -26,7 +26,7 @@ pub fn run(
     wanted: &[Wanted],
     found: &mut Found,
 ) -> Result<()> {
-    let (launcher, plan) = (runner.launcher, runner.plan);
+    let launcher = runner.launcher;
     let Some(request @ Request { side, number, task }) = wanted.iter().map(|(_, it)| *it).min()
     else {
         return Ok(());
@@ -96,7 +96,7 @@ pub fn run(
             let outcome = share.map(finding).map_err(|it| {
                 if !it.ends_run() && is_missing() { it.kind(ErrorKind::MissingProgram) } else { it }
             });
-            if number == 0 && plan.skips {
+            if number == 0 {
                 runner.traces[index][side].clone_from(&trace);
             }
             found.push((index, Observation::new(request, outcome, took)));
@@ -140,7 +140,7 @@ fn once(
         };
         let run = Run { process, ..*run };
         if is_traced {
-            native::trace(launcher.toolbox, &run)
+            native::trace(launcher.toolbox, &run, Default::default())
         } else {
             native::execute(launcher.toolbox, &run, &[], 1)
         }

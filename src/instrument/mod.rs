@@ -17,6 +17,7 @@ pub mod saved;
 pub mod scripts;
 mod tool;
 mod toolbox;
+pub mod tripwires;
 pub mod valgrind;
 
 pub use helpers::run_if_helper;

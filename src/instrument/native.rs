@@ -16,7 +16,7 @@ use super::{Run, Toolbox};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::model::{Measurement, Metric};
 use crate::sys::process::{Exit, Finished, Process};
-use crate::sys::trace::{self, Trace};
+use crate::sys::trace::{self, Trace, Wires};
 use crate::sys::{files, host};
 
 /// At most 15 bytes, so that perf's samples carry all of it.
@@ -31,7 +31,8 @@ struct Order {
     stdin: Option<OsString>,
     repeats: u32,
     exit_code: i32,
-    is_traced: bool,
+    /// With these it is traced.
+    wires: Option<Wires>,
     /// Its wait for a core is the neighbours' doing, and not its own threads' or children's.
     is_sequential: bool,
 }
@@ -57,12 +58,12 @@ pub fn execute(
     wrapper: &[OsString],
     repeats: u32,
 ) -> Result<NativeRun> {
-    order(toolbox, run, wrapper, repeats, false)
+    order(toolbox, run, wrapper, repeats, None)
 }
 
-/// One run that notes what it uses. It fails where the host refuses tracing.
-pub fn trace(toolbox: &Toolbox, run: &Run<'_>) -> Result<NativeRun> {
-    order(toolbox, run, &[], 1, true)
+/// One run that notes what it uses, and which of the `wires` it meets. It fails where the host refuses tracing.
+pub fn trace(toolbox: &Toolbox, run: &Run<'_>, wires: Wires) -> Result<NativeRun> {
+    order(toolbox, run, &[], 1, Some(wires))
 }
 
 fn order(
@@ -70,7 +71,7 @@ fn order(
     run: &Run<'_>,
     wrapper: &[OsString],
     repeats: u32,
-    is_traced: bool,
+    wires: Option<Wires>,
 ) -> Result<NativeRun> {
     let seeded = toolbox.seeded(run);
     let order = Order {
@@ -80,7 +81,7 @@ fn order(
         stdin: seeded.stdin.clone().map(Into::into),
         repeats,
         exit_code: run.benchmark.exit_code,
-        is_traced,
+        wires,
         is_sequential: seeded.processor.is_some(),
     };
     let order_path = run.folder.join("order.json");
@@ -169,8 +170,9 @@ fn run_once(order: &Order) -> std::io::Result<Account> {
         })
     };
     let start = Instant::now();
-    if order.is_traced {
-        let (status, usage, trace) = trace::run(&mut command, Default::default())?;
+    if let Some(wires) = order.wires.clone() {
+        let (status, usage, trace) =
+            trace::run(&mut command, trace::Options { wires, ..Default::default() })?;
         return Ok(account(status, &usage, start.elapsed(), Vec::new(), Some(trace)));
     }
     let id = Pid::from_child(&command.spawn()?);

@@ -92,7 +92,7 @@ fn never_worked_on_base(subject: Subject<'_>) -> Result<Option<Diagnostic>, Vec<
         .iter()
         .filter(|it| it.is_routine && matches!(it.method, Method::Draws | Method::Screen(_)));
     let is_measurement = |it: &Observation| match it.request.task {
-        Task::WarmUp | Task::Untraced | Task::Prove | Task::Survey(_) => false,
+        Task::WarmUp | Task::Untraced | Task::Prove | Task::Search | Task::Survey(_) => false,
         Task::Count { instrument, .. } => counters.clone().any(|it| it.name == instrument),
         _ => true,
     };

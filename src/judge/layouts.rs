@@ -72,7 +72,9 @@ fn try_others<'a>(
     index: usize,
     built: &mut Weighing<'a>,
 ) -> Result<(), Need> {
-    let Some(suspects) = suspects(built) else { return Ok(()) };
+    // The draws that the machine code is read from may not have taken it.
+    let has_rare_path = subject.log.reach().is_some_and(|it| it.has_rare_path());
+    let Some(suspects) = suspects(built).filter(|_| !has_rare_path) else { return Ok(()) };
     let Some(code) = machine_code(subject)?.filter(has_only_moved) else { return Ok(()) };
     let (plan, mut cleared, mut tried) = (subject.plan, Vec::new(), 0);
     let relinked = |number| plan.rebuilt(subject.pair, plan.pairs[subject.pair].loan, Some(number));

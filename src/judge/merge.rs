@@ -44,6 +44,9 @@ pub fn merge(mut reports: Vec<Report>) -> Report {
         merged.policy.report_only &= report.policy.report_only;
         merged.benchmarks.extend(report.benchmarks);
         merged.edits.extend(report.edits);
+        for (stage, seconds) in report.seconds {
+            *merged.seconds.entry(stage).or_default() += seconds;
+        }
         extend_distinct(&mut merged.errors, report.errors);
         extend_distinct(&mut merged.caveats, report.caveats);
     }

@@ -39,7 +39,9 @@ fn unread(built: &PairEvidence) -> Option<Caveat> {
     }
     let (builds, read) = (&built.builds, read_on_head(built));
     let matters = |path: &&PathBuf| {
-        builds.changed[*path].head && (is_source(path) || builds.pins.contains(path))
+        builds.changed[*path].head
+            && !builds.auxiliary.contains(*path)
+            && (is_source(path) || builds.pins.contains(path))
     };
     let unread = builds.changed.keys().filter(matters).filter(|path| !read.contains(path));
     unread_change(unread.map(|path| path.display().to_string()).collect())

@@ -1,5 +1,6 @@
 //! The one test for all that native runs measure. Its unit is a pair of processes, one of each side.
 
+use super::mean_time;
 use super::rule::{rounded, status_of};
 use super::subject::Subject;
 use crate::model::{Floor, Metric, MetricResult, Sides, Status};
@@ -47,7 +48,7 @@ impl Test {
                 metric,
                 limit: subject.limit(metric),
                 floor,
-                alarm_risk: subject.risk,
+                alarm_risk: subject.risk * (1.0 - mean_time::SHARE_OF_RISK),
                 goal: Goal::Gate,
             },
         }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::conclusions::{Conclusion, Conclusions, Figure, Gauge};
+use super::mean_time;
 use super::paired_runs::{Goal, Test};
 use super::rounds::{self, Screening};
 use super::subject::Subject;
@@ -75,7 +76,12 @@ fn in_fresh_processes(
         let iterations = subject.log.timed_iterations();
         Some((metric, MetricResult { instrument: instrument.clone(), iterations, ..result }))
     };
-    let gates: Vec<_> = timer.gates.iter().filter_map(result).collect();
+    let mut gates: Vec<_> = timer.gates.iter().filter_map(result).collect();
+    let time = gates.iter_mut().find(|it| it.0 == Metric::TIME && goal == Goal::Gate);
+    let awaits_mean = time.is_some_and(|(metric, it)| {
+        let allowed = Test::of(subject, *metric, goal).allowed(it.base.unwrap_or(0.0));
+        mean_time::weigh(subject, &runs.map(|runs| series(runs, *metric)), allowed, it)
+    });
     // More pairs are for a result that may yet fail, or that `--strict` needs cleared.
     let is_spared = |it: &MetricResult| {
         let is_far_under =
@@ -87,8 +93,8 @@ fn in_fresh_processes(
     };
     let is_spent =
         budget.map_or(pairs >= ENOUGH_PAIRS && spent > PATIENCE, |budget| spent > budget);
-    match is_spent || pairs >= MOST_PAIRS || (pairs >= UNJUDGED_RUNS && !gates.iter().any(is_open))
-    {
+    let is_done = pairs >= MOST_PAIRS || (pairs >= UNJUDGED_RUNS && !gates.iter().any(is_open));
+    match is_spent || (is_done && !awaits_mean) {
         true => Ok(gates.into_iter().chain(timer.details.iter().filter_map(result)).collect()),
         false => Err(pairs),
     }

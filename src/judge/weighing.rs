@@ -7,10 +7,9 @@ use super::draws::Draws;
 use super::failures::{self, Absence};
 use super::paired_runs::Goal;
 use super::subject::{Fault, Need, Subject, Work};
-use super::{budgets, counts, endings, gaps, provenance, timing};
+use super::{budgets, counts, endings, gaps, provenance, rare_paths, timing};
 use crate::model::{
-    CHANGE, Finding, InstrumentFacts, Lack, Method, Metric, Proof, Request, Role, Side, Status,
-    Task,
+    CHANGE, InstrumentFacts, Lack, Method, Metric, Proof, Reach, Request, Role, Side, Status, Task,
 };
 
 #[derive(Default)]
@@ -129,23 +128,26 @@ fn measurements(subject: Subject<'_>) -> Weighing<'_> {
     {
         return of(Conclusions { for_all: Some(all), ..Conclusions::default() });
     }
-    if subject.plan.skips
-        && subject.is_paired
-        && subject.plan.pairs[subject.pair].head.layout.is_none()
-    {
-        let request = Request { task: Task::Prove, number: 0, side: Side::Head };
-        match subject.log.finding(request) {
-            Some(Finding::Proof(Some(proof))) => {
-                return Weighing { proof: Some(*proof), ..of(head_alone(subject)) };
-            }
-            Some(_) => {}
-            None => return of(Conclusions::needing(vec![request])),
+    if subject.is_paired && subject.plan.pairs[subject.pair].head.layout.is_none() {
+        let Some(reach) = subject.log.reach() else {
+            return of(Conclusions::needing(vec![Request {
+                task: Task::Prove,
+                number: 0,
+                side: Side::Head,
+            }]));
+        };
+        if reach.proof.is_some() && subject.plan.skips {
+            return Weighing { proof: reach.proof, ..of(head_alone(subject, reach)) };
         }
     }
     let counted = |subject, has_moved: bool| {
         let each =
             instruments(subject, Method::Draws).map(|it| counts::weigh(subject, it, has_moved));
-        each.fold(Conclusions::default(), Conclusions::and)
+        let mut conclusions = each.fold(Conclusions::default(), Conclusions::and);
+        if let Some(counter) = instruments(subject, Method::Draws).next() {
+            rare_paths::weigh(subject, counter, &mut conclusions);
+        }
+        conclusions
     };
     let mut conclusions = counted(subject, false);
     if !conclusions.needs.is_empty() || conclusions.for_all.is_some() {
@@ -153,7 +155,9 @@ fn measurements(subject: Subject<'_>) -> Weighing<'_> {
     }
     let stands_in =
         |gauge: &Gauge| matches!(gauge, Gauge::Metric(it) if subject.stands_in_for_time(*it));
-    let may_be_faster = conclusions.with(Status::Regressed).any(stands_in);
+    // Timed runs would seldom take a rare path, so their median cannot speak for it.
+    let is_rare = conclusions.figures.iter().any(|it| it.result.weighted_by.is_some());
+    let may_be_faster = !is_rare && conclusions.with(Status::Regressed).any(stands_in);
     let goal = if conclusions.has(Status::Regressed) { Goal::LookForFall } else { Goal::Gate };
     let is_of_use = |timer: &&InstrumentFacts| {
         may_be_faster || subject.only.is_none_or(|only| timer.gates.contains(&only.metric))
@@ -185,8 +189,11 @@ fn measurements(subject: Subject<'_>) -> Weighing<'_> {
 }
 
 /// A budget holds head to a share, and `must_cover` asks what it ran, however like base it is.
-fn head_alone(subject: Subject<'_>) -> Conclusions<'_> {
-    let is_asked = !subject.benchmark().budgets.is_empty() || !subject.plan.must_cover.is_empty();
+fn head_alone<'a>(subject: Subject<'a>, reach: &Reach) -> Conclusions<'a> {
+    let programs = subject.log.warm_up(Side::Head).map_or(&[][..], |it| &it.traced.programs);
+    let is_known = subject.plan.must_cover.is_empty()
+        || programs.iter().all(|it| reach.wired.contains_key(it));
+    let is_asked = !subject.benchmark().budgets.is_empty() || !is_known;
     let (Some(counter), true) =
         (instruments(subject, Method::Draws).next(), is_asked && subject.only.is_none())
     else {

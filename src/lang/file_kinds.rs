@@ -34,8 +34,22 @@ pub fn is_auxiliary(path: &Path, read: Read<'_>) -> bool {
 }
 
 fn is_cargos_extra(part: &Path, read: Read<'_>) -> bool {
-    ["tests", "benches", "examples", "build.rs"].iter().any(|name| part.ends_with(name))
-        && read(&part.with_file_name("Cargo.toml")).is_some()
+    ["tests", "benches", "examples", "build.rs"].iter().any(|name| is_cargos(name, part, read))
+}
+
+/// Whether `part` has that name and stands beside a manifest, where Cargo looks for it.
+pub fn is_cargos(name: &str, part: &Path, read: Read<'_>) -> bool {
+    part.ends_with(name) && read(&part.with_file_name("Cargo.toml")).is_some()
+}
+
+/// Unless `must_cover` holds it, nobody expects a benchmark to run what has such a name.
+pub fn is_named_auxiliary(path: &Path) -> bool {
+    const AUXILIARY: &str = "test tests testing testdata spec example examples bench benches benchmark benchmarks doc docs fuzz";
+    let is_listed = |word: &str| AUXILIARY.split(' ').any(|it| it.eq_ignore_ascii_case(word));
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let mut folders = path.parent().into_iter().flatten();
+    folders.any(|folder| is_listed(&folder.to_string_lossy()))
+        || stem.split(['_', '.', '-']).any(is_listed)
 }
 
 /// A file or a folder whose parent declares it under `#[cfg(test)]`.
@@ -65,8 +79,13 @@ pub fn may_be_code(path: &Path, read: Read<'_>) -> bool {
         csv tsv dat bin gz zip snap golden pyi typed ini cfg lock mod sum cmake mk bazel";
     match path.extension() {
         Some(own) => !OTHERS.split(' ').any(|ending| own.eq_ignore_ascii_case(ending)),
-        None => read(path).is_some_and(|text| text.starts_with("#!")),
+        None => is_bare_script(path, read),
     }
+}
+
+/// A file with no ending that names its interpreter.
+pub fn is_bare_script(path: &Path, read: Read<'_>) -> bool {
+    path.extension().is_none() && read(path).is_some_and(|text| text.starts_with("#!"))
 }
 
 /// Cargo only looks at the sources of a library that it has from an earlier build.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::file_kinds::Read;
+use super::file_kinds::{Read, is_bare_script};
 use crate::model::{Sides, WorkloadFile, is_source, source};
 
 const FOR_BENCHMARKS: &str = "bench benches benchmark benchmarks benchmarking";
@@ -30,8 +30,6 @@ pub fn kind_of(path: &Path, read: Read<'_>) -> Option<WorkloadFile> {
     let is_among_data = path.parent()?.iter().any(|part| FOR_DATA.iter().any(|it| part == *it));
     let has_ending =
         path.extension().is_some_and(|own| DATA_ENDINGS.split(' ').any(|it| own == it));
-    let is_script =
-        || path.extension().is_none() && read(path).is_some_and(|it| it.starts_with("#!"));
     if is_setting {
         is_among_data.then_some(WorkloadFile::Data)
     } else if super::ALL.iter().any(|harness| harness.is_source(path, read)) {
@@ -41,7 +39,7 @@ pub fn kind_of(path: &Path, read: Read<'_>) -> Option<WorkloadFile> {
     } else if is_source(path) {
         (is_among_data || path.iter().any(|part| part == "examples")).then_some(WorkloadFile::Data)
     } else {
-        (is_data(path) && !is_script()).then_some(WorkloadFile::Data)
+        (is_data(path) && !is_bare_script(path, read)).then_some(WorkloadFile::Data)
     }
 }
 

@@ -1,5 +1,7 @@
 //! How many of a routine's iterations are measured together: in a short, a medium or a long batch.
 
+use std::time::Duration;
+
 use super::{CountedLengths, Log, Side, Sides, WarmUp};
 
 /// A fresh process times a routine for this long.
@@ -36,12 +38,35 @@ impl Log {
     pub fn timed_iterations(&self) -> Option<u64> {
         let (fastest, slowest) = self.pace()?;
         let wanted = (LONG_BATCH_NS / fastest).ceil().min(BATCH_LIMIT_NS / slowest).clamp(1.0, 1e9);
-        let allowed = Side::BOTH.into_iter().filter_map(|side| self.routine(side).most_iterations);
-        Some(allowed.fold(wanted as u64, u64::min))
+        Some(self.allowed((wanted as u64).max(self.rare_calls().unwrap_or(0))))
     }
 
-    /// If both sides can stay resident.
+    fn allowed(&self, wanted: u64) -> u64 {
+        let allowed = Side::BOTH.into_iter().filter_map(|side| self.routine(side).most_iterations);
+        allowed.fold(wanted, u64::min)
+    }
+
+    fn rare_calls(&self) -> Option<u64> {
+        self.reach()?.rare_calls
+    }
+
+    /// As many as a process would take to clear it. The first run of a proof has its longest batch too.
+    pub fn proving_iterations(&self, is_first: bool) -> Option<u64> {
+        let Some(RoundSize { short, pairs, medium }) = self.round_size() else {
+            return self.timed_iterations();
+        };
+        let longest = medium.filter(|_| is_first).unwrap_or(0);
+        Some((short * (pairs as u64 + 1)).max(longest).max(self.counted_iterations().1))
+    }
+
+    /// For a routine that was last seen to take so many `nanoseconds`.
+    pub fn iterations_within(&self, time: Duration, nanoseconds: f64) -> Option<u64> {
+        Some(self.allowed((time.as_nanos() as f64 / self.pace()?.1.max(nanoseconds)).min(1e9) as u64))
+    }
+
+    /// If both sides can stay resident, and short batches would see all that it does.
     pub fn round_size(&self) -> Option<RoundSize> {
+        self.rare_calls().is_none().then_some(())?;
         // A socket or a daemon may be one that the two processes would have to share.
         let can_stay = |it: &WarmUp| it.can_stay && it.traced.inputs.is_some();
         Side::BOTH.into_iter().all(|side| self.warm_up(side).is_some_and(can_stay)).then_some(())?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::{
     Batch, Builds, CountedLengths, Draw, EditedCode, ExecutedCode, Measurement, Metric,
-    NativeClockUse, PairId, Planned, Recording, Round, Routine, Side, TracedRun,
+    NativeClockUse, PairId, Planned, Reach, Recording, Round, Routine, Side, TracedRun,
 };
 use crate::diagnostic::{Diagnostic, Result};
 
@@ -49,8 +49,10 @@ pub enum Task {
     WarmUp,
     /// The same without the trace, which the host or the program may refuse.
     Untraced,
-    /// Look for a proof that the sides are the same. It is asked of head, for both.
+    /// Look for a proof that the sides are the same, and for rare paths. It is asked of head, for both.
     Prove,
+    /// Find out which of many seeds take a rare path. Likewise.
+    Search,
     /// Find the ways into a `function`.
     Survey(&'static str),
     /// `detailed` adds the cache and branch simulation, which takes two or three times as long.
@@ -87,6 +89,7 @@ impl Task {
         match self {
             Self::WarmUp | Self::Untraced => Phase::WarmUp,
             Self::Prove => Phase::Prove,
+            Self::Search => Phase::Search,
             Self::Survey(_) | Self::Count { .. } | Self::Recount { .. } | Self::Repeat { .. } => {
                 Phase::Count
             }
@@ -116,6 +119,7 @@ pub enum Phase {
     Prove,
     CountClockReads,
     Count,
+    Search,
     TimeInRound,
     Time,
     Sample,
@@ -141,7 +145,7 @@ impl Observation {
 #[derive(Clone, Debug)]
 pub enum Finding {
     WarmedUp(Arc<WarmUp>),
-    Proof(Option<Proof>),
+    Reach(Arc<Reach>),
     Counted(Arc<Draw>),
     ClockReads(NativeClockUse),
     /// `None` where the program cannot be read.
@@ -149,12 +153,6 @@ pub enum Finding {
     Round(Round),
     Timed(Measurement),
     Sampled(Arc<Recording>),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Proof {
-    pub rule: &'static str,
-    pub reason: &'static str,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -230,6 +228,10 @@ impl Log {
         first(Task::WarmUp).or_else(|| first(Task::Untraced))
     }
 
+    pub fn reach(&self) -> Option<&Reach> {
+        self.finding(Request { task: Task::Prove, number: 0, side: Side::Head })?.reach()
+    }
+
     pub fn draw(&self, request: Request) -> Option<&Draw> {
         self.finding(request)?.draw()
     }
@@ -262,6 +264,10 @@ impl Finding {
 
     pub fn draw(&self) -> Option<&Draw> {
         if let Self::Counted(draw) = self { Some(draw) } else { None }
+    }
+
+    pub fn reach(&self) -> Option<&Reach> {
+        if let Self::Reach(reach) = self { Some(reach) } else { None }
     }
 
     pub fn round(&self) -> Option<&Round> {

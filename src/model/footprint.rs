@@ -25,6 +25,8 @@ pub struct Builds {
     pub base_failure: Option<Diagnostic>,
     /// The paths that differ between the sides as they were built, and which side has each.
     pub changed: BTreeMap<PathBuf, Sides<bool>>,
+    /// Those of them that are tests, examples and the like.
+    pub auxiliary: BTreeSet<PathBuf>,
     /// Those of them that choose another version of a dependency or a runtime.
     pub pins: Vec<PathBuf>,
     /// Of the `prepare` whose files both sides got.

@@ -32,6 +32,10 @@ pub struct MetricResult {
     pub instrument: String,
     /// The faster tool that took the `runs`, where `instrument` took only the one whose figures these are.
     pub confirmed_by: Option<String>,
+    /// The figures are means over so many seeds, for which the `runs` stand by the paths that they take.
+    pub weighted_by: Option<usize>,
+    /// For time: the figures are means and not medians, because a few runs are much slower.
+    pub is_mean: bool,
     /// For a harness's benchmark: the iterations in each run. The figures are for one.
     pub iterations: Option<u64>,
     pub unit: Unit,

@@ -12,6 +12,8 @@ pub enum Event<'a> {
         verb: &'a str,
         subject: &'a str,
     },
+    /// A stage that no other event begins. It is not shown.
+    Began(Stage),
     CheckingOut,
     Preparing,
     Building {
@@ -42,6 +44,54 @@ pub enum Event<'a> {
         done: usize,
         of: usize,
     },
+}
+
+/// What a report gives the seconds of.
+#[derive(Clone, Copy, Debug)]
+pub enum Stage {
+    Start,
+    Checkout,
+    Build,
+    List,
+    WarmUp,
+    Scout,
+    Count,
+    Time,
+    Coverage,
+    Explain,
+}
+
+impl Stage {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Start => "start",
+            Self::Checkout => "checkout",
+            Self::Build => "build",
+            Self::List => "list",
+            Self::WarmUp => "warm_up",
+            Self::Scout => "scout",
+            Self::Count => "count",
+            Self::Time => "time",
+            Self::Coverage => "coverage",
+            Self::Explain => "explain",
+        }
+    }
+}
+
+impl Event<'_> {
+    /// The one that it begins.
+    pub fn stage(self) -> Option<Stage> {
+        match self {
+            Self::Began(stage) => Some(stage),
+            Self::Resolving { .. } => Some(Stage::Start),
+            Self::CheckingOut => Some(Stage::Checkout),
+            Self::Preparing | Self::Building { .. } => Some(Stage::Build),
+            Self::WarmingUp { .. } => Some(Stage::WarmUp),
+            Self::Counting { .. } => Some(Stage::Count),
+            Self::TimingBriefly { .. } | Self::Timing { .. } => Some(Stage::Time),
+            Self::Step { .. } | Self::Sampling { .. } | Self::Advanced { .. } => None,
+        }
+    }
 }
 
 pub type Progress<'a> = &'a (dyn Fn(Event<'_>) + Sync);

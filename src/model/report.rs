@@ -83,6 +83,9 @@ pub struct Report {
     /// The functions that the change edits, and whether a benchmark ran them.
     #[serde(default)]
     pub edits: Vec<EditedCode>,
+    /// How long each stage of the run took. Those of shards are added up.
+    #[serde(default)]
+    pub seconds: BTreeMap<String, f64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

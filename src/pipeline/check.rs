@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use super::other_pairs::{self, OtherPairs};
+use super::stopwatch::Stopwatch;
 use super::{anchor, blank_report, explanation, sides};
 use crate::build::checkouts::Checkouts;
 use crate::build::prebuilt;
@@ -14,12 +15,18 @@ use crate::gather::launcher::Launcher;
 use crate::gather::{self, HostRunner, listing};
 use crate::judge;
 use crate::lang::file_kinds;
-use crate::model::{CHANGE, Evidence, Plan, PlanView, Progress, Report, Side};
+use crate::model::{CHANGE, Event, Evidence, Plan, PlanView, Progress, Report, Side, Stage};
 use crate::plan::{self, Inputs, Listing, Options, Target};
 use crate::sys::{descendants, files};
 
 /// Always gives a report, whatever goes wrong.
 pub fn run(options: &Options, target: &Target, progress: Progress<'_>) -> Report {
+    let stopwatch = Stopwatch::start();
+    let report = untimed(options, target, &|event| (stopwatch.note(event), progress(event)).1);
+    Report { seconds: stopwatch.stop(), ..report }
+}
+
+fn untimed(options: &Options, target: &Target, progress: Progress<'_>) -> Report {
     let (known, outcome) = attempts(options, target, true, progress);
     let stopped = match outcome {
         Ok(Some(report)) => return report,
@@ -120,6 +127,7 @@ impl Known {
                 return Ok(None);
             }
         }
+        progress(Event::Began(Stage::Build));
         let (products, base_by_itself) = match &options.prebuilt {
             Some(folder) => prebuilt::load(checkouts, folder)?,
             None => sides::build(setup, checkouts, options, without, progress)?,
@@ -149,6 +157,7 @@ impl Known {
             .filter(|problem| !problem.ends_run())
             .map(of_its_own)
             .transpose()?;
+        progress(Event::Began(Stage::Explain));
         let report = judge::judge(plan, &self.evidence, self.header.clone());
         let (evidence, profiles) = (&self.evidence, options.profiles.as_deref());
         let mut report = explanation::add(&mut runner, (evidence, CHANGE), report, profiles);

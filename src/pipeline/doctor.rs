@@ -116,8 +116,11 @@ pub fn run() -> Result<Vec<Ability>> {
         (
             "tracing builds and runs",
             false,
-            probe(&|run| native::trace(&toolbox, run).map(|_| "ptrace and seccomp".to_owned()))
-                .map_err(untraced),
+            probe(&|run| {
+                native::trace(&toolbox, run, Default::default())
+                    .map(|_| "ptrace and seccomp".to_owned())
+            })
+            .map_err(untraced),
         ),
     ];
     Ok(abilities

@@ -12,6 +12,7 @@ pub mod prebuild;
 pub mod profile;
 pub mod record;
 mod sides;
+mod stopwatch;
 #[cfg(test)]
 mod tests;
 

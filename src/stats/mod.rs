@@ -5,7 +5,7 @@ pub mod change_points;
 mod paired;
 mod share;
 
-pub use paired::{LOOKS, changes, median_change, median_interval, ratio_of_means};
+pub use paired::{LOOKS, changes, mean_interval, median_change, median_interval, ratio_of_means};
 pub use share::{PooledShare, Share};
 
 use schemars::JsonSchema;

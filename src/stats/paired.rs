@@ -39,22 +39,28 @@ pub fn median_change(base: &[f64], head: &[f64]) -> f64 {
     median(&Vec::from_iter(changes(base, head).into_iter().map(f64::ln_1p))).exp_m1()
 }
 
+/// Student's.
+pub fn mean_interval(values: &[f64], risk: f64) -> Interval {
+    Interval::around(mean(values), student_multiplier(risk, values.len()) * standard_error(values))
+}
+
 /// The interval for the change in mean cost, by the delta method on paired draws.
 ///
 /// The mean of the pairs' ratios would be biased upwards whenever the cost varies.
 pub fn ratio_of_means(base: &[f64], head: &[f64], risk: f64) -> Interval {
     let (base_mean, head_mean) = (mean(base), mean(head));
-    let multiplier = student_multiplier(risk, base.len());
     let pairs = base.iter().zip(head);
     if base_mean == 0.0 || head_mean == 0.0 {
         let changes: Vec<f64> =
             pairs.map(|(base, head)| (head - base) / base_mean.max(1.0)).collect();
-        return Interval::around(mean(&changes), multiplier * standard_error(&changes));
+        return mean_interval(&changes, risk);
     }
     let residuals: Vec<f64> =
         pairs.map(|(base, head)| head / head_mean - base / base_mean).collect();
-    let log =
-        Interval::around((head_mean / base_mean).ln(), multiplier * standard_error(&residuals));
+    let log = Interval::around(
+        (head_mean / base_mean).ln(),
+        student_multiplier(risk, base.len()) * standard_error(&residuals),
+    );
     Interval { low: log.low.exp_m1(), high: log.high.exp_m1() }
 }
 

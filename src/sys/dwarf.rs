@@ -35,9 +35,11 @@ impl DebugInfo {
         located.collect()
     }
 
-    /// Each stretch of code among `addresses`: where it starts, and its innermost file and line.
-    pub fn rows(&self, addresses: Range<u64>) -> impl Iterator<Item = (u64, &str, u32)> {
+    /// Each stretch of code among `addresses`: where it is, and its innermost file and line.
+    pub fn rows(&self, addresses: Range<u64>) -> impl Iterator<Item = (Range<u64>, &str, u32)> {
         let rows = self.0.find_location_range(addresses.start, addresses.end).into_iter().flatten();
-        rows.filter_map(|(address, _, place)| Some((address, place.file?, place.line?)))
+        rows.filter_map(|(address, length, place)| {
+            Some((address..address + length, place.file?, place.line?))
+        })
     }
 }

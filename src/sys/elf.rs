@@ -17,6 +17,12 @@ fn inspect<T: Default>(
     object::File::parse(&cache).map(|file| look(&file)).unwrap_or_default()
 }
 
+/// All of a file, of which only the parts that are used are read. Debug information is most of a program.
+pub fn mapped(path: &Path) -> Option<memmap2::Mmap> {
+    // SAFETY: nothing runs in a side, and so nothing writes to it, while its programs are compared.
+    unsafe { memmap2::Mmap::map(&File::open(path).ok()?).ok() }
+}
+
 /// The mangled names of the functions that it defines.
 pub fn functions(path: &Path) -> Vec<String> {
     placed_functions(path).into_iter().map(|(name, _)| name).collect()

@@ -51,7 +51,8 @@ pub fn create(origin: &Repository, source: Source<'_>, target: &Path) -> Result<
         Source::Commit(_) => committed.clone(),
         Source::WorkingTree { without } => writer.snapshot(without)?,
     };
-    let git = writer.git(target).args(["-c", "core.sparseCheckout=false"]);
+    let git =
+        writer.git(target).args(["-c", "core.sparseCheckout=false", "-c", "checkout.workers=0"]);
     git.args(["read-tree", "--reset", "-u", "--no-recurse-submodules", &tree]).read()?;
 
     let mut checkout = Checkout {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::Workspace;
-use crate::lang::is_lock_file;
+use crate::lang::{file_kinds, is_lock_file};
 use crate::model::{Change, Hunk, MovedDependency, Side, Sides};
 use crate::sys::process::Process;
 use crate::sys::{git, text};
@@ -28,6 +28,13 @@ impl Workspace {
             change.hunks.insert(name(path), hunks(path, &texts).unwrap_or_default());
         }
         change
+    }
+
+    /// Whether one of head's files is a test or the like. A name alone tells that, unless the file must run.
+    pub fn is_auxiliary(&self, path: &Path, must_run: bool) -> bool {
+        file_kinds::is_auxiliary(path, &|it| self.source(Side::Head, it))
+            || (!must_run
+                && path.strip_prefix(&self.project).is_ok_and(file_kinds::is_named_auxiliary))
     }
 
     /// The files that git sees renamed, each with its path on both sides.

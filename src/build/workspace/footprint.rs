@@ -41,7 +41,8 @@ impl Workspace {
                 Diagnostic::new("a build cannot be traced").kind(ErrorKind::UnwatchableBuild)
             );
         }
-        let (live, mut footprint) = (self.live_root(), Footprint::default());
+        let (live, mut footprint, mut outside) =
+            (self.live_root(), Footprint::default(), Vec::new());
         for (path, &how) in &trace.paths {
             if let Ok(inner) = path.strip_prefix(&live) {
                 if how == Use::Listed || self.checkouts[side].files.contains_key(inner) {
@@ -54,9 +55,10 @@ impl Workspace {
                 }
             } else if self.is_outside(path) && !trace.written.contains_key(path) {
                 footprint.in_checkout.extend(self.in_users_checkout(path, how));
-                footprint.read_outside.insert(path.clone(), how);
+                outside.push((path.clone(), how));
             }
         }
+        footprint.read_outside = outside.into_iter().collect();
         let mut packages = Packages::default();
         let shared =
             self.shared_files(side, &trace, links).filter(|it| !trace.written.contains_key(*it));

@@ -12,9 +12,11 @@ use serde::{Deserialize, Serialize};
 use super::Workspace;
 use super::surroundings::{self, Surroundings};
 use crate::diagnostic::{Context, Result};
-use crate::lang::cargo::libraries::is_compilers_own;
+use crate::lang::cargo::libraries::{is_compilers_own, is_shareable};
 use crate::model::{Footprint, Side};
 use crate::sys::{files, host};
+
+const TRIFLE: Duration = Duration::from_millis(500);
 
 /// Every file that a side has before its build, whether git knows it or not.
 pub type Sources = BTreeMap<PathBuf, Source>;
@@ -106,7 +108,7 @@ impl Workspace {
         Ok(Some((note.built, note.footprint)))
     }
 
-    /// Keeps all that the active side's build has made since it `started`.
+    /// Keeps all that the active side's build has made since it `started`, unless building is quicker.
     pub fn save_build(
         &self,
         side: Side,
@@ -115,7 +117,8 @@ impl Workspace {
         (built, footprint): (&impl Serialize, &Footprint),
     ) -> Result<()> {
         let (root, Some(store)) = (self.live_root(), &self.store) else { return Ok(()) };
-        let (mut made, mut kept) = (Vec::new(), Sources::new());
+        let (mut made, mut kept, mut bytes) = (Vec::new(), Sources::new(), 0);
+        let took = started.elapsed().unwrap_or_default();
         for (path, metadata) in files::walk(&root, |path| !is_compilers_own(&root, path))? {
             if path.ancestors().any(|folder| self.is_own_git_folder(side, folder))
                 && metadata.modified().is_ok_and(|time| time < started)
@@ -133,8 +136,15 @@ impl Workspace {
             };
             match sources.remove(&path).filter(is_same) {
                 Some(source) => drop(kept.insert(path, source)),
-                None => made.push(path),
+                None => {
+                    bytes += if is_shareable(&path) { 0 } else { metadata.len() };
+                    made.push(path)
+                }
             }
+        }
+        let files = made.len() + kept.len() + footprint.read_outside.len();
+        if restoring_time(files, bytes) > took + TRIFLE {
+            return Ok(());
         }
         let surroundings = Surroundings::of(footprint, self.build_environment());
         let (footprint, removed) = (
@@ -145,6 +155,11 @@ impl Workspace {
         store.save(&key.text, &note, &root, &made);
         Ok(())
     }
+}
+
+/// Roughly. Each file is dated or checked, and what was made is copied and read.
+fn restoring_time(files: usize, bytes: u64) -> Duration {
+    Duration::from_micros(40 * files as u64) + Duration::from_nanos(2 * bytes)
 }
 
 /// A removed file, or the outermost folder that was removed with it. `None` where a link or a file has

@@ -1,6 +1,8 @@
-//! Which compiled functions ran, by head's profiles and its debug information.
+//! Which compiled functions ran, by head's tripwires or profiles, and its debug information.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,7 +14,7 @@ use crate::gather::HostRunner;
 use crate::instrument::callgrind;
 use crate::instrument::formats::symbol;
 use crate::model::source::{self, words};
-use crate::model::{Change, Finding, Log, PairEvidence, Side, Sighting, Task, is_compiled};
+use crate::model::{Change, Log, PairEvidence, Side, Sighting, Task, is_compiled};
 use crate::sys::dwarf::DebugInfo;
 use crate::sys::elf;
 
@@ -27,6 +29,8 @@ type Place<'a> = (&'a str, u32);
 pub struct Seen<'a> {
     /// The lines of every function that ran, with those of all that is inlined into it.
     lines: BTreeSet<Place<'a>>,
+    /// Those in the parts of such a function that did not run.
+    passed_by: BTreeSet<Place<'a>>,
     /// The functions that share a name with an edited one, and are not known to have run.
     idle: Vec<Idle<'a>>,
     /// Some benchmark's work is unknown.
@@ -51,6 +55,11 @@ struct Idle<'a> {
 struct Usage {
     ran: FxHashSet<Arc<str>>,
     is_skipped: bool,
+    /// The tripwires that were met, and the ends by the starts of the code behind the others.
+    met: BTreeSet<u64>,
+    unmet: BTreeMap<u64, u64>,
+    /// Some benchmark ran it without tripwires.
+    is_unwired: bool,
 }
 
 /// `None` if no benchmark runs a program of the project's.
@@ -70,14 +79,25 @@ pub fn seen<'a>(
         let Some(own) = traced.map(|it| &it.programs).filter(|it| !it.is_empty()) else {
             continue;
         };
-        let ran = functions_that_ran(log);
-        let is_skipped =
-            log.observations().iter().any(|it| matches!(it.outcome, Ok(Finding::Proof(Some(_)))));
-        seen.is_blind |= ran.is_none() && !is_skipped;
+        let (reach, ran) = (log.reach(), OnceCell::new());
         for program in own {
             let usage = programs.entry(program).or_default();
-            usage.ran.extend(ran.iter().flatten().cloned());
-            usage.is_skipped |= ran.is_none();
+            let wired = reach.and_then(|it| runner.scouted.programs.get(it.wired.get(program)?));
+            match wired {
+                Some(_) if !usage.met.is_empty() => {}
+                Some((wiring, met)) => {
+                    usage.unmet =
+                        wiring.unmet(met).map(|Range { start, end }| (start, end)).collect();
+                    usage.met.clone_from(met);
+                }
+                None => {
+                    let ran = ran.get_or_init(|| functions_that_ran(log));
+                    seen.is_blind |= ran.is_none() && reach.is_none_or(|it| it.proof.is_none());
+                    usage.ran.extend(ran.iter().flatten().cloned());
+                    (usage.is_skipped, usage.is_unwired) =
+                        (usage.is_skipped || ran.is_none(), true);
+                }
+            }
         }
     }
     let names: BTreeSet<&str> =
@@ -89,6 +109,10 @@ pub fn seen<'a>(
     (!programs.is_empty()).then_some(seen)
 }
 
+fn is_among<'a>(places: &BTreeSet<Place<'a>>, file: &'a str, lines: &Range<u32>) -> bool {
+    places.range((file, lines.start)..(file, lines.end)).next().is_some()
+}
+
 /// In the first of head's draws that saw all of the work.
 fn functions_that_ran(log: &Log) -> Option<Vec<Arc<str>>> {
     let counts = log.observations().iter().filter(|it| {
@@ -98,6 +122,17 @@ fn functions_that_ran(log: &Log) -> Option<Vec<Arc<str>>> {
     // Only Callgrind's format lists all that ran.
     let profile = whole.filter_map(|draw| callgrind::read(&draw.files).ok()).next()?;
     Some(profile.functions.into_iter().map(|function| function.name).collect())
+}
+
+impl Usage {
+    fn has_passed_by(&self, mut code: Range<u64>) -> bool {
+        while let Some((_, &end)) =
+            self.unmet.range(..=code.start).next_back().filter(|it| *it.1 > code.start)
+        {
+            code.start = end;
+        }
+        code.is_empty() && !self.is_unwired
+    }
 }
 
 impl<'a> Seen<'a> {
@@ -120,7 +155,7 @@ impl<'a> Seen<'a> {
             .collect();
         let ran: BTreeMap<u64, _> = functions
             .iter()
-            .filter(|(name, _)| usage.ran.contains(name.as_str()))
+            .filter(|(name, it)| usage.ran.contains(name.as_str()) || usage.met.contains(&it.start))
             .map(|it| (it.1.start, it))
             .collect();
         let mut has_own_lines = false;
@@ -131,9 +166,11 @@ impl<'a> Seen<'a> {
             let is_start_up =
                 name.starts_with('_') || addresses.is_empty() || (is_rust && name == "main");
             self.is_partial |= rows.is_empty() && !is_start_up;
-            for place in rows.into_iter().flat_map(|(address, ..)| own_places(address)) {
-                has_own_lines = true;
-                self.lines.insert(place);
+            for (stretch, ..) in rows {
+                let places = own_places(stretch.start);
+                has_own_lines |= !places.is_empty();
+                if usage.has_passed_by(stretch) { &mut self.passed_by } else { &mut self.lines }
+                    .extend(places);
             }
         }
         // A library that was only loaded ran nothing, with or without debug information.
@@ -176,6 +213,7 @@ impl<'a> Seen<'a> {
             _ if self.lacks_debug_information => Sighting::Unrecorded,
             _ if is_doubted => Sighting::Unsure,
             Some(TRACEABLE_BYTES..) => Sighting::Idle,
+            _ if is_among(&self.passed_by, file, &definition.lines) => Sighting::Idle,
             _ if !is_unnamed() => Sighting::Unsure,
             None if definition.lines.len() < TRACEABLE_LINES => Sighting::Absent,
             _ => Sighting::Idle,
@@ -193,8 +231,8 @@ impl<'a> Seen<'a> {
         }
     }
 
-    fn any_ran(&self, file: &str, lines: &std::ops::Range<u32>) -> bool {
-        self.lines.range((file, lines.start)..(file, lines.end)).next().is_some()
+    fn any_ran(&self, file: &str, lines: &Range<u32>) -> bool {
+        is_among(&self.lines, file, lines)
     }
 
     /// The compiler may then have worked out its result, and kept nothing else of it.

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Arc;
 
 use crate::build::workspace::Workspace;
 use crate::gather::{HostRunner, groups};
-use crate::instrument::scripts::{self, Coverage, Covered, Defined, Outline};
+use crate::instrument::scripts::{self, Coverage, Covered, Defined, Noted, Outline};
+use crate::instrument::{Run, native};
 use crate::lang::Order;
 use crate::model::script::library_path;
 use crate::model::{Change, Event, Language, PairEvidence, Side, TracedRun, Use};
@@ -67,37 +68,45 @@ fn cover(
     languages: BTreeSet<Language>,
 ) -> BTreeMap<Language, Coverage> {
     let (launcher, root) = (runner.launcher, runner.launcher.workspace.live_root());
-    let all: Mutex<BTreeMap<Language, Coverage>> =
-        Mutex::new(languages.iter().map(|&it| (it, Coverage::default())).collect());
-    let all = || all.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut all: Noted = languages.iter().map(|&it| (it, Coverage::default())).collect();
+    let mut add = |index: usize, noted: &Noted| {
+        all.retain(|it, _| noted.contains_key(it) || !traced_runs[&index].languages.contains(it));
+        for (language, known) in &mut all {
+            let more = noted.get(language).into_iter().flat_map(|it| it.files.clone());
+            more.for_each(|(file, it)| known.add(file, it));
+        }
+    };
     let may_matter =
         |it: &TracedRun| !it.is_traced || it.languages.iter().any(|it| languages.contains(it));
-    let chosen = traced_runs.iter().filter(|(_, traced)| may_matter(traced));
-    let chosen = chosen.map(|(&index, _)| (index, runner.benchmarks[index].on(Side::Head)));
-    (launcher.progress)(Event::Step {
-        verb: "Looking",
-        subject: "for edited functions that never run",
-    });
-    for group in groups::form(launcher, chosen, <[_]>::len) {
+    let chosen = traced_runs.iter().filter(|(_, traced)| may_matter(traced)).map(|it| *it.0);
+    let (mut scouted, rest): (Vec<usize>, Vec<usize>) =
+        chosen.partition(|it| runner.scouted.scripts.contains_key(it));
+    scouted.dedup_by_key(|it| Arc::as_ptr(&runner.scouted.scripts[it]));
+    scouted.into_iter().for_each(|index| add(index, &runner.scouted.scripts[&index]));
+    if !rest.is_empty() {
+        (launcher.progress)(Event::Step {
+            verb: "Looking",
+            subject: "for edited functions that never run",
+        });
+    }
+    let rest = rest.into_iter().map(|index| (index, runner.benchmarks[index].on(Side::Head)));
+    for group in groups::form(launcher, rest, <[_]>::len) {
         let members = runner.members(&built.logs, &group, Side::Head);
-        let expected = &traced_runs[&group[0]].languages;
         let shares = launcher.alone(&members, Side::Head, || {
             groups::run(launcher, &members, Order::Pace, 1, |run| {
-                let noted = scripts::cover(launcher.toolbox, run, &root)?;
-                all().retain(|it, _| noted.contains_key(it) || !expected.contains(it));
-                for (language, more) in noted {
-                    all().entry(language).and_modify(|known| {
-                        more.files.into_iter().for_each(|(file, it)| known.add(file, it))
-                    });
-                }
-                Ok(())
+                let process = scripts::noting(launcher.toolbox, run, Path::new(""));
+                native::execute(launcher.toolbox, &Run { process, ..*run }, &[], 1)?;
+                Ok(scripts::noted(run.folder, &root, &|_| true))
             })
         });
-        if !shares.is_ok_and(|shares| shares.iter().all(Result::is_ok)) {
+        let Ok(mut shares) = shares.and_then(|it| it.into_iter().collect::<Result<Vec<_>, _>>())
+        else {
             return BTreeMap::new();
-        }
+        };
+        shares.dedup_by_key(|it| Arc::as_ptr(&it.whole));
+        shares.iter().for_each(|it| add(group[0], &it.whole));
     }
-    std::mem::take(&mut all())
+    all
 }
 
 /// The loaded files that git does not know and that the sides do not share. They may have been

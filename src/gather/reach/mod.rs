@@ -17,16 +17,11 @@ use crate::model::{
 use candidate::Candidate;
 use interpreted::Reach;
 
-/// Unless `must_cover` holds them, nobody expects a benchmark to run what is in folders of these names.
-const AUXILIARY: &str = "test tests testing testdata spec example examples bench benches benchmark benchmarks doc docs fuzz";
-
 pub fn edits(runner: &HostRunner<'_>, built: &PairEvidence) -> Vec<EditedCode> {
     let (plan, workspace) = (runner.plan, runner.launcher.workspace);
     let is_required = |file: &str| plan.must_cover.iter().any(|it| it == file);
-    let read_path = |path: &Path| workspace.source(Side::Head, path);
-    let read = |file: &str| read_path(Path::new(file));
+    let read = |file: &str| workspace.source(Side::Head, Path::new(file));
     let mut change = workspace.change();
-    let project = change.project.clone();
     change.hunks.retain(|file, hunks| {
         let (path, tests) =
             (Path::new(file), file_kinds::inline_tests(&read(file).unwrap_or_default()));
@@ -35,8 +30,7 @@ pub fn edits(runner: &HostRunner<'_>, built: &PairEvidence) -> Vec<EditedCode> {
         });
         !hunks.is_empty()
             && workspace.checkouts.head.files.contains_key(path)
-            && !file_kinds::is_auxiliary(path, &read_path)
-            && (is_required(file) || !path.strip_prefix(&project).is_ok_and(is_named_auxiliary))
+            && !workspace.is_auxiliary(path, is_required(file))
     });
     let candidates = candidates(&change, &read);
     let seen = compiled::seen(runner, built, &change, &candidates);
@@ -142,14 +136,6 @@ fn edited<'a>(functions: &'a [Reach], hunks: &'a [Hunk]) -> impl Iterator<Item =
         };
         (!functions.iter().any(speaks_for_it)).then_some((function, line))
     })
-}
-
-fn is_named_auxiliary(path: &Path) -> bool {
-    let is_listed = |word: &str| AUXILIARY.split(' ').any(|it| it.eq_ignore_ascii_case(word));
-    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-    let mut folders = path.parent().into_iter().flatten();
-    folders.any(|folder| is_listed(&folder.to_string_lossy()))
-        || stem.split(['_', '.', '-']).any(is_listed)
 }
 
 fn first_edit(hunks: &[Hunk], lines: &Range<u32>) -> Option<u32> {

@@ -152,14 +152,31 @@ function samples() {
   return { nodes: [...nodes.values()], periodNs };
 }
 
+// The text of a function can be run elsewhere, as in a worker.
+const quotations = new Set();
+
+function noteQuotations() {
+  const apply = (toString, target) => {
+    const text = Reflect.apply(toString, target, []);
+    if (!text.includes("[native code]")) quotations.add(text);
+    return text;
+  };
+  Function.prototype.toString = new Proxy(Function.prototype.toString, { apply });
+}
+
 function coverage() {
   const { result } = ask("Profiler.takePreciseCoverage");
   const scriptOf = scriptFinder();
-  const found = { loaded: [], unclear: [], ran: [], unrun: [] };
+  const found = { loaded: [], opened: [], quoted: [], unclear: [], ran: [], unrun: [] };
   for (const covered of result) {
     const script = scriptOf(covered);
     if (!script.isFile || script.file === __filename) continue;
-    found.loaded.push(...(script.map?.sources ?? [script.file]));
+    const sources = script.map?.sources ?? [script.file];
+    found.loaded.push(...sources);
+    // Once by the loader, and once just now.
+    if (script.lines) found.opened.push(script.file, script.file);
+    const text = script.lines?.join("\n") ?? "";
+    if ([...quotations].some((quotation) => text.includes(quotation))) found.quoted.push(...sources);
     if (!script.map && !script.isExact) found.unclear.push(script.file);
     for (const { functionName, ranges } of script.lines ? covered.functions : []) {
       const { startOffset, endOffset, count } = ranges[0];
@@ -187,6 +204,7 @@ function start() {
     if (!isOnRequest) ask("Profiler.start");
   } else {
     ask("Profiler.startPreciseCoverage", { callCount: true, detailed: false });
+    noteQuotations();
   }
   let isFinished = false;
   const finish = () => {

@@ -4,6 +4,7 @@ import os
 import sys
 
 FOLDER = os.environ["PERFGATE_SCRIPTS"]
+JOURNAL = os.environ.get("PERFGATE_JOURNAL", "")
 # sampler.c has the same two numbers.
 DUMP_SIGNAL, DUMP_FILE = 61, 1 << 30
 
@@ -57,22 +58,36 @@ def sample(period: int) -> None:
 def note(line: str) -> None:
     # At once, since a harness's forks end without any clean-up.
     file = os.open(FOLDER + "/python.calls", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-    os.write(file, os.fsencode(line + "\n"))
+    moment = os.stat(JOURNAL).st_size if os.access(JOURNAL, os.F_OK) else 0
+    os.write(file, os.fsencode("%d %s\n" % (moment, line)))
     os.close(file)
 
 
 def cover() -> None:
     # Equal code may be in two files. Holding each object keeps its id from being used again.
-    seen = {}
+    seen, inspected = {}, {}
     start = os.getcwd()
+
+    def note_code(word: str, code: "CodeType") -> None:
+        file = code.co_filename
+        if not file.startswith(("<", "/")):
+            file = start + "/" + file
+        note("%s %d %s %s" % (word, code.co_firstlineno, code.co_name.replace(" ", "_"), file))
+
+    def on_audit(event: str, arguments: tuple) -> None:
+        if event == "open" and isinstance(arguments[0], str) and arguments[0].endswith(".py"):
+            opener = sys._getframe().f_back
+            if not opener or opener.f_code.co_filename.startswith(("<frozen importlib", "<frozen zipimport")):
+                note("loaded 0 - " + os.path.abspath(arguments[0]))
+        # A compiler such as Numba reads a function's code, and runs it in another form.
+        elif event == "object.__getattr__" and arguments[1] == "__code__" and id(arguments[0]) not in inspected:
+            inspected[id(arguments[0])] = arguments[0]
+            note_code("inspected", arguments[0].__code__)
 
     def on_start(code: "CodeType", _offset: int = 0) -> object:
         if id(code) not in seen:
             seen[id(code)] = code
-            file = code.co_filename
-            if not file.startswith(("<", "/")):
-                file = start + "/" + file
-            note("ran %d %s %s" % (code.co_firstlineno, code.co_name.replace(" ", "_"), file))
+            note_code("ran", code)
         return monitoring and monitoring.DISABLE
 
     def on_event(frame: "FrameType", event: str, _argument: object) -> None:
@@ -97,6 +112,7 @@ def cover() -> None:
         # `cProfile` takes the hook without that function, and an overflow of the stack drops it.
         atexit.register(lambda: sys.getprofile() is on_event or note("blind"))
         set_profile(on_event)
+    getattr(sys, "addaudithook", lambda _hook: note("blind"))(on_audit)
     note("began")
 
 

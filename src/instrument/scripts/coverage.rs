@@ -4,20 +4,32 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use super::outline::Outline;
+use crate::model::Language;
 
-#[derive(Default)]
+/// A language of which a run cannot tell is left out.
+pub type Noted = BTreeMap<Language, Coverage>;
+
+#[derive(Clone, Default)]
 pub struct Coverage {
     /// Every source that was loaded, by itself or as a part of something that maps back to it.
     pub files: BTreeMap<PathBuf, Covered>,
+    /// How often each source was opened in order to be loaded.
+    pub loads: BTreeMap<PathBuf, usize>,
+    /// Those that took part.
+    pub interpreters: usize,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Covered {
     pub ran: BTreeSet<Place>,
     /// For a runtime that lists what did not run. A bundler may have left out other functions.
     pub unrun: Option<BTreeSet<Place>>,
     /// What ran under its name was not its text, and has no map.
     pub is_unclear: bool,
+    /// Their code was looked at, as a compiler does that runs it in another form.
+    pub inspected: BTreeSet<Place>,
+    /// Likewise, for a runtime that does not say of which function.
+    pub is_quoted: bool,
 }
 
 /// Where a runtime says that a function is.
@@ -31,7 +43,9 @@ impl Coverage {
     pub fn add(&mut self, file: PathBuf, more: Covered) {
         let known = self.files.entry(file).or_default();
         known.ran.extend(more.ran);
+        known.inspected.extend(more.inspected);
         known.is_unclear |= more.is_unclear;
+        known.is_quoted |= more.is_quoted;
         if let Some(unrun) = more.unrun {
             known.unrun.get_or_insert_default().extend(unrun);
         }

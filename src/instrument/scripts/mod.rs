@@ -1,16 +1,17 @@
 //! Watches Python and JavaScript from inside, through an agent that each runtime loads at its start.
 
 mod coverage;
+mod edit;
 mod node;
 mod outline;
 mod python;
 mod stacks;
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-pub use coverage::{Coverage, Covered};
+pub use coverage::{Coverage, Covered, Noted};
+pub use edit::ScriptEdit;
 pub use outline::{Defined, Outline};
 pub use stacks::EVENTS;
 
@@ -100,24 +101,26 @@ pub fn outputs(folder: &Path) -> Vec<PathBuf> {
     node::outputs(folder).into_iter().chain(stacks).collect()
 }
 
-/// One native run that notes every function that it enters. A language of which it cannot tell is
-/// left out. Files under `root` are named by that path.
-pub fn cover(
-    toolbox: &Toolbox,
-    run: &Run<'_>,
-    root: &Path,
-) -> Result<BTreeMap<Language, Coverage>> {
-    native::execute(toolbox, &Run { process: with_agents(toolbox, run), ..*run }, &[], 1)?;
+/// The process of a run that notes each function that it enters, and how long the `journal` is by then.
+pub fn noting(toolbox: &Toolbox, run: &Run<'_>, journal: &Path) -> Process {
+    with_agents(toolbox, run).var("PERFGATE_JOURNAL", journal)
+}
+
+/// What such a run did at the moments that are meant. Files under `root` are named by that path.
+pub fn noted(folder: &Path, root: &Path, is_meant: &dyn Fn(u64) -> bool) -> Noted {
     let resolve = |noted: Coverage| {
-        let mut coverage = Coverage::default();
+        let mut coverage = Coverage { interpreters: noted.interpreters, ..Coverage::default() };
         for (file, covered) in noted.files {
             coverage.add(stacks::resolved(&file, root), covered);
+        }
+        for (file, loads) in noted.loads {
+            *coverage.loads.entry(stacks::resolved(&file, root)).or_default() += loads;
         }
         coverage
     };
     let noted = [
-        (Language::Python, python::read_coverage(run.folder)),
-        (Language::JavaScript, node::read_coverage(run.folder)),
+        (Language::Python, python::read_coverage(folder, is_meant)),
+        (Language::JavaScript, node::read_coverage(folder)),
     ];
-    Ok(noted.into_iter().filter_map(|(language, it)| Some((language, resolve(it?)))).collect())
+    noted.into_iter().filter_map(|(language, it)| Some((language, resolve(it?)))).collect()
 }

@@ -48,6 +48,8 @@ struct Node {
 #[derive(Deserialize)]
 struct Noted {
     loaded: Vec<PathBuf>,
+    opened: Vec<PathBuf>,
+    quoted: Vec<PathBuf>,
     unclear: Vec<PathBuf>,
     ran: Vec<Place>,
     unrun: Vec<Place>,
@@ -201,12 +203,19 @@ pub fn read_samples(folder: &Path, repeats: u32, stacks: &mut Stacks<'_>) {
 pub fn read_coverage(folder: &Path) -> Option<Coverage> {
     let (outputs, mut coverage) = (outputs(folder), Coverage::default());
     for path in &outputs {
-        let Noted { loaded, unclear, ran, unrun } = read(path)?;
+        let Noted { loaded, opened, quoted, unclear, ran, unrun } = read(path)?;
+        coverage.interpreters += 1;
+        opened.into_iter().for_each(|file| *coverage.loads.entry(file).or_default() += 1);
         for file in loaded {
-            let is_unclear = unclear.contains(&file);
+            let (is_unclear, is_quoted) = (unclear.contains(&file), quoted.contains(&file));
             coverage.add(
                 file,
-                Covered { is_unclear, unrun: Some(BTreeSet::new()), ..Covered::default() },
+                Covered {
+                    is_unclear,
+                    is_quoted,
+                    unrun: Some(BTreeSet::new()),
+                    ..Covered::default()
+                },
             );
         }
         for (has_run, places) in [(true, ran), (false, unrun)] {

@@ -5,11 +5,11 @@
 use std::ops::Range;
 use std::path::Path;
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::{Node, Parser, Tree};
 
 use crate::model::Language;
 
-const FUNCTIONS: [&str; 7] = [
+pub const FUNCTIONS: [&str; 7] = [
     "function_definition",
     "function_declaration",
     "generator_function_declaration",
@@ -67,15 +67,7 @@ impl Outline {
     }
 
     pub fn of(text: String, path: &Path, language: Language) -> Option<Self> {
-        let is_typed = path.extension().is_some_and(|it| it.as_encoded_bytes().ends_with(b"ts"));
-        let grammar = match language {
-            Language::Python => tree_sitter_python::LANGUAGE,
-            Language::JavaScript if is_typed => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
-            Language::JavaScript => tree_sitter_typescript::LANGUAGE_TSX,
-        };
-        let mut parser = Parser::new();
-        parser.set_language(&grammar.into()).ok()?;
-        let tree = parser.parse(&text, None)?;
+        let tree = parse(&text, path, language)?;
         let ends = text.match_indices('\n').map(|(at, _)| at + 1);
         let line_starts = [0].into_iter().chain(ends).collect();
         let mut outline = Self { functions: Vec::new(), text, line_starts };
@@ -179,6 +171,11 @@ impl Outline {
         })
     }
 
+    /// The indices of the functions that are in no other.
+    pub fn outermost(&self) -> impl Iterator<Item = usize> {
+        (0..self.functions.len()).filter(|&it| self.functions[it].parent.is_none())
+    }
+
     pub fn at_line(&self, line: u32) -> Option<usize> {
         self.functions.iter().rposition(|it| it.lines.contains(&line))
     }
@@ -202,6 +199,18 @@ impl Outline {
         let lines = function.map_or(all, |index| self.functions[index].lines.clone());
         lines.filter(has_word).filter(|number| !is_inner(number)).collect()
     }
+}
+
+pub fn parse(text: &str, path: &Path, language: Language) -> Option<Tree> {
+    let is_typed = path.extension().is_some_and(|it| it.as_encoded_bytes().ends_with(b"ts"));
+    let grammar = match language {
+        Language::Python => tree_sitter_python::LANGUAGE,
+        Language::JavaScript if is_typed => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
+        Language::JavaScript => tree_sitter_typescript::LANGUAGE_TSX,
+    };
+    let mut parser = Parser::new();
+    parser.set_language(&grammar.into()).ok()?;
+    parser.parse(text, None)
 }
 
 fn ancestors(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {

@@ -121,16 +121,21 @@ pub fn read_samples(folder: &Path, cwd: &Path, period: u64, stacks: &mut Stacks<
 }
 
 /// `None` if no interpreter took part, or one lost sight of its calls.
-pub fn read_coverage(folder: &Path) -> Option<Coverage> {
+pub fn read_coverage(folder: &Path, is_meant: &dyn Fn(u64) -> bool) -> Option<Coverage> {
     let text = files::read_text(&folder.join(CALLS));
     let mut coverage = Coverage::default();
     for line in text.lines() {
+        let (moment, line) = line.split_once(' ')?;
         match line.splitn(4, ' ').collect::<Vec<_>>()[..] {
-            ["began"] => {}
-            ["ran", _, _, file] if file.starts_with('<') => {}
-            ["ran", line, name, file] => {
+            ["began"] => coverage.interpreters += 1,
+            ["loaded", _, _, file] => *coverage.loads.entry(file.into()).or_default() += 1,
+            [word @ ("ran" | "inspected"), line, name, file] => {
                 let place = Place::Named { line: line.parse().ok()?, name: name.into() };
-                coverage.files.entry(file.into()).or_default().ran.insert(place);
+                if is_meant(moment.parse().ok()?) && !file.starts_with('<') {
+                    let covered = coverage.files.entry(file.into()).or_default();
+                    if word == "ran" { &mut covered.ran } else { &mut covered.inspected }
+                        .insert(place);
+                }
             }
             _ => return None,
         }

@@ -37,8 +37,7 @@ impl Harness for Cargo {
     }
 
     fn is_source(&self, path: &Path, read: Read<'_>) -> bool {
-        let is_cargos =
-            |it: &Path| it.ends_with("benches") && read(&it.with_file_name("Cargo.toml")).is_some();
+        let is_cargos = |it: &Path| file_kinds::is_cargos("benches", it, read);
         let mains = ["criterion_main!", "divan::main()", "benchmark_main!"];
         path.extension().is_some_and(|it| it == "rs")
             && (path.ancestors().any(is_cargos) || file_kinds::holds(path, read, &mains))

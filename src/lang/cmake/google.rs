@@ -10,10 +10,9 @@ use crate::lang::file_kinds::{self, Read};
 use crate::lang::{
     Build, Harness, Ids, Item, Lister, Order, Outcome, Protocol, ProtocolFacts, Target,
 };
-use crate::model::is_compiled;
 use crate::model::{
     Batch, HarnessFacts, LAST_ROUND, Marks, Routine, Timekeeper, TimerFunctions, glob_matches,
-    shell_words,
+    is_compiled, shell_words,
 };
 use crate::sys::process::{Process, last_lines};
 use crate::sys::{elf, files};

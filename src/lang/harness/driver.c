@@ -75,7 +75,10 @@ static uint64_t newly_waited(void) {
   return waited_before - before;
 }
 
+static void note_first_region(const char *word);
+
 static __attribute__((noinline)) void start_clock(void) {
+  if (!closed_at) note_first_region("opened");
   opened_at = now();
   // Asking may itself be interrupted.
   for (int tries = 0; schedule >= 0 && opened_at - closed_at > BRIEF && tries < 3; tries++) {
@@ -86,11 +89,13 @@ static __attribute__((noinline)) void start_clock(void) {
 }
 
 static __attribute__((noinline)) void stop_clock(void) {
+  int is_first = !closed_at;
   closed_at = now();
   uint64_t span = closed_at - opened_at, waited = schedule >= 0 && span > BRIEF ? newly_waited() : 0;
   if (waited >= span) waited = 0;
   elapsed += span - waited;
   left_out += waited;
+  if (is_first) note_first_region("closed");
 }
 
 // Several threads may be inside at once; the region lasts from the first start to the last stop.
@@ -157,6 +162,11 @@ static int task(void) {
     close(file);
   }
   return order[0];
+}
+
+// This tells a tracer the routine's code from its set-up's.
+static void note_first_region(const char *word) {
+  if (task() == TIME) REPORT("%s\n", word);
 }
 
 // The digits of an address of the heap or the stack at `text`, which differs in every process.

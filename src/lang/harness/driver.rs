@@ -4,9 +4,9 @@ use std::fmt::Write;
 use std::fs::File;
 use std::io::{Read, Write as _};
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::protocol::{Ids, Item, Lister, Order, Outcome, Protocol, ProtocolFacts};
+use super::protocol::{Fork, Ids, Item, Lister, Order, Outcome, Protocol, ProtocolFacts};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::model::{Batch, Marks, Routine, Timekeeper};
 use crate::sys::files;
@@ -101,6 +101,32 @@ impl Protocol for Driver {
         };
         }
         outcomes
+    }
+
+    fn journal(&self, folder: &Path) -> Option<PathBuf> {
+        Some(folder.join(RESULTS))
+    }
+
+    fn forks(&self, folder: &Path) -> Vec<Option<Fork>> {
+        let (mut forks, mut length, [mut began, mut opened, mut closed]) =
+            (vec![None; self.0.most_items], 0, [0; 3]);
+        for line in files::read_text(&folder.join(RESULTS)).split_inclusive('\n') {
+            let (mut words, after) = (line.split_whitespace(), length + line.len() as u64);
+            match (
+                words.next(),
+                words.next().and_then(|it| forks.get_mut(it.parse::<usize>().ok()?)),
+            ) {
+                (Some("began"), _) => began = after,
+                (Some("opened"), _) => opened = after,
+                (Some("closed"), _) => closed = length,
+                (Some("ended"), Some(fork)) => {
+                    *fork = Some(Fork { whole: began..=length, routine: opened..=closed })
+                }
+                _ => {}
+            }
+            length = after;
+        }
+        forks
     }
 
     fn label(&self, index: usize) -> String {

@@ -1,5 +1,6 @@
 //! How a target is told what to run, and how it answers.
 
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Diagnostic, Result};
@@ -27,8 +28,26 @@ pub trait Protocol: Sync {
     /// One for each item, from what the run left in its folder.
     fn outcomes(&self, items: &[Item<'_>], folder: &Path) -> Vec<Outcome>;
 
+    /// The file in a run's folder that grows as the run goes on, if there is one.
+    fn journal(&self, _folder: &Path) -> Option<PathBuf> {
+        None
+    }
+
+    /// One for each item that ran in a fork of its own.
+    fn forks(&self, _folder: &Path) -> Vec<Option<Fork>> {
+        Vec::new()
+    }
+
     /// The label of the region that was counted for the item at `index`.
     fn label(&self, index: usize) -> String;
+}
+
+/// By the journal's lengths.
+#[derive(Clone)]
+pub struct Fork {
+    pub whole: RangeInclusive<u64>,
+    /// The first stretch of its routine that was timed.
+    pub routine: RangeInclusive<u64>,
 }
 
 /// A target's benchmarks.

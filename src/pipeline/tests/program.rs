@@ -101,7 +101,7 @@ impl Program {
         let hot = self.hot + self.hot_noise * gaussian(random);
         match request.task {
             Task::WarmUp | Task::Untraced => self.warm_up(request.task == Task::WarmUp),
-            Task::Prove => Finding::Proof(None),
+            Task::Prove | Task::Search => Finding::Reach(Arc::default()),
             Task::CountClockReads => {
                 let iterations = request.number as u64 + 1;
                 Finding::ClockReads(NativeClockUse {

@@ -288,7 +288,8 @@ impl Playing<'_> {
         let outcome = match request.task {
             _ if (program.fails)(request) => Err(Diagnostic::new("it crashed")),
             Task::Prove if is_same => {
-                Ok(Finding::Proof(Some(Proof { rule: "scripted", reason: "the script says so" })))
+                let proof = Some(Proof { rule: "scripted", reason: "the script says so" });
+                Ok(Finding::Reach(Reach { proof, ..Reach::default() }.into()))
             }
             _ => Ok(program.finding(benchmark, request, seed.finish(), place)),
         };

@@ -2,6 +2,7 @@
 
 use crate::model::units::{self, counted, percent};
 use crate::model::{BudgetResult, Metric, MetricResult};
+use crate::stats::Interval;
 
 fn tool_name(instrument: &str) -> &str {
     match instrument {
@@ -25,12 +26,23 @@ pub fn evidence(metric: Metric, result: &MetricResult) -> String {
         .collect();
     let tool = tools.join(" and ");
     let is_native = metric.events.is_empty();
+    let between =
+        |it: Interval| format!("between {} and {}", units::change(it.low), units::change(it.high));
     match result.interval {
-        Some(interval) if result.runs < 2 && interval.high > interval.low => format!(
-            "{tool}, sampling error puts the change between {} and {}",
-            units::change(interval.low),
-            units::change(interval.high)
+        Some(interval) if result.weighted_by.is_some() => format!(
+            "only some seeds take the dearer path; {tool} on each path puts the mean over {} seeds {}",
+            result.weighted_by.unwrap_or(0),
+            between(interval)
         ),
+        Some(interval) if result.is_mean => {
+            format!(
+                "only some runs are slower; interleaved pairs put the mean {}",
+                between(interval)
+            )
+        }
+        Some(interval) if result.runs < 2 && interval.high > interval.low => {
+            format!("{tool}, sampling error puts the change {}", between(interval))
+        }
         _ if result.runs < 2 => format!("{tool}, one run of each side"),
         Some(interval) if !is_native && holds_still(result) => {
             match result
@@ -52,11 +64,7 @@ pub fn evidence(metric: Metric, result: &MetricResult) -> String {
         Some(interval) => {
             let runs =
                 counted(result.runs, if is_native { "interleaved pair" } else { "seeded pair" });
-            format!(
-                "{tool}, {runs} put the change between {} and {}",
-                units::change(interval.low),
-                units::change(interval.high)
-            )
+            format!("{tool}, {runs} put the change {}", between(interval))
         }
         None => format!("{tool}, {} a side, too few for an interval", counted(result.runs, "run")),
     }

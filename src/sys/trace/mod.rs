@@ -8,6 +8,7 @@ mod lineage;
 mod observer;
 mod record;
 pub mod watcher;
+mod wires;
 
 use std::collections::BTreeSet;
 use std::io::{Error, Result};
@@ -16,9 +17,11 @@ use std::path::PathBuf;
 use std::process::Command;
 
 pub use record::{BlindSpot, Trace};
+pub use wires::{BREAKPOINT, Tripped, WiredProgram, Wires};
 
-use kernel::{OPTIONS, confine, ptrace};
+use kernel::{CALL_ENDED, OPTIONS, confine, ptrace};
 use observer::Observer;
+use wires::Layer;
 
 #[derive(Default)]
 pub struct Options {
@@ -26,20 +29,25 @@ pub struct Options {
     pub followed: BTreeSet<PathBuf>,
     /// Give up as soon as the trace is in the way. The processes die with the caller.
     pub stops_if_hindered: bool,
+    pub wires: Wires,
 }
 
 /// Runs `command` to its end, and gives its wait status. The caller must have one thread.
 pub fn run(command: &mut Command, options: Options) -> Result<(i32, libc::rusage, Trace)> {
+    let layer = Layer::of(options.wires)?;
     // SAFETY: with one thread, the child may do anything.
     let root = unsafe { libc::fork() };
     if root == 0 {
-        eprintln!("cannot trace it: {}", confine().err().unwrap_or_else(|| command.exec()));
+        eprintln!(
+            "cannot trace it: {}",
+            confine(layer.has_programs()).err().unwrap_or_else(|| command.exec())
+        );
         // SAFETY: ends the child without running the parent's clean-up.
         unsafe { libc::_exit(127) };
     } else if root < 0 {
         return Err(Error::last_os_error());
     }
-    let mut observer = Observer::following(options.followed);
+    let mut observer = Observer::following(options.followed, layer);
     loop {
         // SAFETY: zeroes are valid for the structure, and the kernel only fills it in.
         let (mut status, mut usage) = (0, unsafe { std::mem::zeroed::<libc::rusage>() });
@@ -55,8 +63,11 @@ pub fn run(command: &mut Command, options: Options) -> Result<(i32, libc::rusage
             observer.ended(id, status);
             continue;
         }
-        let (is_new, mut signal) = (observer.meet(id), 0);
+        let (is_new, mut signal, mut resumption) = (observer.meet(id), 0, libc::PTRACE_CONT);
         match status >> 16 {
+            libc::PTRACE_EVENT_SECCOMP if observer.layer.awaits_call(id) => {
+                resumption = libc::PTRACE_SYSCALL
+            }
             libc::PTRACE_EVENT_SECCOMP => observer.call(id),
             libc::PTRACE_EVENT_EXEC => observer.new_program(id),
             libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK => {
@@ -68,12 +79,14 @@ pub fn run(command: &mut Command, options: Options) -> Result<(i32, libc::rusage
             }
             // Every new process and thread starts stopped.
             _ if is_new => {}
+            _ if libc::WSTOPSIG(status) == CALL_ENDED => observer.layer.call_ended(id),
+            _ if libc::WSTOPSIG(status) == libc::SIGTRAP && observer.layer.lifts(id) => {}
             _ => {
                 signal = libc::WSTOPSIG(status) as usize;
                 observer.signalled(id, signal as i32);
             }
         }
         // It may have been killed meanwhile.
-        ptrace(libc::PTRACE_CONT as _, id, 0, signal).ok();
+        ptrace(resumption as _, id, 0, signal).ok();
     }
 }

@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 use super::calls::{Flags, Meaning, PathArgument, meaning};
-use super::kernel::{ARCHITECTURE, ptrace};
+use super::kernel::{Call, call_of, link};
 use super::lineage::Lineage;
+use super::wires::Layer;
 use super::{BlindSpot, Trace};
 use crate::model::{Ending, Use};
 use crate::sys::git::path_from;
@@ -18,18 +19,6 @@ use crate::sys::process::Exit;
 use crate::sys::{files, host};
 
 const MOST_PATHS: usize = 500_000;
-const GET_CALL: libc::c_long = 0x420e;
-
-/// The kernel's `ptrace_syscall_info`.
-#[derive(Default)]
-#[repr(C)]
-struct Call {
-    kind: u32,
-    architecture: u32,
-    pointers: [u64; 2],
-    number: u64,
-    arguments: [u64; 6],
-}
 
 /// A process or a thread.
 #[derive(Default)]
@@ -47,14 +36,15 @@ struct Task {
 #[derive(Default)]
 pub struct Observer {
     pub trace: Trace,
+    pub layer: Layer,
     tasks: BTreeMap<i32, Task>,
     lineage: Lineage,
     programs: usize,
 }
 
 impl Observer {
-    pub fn following(files: BTreeSet<PathBuf>) -> Self {
-        Self { lineage: Lineage::following(files), ..Self::default() }
+    pub fn following(files: BTreeSet<PathBuf>, layer: Layer) -> Self {
+        Self { lineage: Lineage::following(files), layer, ..Self::default() }
     }
 
     /// Whether this is the first that is seen of it.
@@ -90,6 +80,7 @@ impl Observer {
     }
 
     pub fn ended(&mut self, id: i32, status: i32) {
+        self.layer.ended(id);
         let Some(Task { program: Some(program), is_probe, dismissed_by, .. }) =
             self.tasks.remove(&id)
         else {
@@ -111,7 +102,8 @@ impl Observer {
         if self.tasks.keys().any(|&id| id != root && Path::new(&format!("/proc/{id}")).exists()) {
             self.trace.miss(BlindSpot::ProcessLeftRunning);
         }
-        Trace { written: self.lineage.finish(), has_more_programs: self.programs > 1, ..self.trace }
+        let (written, tripped) = (self.lineage.finish(), self.layer.tripped);
+        Trace { written, tripped, has_more_programs: self.programs > 1, ..self.trace }
     }
 
     pub fn call(&mut self, id: i32) {
@@ -125,12 +117,7 @@ impl Observer {
     }
 
     fn follow(&mut self, id: i32) -> Result<(), BlindSpot> {
-        let mut call = Call::default();
-        if ptrace(GET_CALL, id, size_of::<Call>(), &raw mut call as usize).is_err()
-            || call.architecture != ARCHITECTURE
-        {
-            return Err(BlindSpot::UnreadableCall);
-        }
+        let call = call_of(id).ok_or(BlindSpot::UnreadableCall)?;
         let place = |argument| path_of(id, &call, argument).ok_or(BlindSpot::UnreadableCall);
         match meaning(call.number as libc::c_long).ok_or(BlindSpot::UnknownCall)? {
             Meaning::Opens(argument, flags) => {
@@ -150,6 +137,7 @@ impl Observer {
                 let folder = descriptor(id, call.arguments[0]).ok_or(BlindSpot::UnreadableCall)?;
                 self.note(folder, Use::Listed).map(drop)
             }
+            Meaning::MapsCode => Ok(()),
             Meaning::Socket => Err(BlindSpot::Socket),
             Meaning::Traces => {
                 self.trace.is_hindered = true;
@@ -158,6 +146,7 @@ impl Observer {
             Meaning::Moves(from, to) => {
                 let from = self.note(place(from)?, Use::LookedAt)?;
                 let to = self.note(place(to)?, Use::LookedAt)?;
+                self.layer.opened(&from);
                 self.trace.note_replaced(to.clone());
                 self.lineage.rename(&from, &in_real_folder(to));
                 if from.is_dir() { Err(BlindSpot::MovedFolder) } else { Ok(()) }
@@ -190,6 +179,7 @@ impl Observer {
         let real = self.note(path, if reads { Use::Opened } else { Use::LookedAt })?;
         if reads {
             self.lineage.read(flow, &real);
+            self.layer.opened(&real);
         }
         if access != libc::O_RDONLY && !files::is_kernels(&real) {
             self.lineage.write(flow, &in_real_folder(real));
@@ -201,6 +191,7 @@ impl Observer {
     pub fn new_program(&mut self, id: i32) {
         let (flow, name) = (self.flow_of(id), name_of(id));
         self.programs += 1;
+        self.layer.new_program(id);
         self.trace.stack_bytes = self.trace.stack_bytes.max(stack_limit(id));
         self.trace.ran.insert(name.clone());
         self.tasks.insert(id, Task { flow, program: Some(name), ..Task::default() });
@@ -229,15 +220,28 @@ impl Observer {
         }
         // A link that the run made itself will be gone by the time that the sides are compared.
         let real = real_path(&path).filter(|real| real.to_str().is_some());
-        for path in [path.clone()].into_iter().chain(real.clone()).filter(|it| it.is_absolute()) {
+        let other = real.clone().filter(|real| real.as_os_str() != path.as_os_str());
+        for path in [path.clone()].into_iter().chain(other).filter(|it| it.is_absolute()) {
             self.trace.note(path, how);
         }
         Ok(real.unwrap_or(path))
     }
 }
 
-/// As `canonicalize`, in three system calls however deep the path is. A build makes thousands.
+/// As `canonicalize`, in a few system calls however deep the path is. A build makes thousands.
 fn real_path(path: &Path) -> Option<PathBuf> {
+    use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+    match openat2(
+        CWD,
+        path,
+        OFlags::PATH | OFlags::CLOEXEC,
+        Mode::empty(),
+        ResolveFlags::NO_SYMLINKS,
+    ) {
+        Ok(_) => return Some(files::normalize(path)).filter(|it| it.is_absolute()),
+        Err(rustix::io::Errno::NOENT) => return None,
+        Err(_) => {}
+    }
     let place = File::options().read(true).custom_flags(libc::O_PATH).open(path).ok()?;
     std::fs::read_link(format!("/proc/self/fd/{}", place.as_raw_fd()))
         .ok()
@@ -284,7 +288,14 @@ fn gains_privileges(program: &Path) -> bool {
 }
 
 fn read_memory(id: i32, address: u64, bytes: &mut [u8]) -> Option<usize> {
-    File::open(format!("/proc/{id}/mem")).ok()?.read_at(bytes, address).ok()
+    let local = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
+    let remote = libc::iovec { iov_base: address as *mut _, iov_len: bytes.len() };
+    // SAFETY: the kernel writes only into `bytes`.
+    let length = unsafe { libc::process_vm_readv(id, &local, 1, &remote, 1, 0) };
+    // Some containers forbid that call.
+    usize::try_from(length)
+        .ok()
+        .or_else(|| File::open(format!("/proc/{id}/mem")).ok()?.read_at(bytes, address).ok())
 }
 
 fn flags_of(id: i32, call: &Call, flags: Flags) -> Option<i32> {
@@ -296,10 +307,6 @@ fn flags_of(id: i32, call: &Call, flags: Flags) -> Option<i32> {
         #[cfg(target_arch = "x86_64")]
         Flags::Always(flags) => Some(flags),
     }
-}
-
-fn link(id: i32, name: &str) -> Option<PathBuf> {
-    std::fs::read_link(format!("/proc/{id}/{name}")).ok()
 }
 
 fn descriptor(id: i32, number: u64) -> Option<PathBuf> {

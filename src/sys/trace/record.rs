@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::Tripped;
 use crate::model::{Ending, Use};
 
 /// Why a trace's paths may not be all that a program depends on. The gravest comes last.
@@ -38,11 +39,15 @@ pub struct Trace {
     /// The highest limit on the stack that a program started with.
     #[serde(default)]
     pub stack_bytes: Option<u64>,
+    pub tripped: Tripped,
 }
 
 impl Trace {
     /// What two runs did between them.
-    pub fn with(mut self, other: Self) -> Self {
+    pub fn with(mut self, mut other: Self) -> Self {
+        if self.paths.is_empty() {
+            std::mem::swap(&mut self.paths, &mut other.paths);
+        }
         other.paths.into_iter().for_each(|(path, how)| self.note(path, how));
         for (path, sources) in other.written {
             self.written.entry(path).or_default().extend(sources);

@@ -58,8 +58,10 @@ pub fn serve(link: &Path) -> ExitCode {
         let mut command = Command::new(words.next().unwrap_or_default());
         command.args(words);
         let followed = serde_json::from_slice(&std::fs::read(link.with_file_name(FOLLOWED))?)?;
-        let (status, _, trace) =
-            super::run(&mut command, Options { followed, stops_if_hindered: true })?;
+        let (status, _, trace) = super::run(
+            &mut command,
+            Options { followed, stops_if_hindered: true, ..Options::default() },
+        )?;
         let draft = tempfile::NamedTempFile::new_in(link.with_file_name(TRACES))?;
         std::fs::write(draft.path(), serde_json::to_vec(&trace)?)?;
         draft.keep()?;

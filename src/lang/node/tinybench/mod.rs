@@ -7,8 +7,7 @@ use super::javascript;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::lang::file_kinds::Read;
 use crate::lang::{Build, Harness, Protocol, Target};
-use crate::model::is_source;
-use crate::model::{HarnessFacts, glob_matches};
+use crate::model::{HarnessFacts, glob_matches, is_source};
 use crate::sys::files;
 
 const HOOK: (&str, &[u8]) = ("tinybench.mjs", include_bytes!("tinybench.mjs"));

@@ -7,8 +7,7 @@ use super::javascript;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::lang::file_kinds::Read;
 use crate::lang::{Build, Harness, Protocol, Target};
-use crate::model::is_source;
-use crate::model::{HarnessFacts, SIMULATOR_VARIABLE, glob_matches};
+use crate::model::{HarnessFacts, SIMULATOR_VARIABLE, glob_matches, is_source};
 use crate::sys::version;
 
 const SCRIPTS: [(&str, &[u8]); 3] = [

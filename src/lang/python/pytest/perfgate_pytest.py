@@ -29,6 +29,9 @@ offered_ids: set[str] = set()
 steady_names: dict[str, str] = {}
 namesakes: Counter[str] = Counter()
 collected: dict[pytest.Item, int] = {}
+# In such a run, the profiler is perfgate's own.
+is_noting_calls = "PERFGATE_JOURNAL" in os.environ
+first_profiler = sys.getprofile()
 
 # A project's options often skip benchmarks, or have a plugin watch, spread, repeat or cut off its tests.
 PLAIN_OPTIONS = {
@@ -62,10 +65,11 @@ def stop_watchers() -> None:
     """Coverage, debuggers and profilers would be measured too, whatever started them."""
     for module in (sys, threading):
         module.settrace(None)
-        module.setprofile(None)
+        if not is_noting_calls:
+            module.setprofile(None)
     monitoring = getattr(sys, "monitoring", None)
     for tool in range(6) if monitoring else ():
-        for event in vars(monitoring.events).values() if monitoring.get_tool(tool) else ():
+        for event in vars(monitoring.events).values() if monitoring.get_tool(tool) not in (None, "perfgate") else ():
             with suppress(ValueError):
                 monitoring.register_callback(tool, event, None)
 
@@ -77,6 +81,9 @@ def drive(name: str, batch: Callable[[int], None], warm_up_calls: int = 0, measu
             gc.freeze()
             gc.collect()
             batch(iterations)
+            # A fork ends without the check that would tell of a lost profiler.
+            if is_noting_calls and sys.getprofile() is not first_profiler:
+                sys.setprofile(None)
             return 0
         except BaseException:
             traceback.print_exc()
