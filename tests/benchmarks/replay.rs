@@ -1,6 +1,6 @@
 //! What would the gate have said of a project's own history?
 //!
-//! `cargo bench --bench replay -- REPOSITORY COMMITS [--with FOLDER] [--init] [--loaded] [--reports FOLDER] [-- ARGUMENTS]`
+//! `cargo bench --bench replay -- REPOSITORY COMMITS [--with FOLDER] [--init] [--audit] [--loaded] [--reports FOLDER] [-- ARGUMENTS]`
 //!
 //! Each line of the file COMMITS is one of these:
 //!
@@ -11,7 +11,10 @@
 //!
 //! Both sides also get the files in `--with`, such as a `perfgate.toml`. With `--init` they get what
 //! `perfgate init` writes, and its workflow's commands are run. ARGUMENTS go to `perfgate check`.
+//!
+//! With `--audit`, each check is made again with `--measure-all`, and every proof is held against that.
 
+mod audit;
 mod load;
 #[path = "../support/mod.rs"]
 mod support;
@@ -31,6 +34,8 @@ struct Arguments {
     with: Option<PathBuf>,
     #[arg(long)]
     init: bool,
+    #[arg(long)]
+    audit: bool,
     #[arg(long)]
     loaded: bool,
     #[arg(long)]
@@ -138,10 +143,12 @@ fn main() {
         "| Commit | Claim | Verdict | Benchmarks | Regressed | Inconclusive | Largest rise | Seconds |"
     );
     println!("| --- | --- | --- | --: | --: | --: | --- | --: |");
-    let check = |commit: &str, claim: &str, filters: &[&str]| {
+    let mut audit = audit::Audit::default();
+    let mut check = |commit: &str, claim: &str, filters: &[&str]| {
         let start = Instant::now();
         let given = arguments.for_check.iter().map(String::as_str);
-        let outcome = repo.check(&Vec::from_iter(given.chain(filters.iter().copied())));
+        let given = Vec::from_iter(given.chain(filters.iter().copied()));
+        let outcome = repo.check(&given);
         let seconds = start.elapsed().as_secs_f64();
         println!("| {commit} | {claim} | {} | {seconds:.0} |", row(&outcome));
         if let Some(folder) = &arguments.reports {
@@ -149,6 +156,9 @@ fn main() {
             let path = folder.join(format!("{commit}-{claim}.json"));
             std::fs::copy(repo.report_path(), &path).unwrap();
             std::fs::write(path.with_extension("txt"), outcome.stderr + &outcome.stdout).unwrap();
+        }
+        if arguments.audit {
+            audit.add(&repo, commit, &given, &outcome.report);
         }
         outcome.code
     };
@@ -177,5 +187,8 @@ fn main() {
             plant(&repo, place, Some(rounds));
             check(commit, "loop", filters);
         }
+    }
+    if arguments.audit {
+        audit.finish();
     }
 }

@@ -19,6 +19,8 @@ struct Program {
     names: &'static [&'static str],
     /// A text in it, one that makes a benchmark do a fifth more work, and one that halves that.
     edits: [&'static str; 3],
+    /// An edit to code that no benchmark runs.
+    unreached: Option<[&'static str; 2]>,
 }
 
 const C: Program = Program {
@@ -27,14 +29,16 @@ const C: Program = Program {
     build: "cc -O2 -g eight.c -o app",
     names: &NAMES,
     edits: ["bit < 8", "bit < 10", "bit < 9"],
+    unreached: None,
 };
 
 const RUST: Program = Program {
-    file: "four.rs",
-    source: include_str!("programs/four.rs"),
-    build: "rustc --edition 2021 -O -g four.rs -o app",
-    names: &["sorting", "maps", "formatting", "parsing"],
+    file: "eight.rs",
+    source: include_str!("programs/eight.rs"),
+    build: "rustc --edition 2021 -O -g eight.rs -o app",
+    names: &["sorting", "maps", "formatting", "parsing", "sieve", "heap", "distance", "words"],
     edits: ["0..400_000", "0..480_000", "0..440_000"],
+    unreached: Some(["numbers(8).sum()", "numbers(9).max().unwrap()"]),
 };
 
 impl Program {
@@ -82,8 +86,9 @@ impl Program {
             .each_under("valgrind -q --tool=callgrind --cache-sim=yes --callgrind-out-file=../out");
         println!("| `{}`: native, once a side | {:.1} s |", self.file, self.each_under(""));
         println!("| Plain Callgrind | {plain:.1} s |");
-        let row =
-            |what: &str, cost: Cost| println!("| {what} | {cost} | {:.2} |", cost.seconds / plain);
+        let row = |what: &str, cost: Cost| {
+            println!("| {what} | {cost} | {:.2} | {} |", cost.seconds / plain, cost.stages)
+        };
         let repo = self.regressed();
         row("One regresses, nothing cached", check(&repo, 1));
         repo.edit(self.file, self.edits[1], self.edits[2]);
@@ -92,6 +97,11 @@ impl Program {
         let repo = self.unchanged();
         repo.write("README.md", "Words.\n");
         row("Docs only, nothing cached", check(&repo, 0));
+        if let Some([from, to]) = self.unreached {
+            let repo = self.unchanged();
+            repo.edit(self.file, from, to);
+            row("An edit that none runs, nothing cached", check(&repo, 0));
+        }
     }
 }
 
@@ -100,6 +110,7 @@ struct Cost {
     /// Of perfgate's own process, without what it starts.
     own_seconds: f64,
     own_megabytes: f64,
+    stages: String,
 }
 
 impl std::fmt::Display for Cost {
@@ -113,12 +124,13 @@ fn check(repo: &Repo, code: i32) -> Cost {
     let (start, mut command) = (Instant::now(), repo.command(binary()));
     let log = std::fs::File::create(repo.outside("log")).unwrap();
     let mut child = command
-        .args(["check", "--baseline", "main"])
+        .args(["check", "--baseline", "main", "--json", &repo.report_path()])
         .stdout(log.try_clone().unwrap())
         .stderr(log)
         .spawn()
         .unwrap();
-    let mut cost = Cost { seconds: 0.0, own_seconds: 0.0, own_megabytes: 0.0 };
+    let mut cost =
+        Cost { seconds: 0.0, own_seconds: 0.0, own_megabytes: 0.0, stages: String::new() };
     let status = loop {
         let read = |name: &str| {
             std::fs::read_to_string(format!("/proc/{}/{name}", child.id())).unwrap_or_default()
@@ -142,7 +154,12 @@ fn check(repo: &Repo, code: i32) -> Cost {
         }
     };
     assert_eq!(status.code(), Some(code), "{}", repo.read("../log"));
-    Cost { seconds: start.elapsed().as_secs_f64(), ..cost }
+    let seconds = start.elapsed().as_secs_f64();
+    Cost {
+        seconds,
+        stages: support::stages(&serde_json::from_str(&repo.read("../report.json")).unwrap()),
+        ..cost
+    }
 }
 
 fn tak() -> f64 {

@@ -63,6 +63,19 @@ pub fn require_sampling() {
     require("perf, with permission to sample", probe);
 }
 
+/// Those of a report's that took a tenth of a second.
+pub fn stages(report: &Value) -> String {
+    let all = report["seconds"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .map(|(stage, it)| (stage, it.as_f64().unwrap()));
+    Vec::from_iter(
+        all.filter(|it| it.1 >= 0.1).map(|(stage, seconds)| format!("{stage} {seconds:.1}")),
+    )
+    .join(", ")
+}
+
 pub struct Repo {
     pub home: tempfile::TempDir,
     /// Where commands run.
@@ -268,6 +281,19 @@ impl Outcome {
     #[track_caller]
     pub fn has(&self, name: &str, status: &str) -> &Self {
         assert_eq!(self.bench(name)["status"], status, "{}", self.output());
+        self
+    }
+
+    /// It passed without being measured, or else it was measured.
+    #[track_caller]
+    pub fn proves(&self, name: &str, is_proved: bool) -> &Self {
+        let bench = self.bench(name);
+        assert_eq!(
+            bench["measured"] == false && bench["status"] == "unchanged",
+            is_proved,
+            "{name}:\n{}",
+            self.output()
+        );
         self
     }
 
