@@ -33,6 +33,10 @@ fn find(result: &BenchmarkResult) -> Option<Diagnosis> {
         Metric::INSTRUCTIONS if view.time_outgrew_work() => outside.or_else(|| view.memory_bound()),
         Metric::INSTRUCTIONS | Metric::CYCLES => view.memory_bound(),
         Metric::BRANCH_MISSES => return view.branch_bound(),
+        Metric::TIME if outcome.is_mean => outside.or_else(|| {
+            let sentence = "A rare cost: few calls or runs have it, so the counts of usual ones do not show it.";
+            Some((EffectKind::MoreWork, sentence.into()))
+        }),
         Metric::TIME => {
             outside.or_else(|| view.memory_bound()).or_else(|| view.branch_bound()).or_else(slower)
         }

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
 use super::launcher::{Launcher, Member};
-use super::scout::Scouted;
+use super::scouted::Scouted;
 use crate::build::workspace::{Fingerprints, Outside};
 use crate::model::{Log, Observation, Plan, Planned, Side, Sides};
 use crate::sys::host;

@@ -17,6 +17,7 @@ mod reach;
 mod residents;
 mod schedule;
 mod scout;
+mod scouted;
 pub mod script_samples;
 mod traced_run;
 mod warm_up;

@@ -74,7 +74,11 @@ fn in_fresh_processes(
             false => Test::summarise(metric, &values)?,
         };
         let iterations = subject.log.timed_iterations();
-        Some((metric, MetricResult { instrument: instrument.clone(), iterations, ..result }))
+        let is_mean = subject.log.reach().is_some_and(|it| it.rare_calls.is_some());
+        Some((
+            metric,
+            MetricResult { instrument: instrument.clone(), iterations, is_mean, ..result },
+        ))
     };
     let mut gates: Vec<_> = timer.gates.iter().filter_map(result).collect();
     let time = gates.iter_mut().find(|it| it.0 == Metric::TIME && goal == Goal::Gate);

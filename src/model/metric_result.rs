@@ -34,7 +34,7 @@ pub struct MetricResult {
     pub confirmed_by: Option<String>,
     /// The figures are means over so many seeds, for which the `runs` stand by the paths that they take.
     pub weighted_by: Option<usize>,
-    /// For time: the figures are means and not medians, because a few runs are much slower.
+    /// For time: the figures are means over enough runs or calls to hold a rare cost.
     pub is_mean: bool,
     /// For a harness's benchmark: the iterations in each run. The figures are for one.
     pub iterations: Option<u64>,

@@ -67,7 +67,7 @@ fn tinybench_leaves_hooks_out_and_respects_what_a_task_asks_for() {
     repo.write("bench.js", &(repo.read("bench.js") + more));
     settle(&repo);
     repo.edit("wordy.js", SET, SLOW_SET);
-    let outcome = repo.check(&UNTIMED);
+    let outcome = repo.check(&[UNTIMED[0], UNTIMED[1], "--measure-all"]);
     outcome.exits(1).says(&["`tally`", "wordy.js:12"]).has("tinybench/bench.js/words", "regressed");
     outcome.has("hooked/with", "unchanged").has("fixed/uses up", "unchanged");
     let ratio = count(&outcome, "hooked/with") / count(&outcome, "hooked/without");

@@ -26,7 +26,7 @@ fn spread_out(compiler: &str) -> Repo {
 
 #[test]
 fn a_rise_that_other_layouts_do_not_have_passes() {
-    let outcome = spread_out("gcc").check(&[]);
+    let outcome = spread_out("gcc").check(&["--measure-all"]);
     outcome
         .exits(0)
         .has("work", "unchanged")
@@ -38,7 +38,11 @@ fn a_rise_that_other_layouts_do_not_have_passes() {
 
 #[test]
 fn it_stands_where_the_build_cannot_be_relinked_or_the_code_changed() {
-    spread_out("/usr/bin/gcc").check(&[]).exits(1).says(&["has only moved", "could not be linked"]);
+    spread_out("/usr/bin/gcc").check(&[]).exits(0).proves("work", true);
+    spread_out("/usr/bin/gcc")
+        .check(&["--measure-all"])
+        .exits(1)
+        .says(&["has only moved", "could not be linked"]);
     let repo = spread_out("gcc");
     repo.edit("main.c", "x + n", "x - n");
     repo.check(&[]).exits(1).omits("only moved");

@@ -1,7 +1,7 @@
 //! A cost that few runs or few calls have is found where the change leads to it.
 #![cfg(target_arch = "x86_64")]
 
-use crate::support::Repo;
+use crate::support::{Repo, require, tools};
 
 const SOMETIMES: &str = "#include <sys/random.h>
 #include <unistd.h>
@@ -57,5 +57,28 @@ fn changed_code_that_only_many_calls_reach_is_timed_over_that_many() {
     repo.edit("src/lib.rs", "black_box(7)", "black_box(500_000_000)");
     let outcome = repo.check(&[]);
     assert_eq!(outcome.exits(1).metric("time")["status"], "regressed");
+    outcome.says(&["A rare cost", "runs only now and then"]);
     assert!(outcome.metric("time")["iterations"].as_u64() >= Some(250_000));
+}
+
+#[test]
+#[ignore = "needs pytest-benchmark"]
+fn a_rare_cost_inside_an_edited_python_function_is_timed() {
+    let python = tools().join("python/bin");
+    require(
+        "pytest-benchmark",
+        &format!("'{}/python3' -c 'import pytest_benchmark'", python.display()),
+    );
+    let module = "import time\ncalls = 0\ndef append():\n    global calls\n    calls += 1\n    return sum(range(200))\n";
+    let tests = "import log\ndef test_append(benchmark):\n    benchmark(log.append)\n";
+    let config = "[simulation]\ncache = false\n[thresholds]\ninstructions = '50%'\ncycles = 'off'\n[[suite]]\nharness = 'pytest'";
+    let mut repo =
+        Repo::with(&[("log.py", module), ("test_speed.py", tests), ("perfgate.toml", config)]);
+    repo.set("PATH", format!("{}:/usr/bin:/bin", python.display()));
+    repo.edit(
+        "log.py",
+        "    return",
+        "    if calls % 100_000 == 0:\n        time.sleep(0.3)\n    return",
+    );
+    assert_eq!(repo.check(&[]).exits(1).metric("time")["status"], "regressed");
 }

@@ -55,7 +55,7 @@ int main(int argc, char **argv) {
     for (name, _) in benchmarks {
         outcome.exits(0).proves(name, name.starts_with("usual"));
     }
-    outcome.says(&["it runs none of the code that changed"]);
+    outcome.says(&["none of the code that changed is run"]);
     assert!(outcome.report["seconds"]["scout"].as_f64() > Some(0.0));
     repo.check(&["--measure-all", "usual"]).is_exact();
 }
@@ -75,6 +75,31 @@ fn what_the_loader_or_the_unwinder_does_differently_is_measured() {
         &format!("{main}\nchar first; char *many[50000] = {{{}}};", "&first,".repeat(50_000)),
     );
     repo.check(&["quiet"]).proves("quiet", false);
+}
+
+#[test]
+#[ignore = "slow"]
+fn what_a_library_reaches_by_an_unusual_way_is_compared() {
+    let blob = r#"asm(".section .rodata; .global blob; blob: .long 777; .text"); extern const int blob; int work(int n) { return blob; }"#;
+    let local = "static __thread int few = 1, many = 2; int work(int n) { return few; }";
+    let cases = "volatile int sink;
+        static __attribute__((noinline)) int hidden(int n) { switch (n) { case 0: return sink + 1; case 1: return sink * 555;
+        case 2: return sink - 7; case 3: return sink ^ 5; case 4: return sink / 3; case 5: return sink << 2; } return 0; }
+        int more(int n) { return hidden(n) + 1; }";
+    for (source, flags, call, from, to) in [
+        (blob, "-O2", "work", "777", "778"),
+        (local, "-O0", "work", "return few", "return many"),
+        (cases, "-O2 -s -fno-asynchronous-unwind-tables", "more", "555", "557"),
+    ] {
+        let main = format!("int {call}(int); int main(int argc, char **argv) {{ {call}(argc); }}");
+        let build = format!(
+            "build = 'cc {flags} -shared -fPIC work.c -o libwork.so; cc main.c ./libwork.so -o app'"
+        );
+        let repo =
+            project(&[("main.c", &main), ("work.c", source)], &build, &[("work", "['./app']")]);
+        repo.edit("work.c", from, to);
+        repo.check(&[]).exits(0).proves("work", false);
+    }
 }
 
 #[test]
@@ -173,6 +198,12 @@ fn a_javascript_function_counts_as_run_if_anything_reads_it() {
     let repo = project(&[("work.js", module), ("main.js", script)], "", &benchmarks);
     repo.edit("work.js", "777", "778");
     repo.check(&[]).exits(0).proves("usual", true).proves("quoted", false);
+
+    let map = r#"//# sourceMappingURL=data:application/json,{"version":3,"sources":["work.ts"],"names":[],"mappings":"AAAA"}"#;
+    repo.write("work.js", &format!("{module}{map}"));
+    repo.sh("git commit -qam mapped; git branch -f main");
+    repo.edit("work.js", "=> 1", "=> 2");
+    repo.check(&["usual"]).exits(0).proves("usual", false);
 }
 
 #[test]

@@ -3,75 +3,44 @@
 //! It is proved unchanged if both sides start it alike, every file that it uses is the same or is code,
 //! and it runs none of the code that differs.
 
+mod case;
 mod inputs;
 mod outing;
 mod rare;
+mod sight;
 mod suspect;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use super::Wanted;
 use super::host_runner::{Found, HostRunner};
 use crate::diagnostic::Result;
-use crate::instrument::scripts::Noted;
-use crate::instrument::tripwires::Wiring;
 use crate::model::units::counted;
 use crate::model::{Event, Finding, Log, Observation, Proof, Reach, Side, Stage};
-use inputs::Errand;
-use outing::{Outing, Scout, Sight};
+use case::Case;
+use outing::{Outing, Scout};
 
 const SAME_INPUTS: Proof = Proof {
     rule: "same-inputs",
     reason: "everything that is run, read or looked for is the same on both sides",
 };
 const UNREACHED: Proof =
-    Proof { rule: "unreached", reason: "it runs none of the code that changed" };
+    Proof { rule: "unreached", reason: "none of the code that changed is run" };
 
 /// One run shows one path, so a proof takes several, each with its own seed and layout.
 const RUNS_FOR_PROOF: usize = 3;
 
-/// What all of head's scouted benchmarks ran.
-#[derive(Default)]
-pub struct Scouted {
-    /// With the breakpoints that were met.
-    pub programs: BTreeMap<PathBuf, (Arc<Wiring>, BTreeSet<u64>)>,
-    /// By the benchmark's index.
-    pub scripts: BTreeMap<usize, Arc<Noted>>,
-}
-
-/// One benchmark, and what its runs have shown so far.
-struct Case {
-    errand: Errand,
-    /// By the numbers of their seeds. `None` for a run that failed.
-    sights: Vec<Option<Sight>>,
-    /// The calls in which a routine takes a path that it does not take in fewer.
-    rare_calls: Option<u64>,
-}
-
-impl Case {
-    fn is_clear(&self) -> bool {
-        let is_clear =
-            |it: &Option<Sight>| it.as_ref().is_some_and(|it| it.is_whole && it.changed.is_empty());
-        self.errand.can_prove && self.sights.iter().all(is_clear)
-    }
-
-    fn reach(&self, scout: &Scout<'_>) -> Reach {
-        let proof = if self.errand.suspects.is_empty() { SAME_INPUTS } else { UNREACHED };
-        let is_seen = self.sights.first().is_some_and(Option::is_some);
-        Reach {
-            proof: self.is_clear().then_some(proof),
-            wired: if is_seen { self.errand.programs(&scout.suspects) } else { BTreeMap::new() },
-            rare_calls: self.rare_calls,
-            paths: rare::paths(
-                scout.logs[self.errand.index]
-                    .timed_iterations()
-                    .is_none()
-                    .then_some(&self.sights[..]),
-            ),
-        }
+fn reach_of(case: &Case, scout: &Scout<'_>) -> Reach {
+    let proof = if case.errand.suspects.is_empty() { SAME_INPUTS } else { UNREACHED };
+    let is_seen = case.sights.first().is_some_and(Option::is_some);
+    Reach {
+        proof: case.is_clear().then_some(proof),
+        wired: if is_seen { case.errand.programs(&scout.suspects) } else { BTreeMap::new() },
+        rare_calls: case.rare_calls,
+        paths: rare::paths(
+            scout.logs[case.errand.index].timed_iterations().is_none().then_some(&case.sights[..]),
+        ),
     }
 }
 
@@ -110,7 +79,7 @@ pub fn prove(
     for (&(index, request), case) in wanted.iter().zip(&cases) {
         found.push((
             index,
-            Observation::new(request, Ok(Finding::Reach(case.reach(&scout).into())), took),
+            Observation::new(request, Ok(Finding::Reach(reach_of(case, &scout).into())), took),
         ));
     }
     scout.finish(runner)

@@ -1,26 +1,23 @@
-//! Runs benchmarks with their changed code wired, and tells what each of them met.
+//! Runs benchmarks with their changed code wired.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Scouted;
 use super::inputs::{self, Errand};
+use super::sight::{Lookout, Remains, Sight};
 use super::suspect::{Kind, Spot, Suspect, Suspects};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::gather::groups::{self, Share};
 use crate::gather::host_runner::HostRunner;
 use crate::gather::launcher::Member;
 use crate::gather::schedule;
+use crate::gather::scouted::Scouted;
 use crate::instrument::scripts::{self, Noted};
 use crate::instrument::{Run, native};
-use crate::lang::{Fork, Order};
-use crate::model::{Log, Metric, Side};
+use crate::lang::Order;
+use crate::model::{Log, Side, Use};
 use crate::sys::files;
-use crate::sys::trace::{Trace, WiredProgram, Wires};
-
-/// Stands for a file's being loaded at all.
-const LOADED: u64 = u64::MAX;
 
 /// One run of one benchmark.
 pub struct Outing {
@@ -31,18 +28,6 @@ pub struct Outing {
     pub calls: Option<u64>,
 }
 
-#[derive(Clone, Default)]
-pub struct Sight {
-    /// The changed code that ran, in the benchmark or in its set-up.
-    pub changed: BTreeSet<Spot>,
-    /// The ways to changed code that it passed by.
-    pub turnings: BTreeSet<Spot>,
-    /// No changed file can have had a part in it unseen.
-    pub is_whole: bool,
-    /// Of the process, or of one call of a routine.
-    pub nanoseconds: f64,
-}
-
 pub struct Scout<'a> {
     pub logs: &'a [Log],
     pub suspects: Suspects,
@@ -51,18 +36,10 @@ pub struct Scout<'a> {
     has_run: bool,
 }
 
-/// What one process left.
-struct Remains {
-    trace: Trace,
-    nanoseconds: f64,
-    folder: PathBuf,
-    forks: Vec<Option<Fork>>,
-}
-
 /// What a process that ran some outings showed.
 struct Findings {
     sights: Vec<Option<Sight>>,
-    traces: Vec<Trace>,
+    used: Vec<(PathBuf, Use)>,
     /// Any breakpoint that it met, with the suspect's index.
     met: BTreeSet<Spot>,
     noted: Option<Arc<Noted>>,
@@ -139,9 +116,9 @@ impl<'a> Scout<'a> {
             // A longer run, or another seed, may use more files.
             let first = runner.traces[errand.index][side].clone().unwrap_or_default();
             let more = findings
-                .traces
+                .used
                 .iter()
-                .flat_map(|it| &it.paths)
+                .map(|(path, how)| (path, how))
                 .filter(|(path, how)| first.paths.get(*path) < Some(how));
             let is_whole =
                 inputs::differing(runner, more).iter().all(|it| errand.suspects.contains_key(it));
@@ -194,44 +171,25 @@ impl<'a> Scout<'a> {
             ..runner.member(self.logs, it.errand.index, self.suspects.side)
         };
         let members = Vec::from_iter(outings.iter().map(member));
-        let own = BTreeSet::from_iter(errand.suspects.values().copied());
-        let (programs, scripts): (Vec<usize>, Vec<usize>) =
-            own.iter().partition(|&&it| matches!(self.suspects[it].kind, Kind::Program { .. }));
-        let protocol = launcher.protocol(members[0].benchmark);
-        let shares = groups::run(
-            launcher,
-            &members,
-            Order::Time,
-            runner.plan.seed_of_draw(*number),
-            |run| {
-                let journal = protocol.and_then(|it| it.journal(run.folder)).unwrap_or_default();
-                let process = match scripts.is_empty() {
-                    true => run.process.clone(),
-                    false => scripts::noting(launcher.toolbox, run, &journal),
-                };
-                let wired = |&it: &usize| match &self.suspects[it].kind {
-                    Kind::Program { wiring, code } => Some(WiredProgram {
-                        path: self.suspects[it].path.clone(),
-                        code: code.clone(),
-                        offset: wiring.offset,
-                    }),
-                    Kind::Script(_) => None,
-                };
-                let watched = own.iter().map(|&it| self.suspects[it].path.clone()).collect();
-                let wires = Wires {
-                    programs: programs.iter().filter_map(wired).collect(),
-                    watched,
-                    journal,
-                };
-                let native = native::trace(launcher.toolbox, &Run { process, ..*run }, wires)?;
-                Ok(Remains {
-                    trace: native.trace.ok_or_else(|| Diagnostic::new("it left no trace"))?,
-                    nanoseconds: native.measurement.get(Metric::TIME).unwrap_or(0.0),
-                    folder: run.folder.to_owned(),
-                    forks: protocol.map(|it| it.forks(run.folder)).unwrap_or_default(),
-                })
-            },
-        );
+        let own = errand.suspects.values().copied().collect();
+        let lookout = Lookout::new(&self.suspects, own, launcher.workspace.live_root());
+        let (protocol, seed) =
+            (launcher.protocol(members[0].benchmark), runner.plan.seed_of_draw(*number));
+        let shares = groups::run(launcher, &members, Order::Time, seed, |run| {
+            let journal = protocol.and_then(|it| it.journal(run.folder)).unwrap_or_default();
+            let process = match lookout.has_scripts() {
+                true => scripts::noting(launcher.toolbox, run, &journal),
+                false => run.process.clone(),
+            };
+            let native =
+                native::trace(launcher.toolbox, &Run { process, ..*run }, lookout.wires(journal))?;
+            Ok(Remains {
+                trace: native.trace.ok_or_else(|| Diagnostic::new("it left no trace"))?,
+                measurement: native.measurement,
+                folder: run.folder.to_owned(),
+                forks: protocol.map(|it| it.forks(run.folder)).unwrap_or_default(),
+            })
+        });
         if let Some(problem) =
             shares.iter().filter_map(|it| it.as_ref().err()).find(|it| it.ends_run())
         {
@@ -239,99 +197,17 @@ impl<'a> Scout<'a> {
         }
         let mut processes = Vec::from_iter(shares.iter().flatten().map(|it| &it.whole));
         processes.dedup_by(|one, other| Arc::ptr_eq(one, other));
-        let root = launcher.workspace.live_root();
-        let noted = |it: &Remains, is_meant: &dyn Fn(u64) -> bool| {
-            if scripts.is_empty() {
-                Noted::new()
-            } else {
-                scripts::noted(&it.folder, &root, is_meant)
-            }
-        };
-        let met = |it: &Remains, is_meant: &dyn Fn(u64) -> bool| -> BTreeSet<Spot> {
-            let hits = it.trace.tripped.hits.iter().filter(|hit| is_meant(hit.moment));
-            let spots = hits.filter_map(|hit| match &self.suspects[programs[hit.program]].kind {
-                Kind::Program { wiring, .. } => {
-                    Some((programs[hit.program], wiring.address_of(hit.offset)))
-                }
-                Kind::Script(_) => None,
-            });
-            spots.collect()
-        };
-        let sight = |(member, share): (&Member<'_>, &Result<Share<Remains>>)| {
-            let Share { whole, place, batch } = share.as_ref().ok()?;
-            let fork = whole.forks.get(*place).cloned().flatten();
-            let is_shared =
-                |moment: u64| !whole.forks.iter().flatten().any(|it| it.whole.contains(&moment));
-            // Through files, one fork's work may reach the next.
-            let is_its_own = |moment: u64| match &fork {
-                Some(fork) if moment >= *fork.whole.start() => fork.whole.contains(&moment),
-                _ => is_shared(moment) || member.is_exclusive,
-            };
-            let mut sight =
-                self.sight(&own, met(whole, &is_its_own), &noted(whole, &is_its_own), &whole.trace);
-            // More calls repeat only the routine, so a turning in its set-up is of no use.
-            if let Some(Fork { routine, .. }) = &fork
-                && scripts.is_empty()
-            {
-                let inside = met(whole, &|moment| routine.contains(&moment));
-                sight.turnings = &sight.turnings & &self.suspects.turnings(&inside);
-            }
-            sight.is_whole &= whole.trace.tripped.loaded.len() == programs.len();
-            Some(Sight {
-                nanoseconds: batch.map_or(whole.nanoseconds, |it| it.per_iteration()),
-                ..sight
-            })
-        };
+        let sight = |it: &Share<Remains>| lookout.sight(&it.whole, it.place, it.batch);
         let findings = Findings {
-            sights: members.iter().zip(&shares).map(sight).collect(),
-            traces: processes
-                .iter()
-                .map(|it| Trace { paths: it.trace.paths.clone(), ..Trace::default() })
-                .collect(),
-            met: processes.iter().flat_map(|it| met(it, &|_| true)).collect(),
-            noted: processes
-                .first()
-                .filter(|_| !scripts.is_empty() && processes.len() == 1)
-                .map(|it| noted(it, &|_| true).into()),
+            sights: shares.iter().map(|it| it.as_ref().ok().map(sight)).collect(),
+            used: processes.iter().flat_map(|it| it.trace.paths.clone()).collect(),
+            met: processes.iter().flat_map(|it| lookout.met(it, &|_| true)).collect(),
+            noted: match processes[..] {
+                [only] => lookout.noted(only, &|_| true).map(Arc::new),
+                _ => None,
+            },
         };
         processes.iter().try_for_each(|it| files::remove(&it.folder))?;
         Ok(findings)
-    }
-
-    fn sight(
-        &self,
-        suspects: &BTreeSet<usize>,
-        mut met: BTreeSet<Spot>,
-        noted: &Noted,
-        trace: &Trace,
-    ) -> Sight {
-        let tripped = &trace.tripped;
-        let mut sight =
-            Sight { is_whole: trace.blind_spot.is_none() && !tripped.has_gaps, ..Sight::default() };
-        for &index in suspects {
-            let suspect = &self.suspects[index];
-            let openings = tripped.openings.get(&suspect.path).copied().unwrap_or(0);
-            match &suspect.kind {
-                Kind::Program { wiring, .. } => {
-                    sight.is_whole &= openings == 0;
-                    sight
-                        .changed
-                        .extend(met.iter().filter(|it| it.0 == index && wiring.is_doubted(it.1)));
-                    met.insert((index, LOADED));
-                }
-                Kind::Script(edit) => {
-                    let entered = edit.entered(noted, &suspect.path, openings, &tripped.started);
-                    sight.is_whole &= entered.is_some();
-                    for function in entered.into_iter().flatten() {
-                        sight.changed.extend(
-                            edit.changed.contains(&function).then_some((index, function as u64)),
-                        );
-                        met.insert((index, function as u64));
-                    }
-                    met.extend(edit.is_loaded(noted, &suspect.path).then_some((index, LOADED)));
-                }
-            }
-        }
-        Sight { turnings: self.suspects.turnings(&met), ..sight }
     }
 }

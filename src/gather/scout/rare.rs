@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use super::Case;
+use super::case::Case;
 use super::inputs::Errand;
-use super::outing::{Outing, Scout, Sight};
-use super::suspect::Spot;
+use super::outing::{Outing, Scout};
+use super::sight::Sight;
+use super::suspect::{Kind, Spot};
 use crate::diagnostic::Result;
 use crate::gather::host_runner::HostRunner;
 use crate::model::{Log, RarePaths, Side};
@@ -45,6 +46,7 @@ pub fn look(scout: &mut Scout<'_>, runner: &mut HostRunner<'_>, cases: &mut [Cas
             .map(|it| &mut **it)
             .partition(|it| scout.logs[it.errand.index].timed_iterations().is_some());
         with_more_calls(scout, runner, &mut routines)?;
+        routines.into_iter().try_for_each(|case| by_its_pace(scout, runner, case))?;
         commands.into_iter().try_for_each(|case| with_more_seeds(scout, runner, case))?;
         for (case, (turnings, changed)) in chosen.iter().zip(before) {
             if changed_in(case) != changed {
@@ -93,6 +95,32 @@ fn with_more_calls(
         }
         case.sights.push(sight);
     }
+    Ok(())
+}
+
+/// No wire lies inside a script's function. A rare path there shows only in that many calls are slower than few.
+fn by_its_pace(scout: &mut Scout<'_>, runner: &mut HostRunner<'_>, case: &mut Case) -> Result<()> {
+    const SLOWER: f64 = 1.25;
+    /// One slow run may be chance.
+    const TRIES: usize = 2;
+    let log = &scout.logs[case.errand.index];
+    let is_in_script =
+        changed_in(case).iter().any(|it| matches!(scout.suspects[it.0].kind, Kind::Script(_)));
+    let calls = log
+        .iterations_within(LOOK, 0.0)
+        .filter(|&it| is_in_script && Some(it) > log.timed_iterations());
+    let (Some(_), Some(pace)) = (calls, log.warm_up(Side::Head).and_then(|it| it.pace)) else {
+        return Ok(());
+    };
+    let unwired =
+        [Outing { errand: Errand { suspects: BTreeMap::new(), ..case.errand }, number: 0, calls }];
+    for _ in 0..TRIES {
+        let sight = scout.take(runner, &unwired)?.pop().flatten();
+        if sight.is_none_or(|it| it.nanoseconds <= SLOWER * pace.per_iteration()) {
+            return Ok(());
+        }
+    }
+    case.rare_calls = calls;
     Ok(())
 }
 
@@ -169,7 +197,8 @@ pub fn paths(sights: Option<&[Option<Sight>]>) -> RarePaths {
     let others = |takers: &[usize]| {
         Vec::from_iter((0..sights.len()).filter(|it| takers.binary_search(it).is_err()))
     };
-    let distinct = BTreeSet::from_iter(by_spot.into_values()).into_iter();
+    let distinct =
+        BTreeSet::from_iter(by_spot.into_values().chain(far_busier(&sights))).into_iter();
     let fewer = distinct.map(|it| if 2 * it.len() > sights.len() { others(&it) } else { it });
     let takers = BTreeSet::from_iter(fewer.filter(|it| !it.is_empty()));
     let time = |numbers: &[usize]| {
@@ -185,4 +214,13 @@ pub fn paths(sights: Option<&[Option<Sight>]>) -> RarePaths {
         has_slow_one: takers.iter().any(is_slow),
         takers: takers.into_iter().collect(),
     }
+}
+
+/// The runs that did far more work than most, by a way that no wire tells of. One alone may be chance.
+fn far_busier(sights: &[&Sight]) -> Option<Vec<usize>> {
+    const FAR: f64 = 3.0;
+    let busy = Vec::from_iter(sights.iter().map(|it| it.busy_nanoseconds));
+    let usual = (!busy.is_empty()).then(|| stats::median(&busy))?;
+    Some(Vec::from_iter((0..busy.len()).filter(|&it| busy[it] > FAR * usual)))
+        .filter(|it| it.len() > 1)
 }

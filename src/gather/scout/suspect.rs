@@ -86,12 +86,8 @@ impl Suspects {
             let own = met.range((index, 0)..=(index, u64::MAX)).map(|it| it.1).collect();
             let turnings = match &suspect.kind {
                 Kind::Program { wiring, .. } => wiring.turnings(&own),
-                // Nothing tells what a function may call. Those of the same file are the likeliest.
-                Kind::Script(edit)
-                    if edit.changed.iter().any(|&it| !own.contains(&(it as u64))) =>
-                {
-                    own
-                }
+                // Nothing tells which ways a function has, or what it may call. Its own file's are the likeliest.
+                Kind::Script(edit) if !edit.changed.is_empty() => own,
                 Kind::Script(_) => BTreeSet::new(),
             };
             turnings.into_iter().map(move |it| (index, it))

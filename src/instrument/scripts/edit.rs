@@ -68,7 +68,10 @@ impl ScriptEdit {
             started.iter().filter(|it| Language::of_interpreter(it) == Some(self.language));
         let loads = coverage.loads.get(file).copied().unwrap_or(0);
         (interpreters.count() <= coverage.interpreters && openings <= loads).then_some(())?;
-        let Some(covered) = coverage.files.get(file) else { return Some(BTreeSet::new()) };
+        // One that has a source map is told of by its sources' names alone.
+        let Some(covered) = coverage.files.get(file) else {
+            return (loads == 0).then(BTreeSet::new);
+        };
         let ran = covered.by_function(&self.outline);
         let is_entered = |&index: &usize| {
             let lines = &self.outline.functions[index].lines;
@@ -92,6 +95,9 @@ fn parts_of<'a>(text: &'a str, path: &Path, language: Language) -> Option<Parts<
         bodies.extend(is_body.then_some(node));
         is_body
     });
+    // These comments choose the interpreter, its flags, and how the rest is read.
+    let settings = text.lines().take(2).filter(|it| it.starts_with("#!") || it.contains("coding"));
+    parts.outside.extend(settings.map(|it| (0, it)));
     for body in bodies {
         let own = tokens(body, text, &mut |_| false);
         if language == Language::Python {
@@ -161,6 +167,7 @@ mod tests {
             ("        b()", "            b()", Some(vec![2])),
             ("class A", "# A remark.\n\nclass A", Some(vec![])),
             ("n b", "n  b", None),
+            ("N =", "#!/usr/bin/python3 -O\nN =", None),
             ("x=1", "x=2", None),
             ("@wrap", "@other", None),
             ("'rule'", "'other rule'", None),

@@ -96,18 +96,10 @@ impl Code {
         for (index, function) in functions.iter().enumerate() {
             for instruction in reader.within(function.clone()) {
                 code.mark(instruction.ip(), INSTRUCTION);
-                let flow = instruction.flow_control();
-                if flow != FlowControl::Next {
+                if instruction.flow_control() != FlowControl::Next {
                     code.mark(instruction.next_ip(), LEADER);
                 }
-                // Without optimisation, the widening is an instruction of its own.
-                code.reads_distances[index] |= match instruction.mnemonic() {
-                    Mnemonic::Movsxd => instruction.memory_index_scale() == 4,
-                    _ => {
-                        flow == FlowControl::IndirectBranch
-                            && instruction.op0_kind() == OpKind::Register
-                    }
-                };
+                code.reads_distances[index] |= reads_distance(&instruction);
                 for reference in code.split(image, instruction).1.into_iter().flatten() {
                     match reference {
                         Reference::Branch(target) => code.lead(target),
@@ -194,12 +186,24 @@ impl Code {
     }
 }
 
+pub fn reads_distance(instruction: &Instruction) -> bool {
+    match instruction.mnemonic() {
+        Mnemonic::Movsxd => instruction.memory_index_scale() == 4,
+        // Without optimisation, the widening is an instruction of its own.
+        mnemonic => mnemonic == Mnemonic::Jmp && instruction.op0_kind() == OpKind::Register,
+    }
+}
+
 fn in_memory_operand(image: &Image<'_>, it: &Instruction) -> Option<Reference> {
     let (address, size) = (it.memory_displacement64(), it.memory_size().size() as u64);
     if !it.is_ip_rel_memory_operand() {
-        let all = image.sections.first()?.range.start..=image.sections.last()?.range.end;
-        (image.is_fixed && all.contains(&address)).then_some(())?;
-        if (it.memory_base(), it.memory_index()) != (Register::None, Register::None) {
+        // No field lies so far into its structure, but a table's address less a large index may.
+        const LARGE: u64 = 1 << 16;
+        let has_register =
+            (it.memory_base(), it.memory_index()) != (Register::None, Register::None);
+        let is_large = has_register && (address as i64).unsigned_abs() >= LARGE;
+        (image.is_fixed && (is_large || image.spans(address))).then_some(())?;
+        if has_register {
             return Some(Reference::Indexed(address));
         }
     }

@@ -15,8 +15,9 @@ use super::twins::{Pair, Twins};
 
 /// How far before an object, and past its end, a compiler's address for it may lie. For
 /// `table[c - 'a']` it may name the address that `table[-'a']` would have.
-const NEAR: Bias = Bias { before: 4 << 10, past: 256 };
+const NEAR: Bias = Bias { before: 32 << 10, past: 256 };
 const FAR: Bias = Bias { before: 64 << 10, past: 4 << 10 };
+const ANY: Bias = Bias { before: u32::MAX, past: u32::MAX };
 /// A pointer that a program keeps is in its object, or just past it.
 const NONE: Bias = Bias { before: 0, past: 0 };
 const MOST_PADDING: u64 = 63;
@@ -85,7 +86,15 @@ impl<'a> Data<'a> {
             ) => Thing::Bytes(pair, size),
             (Reference::Access(..), Reference::Access(..), _) => Thing::Address(pair, NONE),
             (Reference::Address(_), Reference::Address(_), _) => Thing::Address(pair, NEAR),
-            (Reference::Indexed(_), Reference::Indexed(_), _) => Thing::Address(pair, FAR),
+            (Reference::Indexed(_), Reference::Indexed(_), _)
+                if self.twins.own.image.spans(pair.0) =>
+            {
+                Thing::Address(pair, FAR)
+            }
+            // It may be a plain number, or be meant for any data at all.
+            (Reference::Indexed(_), Reference::Indexed(_), _) if pair.0 == pair.1 => {
+                Thing::Address(pair, ANY)
+            }
             _ => return false,
         };
         self.settle(thing)
@@ -174,7 +183,11 @@ impl<'a> Data<'a> {
                         _ => Thing::Address((own, other), NONE),
                     })
                 }
-                (Pointer::Bound(own, _), Pointer::Bound(other, _)) if own == other => {}
+                (Pointer::Bound(own, here), Pointer::Bound(other, there))
+                    if own == other && here.is_some() == there.is_some() =>
+                {
+                    parts.extend(here.zip(there).map(|pair| Thing::Address(pair, NONE)))
+                }
                 _ => return None,
             }
         }
@@ -295,7 +308,7 @@ impl<'a> Data<'a> {
         let near = pair.0.saturating_sub(1 + u64::from(bias.past))
             ..pair.0.saturating_add(1 + u64::from(bias.before));
         let shifted = |address: u64| address.wrapping_sub(pair.0).wrapping_add(pair.1);
-        for piece in own.pieces.around(near) {
+        for piece in own.pieces.around(if bias == ANY { 0..u64::MAX } else { near }) {
             let Range { start, end } = piece.range;
             let is_candidate = match piece.kind {
                 Kind::Named => true,

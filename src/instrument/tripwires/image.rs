@@ -77,6 +77,11 @@ impl Pointer<'_> {
         if let Self::Relative(_) = self { 4 } else { 8 }
     }
 
+    /// A thread-local's slot is a pair: its library, and its place among that library's.
+    pub fn is_half_of_a_slot(self) -> bool {
+        matches!(self, Self::Bound(it, _) if [elf::R_X86_64_DTPMOD64, elf::R_X86_64_TLSDESC].contains(&it.kind))
+    }
+
     /// Where in the program itself it leads.
     pub fn target(self) -> Option<u64> {
         match self {
@@ -136,6 +141,7 @@ impl<'a> Image<'a> {
     }
 
     fn read_bindings(&mut self, file: &File<'a>) -> Option<()> {
+        const MARKERS: [&[u8]; 4] = [b"_end", b"_edata", b"__bss_start", b"_etext"];
         let (table, symbols) = (file.elf_section_table(), file.elf_dynamic_symbol_table());
         let versions = table.versions(LE, file.data()).ok()?.unwrap_or_default();
         let version = |index| {
@@ -175,7 +181,7 @@ impl<'a> Image<'a> {
         for (index, symbol) in symbols.enumerate() {
             let (name, address) = (symbols.symbol_name(LE, symbol).ok()?, symbol.st_value(LE));
             let is_copy = matches!(self.pointers.get(&address), Some(Pointer::Bound(it, _)) if it.kind == elf::R_X86_64_COPY);
-            let is_marker = symbol.st_size(LE) == 0 && self.role(address) != Some(Role::Code);
+            let is_marker = MARKERS.contains(&name) || symbol.is_absolute(LE);
             if symbol.is_undefined(LE) || symbol.is_local() || is_marker {
                 continue;
             } else if symbol.st_type() == elf::STT_TLS {
@@ -219,6 +225,11 @@ impl<'a> Image<'a> {
     pub fn section(&self, address: u64) -> Option<&Section<'a>> {
         let after = self.sections.partition_point(|it| it.range.end <= address);
         self.sections.get(after).filter(|it| it.range.contains(&address))
+    }
+
+    pub fn spans(&self, address: u64) -> bool {
+        self.sections.first().is_some_and(|it| it.range.start <= address)
+            && self.sections.last().is_some_and(|it| address <= it.range.end)
     }
 
     pub fn role(&self, address: u64) -> Option<Role> {

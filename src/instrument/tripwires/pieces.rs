@@ -37,7 +37,7 @@ impl Pieces {
     pub fn of(image: &Image<'_>, code: &Code) -> Self {
         let taken = code.references.iter().filter(|it| !matches!(it.1, Reference::Access(..)));
         let pointed = image.pointers.values().filter_map(|it| match it {
-            Pointer::Own(target) => Some(*target),
+            Pointer::Own(target) | Pointer::Bound(_, Some(target)) => Some(*target),
             _ => None,
         });
         let taken: BTreeSet<u64> = taken.map(|it| it.1.target()).chain(pointed).collect();
@@ -51,7 +51,14 @@ impl Pieces {
                 Role::Code | Role::Stubs => {}
                 Role::Description => push(whole, Kind::Description),
                 Role::Preset | Role::Other => push(whole, Kind::Undivided),
-                Role::Slots => whole.step_by(8).for_each(|at| push(at..at + 8, Kind::Record)),
+                Role::Slots => {
+                    while start < whole.end {
+                        let is_pair =
+                            image.pointers.get(&start).is_some_and(|it| it.is_half_of_a_slot());
+                        let end = whole.end.min(start + if is_pair { 16 } else { 8 });
+                        push(std::mem::replace(&mut start, end)..end, Kind::Record);
+                    }
+                }
                 Role::Variables | Role::Constants => {
                     for named in
                         objects(image, section).into_iter().chain(Some(whole.end..whole.end))

@@ -1,6 +1,6 @@
 //! All that is read of one build before it is compared with another.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
@@ -50,15 +50,33 @@ fn unmarked_pointers<'a>(image: &Image<'a>, code: &Code) -> Vec<(u64, Pointer<'a
         .sections
         .iter()
         .filter(|it| image.is_fixed && is_data(it.role) && !it.bytes.is_empty());
-    let places =
-        sections.flat_map(|it| (it.range.start.next_multiple_of(8)..it.range.end).step_by(8));
-    let words = places.filter_map(|place| Some((place, image.word(place)?)));
-    let is_pointer = |&(place, word): &(u64, u64)| {
-        // A stripped program's constructors are in no table of functions.
-        let is_constructor = image.role(place) == Some(Role::Preset) && image.role(word).is_some();
-        is_constructor || code.is_instruction(word) || code.may_be_address(image, word)
-    };
-    words.filter(is_pointer).map(|(place, word)| (place, Pointer::Own(word))).collect()
+    let mut found = Vec::new();
+    for section in sections {
+        let words = section.bytes.windows(8).zip(section.range.start..);
+        let words = words
+            .filter_map(|(bytes, place)| Some((place, u64::from_le_bytes(bytes.try_into().ok()?))));
+        let is_pointer = |&(_, word): &(u64, u64)| {
+            // A stripped program's constructors are in no table of functions.
+            let is_constructor = || section.role == Role::Preset && image.role(word).is_some();
+            image.spans(word)
+                && (code.is_instruction(word)
+                    || code.may_be_address(image, word)
+                    || is_constructor())
+        };
+        // Those of a packed structure are not aligned.
+        let (aligned, others): (BTreeMap<u64, u64>, BTreeMap<u64, u64>) =
+            words.filter(is_pointer).partition(|it| it.0 % 8 == 0);
+        let is_apart = |(place, _): &(&u64, &u64)| {
+            aligned.range(place.saturating_sub(7)..**place + 8).next().is_none()
+        };
+        found.extend(
+            aligned
+                .iter()
+                .chain(others.iter().filter(is_apart))
+                .map(|(&place, &word)| (place, Pointer::Own(word))),
+        );
+    }
+    found
 }
 
 /// Nor is it told of the tables for a `switch`, whose entries are distances to code or to constants.

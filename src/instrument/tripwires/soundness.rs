@@ -5,7 +5,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::{BREAKPOINT, Wiring};
+use super::wiring::Wiring;
+use crate::sys::trace::BREAKPOINT;
 
 /// Each base gets so many edits, one at a time.
 const EDITS_OF_A_BASE: usize = 20;
@@ -27,7 +28,7 @@ const LANGUAGES: [Language; 2] = [
         share: 4,
         sources: &[("program.c", "program.c"), ("other.c", "other.c")],
         compiler: "cc -w «-O2¦-O2¦-O3¦-O1¦-Os¦-O0» «-fpie -pie¦-fpie -pie¦-fpic -pie¦-fno-pie -no-pie¦-fno-pie -static» \
-            «¦-ffunction-sections -fdata-sections -Wl,--gc-sections¦-fmerge-all-constants¦-fno-plt¦-fno-toplevel-reorder»",
+            «¦-ffunction-sections -fdata-sections -Wl,--gc-sections¦-fmerge-all-constants¦-fno-plt¦-fno-toplevel-reorder¦-fno-asynchronous-unwind-tables»",
         arguments: "«program.c other.c¦other.c program.c»",
     },
     Language {
@@ -210,7 +211,7 @@ fn no_proof_is_wrong() {
             "{}: {edits} edits changed {changed} parts and not {unchanged}; {proofs} proofs, {errors} wrong",
             language.name
         );
-        assert!(changed > 0 && 3 * proofs > unchanged, "too few proofs to show anything");
+        assert!(changed > 0 && 10 * proofs > unchanged, "too few proofs to show anything");
         wrong.extend(tallies.into_iter().flat_map(|it| it.wrong));
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));

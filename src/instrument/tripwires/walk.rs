@@ -3,9 +3,9 @@
 use iced_x86::{FlowControl, Instruction, Mnemonic};
 use rustc_hash::FxHashSet;
 
-use super::code::Reader;
+use super::code::{Reader, Reference, reads_distance};
 use super::data::Data;
-use super::image::{Export, Role};
+use super::image::{Export, Role, Section};
 use super::program::Program;
 use super::twins::{Pair, Twins};
 
@@ -164,12 +164,36 @@ impl Walk<'_> {
             && (call.next_ip() >= end || self.readers[0].at(call.next_ip()).is_some())
     }
 
+    /// C's start-up code compares the two ends of a table that is empty, and that lies where the
+    /// variables with first values end. That code is in no known function, and reads nothing there.
+    fn names_empty_table(program: &Program<'_>, instruction: u64, reference: Reference) -> bool {
+        let is_at_end = |it: &Section<'_>| {
+            it.name == ".data" && it.range.end.next_multiple_of(8) == reference.target()
+        };
+        matches!(reference, Reference::Address(_))
+            && program.code.function_at(instruction).is_none()
+            && program.image.sections.iter().any(is_at_end)
+    }
+
     fn is_same(&mut self, instruction: Instruction, twin: Instruction) -> bool {
+        let at = (instruction.ip(), twin.ip());
+        // Tables are looked for only in known functions.
+        let is_computed = instruction.flow_control() == FlowControl::IndirectBranch
+            && !instruction.is_ip_rel_memory_operand();
+        if (is_computed || reads_distance(&instruction))
+            && self.own.code.function_at(at.0).is_none()
+        {
+            return false;
+        }
         let (instruction, references) = self.own.code.split(&self.own.image, instruction);
         let (twin, others) = self.other.code.split(&self.other.image, twin);
         instruction == twin
             && references.into_iter().zip(others).all(|pair| match pair {
-                (Some(own), Some(other)) => self.data.is_same(own, other),
+                (Some(own), Some(other)) => {
+                    (Self::names_empty_table(self.own, at.0, own)
+                        && Self::names_empty_table(self.other, at.1, other))
+                        || self.data.is_same(own, other)
+                }
                 (own, other) => own == other,
             })
     }

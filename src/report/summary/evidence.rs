@@ -34,12 +34,18 @@ pub fn evidence(metric: Metric, result: &MetricResult) -> String {
             result.weighted_by.unwrap_or(0),
             between(interval)
         ),
-        Some(interval) if result.is_mean => {
-            format!(
+        Some(interval) if result.is_mean => match result.iterations {
+            Some(calls) => format!(
+                "some changed code runs only now and then; {} of {} put the mean {}",
+                counted(result.runs, "interleaved pair"),
+                counted(calls as usize, "call"),
+                between(interval)
+            ),
+            None => format!(
                 "only some runs are slower; interleaved pairs put the mean {}",
                 between(interval)
-            )
-        }
+            ),
+        },
         Some(interval) if result.runs < 2 && interval.high > interval.low => {
             format!("{tool}, sampling error puts the change {}", between(interval))
         }
