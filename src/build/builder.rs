@@ -251,19 +251,21 @@ impl Builder<'_> {
     ) -> Result<()> {
         let benchmarks = self.checkouts.rules.configs.head.benchmarks(&Default::default());
         // A program that only head has says nothing about a difference between the sides.
-        let mut programs: Option<Vec<PathBuf>> = None;
+        let mut first: Option<(Side, Vec<PathBuf>)> = None;
         for side in Side::BOTH {
             let Some(built) = &mut sides[side] else { continue };
             self.workspace.slot.activate(side)?;
-            let programs = programs.get_or_insert_with(|| {
-                let of_targets = targets[side]
-                    .iter()
-                    .filter_map(|target| Some(Path::new(target.command.first()?).to_owned()));
-                let of_commands =
-                    benchmarks.iter().filter_map(|benchmark| self.workspace.program_of(benchmark));
-                of_commands.chain(of_targets).collect::<BTreeSet<_>>().into_iter().collect()
-            });
-            built.compilers = self.workspace.compilers(side, programs);
+            let of_commands =
+                || benchmarks.iter().filter_map(|it| self.workspace.program_of(it)).collect();
+            let (first, of_commands) = first.get_or_insert_with(|| (side, of_commands()));
+            // Cargo names a target's program anew for each version.
+            let shared = targets[side]
+                .iter()
+                .filter(|own| targets[*first].iter().any(|it| it.name == own.name));
+            let of_targets =
+                shared.filter_map(|target| Some(Path::new(target.command.first()?).to_owned()));
+            let programs = BTreeSet::from_iter(of_targets.chain(of_commands.clone()));
+            built.compilers = self.workspace.compilers(side, &Vec::from_iter(programs));
         }
         Ok(())
     }

@@ -159,6 +159,14 @@ fn routines_that_share_a_process_are_proved_one_by_one() {
         .proves("c_after", true)
         .proves("d_set_up", false);
     outcome.omits("tests/sums.rs");
+
+    // Cargo gives the program another name when a dependency's version moves.
+    repo.write("other/Cargo.toml", "[package]\nname = 'other'\nversion = '1.0.0'");
+    repo.write("other/src/lib.rs", "");
+    repo.write("Cargo.toml", &format!("{manifest}\n[dependencies]\nother.path = 'other'"));
+    repo.sh("git add -A; git commit -qm more; git branch -f main");
+    repo.edit("other/Cargo.toml", "1.0.0", "1.0.1");
+    repo.check(&["*a_before"]).exits(0).proves("a_before", true).omits("different compilers");
 }
 
 #[test]
@@ -170,6 +178,12 @@ fn a_python_function_counts_as_run_if_anything_reads_it() {
     let commands = [
         ("usual", run("work.usual()")),
         ("edited", run("work.edited()")),
+        (
+            "native_thread",
+            run(
+                "from ctypes import *; c, t = CDLL(None), c_long(); f = CFUNCTYPE(c_int, c_long)(lambda _: work.edited()); c.pthread_create(byref(t), None, f, None); c.pthread_join(t, None)",
+            ),
+        ),
         ("code", run("work.edited.__code__.co_consts")),
         ("text", run("open(work.__file__).read()")),
         (

@@ -1,14 +1,17 @@
 //! What differs between the sides, among all that a benchmark's first runs used.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::suspect::{Kind, Suspects};
 use crate::diagnostic::Result;
 use crate::gather::host_runner::HostRunner;
+use crate::gather::launcher::Member;
 use crate::gather::traced_run;
 use crate::model::{Log, Metric, Region, Side, Sides, Use};
+use crate::sys::process::{Environment, Process};
 use crate::sys::trace::Trace;
 
 /// What is to be looked for in one benchmark.
@@ -46,6 +49,34 @@ pub fn differing<'t>(
     paths.filter(differs).map(|it| it.0.clone()).collect()
 }
 
+/// How one side's process is started.
+struct Start {
+    program: PathBuf,
+    args: Vec<OsString>,
+    env: Environment,
+    region: Region,
+    /// The paths that are opened for it.
+    given: Vec<PathBuf>,
+}
+
+impl Start {
+    /// For the active side.
+    fn of(runner: &HostRunner<'_>, member: Member<'_>) -> Option<Self> {
+        let Process { program, args, env, .. } = runner.launcher.process_of(member).ok()?;
+        let given = traced_run::given_paths(runner.launcher, member);
+        Some(Self { program, args, env, region: member.benchmark.region.clone(), given })
+    }
+
+    /// Cargo names a target's program anew whenever a dependency moves. Both are then compared as one file.
+    fn is_like(&self, other: &Self) -> bool {
+        let is_renamed =
+            self.region.harness().is_some() && self.program.parent() == other.program.parent();
+        (self.program == other.program || is_renamed)
+            && (&self.args, &self.env, &self.region, &self.given)
+                == (&other.args, &other.env, &other.region, &other.given)
+    }
+}
+
 /// It leaves the side of the `suspects` active.
 pub fn errands(
     runner: &mut HostRunner<'_>,
@@ -55,18 +86,7 @@ pub fn errands(
 ) -> Result<Vec<Errand>> {
     let launcher = runner.launcher;
     let starts = Sides::try_from_fn(|side| {
-        let describe = |&index: &usize| {
-            let member = runner.member(logs, index, side);
-            let process = launcher.process_of(member).ok()?;
-            let start =
-                (process.program, process.args, process.env, member.benchmark.region.clone());
-            // `setup` is not traced, and may hand the benchmark anything.
-            member
-                .benchmark
-                .setup
-                .is_none()
-                .then(|| (start, traced_run::given_paths(launcher, member)))
-        };
+        let describe = |&index: &usize| Start::of(runner, runner.member(logs, index, side));
         launcher.activate(side).map(|()| Vec::from_iter(indices.iter().map(describe)))
     })?;
     launcher.activate(suspects.side)?;
@@ -74,11 +94,13 @@ pub fn errands(
     let mut errand = |(place, &index): (usize, &usize)| {
         let mut errand = Errand { index, suspects: BTreeMap::new(), can_prove: false };
         let Some(traces) = runner.traces[index].clone().both() else { return errand };
-        let start =
-            starts.head[place].as_ref().filter(|_| starts.base[place] == starts.head[place]);
-        errand.can_prove = start.is_some_and(|(_, given)| {
-            differing(runner, given.iter().zip(std::iter::repeat(&Use::Opened))).is_empty()
-        });
+        let Some(starts) = starts.map(|all| all[place].as_ref()).both() else { return errand };
+        let given = starts.head.given.iter().zip(std::iter::repeat(&Use::Opened));
+        // `setup` is not traced, and may hand the benchmark anything.
+        errand.can_prove = starts.base.is_like(starts.head)
+            && Side::BOTH.iter().all(|&side| runner.benchmarks[index].on(side).setup.is_none())
+            && differing(runner, given).is_empty();
+        let programs = starts.map(|it| it.program.as_path());
         let languages = logs[index].warm_up(Side::Head).map_or(&[][..], |it| &it.traced.languages);
         for trace in [&traces.base, &traces.head] {
             errand.can_prove &= trace.blind_spot.is_none();
@@ -86,12 +108,17 @@ pub fn errands(
                 .entry(Arc::as_ptr(trace))
                 .or_insert_with(|| differing(runner, trace.paths.iter()))
             {
-                match suspects.find(launcher, path, languages) {
+                let is_targets = starts.head.region.harness().is_some()
+                    && (path == programs.base || path == programs.head);
+                let names = if is_targets { programs } else { Sides::from_fn(|_| path.as_path()) };
+                match suspects.find(launcher, names, languages) {
                     Some(suspect) => drop(errand.suspects.insert(path.clone(), suspect)),
                     None => errand.can_prove = false,
                 }
             }
         }
+        errand.can_prove &=
+            programs.base == programs.head || errand.suspects.contains_key(programs.head);
         let own = BTreeSet::from_iter(errand.suspects.values().copied());
         let is_opened = |path: &Path| traces.head.paths.get(path) > Some(&Use::LookedAt);
         let extra: f64 =

@@ -129,16 +129,15 @@ impl<'a> Lookout<'a> {
             && tripped.loaded.len() == self.programs.len();
         for &index in &self.own {
             let suspect = &self.all[index];
-            let openings = tripped.openings.get(&suspect.path).copied().unwrap_or(0);
             match &suspect.kind {
                 Kind::Program { wiring, .. } => {
-                    is_whole &= openings == 0;
+                    is_whole &= tripped.openings.get(&suspect.path).is_none_or(|&it| it == 0);
                     changed
                         .extend(met.iter().filter(|it| it.0 == index && wiring.is_doubted(it.1)));
                     met.insert((index, LOADED));
                 }
                 Kind::Script(edit) => {
-                    let entered = edit.entered(&noted, &suspect.path, openings, &tripped.started);
+                    let entered = edit.entered(&noted, &suspect.path, tripped);
                     is_whole &= entered.is_some();
                     for function in entered.into_iter().flatten() {
                         let spot = (index, function as u64);

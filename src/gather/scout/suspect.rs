@@ -53,27 +53,32 @@ impl Suspects {
         self.all.iter()
     }
 
-    /// For a path at which the sides differ. `None` unless both have one file there that can be compared.
+    /// For a file that differs, by its path on each side. `None` unless both have it, and it can be compared.
     pub fn find(
         &mut self,
         launcher: &Launcher<'_>,
-        path: &Path,
+        paths: Sides<&Path>,
         languages: &[Language],
     ) -> Option<usize> {
         let workspace = launcher.workspace;
         let real = Sides::from_fn(|side| {
             let root = workspace.root_of(side);
-            let file =
-                root.join(path.strip_prefix(workspace.live_root()).ok()?).canonicalize().ok()?;
+            let file = root
+                .join(paths[side].strip_prefix(workspace.live_root()).ok()?)
+                .canonicalize()
+                .ok()?;
             let metadata = file.metadata().ok().filter(|it| it.is_file())?;
             Some((file.strip_prefix(root).ok()?.to_owned(), metadata.permissions()))
         });
-        let (inner, _) = real.head.clone().filter(|_| real.base == real.head)?;
-        Language::of_source(&inner).is_none_or(|it| languages.contains(&it)).then_some(())?;
-        let (all, side) = (&mut self.all, self.side);
-        *self.by_path.entry(inner).or_insert_with_key(|inner| {
+        let (real, side, all) = (real.both()?, self.side, &mut self.all);
+        let inner = real.map(|it| it.0.as_path());
+        // One link must lead to one file.
+        (real.base.1 == real.head.1 && (inner.base == inner.head || paths.base != paths.head))
+            .then_some(())?;
+        Language::of_source(inner[side]).is_none_or(|it| languages.contains(&it)).then_some(())?;
+        *self.by_path.entry(inner[side].into()).or_insert_with(|| {
             all.push(Suspect {
-                path: workspace.live_root().join(inner),
+                path: workspace.live_root().join(inner[side]),
                 kind: read(launcher, inner, side)?,
             });
             Some(all.len() - 1)
@@ -97,13 +102,13 @@ impl Suspects {
     }
 }
 
-fn read(launcher: &Launcher<'_>, inner: &Path, side: Side) -> Option<Kind> {
+fn read(launcher: &Launcher<'_>, inner: Sides<&Path>, side: Side) -> Option<Kind> {
     let workspace = launcher.workspace;
-    if let Some(language) = Language::of_source(inner) {
-        let [own, other] = [side, side.other()].map(|side| workspace.source(side, inner));
-        return ScriptEdit::between(own?, other?, inner, language).map(Kind::Script);
+    if let Some(language) = Language::of_source(inner[side]) {
+        let [own, other] = [side, side.other()].map(|side| workspace.source(side, inner[side]));
+        return ScriptEdit::between(own?, other?, inner[side], language).map(Kind::Script);
     }
-    let paths = [side, side.other()].map(|side| workspace.root_of(side).join(inner));
+    let paths = [side, side.other()].map(|side| workspace.root_of(side).join(inner[side]));
     (cfg!(target_arch = "x86_64") && elf::is_elf(&paths[0])).then_some(())?;
     let [own, other] = paths.map(|path| elf::mapped(&path));
     let mut wiring = Wiring::of(&own?, &other?)?;

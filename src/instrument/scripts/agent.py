@@ -98,7 +98,14 @@ def cover() -> None:
         note("blind")
         set_profile(function)
 
-    monitoring, set_profile = getattr(sys, "monitoring", None), sys.setprofile
+    def set_other_trace(function: object) -> None:
+        # Nothing tells of the calls that a tracer makes.
+        if function is not None:
+            note("blind")
+        set_trace(function)
+
+    monitoring, set_profile, set_trace = getattr(sys, "monitoring", None), sys.setprofile, sys.settrace
+    sys.settrace = set_other_trace
     if monitoring:
         # Debuggers, coverage tools and profilers have agreed on other numbers.
         monitoring.use_tool_id(4, "perfgate")
@@ -107,7 +114,9 @@ def cover() -> None:
     else:
         import atexit
 
-        in_new_threads(lambda: set_profile(on_event))
+        # A thread that native code starts gets no hook, so these are counted.
+        note("threads 0")
+        in_new_threads(lambda: (note("threads 1"), set_profile(on_event)))
         sys.setprofile = set_other_profile
         # `cProfile` takes the hook without that function, and an overflow of the stack drops it.
         atexit.register(lambda: sys.getprofile() is on_event or note("blind"))

@@ -17,6 +17,8 @@ pub struct Coverage {
     pub loads: BTreeMap<PathBuf, usize>,
     /// Those that took part.
     pub interpreters: usize,
+    /// For one that watches only the threads that it starts itself, how many it did.
+    pub watched_threads: Option<usize>,
 }
 
 #[derive(Clone, Default)]

@@ -1,13 +1,14 @@
 //! Which functions of a script differ from its other version's, where nothing else does.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use tree_sitter::Node;
 
 use super::coverage::{Noted, Place};
 use super::outline::{self, FUNCTIONS, Outline};
 use crate::model::Language;
+use crate::sys::trace::Tripped;
 
 pub struct ScriptEdit {
     /// Their indices in the outline. A function inside another counts as a part of that one.
@@ -55,17 +56,18 @@ impl ScriptEdit {
     }
 
     /// The outermost functions that ran, or whose code was looked at. `None` if the file may have had
-    /// a part in a run in some other way, given how often it was opened and which programs were started.
+    /// a part in a run in some other way, by what its trace shows.
     pub fn entered(
         &self,
         noted: &Noted,
         file: &Path,
-        openings: usize,
-        started: &[PathBuf],
+        tripped: &Tripped,
     ) -> Option<BTreeSet<usize>> {
         let coverage = noted.get(&self.language)?;
+        let openings = tripped.openings.get(file).copied().unwrap_or(0);
+        coverage.watched_threads.is_none_or(|it| it >= tripped.threads).then_some(())?;
         let interpreters =
-            started.iter().filter(|it| Language::of_interpreter(it) == Some(self.language));
+            tripped.started.iter().filter(|it| Language::of_interpreter(it) == Some(self.language));
         let loads = coverage.loads.get(file).copied().unwrap_or(0);
         (interpreters.count() <= coverage.interpreters && openings <= loads).then_some(())?;
         // One that has a source map is told of by its sources' names alone.

@@ -109,7 +109,8 @@ pub fn noting(toolbox: &Toolbox, run: &Run<'_>, journal: &Path) -> Process {
 /// What such a run did at the moments that are meant. Files under `root` are named by that path.
 pub fn noted(folder: &Path, root: &Path, is_meant: &dyn Fn(u64) -> bool) -> Noted {
     let resolve = |noted: Coverage| {
-        let mut coverage = Coverage { interpreters: noted.interpreters, ..Coverage::default() };
+        let mut coverage =
+            Coverage { files: Default::default(), loads: Default::default(), ..noted };
         for (file, covered) in noted.files {
             coverage.add(stacks::resolved(&file, root), covered);
         }

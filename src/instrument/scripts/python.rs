@@ -128,6 +128,9 @@ pub fn read_coverage(folder: &Path, is_meant: &dyn Fn(u64) -> bool) -> Option<Co
         let (moment, line) = line.split_once(' ')?;
         match line.splitn(4, ' ').collect::<Vec<_>>()[..] {
             ["began"] => coverage.interpreters += 1,
+            ["threads", more] => {
+                *coverage.watched_threads.get_or_insert(0) += more.parse::<usize>().ok()?
+            }
             ["loaded", _, _, file] => *coverage.loads.entry(file.into()).or_default() += 1,
             [word @ ("ran" | "inspected"), line, name, file] => {
                 let place = Place::Named { line: line.parse().ok()?, name: name.into() };

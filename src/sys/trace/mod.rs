@@ -73,7 +73,10 @@ pub fn run(command: &mut Command, options: Options) -> Result<(i32, libc::rusage
             libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK => {
                 observer.trace.has_children = true
             }
-            libc::PTRACE_EVENT_CLONE => observer.trace.has_threads = true,
+            libc::PTRACE_EVENT_CLONE => {
+                observer.trace.has_threads = true;
+                observer.layer.tripped.threads += 1;
+            }
             _ if is_new && id == root => {
                 drop(ptrace(libc::PTRACE_SETOPTIONS as _, id, 0, OPTIONS as usize))
             }

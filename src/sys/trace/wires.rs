@@ -42,6 +42,7 @@ pub struct Tripped {
     pub openings: BTreeMap<PathBuf, usize>,
     /// Every program that was started, as often as it was.
     pub started: Vec<PathBuf>,
+    pub threads: usize,
     /// Some code may have run without its breakpoints.
     pub has_gaps: bool,
 }
