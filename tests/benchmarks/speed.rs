@@ -38,7 +38,7 @@ const RUST: Program = Program {
     build: "rustc --edition 2021 -O -g eight.rs -o app",
     names: &["sorting", "maps", "formatting", "parsing", "sieve", "heap", "distance", "words"],
     edits: ["0..400_000", "0..480_000", "0..440_000"],
-    unreached: Some(["numbers(8).sum()", "numbers(9).max().unwrap()"]),
+    unreached: Some(["numbers(8).sum()", "numbers(9).sum()"]),
 };
 
 impl Program {

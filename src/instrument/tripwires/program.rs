@@ -102,6 +102,8 @@ fn distances<'a>(image: &Image<'a>, code: &Code) -> Vec<(u64, Pointer<'a>)> {
         let mut found = Vec::from_iter(jumps.take_while(|it| code.is_instruction(it.1)));
         if !found.iter().any(|it| own.start < it.1 && it.1 < own.end) {
             found = entries().take_while(|it| image.role(it.1) == Some(Role::Constants)).collect();
+            // A table has more than one entry, and any short string may look like one.
+            (found.len() > 1).then_some(())?;
         }
         Some(found.into_iter().map(|(entry, to)| (entry, Pointer::Relative(to))))
     };
