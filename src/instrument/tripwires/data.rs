@@ -334,7 +334,25 @@ impl<'a> Data<'a> {
                 parts.push(Thing::Piece(starts));
             }
         }
-        (!parts.is_empty()).then_some(parts)
+        (!parts.is_empty()).then_some(())?;
+        parts.extend(self.recut_before(pair));
+        Some(parts)
+    }
+
+    /// The constants that end at an address, if the builds cut them differently but give them one size.
+    /// They may then be one object, which is read from its end.
+    fn recut_before(&self, end: Pair) -> Option<Thing> {
+        let sizes = |program: &Program<'_>, end: u64| {
+            let before = |end: u64| {
+                let piece = program.pieces.at(end.checked_sub(1)?)?;
+                matches!(piece.kind, Kind::Unnamed { .. }).then_some(piece.range.start)
+            };
+            let starts = std::iter::successors(before(end), |&start| before(start));
+            Vec::from_iter(starts.take(2).map(|start| end - start))
+        };
+        let (own, others) = (sizes(self.twins.own, end.0), sizes(self.twins.other, end.1));
+        let size = *own.iter().find(|it| others.contains(it) && own.first() != others.first())?;
+        Some(Thing::Bytes((end.0 - size, end.1 - size), size))
     }
 }
 

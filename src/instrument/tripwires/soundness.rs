@@ -216,3 +216,11 @@ fn no_proof_is_wrong() {
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
+
+/// One of this seed's edits changes a stripped table, and also moves a pointer into its middle.
+#[test]
+fn a_table_that_is_cut_differently_is_still_compared_from_its_end() {
+    let mut tally = Tally::default();
+    try_base(&LANGUAGES[0], 54, EDITS_OF_A_BASE, &mut tally);
+    assert!(tally.proofs > 0 && tally.wrong.is_empty(), "{}", tally.wrong.join("\n"));
+}
