@@ -145,7 +145,8 @@ impl Layer {
         let Mapping { program, addresses, offset } =
             self.mappings.get(&id).and_then(find).or_else(|| {
                 let fresh = self.mappings_of(id)?;
-                find(self.mappings.entry(id).insert_entry(fresh).get())
+                self.mappings.insert(id, fresh);
+                find(&self.mappings[&id])
             })?;
         let (offset, (file, code), mut own) =
             (offset + address - addresses.start, &self.sources[program], [0]);
