@@ -74,7 +74,7 @@ fn what_the_loader_or_the_unwinder_does_differently_is_measured() {
         "main.cc",
         &format!("{main}\nchar first; char *many[50000] = {{{}}};", "&first,".repeat(50_000)),
     );
-    repo.check(&["quiet"]).proves("quiet", false);
+    repo.check(&["quiet", "--threshold", "instructions=2%"]).exits(1).proves("quiet", false);
 }
 
 #[test]
