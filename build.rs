@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
-const LIBRARIES: [(&str, &[&str]); 4] = [
+const LIBRARIES: [(&str, &[&str]); 6] = [
     ("preload.so", &["src/instrument/preload.c", "src/lang/harness/driver.c"]),
+    ("allocations.so", &["src/instrument/dhat/allocations.c"]),
+    ("iterations.so", &["src/lang/cmake/iterations.c"]),
     ("clock.so", &["src/instrument/clock.c"]),
     ("sampler.so", &["src/instrument/scripts/sampler.c"]),
     ("addon.node", &["src/lang/node/javascript/addon.c"]),
@@ -12,6 +14,7 @@ const LIBRARIES: [(&str, &[&str]); 4] = [
 fn main() {
     println!("cargo::rerun-if-changed=src/lang/harness/request.h");
     println!("cargo::rerun-if-changed=src/instrument/next.h");
+    println!("cargo::rerun-if-changed=src/instrument/wrap.h");
     for (name, sources) in LIBRARIES {
         sources.iter().for_each(|source| println!("cargo::rerun-if-changed={source}"));
         if std::env::var("CARGO_CFG_TARGET_OS").as_deref() == Ok("linux") {
@@ -37,6 +40,8 @@ fn compile(name: &str, sources: &[&str]) {
             "-Wextra",
         ])
         .args(architecture_flag())
+        // Valgrind takes an object without a name for the program itself.
+        .arg(format!("-Wl,-soname,perfgate-{name}"))
         .args(sources)
         .arg("-o")
         .arg(output)

@@ -26,9 +26,10 @@ fn find(result: &BenchmarkResult) -> Option<Diagnosis> {
         work.map_or_else(String::new, |work| format!(" Instructions changed by {}.", change(work)));
     let slower = || {
         let sentence = "Slower instructions: the extra time is spent in the program itself, on costlier operations, mispredicted branches or memory stalls.";
-        work_is_flat.then(|| (EffectKind::SlowerInstructions, format!("{sentence}{instructions}")))
+        (work_is_flat && view.is_spent_computing())
+            .then(|| (EffectKind::SlowerInstructions, format!("{sentence}{instructions}")))
     };
-    let outside = view.outside_the_program();
+    let outside = view.outside_the_program().or_else(|| view.in_system_calls());
     let found = match leading {
         Metric::INSTRUCTIONS if view.time_outgrew_work() => outside.or_else(|| view.memory_bound()),
         Metric::INSTRUCTIONS | Metric::CYCLES => view.memory_bound(),
@@ -38,7 +39,12 @@ fn find(result: &BenchmarkResult) -> Option<Diagnosis> {
             Some((EffectKind::MoreWork, sentence.into()))
         }),
         Metric::TIME => {
-            outside.or_else(|| view.memory_bound()).or_else(|| view.branch_bound()).or_else(slower)
+            let unknown = || {
+                let sentence = format!("It takes longer, and no count shows why.{instructions}");
+                (work_is_flat || work.is_none()).then_some((EffectKind::MoreWork, sentence))
+            };
+            let inside = || view.memory_bound().or_else(|| view.branch_bound()).or_else(slower);
+            outside.or_else(inside).or_else(unknown)
         }
         _ => {
             let memory = [Metric::PEAK_MEMORY, Metric::ALLOCATIONS, Metric::ALLOCATED_BYTES];
@@ -172,6 +178,30 @@ format!("Memory-bound: IPC is {ipc:.2} (CPI {:.2}) and {rate} of cache reference
         (simulated || gated || counted).then(|| {
             let misses = self.movements(&[Metric::BRANCH_MISSES, Metric::BRANCH_MISS_RATE]);
             (EffectKind::BranchMisses, format!("Branch-bound: {misses}."))
+        })
+    }
+
+    /// As far as the kernel's account or the samples show.
+    fn is_spent_computing(&self) -> bool {
+        let time = self.0.metric(Metric::TIME);
+        let sampled = time.and_then(|it| it.real_increase(Metric::TIME));
+        match self.delta(Metric::USER_TIME).zip(self.delta(Metric::TIME)) {
+            Some((user, elapsed)) => user > elapsed / 3.0,
+            None => sampled.is_some_and(|it| {
+                !it.name.starts_with('(') && time.is_some_and(|it| it.language.is_none())
+            }),
+        }
+    }
+
+    /// For a routine, of which the kernel keeps no account.
+    fn in_system_calls(&self) -> Option<Diagnosis> {
+        let (elapsed, in_calls) = (self.delta(Metric::TIME)?, self.values(Metric::TIME_IN_CALLS)?);
+        let has_grown = in_calls.head - in_calls.base > (elapsed / 2.0).max(in_calls.base / 10.0);
+        (has_grown && self.values(Metric::USER_TIME).is_none()).then(|| {
+            let (time, calls) =
+                (signed(elapsed, Unit::Nanoseconds), self.movements(&[Metric::SYSTEM_CALLS]));
+            let place = "in system calls: sleeps, locks, I/O or waits for another process";
+            (EffectKind::Waits, format!("Waiting: {time} is spent {place} ({calls})."))
         })
     }
 

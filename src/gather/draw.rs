@@ -7,9 +7,9 @@ use super::host_runner::HostRunner;
 use super::inspect::Inspection;
 use super::launcher::Member;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::instrument::{self, Counter, Counting, Regions, callgrind};
+use crate::instrument::{self, Count, Counter, Counting, Regions, Run, callgrind, native};
 use crate::lang::Order;
-use crate::model::{Draw, Marks, Region, Request, Side, Task};
+use crate::model::{Draw, Marks, Measurement, Metric, Region, Request, Side, Task};
 
 /// One for each member.
 pub fn take(
@@ -27,7 +27,10 @@ pub fn take(
         .iter()
         .zip(&kept)
         .filter(|(_, kept)| kept.is_none())
-        .map(|(member, _)| *member)
+        .map(|(member, _)| {
+            let calls = member.log.counted_iterations(request.task.is_long()).1;
+            Member { calls: Some(calls), ..*member }
+        })
         .collect();
     let mut fresh = match instrument::counter(instrument_of(request.task).0) {
         Ok(_) if lacking.is_empty() => Vec::new(),
@@ -54,6 +57,13 @@ fn simulate(
     let inspection = |member| Inspection { runner, member, request };
     let protocol = launcher.protocol(first.benchmark);
     let marks = match (&first.benchmark.region, protocol, request.task) {
+        (_, Some(protocol), _) if counter.facts().gates.contains(&Metric::ALLOCATIONS) => {
+            let own_file = protocol.facts().own_allocations;
+            return members
+                .iter()
+                .map(|&it| allocations(inspection(it), counter, own_file))
+                .collect();
+        }
         (_, Some(protocol), _) => protocol.facts().marks,
         (Region::Requests(_, Some(_)), ..) => Marks::Requests,
         (Region::Function(pattern), _, Task::Survey(_)) => {
@@ -62,6 +72,7 @@ fn simulate(
             return vec![surveyed.map(|(whole, shape)| Draw {
                 totals: whole.totals,
                 clock: whole.profile.clock_use(),
+                time_in_calls: whole.profile.time_in_calls(),
                 region: Some(shape),
                 ..Draw::default()
             })];
@@ -90,11 +101,41 @@ fn simulate(
             ),
             _ => Default::default(),
         };
-        let files =
-            vec![share.whole.get(&label).ok_or_else(|| Diagnostic::new(cause).help(help))?.clone()];
-        let count = callgrind::counted(counter.read(&files)?, files)?;
+        let (file, gaps) =
+            share.whole.get(&label).ok_or_else(|| Diagnostic::new(cause).help(help))?.clone();
+        let files = vec![file];
+        let count = Count { gaps, ..callgrind::counted(counter.read(&files)?, files)? };
         Ok(Inspection { runner, member, request }
             .draw(count, share.batch.map_or(1, |batch| batch.iterations)))
     };
     members.iter().zip(shares).map(own_region).collect()
+}
+
+/// Of one routine. Its harness may write them to its `own_file`.
+fn allocations(
+    inspection: Inspection<'_, '_>,
+    counter: &dyn Counter,
+    own_file: Option<&str>,
+) -> Result<Draw> {
+    let Inspection { runner, member, request } = inspection;
+    let (launcher, seed) = (runner.launcher, runner.plan.seed_of_draw(request.number));
+    let settings = Counting { programs: member.programs(request.side), ..Counting::default() };
+    let count = |run: &Run<'_>| {
+        let Some(name) = own_file else { return counter.count(launcher.toolbox, run, settings) };
+        native::execute(launcher.toolbox, run, &[], 1)?;
+        let files = vec![run.folder.join(name)];
+        let profile = counter.read(&files)?;
+        Ok(Count { totals: Measurement::of_profile(&profile), profile, files, gaps: Vec::new() })
+    };
+    // Where its allocator cannot be seen, nothing is run.
+    let unseen = std::cell::OnceCell::new();
+    let mut shares = groups::run(launcher, &[member], Order::CountAllocations, seed, |run| {
+        count(run).inspect(|it| drop(it.files.is_empty().then(|| unseen.set(it.clone()))))
+    });
+    match unseen.into_inner() {
+        Some(count) => Ok(inspection.draw(count, 1)),
+        None => shares.remove(0).map(|share| {
+            inspection.draw(Count::clone(&share.whole), share.batch.map_or(1, |it| it.iterations))
+        }),
+    }
 }

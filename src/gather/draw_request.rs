@@ -6,8 +6,8 @@ use crate::model::{RegionShape, Request, Task};
 /// The counter's name, and whether it is to simulate in detail.
 pub fn instrument_of(task: Task) -> (&'static str, bool) {
     match task {
-        Task::Count { instrument, detailed }
-        | Task::Recount { instrument, detailed }
+        Task::Count { instrument, detailed, .. }
+        | Task::Recount { instrument, detailed, .. }
         | Task::Repeat { instrument, detailed } => (instrument, detailed),
         Task::Survey(instrument)
         | Task::TimeInRound { instrument, .. }
@@ -24,10 +24,5 @@ pub fn instrument_of(task: Task) -> (&'static str, bool) {
 
 /// The ways into a member's `function`, unless this is the request that looks for them.
 pub fn shape_for<'a>(member: Member<'a>, request: Request) -> Option<&'a RegionShape> {
-    let survey = Request {
-        task: Task::Survey(instrument_of(request.task).0),
-        number: 0,
-        side: request.side,
-    };
-    member.log.draw(survey)?.region.as_ref()
+    member.log.survey(request.side)?.region.as_ref()
 }

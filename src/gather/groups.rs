@@ -77,11 +77,14 @@ pub fn of_pairs(
 pub fn item<'a>(member: &Member<'a>, order: Order) -> Item<'a> {
     let (warm_up, iterations) = match order {
         Order::Time => (0, member.calls.or(member.log.timed_iterations()).unwrap_or(1)),
-        Order::Count => member.log.counted_iterations(),
+        Order::Count | Order::CountAllocations => {
+            let (warm_up, usual) = member.log.counted_iterations(false);
+            (warm_up, member.calls.unwrap_or(usual))
+        }
         Order::List | Order::Pace | Order::Stay => (0, 1),
     };
     let id = member.benchmark.region.harness().unwrap_or_default().1;
-    Item { id, iterations, warm_up, timeout: member.timeout(order == Order::Count) }
+    Item { id, iterations, warm_up, timeout: member.timeout(order.is_simulated()) }
 }
 
 /// Runs a group on the active side, in as few processes as it can. Gives one result for each member.
@@ -92,7 +95,7 @@ pub fn run<T>(
     seed: u32,
     instrument: impl Fn(&Run<'_>) -> Result<T>,
 ) -> Vec<Result<Share<T>>> {
-    let is_simulated = order == Order::Count;
+    let is_simulated = order.is_simulated();
     let Some(protocol) = launcher.protocol(members[0].benchmark) else {
         let whole = launcher.run(members[0], seed, is_simulated, instrument).map(Arc::new);
         return (0..members.len())

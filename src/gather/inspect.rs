@@ -11,8 +11,8 @@ use crate::instrument::Count;
 use crate::instrument::formats::symbol;
 use crate::instrument::valgrind::UNREADABLE;
 use crate::model::{
-    BudgetedCost, Caveat, Draw, Function, Gap, GapKind, Metric, Profile, Region, Request, Side,
-    Use, function_matches,
+    BudgetedCost, Caveat, Draw, Function, Gap, GapKind, Marks, Metric, Profile, Region, Request,
+    Side, Use, function_matches,
 };
 use crate::sys::elf;
 
@@ -31,10 +31,14 @@ impl Inspection<'_, '_> {
         if totals.get(Metric::INSTRUCTIONS).is_none() {
             return Draw { totals, iterations, files, gaps, ..Draw::default() };
         }
-        gaps.extend(gaps_in_region(&profile, &benchmark.region));
+        let marks = self.runner.launcher.protocol(benchmark).map(|it| it.facts().marks);
+        // A driver's region takes in the processes that it starts.
+        if !matches!(marks, Some(Marks::Driver)) {
+            gaps.extend(gaps_in_region(&profile, &benchmark.region));
+        }
         let is_first = self.request.number == 0 && side == Side::Head;
         // Without a trace, these are all that shows which code a wrapper script reached.
-        let is_traced = self.member.log.warm_up(side).is_some_and(|it| it.traced.is_traced);
+        let is_traced = self.member.log.warm_up(side).is_some_and(|it| it.traced.is_watched());
         let objects = if is_traced { &[] } else { &profile.objects[..] }.iter();
         let budgeted = |pattern: &String| {
             (pattern.clone(), self.budgeted(pattern, &profile, iterations, is_first))
@@ -43,6 +47,7 @@ impl Inspection<'_, '_> {
             caveats: if is_first { self.traps(&profile) } else { Vec::new() },
             own_instructions: self.own_instructions(&profile),
             clock: profile.clock_use(),
+            time_in_calls: profile.time_in_calls() / iterations as f64,
             budgets: benchmark.budgets.keys().map(budgeted).collect(),
             foreign: objects
                 .filter_map(|path| self.runner.outside.describe(Path::new(&**path), Use::Executed))

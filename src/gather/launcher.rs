@@ -9,11 +9,12 @@ use crate::build::sides::Products;
 use crate::build::workspace::{Pristine, Workspace};
 use crate::config::Suite;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::instrument::setup::{self, Setup};
 use crate::instrument::{Run, Toolbox};
 use crate::lang::{self as harness, Item, Order, Protocol, Target};
 use crate::model::{Benchmark, CommandLine, Log, Metric, Progress, Side, Sides};
 use crate::sys::descendants;
-use crate::sys::process::{Leftovers, Process};
+use crate::sys::process::Process;
 
 /// A benchmark as one side runs it, with what its earlier runs showed.
 #[derive(Clone, Copy)]
@@ -22,7 +23,7 @@ pub struct Member<'a> {
     pub log: &'a Log,
     /// It writes files or needs the machine to itself, so its runs cannot overlap.
     pub is_exclusive: bool,
-    /// For a routine, in place of the iterations that are timed.
+    /// For a routine, in place of the usual iterations.
     pub calls: Option<u64>,
 }
 
@@ -135,28 +136,31 @@ impl<'a> Launcher<'a> {
         instrument: impl FnOnce(&Run<'_>) -> Result<T>,
     ) -> Result<T> {
         let (benchmark, timeout) = (member.benchmark, member.timeout(is_simulated));
-        if let Some(setup) = &benchmark.setup {
-            // It may start a server for the benchmark.
-            let finished = Process {
-                leftovers: Leftovers::Keep,
-                ..self.workspace.launch(benchmark, setup, timeout)?
-            }
-            .run()?;
-            if !finished.succeeded() {
-                return Err(Diagnostic::new(format!("its `setup` {}", finished.exit))
-                    .evidence(finished.last_words(12)));
-            }
+        let side = self.workspace.slot.active_side();
+        let native = side.and_then(|side| Some(&*member.log.warm_up(side)?.traced));
+        // A program that makes its own requests says itself what counts.
+        let serves = native.is_some_and(|it| it.servers.is_some())
+            && !(is_simulated && benchmark.region.requests().is_some());
+        let mut setup = None;
+        if let Some(command) = &benchmark.setup {
+            let mut pending = Some(self.workspace.launch(benchmark, command, timeout)?);
+            pending.take_if(|_| !serves).map_or(Ok(()), setup::run)?;
+            setup = Some(Setup { pending, root: self.workspace.live_root() });
         }
         // Valgrind only pretends to raise this limit, which also sizes the stacks of threads.
         let stacks =
             Side::BOTH.into_iter().filter_map(|side| member.log.warm_up(side)?.traced.stack_bytes);
         let stack_bytes = if is_simulated { stacks.max() } else { None };
         let process = Process { timeout, stack_bytes, ..self.process_of(member)? };
+        // `setup` may write it.
+        if !serves {
+            self.workspace.ensure_stdin(benchmark)?;
+        }
+        let folder = self.workspace.slot.new_run_folder()?;
         instrument(&Run {
-            benchmark,
-            process,
-            seed,
-            folder: &self.workspace.slot.new_run_folder()?,
+            setup: setup.as_ref(),
+            native,
+            ..Run::new(benchmark, process, seed, &folder)
         })
     }
 

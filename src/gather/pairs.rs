@@ -8,14 +8,16 @@ use std::time::Instant;
 use super::draw_request::instrument_of;
 use super::groups::{self, Share};
 use super::host_runner::{Found, HostRunner};
-use super::launcher::Member;
+use super::launcher::{Launcher, Member};
 use super::{Wanted, script_samples};
 use crate::diagnostic::Result;
-use crate::instrument::{self, Run, Sampling};
+use crate::instrument::{self, Run, Sampling, stopwatch};
 use crate::lang::Order;
 use crate::model::{
-    Event, Finding, LONG_BATCH_NS, Log, Measurement, Metric, Observation, Recording, Request, Side,
+    Event, Finding, LONG_BATCH_NS, Log, Measurement, Metric, Observation, Recording, Region,
+    Request, Side, TracedRun,
 };
+use crate::sys::trace::Spans;
 use crate::sys::{files, host, page_cache};
 
 /// Does `work` for those of `group` that want one side of the pair that `request` is part of.
@@ -81,23 +83,60 @@ pub fn time(
     let (group, timer) =
         (&runner.timed_together, instrument::timer(instrument_of(request.task).0)?);
     let processor = processor(runner, logs, group);
-    both_sides(runner, (logs, wanted), (group, request), found, |members, _| {
-        let shares =
-            groups::run(launcher, members, Order::Time, plan.seed_of_pair(request.number), |run| {
-                let process = run.process.clone().on(processor);
-                Ok((timer.time(launcher.toolbox, &Run { process, ..*run })?, run.folder.to_owned()))
-            });
-        let finding = |share: Result<Share<(Measurement, PathBuf)>>| {
+    let seed = plan.seed_of_pair(request.number);
+    both_sides(runner, (logs, wanted), (group, request), found, |members, side| {
+        let shares = groups::run(launcher, members, Order::Time, seed, |run| {
+            let process = run.process.clone().on(processor);
+            Ok((timer.time(launcher.toolbox, &Run { process, ..*run })?, run.folder.to_owned()))
+        });
+        let spans = region_spans(launcher, members[0], (side, seed), processor);
+        let finding = |(member, share): (&Member<'_>, Result<Share<(Measurement, PathBuf)>>)| {
             let Share { whole, batch, .. } = share?;
-            let (measurement, folder) = &*whole;
-            files::remove(folder)?;
-            Ok(Finding::Timed(batch.map_or_else(
-                || measurement.clone(),
-                |it| [(Metric::TIME, it.per_iteration())].into_iter().collect(),
-            )))
+            let (mut measurement, folder) = (*whole).clone();
+            files::remove(&folder)?;
+            if let Some(batch) = batch {
+                measurement = [(Metric::TIME, batch.per_iteration())].into_iter().collect();
+            } else if let Some(spans) = &spans {
+                let span = match &member.benchmark.region {
+                    Region::Requests(_, Some(label)) => spans.labelled.get(label),
+                    _ => Some(&spans.whole),
+                };
+                measurement.set(Metric::REGION_TIME, span.map(|it| it.as_nanos().max(1) as f64));
+                measurement.set(Metric::REGION_ENTRIES, f64::from(spans.entries));
+            }
+            Ok(Finding::Timed(measurement))
         };
-        shares.into_iter().map(finding).collect()
+        members.iter().zip(shares).map(finding).collect()
     })
+}
+
+/// From a run of its own. Without them, the whole process's time stands in.
+fn region_spans(
+    launcher: &Launcher<'_>,
+    member: Member<'_>,
+    (side, seed): (Side, u32),
+    processor: Option<usize>,
+) -> Option<Spans> {
+    let Member { benchmark, log, .. } = member;
+    let lacks_them = |it: &Measurement| it.get(Metric::REGION_TIME).is_none();
+    let mut earlier = log.observations().iter().filter_map(|it| it.outcome.as_ref().ok()?.timed());
+    if !benchmark.region.is_part_of_command()
+        || !log.both_show(TracedRun::is_watched)
+        || earlier.any(lacks_them)
+    {
+        return None;
+    }
+    if member.is_exclusive {
+        launcher.reset(side).ok()?;
+    }
+    let entries = log.survey(side).and_then(|it| it.region.as_ref()).map(|it| it.entries.keys());
+    let time = |run: &Run<'_>| {
+        let run = Run { process: run.process.clone().on(processor), ..*run };
+        let entries = entries.into_iter().flatten().cloned().collect();
+        let spans = stopwatch::time(launcher.toolbox, &run, member.programs(side), entries);
+        files::remove(run.folder).and(spans)
+    };
+    launcher.run(member, seed, false, time).ok()?
 }
 
 /// The smaller a group, the closer in time are the two halves of each pair. So it is only as large

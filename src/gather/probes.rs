@@ -43,11 +43,7 @@ pub fn machine_code(runner: &HostRunner<'_>, log: &Log, side: Side) -> Result<Fi
     let workspace = runner.launcher.workspace;
     workspace.repository.deadline.check()?;
     let requests = log.observations().iter().rev().map(|it| it.request);
-    let first = Request {
-        task: Task::Count { instrument: callgrind::NAME, detailed: true },
-        number: 0,
-        side,
-    };
+    let first = Request { task: Task::count(callgrind::NAME, true), number: 0, side };
     let repeat =
         requests.filter(|it| it.side == side).find(|it| matches!(it.task, Task::Repeat { .. }));
     let draw = log.draw(repeat.unwrap_or(first));

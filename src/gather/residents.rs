@@ -161,7 +161,7 @@ impl<'scope, 'a: 'scope> Resident<'scope, 'a> {
         let (benchmark, process) = (members[0].benchmark, launcher.process_of(members[0])?);
         let protocol = launcher.protocol(benchmark).ok_or(Diagnostic::new("it has no harness"))?;
         let items: Vec<Item<'_>> = members.iter().map(|it| groups::item(it, Order::Stay)).collect();
-        let run = Run { benchmark, process, seed, folder };
+        let run = Run::new(benchmark, process, seed, folder);
         let mut process = launcher.instructed(&run, protocol, Order::Stay, &items)?.on(processor);
         // Half of its life is spent waiting for the other.
         process.timeout *= 2;

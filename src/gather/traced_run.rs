@@ -9,7 +9,7 @@ use crate::build::workspace::{Workspace, is_code};
 use crate::instrument::cachegrind;
 use crate::lang::file_kinds;
 use crate::model::{
-    CaveatKind, Language, MissingInput, Place, Region, Side, TracedRun, Use, is_source,
+    CaveatKind, Language, MissingInput, Place, Region, Servers, Side, TracedRun, Use, is_source,
 };
 use crate::sys::trace::Trace;
 use crate::sys::{elf, files};
@@ -29,6 +29,7 @@ pub fn describe(
     member: Member<'_>,
     side: Side,
     trace: Option<&Trace>,
+    servers: Option<Servers>,
 ) -> TracedRun {
     let (launcher, workspace) = (runner.launcher, runner.launcher.workspace);
     let is_traced = trace.is_some();
@@ -40,6 +41,9 @@ pub fn describe(
         given_paths(launcher, member).into_iter().map(|path| (path, Use::Opened)).chain(named)
     {
         trace.paths.entry(path).or_insert(how);
+    }
+    for program in servers.iter().flat_map(|it| &it.programs) {
+        trace.paths.insert(program.clone(), Use::Executed);
     }
     let mut foreign = runner.outside.used_in(side, &trace);
     foreign.extend(
@@ -89,14 +93,17 @@ pub fn describe(
     let executed = trace.paths.iter().filter(|(_, how)| **how == Use::Executed).map(|it| it.0);
     let first =
         if is_traced { None } else { launcher.process_of(member).ok().map(|it| it.program) };
-    let languages: BTreeSet<Language> =
+    let mut languages: BTreeSet<Language> =
         executed.chain(&first).filter_map(Language::of_interpreter).collect();
+    languages.extend(servers.iter().flat_map(|it| &it.languages));
     let is_plain = member.benchmark.region == Region::Whole;
     TracedRun {
         is_traced,
         stack_bytes: trace.stack_bytes,
         has_threads: trace.has_threads,
-        has_children: trace.has_children,
+        has_children: trace.has_children || servers.is_some(),
+        reserved_bytes: trace.reserved_bytes,
+        servers,
         has_more_programs: trace.has_more_programs,
         makes_requests: is_plain
             && programs.iter().any(|program| cachegrind::would_miss_requests(program)),

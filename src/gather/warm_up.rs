@@ -55,7 +55,11 @@ pub fn run(
             .map(|it| it.trace.clone())
             .reduce(|all, more| Some(all?.with(more?)))
             .flatten();
-        let traced = Arc::new(traced_run::describe(runner, members[0], side, trace.as_ref()));
+        let servers = processes.first().and_then(|it| it.servers.clone());
+        let traced = traced_run::describe(runner, members[0], side, trace.as_ref(), servers);
+        // Tripwires would not reach a server.
+        let trace = trace.filter(|_| traced.servers.is_none());
+        let traced = Arc::new(traced);
         let (trace, took) = (trace.map(Arc::new), start.elapsed() / group.len() as u32);
         let id = |member: &Member<'_>| {
             member.benchmark.region.harness().unwrap_or_default().1.to_owned()

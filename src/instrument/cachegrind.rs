@@ -27,7 +27,11 @@ impl Counter for Cachegrind {
         let mut options = callgrind::simulation_options(run, settings.detailed);
         // Otherwise it counts instructions past branches that it translated but did not take.
         options.push("--vex-guest-chase=no".into());
-        let gaps = valgrind::simulate(toolbox, run, NAME, options)?;
+        let gaps = valgrind::simulate(
+            toolbox,
+            run,
+            &valgrind::Tool { name: NAME, options, prepare: None },
+        )?;
         match &valgrind::images(run.folder)?[..] {
             // The launcher's own `exec` is the first.
             [only] if only.depth == 1 && gaps.is_empty() => {

@@ -13,6 +13,12 @@ use crate::sys::trace::watcher;
 use crate::sys::{files, git};
 
 const PRELOAD: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
+/// For the few runs that need them.
+const LIBRARIES: [(&str, &[u8]); 3] = [
+    ("clock.so", include_bytes!(concat!(env!("OUT_DIR"), "/clock.so"))),
+    ("allocations.so", include_bytes!(concat!(env!("OUT_DIR"), "/allocations.so"))),
+    ("iterations.so", include_bytes!(concat!(env!("OUT_DIR"), "/iterations.so"))),
+];
 
 /// perfgate is its own helper: a link under another name selects the role.
 pub fn run_if_helper() -> Option<ExitCode> {
@@ -46,6 +52,9 @@ impl Toolbox {
         let preload =
             fallback.as_ref().map_or(folder, tempfile::TempDir::path).join("libperfgate.so");
         files::write(&preload, PRELOAD)?;
+        LIBRARIES
+            .iter()
+            .try_for_each(|(name, it)| files::write(&preload.with_file_name(name), it))?;
         let agents = preload.with_file_name("agents");
         scripts::install(&agents)?;
         let runs_quietly = |process: Process| {

@@ -15,6 +15,8 @@ mod read_ahead;
 mod run;
 pub mod saved;
 pub mod scripts;
+pub mod setup;
+pub mod stopwatch;
 mod tool;
 mod toolbox;
 pub mod tripwires;

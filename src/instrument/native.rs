@@ -12,9 +12,10 @@ use std::time::Instant;
 use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions};
 use serde::{Deserialize, Serialize};
 
+use super::setup::Setup;
 use super::{Run, Toolbox};
 use crate::diagnostic::{Context, Diagnostic, Result};
-use crate::model::{Measurement, Metric};
+use crate::model::{Measurement, Metric, Servers};
 use crate::sys::process::{Exit, Finished, Process};
 use crate::sys::trace::{self, Trace, Wires};
 use crate::sys::{files, host};
@@ -49,6 +50,7 @@ pub struct NativeRun {
     pub measurement: Measurement,
     pub finished: Finished,
     pub trace: Option<Trace>,
+    pub servers: Option<Servers>,
 }
 
 /// Runs the benchmark `repeats` times under `wrapper`, a perf command or nothing.
@@ -93,6 +95,8 @@ fn order(
     let program = words.next().unwrap_or_default().into();
     // Other locales make perf print decimal commas.
     let env = [("LC_ALL".into(), "C".into()), ("HOME".into(), run.folder.into())].into();
+    let running = run.setup.map(Setup::complete).transpose()?.unwrap_or_default();
+    let before = running.processor_time();
     let finished = Process {
         program,
         args: words.collect(),
@@ -107,7 +111,7 @@ fn order(
         serde_json::from_slice::<std::result::Result<Account, String>>(&json).ok()
     });
     let evidence = finished.last_words(12);
-    let account = match (account, finished.exit) {
+    let mut account = match (account, finished.exit) {
         (_, Exit::TimedOut(_)) => Account {
             exit: Exit::TimedOut(run.process.timeout),
             values: Measurement::default(),
@@ -126,7 +130,9 @@ fn order(
     if let Some(failure) = run.failure(account.exit, evidence) {
         return Err(failure);
     }
-    Ok(NativeRun { measurement: account.values, finished, trace: account.trace })
+    running.add_usage(before, &mut account.values);
+    let (measurement, servers) = (account.values, running.servers);
+    Ok(NativeRun { measurement, finished, trace: account.trace, servers })
 }
 
 fn account_path(order: &Path) -> PathBuf {

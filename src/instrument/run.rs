@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use super::setup::Setup;
 use crate::diagnostic::Diagnostic;
-use crate::model::Benchmark;
+use crate::model::{Benchmark, TracedRun};
 use crate::sys::process::{Exit, Process};
 
 /// One run of a benchmark, ready for any instrument.
@@ -14,9 +15,17 @@ pub struct Run<'a> {
     pub seed: u32,
     /// An empty folder for the instrument's files.
     pub folder: &'a Path,
+    pub setup: Option<&'a Setup>,
+    /// What its first native run did.
+    pub native: Option<&'a TracedRun>,
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    /// One that nothing comes before.
+    pub fn new(benchmark: &'a Benchmark, process: Process, seed: u32, folder: &'a Path) -> Self {
+        Self { benchmark, process, seed, folder, setup: None, native: None }
+    }
+
     /// The error for a run that did not end as its benchmark says it should.
     pub(super) fn failure(&self, exit: Exit, evidence: Vec<String>) -> Option<Diagnostic> {
         let expected = self.benchmark.exit_code;

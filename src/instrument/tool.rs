@@ -79,8 +79,8 @@ pub struct Sampling<'a> {
     pub root: &'a Path,
 }
 
-/// Each label's file.
-pub type Regions = BTreeMap<String, PathBuf>;
+/// Each label's file, and what is amiss with its counts.
+pub type Regions = BTreeMap<String, (PathBuf, Vec<Gap>)>;
 
 /// What one simulated run counted.
 #[derive(Clone, Debug, Default)]

@@ -33,6 +33,14 @@ impl Toolbox {
         conditions::seeded(run, self.can_preload.then_some(&self.library))
     }
 
+    /// Adds one of the libraries that lie beside the usual one.
+    pub(super) fn preload(&self, name: &str, process: &mut Process) {
+        if self.can_preload {
+            let libraries = process.env.entry("LD_PRELOAD".into()).or_default();
+            libraries.extend([":".as_ref(), self.library.with_file_name(name).as_os_str()]);
+        }
+    }
+
     /// Stands for everything here that affects a count.
     pub fn identity(&self) -> String {
         let valgrind = self.valgrind().map(|valgrind| {

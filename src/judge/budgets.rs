@@ -286,7 +286,7 @@ fn by_counts<'a>(
         taken.base = taken.head;
     }
     let result = shares::counted(pattern, share, taken, subject.risk, draws.instrument.label);
-    let task = Task::Count { instrument: draws.instrument.name, detailed: false };
+    let task = draws.task(false);
     let (count, spent) = (taken.head.len(), measured.series(task, Finding::draw).1);
     let is_spent =
         count >= LOOKS[3] || (count >= LOOKS[1] && spent > subject.benchmark().effort.count_budget);

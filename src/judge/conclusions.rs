@@ -44,6 +44,8 @@ pub struct Figure<'a> {
     pub result: MetricResult,
     pub instrument: &'static str,
     pub draws: Sides<Vec<&'a Draw>>,
+    /// Those are long ones.
+    pub is_long: bool,
 }
 
 #[derive(Default)]

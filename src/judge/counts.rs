@@ -4,7 +4,7 @@ use super::conclusions::{Conclusion, Conclusions, Figure, Gauge};
 use super::count_intervals::{self as counts, Assessment};
 use super::draws::Draws;
 use super::subject::Subject;
-use super::{deadline, gaps};
+use super::{deadline, gaps, lengths, moved_work};
 use crate::diagnostic::Diagnostic;
 use crate::model::{
     Draw, Floor, InstrumentFacts, Metric, MetricResult, Phase, Region, Request, Role,
@@ -24,8 +24,12 @@ pub fn weigh<'a>(
     if !surveys.is_empty() {
         return Conclusions::needing(surveys);
     }
+    let length = lengths::is_long(subject, counter);
+    let subject = Subject { is_long: length == Ok(true), ..subject };
     let draws = Draws::of_screen_or(subject, counter);
-    if !draws.is_ready() {
+    if let Err(needs) = length {
+        return Conclusions::needing([draws.needs, needs].concat());
+    } else if !draws.is_ready() {
         let ahead = draws_ahead(subject, &draws, counter);
         return Conclusions::needing([draws.needs, ahead].concat());
     }
@@ -88,6 +92,7 @@ pub fn weigh<'a>(
     conclusions.figures = counter.gates.iter().chain(counter.details).filter_map(figure).collect();
     let caveats = gaps::caveat(&draws)
         .into_iter()
+        .chain(moved_work::caveat(subject))
         .chain(draws.taken.head[0].caveats.iter().cloned())
         .collect();
     conclusions.and(Conclusions { needs, caveats, ..Conclusions::default() })
@@ -95,7 +100,8 @@ pub fn weigh<'a>(
 
 /// A `function` is counted from the ways into it that each side has.
 pub fn surveys(subject: Subject<'_>, counter: &InstrumentFacts) -> Vec<Request> {
-    subject.missing(Task::Survey(counter.name), subject.benchmark().region.function().map(|_| 0))
+    let function = subject.benchmark().region.function().filter(|_| counter.is_routine);
+    subject.missing(Task::Survey(counter.name), function.map(|_| 0))
 }
 
 fn uncounted(metric: Metric) -> Diagnostic {
@@ -152,7 +158,7 @@ fn more_draws(subject: Subject<'_>, draws: &Draws<'_>, assessments: &Assessments
         .map(|(_, it)| it.draws.end)
         .max();
     let looked_at = looked_at.unwrap_or(0).max(SCREENING_DRAWS);
-    let task = |detailed| Task::Count { instrument: draws.instrument.name, detailed };
+    let task = |detailed| draws.task(detailed);
     let took = |side| {
         subject.log.series(task(false), side).into_iter().take(looked_at).map(|(_, took)| took)
     };
@@ -184,9 +190,8 @@ fn draws_ahead(subject: Subject<'_>, draws: &Draws<'_>, counter: &InstrumentFact
         && draws.instrument.name == counter.name
         && !base.is_empty()
         && base.iter().zip(&head).all(is_far_over);
-    let task = Task::Count { instrument: counter.name, detailed: false };
     let ahead = SCREENING_DRAWS..counts::steady_draws(subject.risk);
-    if is_due { subject.missing(task, ahead) } else { Vec::new() }
+    if is_due { subject.missing(draws.task(false), ahead) } else { Vec::new() }
 }
 
 /// The screening draws hold still, and each is over the limit.
@@ -276,7 +281,13 @@ fn figure<'a>(
         ..summary
     };
     let shown = draws.taken.map(|taken| taken.get(numbers.clone()).unwrap_or_default().to_vec());
-    Some(Figure { metric, result, instrument: draws.instrument.name, draws: shown })
+    Some(Figure {
+        metric,
+        result,
+        instrument: draws.instrument.name,
+        draws: shown,
+        is_long: draws.is_long,
+    })
 }
 
 /// The repeated draw's figures, unless the screen's counts vary too much for one run to tell.
@@ -304,5 +315,11 @@ fn in_detail<'a>(
             ..result
         };
     }
-    Some(Figure { metric, result, instrument: counter.name, draws: own.map(|draw| vec![*draw]) })
+    Some(Figure {
+        metric,
+        result,
+        instrument: counter.name,
+        draws: own.map(|draw| vec![*draw]),
+        is_long: false,
+    })
 }

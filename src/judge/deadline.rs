@@ -83,12 +83,7 @@ pub fn is_loop(subject: Subject<'_>, side: Side, draws: &[&Draw]) -> bool {
     let reads_vary = varies(draws, |draw| draw.clock.reads as f64);
     let counts_vary = varies(draws, |draw| draw.totals.get(Metric::INSTRUCTIONS).unwrap_or(0.0));
     // The native count is of the whole process, and so is a survey's.
-    let surveyed = subject
-        .log
-        .observations()
-        .iter()
-        .filter(|it| it.request.side == side && matches!(it.request.task, Task::Survey(_)));
-    let whole = surveyed.filter_map(|it| subject.log.draw(it.request)).next().unwrap_or(first);
+    let whole = subject.log.survey(side).unwrap_or(first);
     let simulated = whole.clock.reads as f64 / whole.iterations.max(1) as f64;
     let by_reads = match native_reads(subject, side) {
         Some(native) => {

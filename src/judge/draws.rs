@@ -1,7 +1,7 @@
 //! Which draws of a counter stand: the cache's or fresh ones, the screen's or the instrument's own.
 
 use super::subject::Subject;
-use super::{count_intervals, deadline};
+use super::{count_intervals, deadline, moved_work};
 use crate::model::{
     Draw, Finding, InstrumentFacts, Measurement, Method, Metric, Region, Request, SCREENING_DRAWS,
     Sampler, Side, Sides, Task,
@@ -22,13 +22,16 @@ pub struct Draws<'a> {
     pub needs: Vec<Request>,
     /// Head's own code did just what base's did, so chance cannot be hiding a difference.
     pub is_same_work: bool,
+    pub is_long: bool,
     /// The draws that it takes to be looked at.
     fewest: usize,
 }
 
 impl<'a> Draws<'a> {
     pub fn of(subject: Subject<'a>, instrument: &'a InstrumentFacts) -> Self {
-        let task = |number| Task::Count { instrument: instrument.name, detailed: number == 0 };
+        let long = subject.is_long;
+        let task =
+            |number| Task::Count { instrument: instrument.name, detailed: number == 0, long };
         let (mut taken, _) = subject.series(task(0), Finding::draw);
         let is_same_work = is_same_work(subject, instrument, &taken);
         let is_in_doubt = !taken.base.is_empty() && !is_same_work;
@@ -47,8 +50,17 @@ impl<'a> Draws<'a> {
         needs.extend(
             subject.sides().iter().flat_map(|&side| deadline::needs(subject, side, &taken[side])),
         );
-        let totals = taken.map(|draws| draws.iter().map(|draw| draw.totals.clone()).collect());
-        Self { instrument, taken, totals, needs, is_same_work, fewest: first.end }
+        let mut totals: Sides<Vec<Measurement>> =
+            taken.map(|draws| draws.iter().map(|draw| draw.totals.clone()).collect());
+        if let Some(factor) = moved_work::factor_for_base(subject) {
+            totals.base = totals.base.into_iter().map(|it| it.times(factor)).collect();
+        }
+        Self { instrument, taken, totals, needs, is_same_work, is_long: long, fewest: first.end }
+    }
+
+    /// For more of them.
+    pub fn task(&self, detailed: bool) -> Task {
+        Task::Count { instrument: self.instrument.name, detailed, long: self.is_long }
     }
 
     /// The screen's, for as long as it sees what `counter` would.
@@ -163,7 +175,11 @@ fn recounted<'a>(
     taken: &Sides<Vec<&Draw>>,
 ) -> Result<Vec<&'a Draw>, Request> {
     let fresh = |number| {
-        let task = Task::Recount { instrument: instrument.name, detailed: number == 0 };
+        let task = Task::Recount {
+            instrument: instrument.name,
+            detailed: number == 0,
+            long: subject.is_long,
+        };
         let request = Request { task, number, side: Side::Base };
         subject.log.draw(request).ok_or(request)
     };

@@ -6,7 +6,7 @@ use crate::diagnostic::Diagnostic;
 use crate::model::units::{change, limit};
 use crate::model::{
     BenchmarkResult, Caveat, CaveatKind, Claim, DriftStatus, End, Excuse, IdleTarget, Lack, Limits,
-    Metric, ObligationResult, Plan, Planned, Role, Side, Status,
+    Metric, ObligationResult, Plan, Planned, Role, Scope, Side, Status,
 };
 use crate::plan::LABEL;
 
@@ -126,6 +126,9 @@ fn can_be_had(plan: &Plan, planned: &Planned, metric: Metric) -> bool {
 fn out_of_reach(planned: &Planned, metric: Metric) -> Diagnostic {
     let (cause, help) = match planned.benchmark.region.can_have(metric) {
         true => ("which this host cannot measure", "`perfgate doctor` says what it can"),
+        false if metric.scope == Scope::UnmarkedRegion => {
+            ("which cannot be counted between `requests`", "name its region with `function`")
+        }
         false => (
             "which is measured for whole processes only",
             "set that limit on a `[[bench]]` that has no `function` or `requests`",
@@ -181,16 +184,20 @@ pub fn conclude(
         claims.iter().map(|each| end_of(plan, planned, case, each)).collect();
     let mut caveats = planned.caveats.clone();
     // A limit that cannot be had is excused only while another still guards the benchmark.
-    let is_unguarded = ended.iter().all(|(end, _)| end.excuse() == Some(Excuse::NotMeasurable));
-    for (claim, ended) in claims.iter().zip(&mut ended) {
+    let guards = |claim: &Claim| {
+        claim
+            .metric()
+            .is_none_or(|it| it != Metric::PEAK_MEMORY || !benchmark.limits.is_default(it))
+    };
+    let mut guarding = claims.iter().zip(&ended).filter(|(claim, _)| guards(claim));
+    let is_unguarded = guarding.all(|(_, (end, _))| end.excuse() == Some(Excuse::NotMeasurable));
+    for ended in &mut ended {
         let (End::Excused { .. }, Some(problem)) = &*ended else { continue };
         if is_unguarded && planned.role != Role::Alone {
             *ended = cannot_be_judged(planned, problem);
             continue;
         }
-        // Every region lacks the default limit on time, which the opening's count says well enough.
-        let is_known = caveats.iter().any(|it| it.kind == CaveatKind::NotMeasurable);
-        if claim.metric() != Some(Metric::TIME) && !is_known {
+        if !caveats.iter().any(|it| it.kind == CaveatKind::NotMeasurable) {
             caveats.push(Caveat::of_problem(CaveatKind::NotMeasurable, problem));
         }
         ended.1 = None;

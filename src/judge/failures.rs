@@ -103,9 +103,7 @@ fn never_worked_on_base(subject: Subject<'_>) -> Result<Option<Diagnostic>, Vec<
     } else if successes.any(is_measurement) || !may_excuse_base(subject) {
         return Ok(None);
     }
-    let tasks = counters.flat_map(|it| {
-        [Task::Survey(it.name), Task::Count { instrument: it.name, detailed: false }]
-    });
+    let tasks = counters.flat_map(|it| [Task::Survey(it.name), Task::count(it.name, false)]);
     for task in tasks {
         let tries = [0, 1].map(|number| Request { task, number, side: Side::Base });
         match tries.map(|request| log.find(request).map(|it| &it.outcome)) {
@@ -217,8 +215,12 @@ pub fn failure(subject: Subject<'_>) -> Option<Fault> {
 }
 
 /// Fresh processes stand in for resident ones. Counts stand in for a sampler that never works,
-/// unless it was asked for by name.
+/// unless it was asked for by name. Time stands in for counts that nothing limits.
 pub fn has_stand_in(subject: Subject<'_>, request: Request) -> bool {
+    if request.task.phase() == Phase::Count {
+        let claims = &subject.planned.claims;
+        return claims.iter().all(|it| it.metric().is_some_and(|metric| metric.events.is_empty()));
+    }
     let Task::Sample(name) = request.task else {
         return request.task.phase() == Phase::TimeInRound;
     };

@@ -2,11 +2,11 @@
 
 use super::conclusions::Conclusion;
 use super::draws::Draws;
+use super::moved_work;
 use super::subject::Subject;
-use crate::diagnostic::{Diagnostic, some_of};
+use crate::diagnostic::Diagnostic;
 use crate::model::{
-    Caveat, CaveatKind, Draw, Gap, GapKind, RegionShape, Request, SCREENING_DRAWS, Side, Sides,
-    Task, Timekeeper,
+    Caveat, CaveatKind, Draw, Gap, GapKind, SCREENING_DRAWS, Side, Sides, Timekeeper,
 };
 
 /// `None` if the counts can be judged.
@@ -17,7 +17,8 @@ pub fn conclusion(subject: Subject<'_>, draws: &Draws<'_>) -> Option<Conclusion>
         let own = numbered.flat_map(|(number, draw)| {
             draw.gaps
                 .iter()
-                .filter(move |gap| number < SCREENING_DRAWS || gap.kind == GapKind::Lost)
+                .filter(|gap| gap.kind != GapKind::Arithmetic)
+                .filter(move |gap| number < SCREENING_DRAWS || gap.kind <= GapKind::Unlike)
         });
         own.cloned().chain(partly_timed(subject, side)).min_by_key(|gap| gap.kind)
     };
@@ -37,14 +38,16 @@ pub fn conclusion(subject: Subject<'_>, draws: &Draws<'_>) -> Option<Conclusion>
     };
     let shared = gaps.head.iter().chain(&gaps.base).min_by_key(|gap| gap.kind).cloned();
     unseen(Side::Head).or(unseen(Side::Base)).or_else(|| match shared {
-        Some(Gap { kind: GapKind::Lost, problem }) => Some(Conclusion::Blind(problem)),
+        Some(Gap { kind: GapKind::Lost | GapKind::Unlike, problem }) => {
+            Some(Conclusion::Blind(problem))
+        }
         Some(Gap { kind: GapKind::OutOfReach, problem }) => Some(Conclusion::Unmeasurable(problem)),
-        _ => Some(Conclusion::Unseen(Side::Head, left_region(subject, draws)?)),
+        _ => Some(Conclusion::Unseen(Side::Head, moved_work::left_region(subject)?)),
     })
 }
 
 pub fn caveat(draws: &Draws<'_>) -> Option<Caveat> {
-    let gap = draws.taken.head.first()?.gaps.iter().find(|gap| gap.kind == GapKind::Threads)?;
+    let gap = draws.taken.head.first()?.gap(GapKind::Threads)?;
     Some(Caveat::of_problem(CaveatKind::ThreadsOutside, &gap.problem))
 }
 
@@ -73,62 +76,5 @@ pub fn deferred_work(subject: Subject<'_>) -> Option<Conclusion> {
         defers,
         subject.is_paired,
         problem.help("await it or consume it inside the routine"),
-    )
-}
-
-/// Work that a `function` no longer does, while as much appears outside it. That is how inlining,
-/// hoisting or a new name looks, and it would read as an improvement.
-fn left_region(subject: Subject<'_>, draws: &Draws<'_>) -> Option<Diagnostic> {
-    let survey = |side| {
-        subject.log.draw(Request { task: Task::Survey(draws.instrument.name), number: 0, side })
-    };
-    let surveys = Sides::from_fn(survey).both()?;
-    let Sides { base, head } = surveys.map(|survey| survey.region.as_ref()).both()?;
-    let calls =
-        |shape: &RegionShape, name: &String| shape.entries.get(name).map_or(0, |(calls, _)| *calls);
-    let fewer: Vec<(&String, f64)> = base
-        .entries
-        .iter()
-        .filter(|(name, (before, _))| calls(head, name) < *before)
-        .map(|(name, (before, cost))| {
-            (name, cost * (1.0 - calls(head, name) as f64 / *before as f64))
-        })
-        .collect();
-    let added: f64 = head
-        .entries
-        .iter()
-        .filter(|(name, _)| calls(base, name) == 0)
-        .map(|(_, (_, cost))| cost)
-        .sum();
-    let uncalled = fewer.iter().map(|(_, cost)| cost).sum::<f64>() - added;
-
-    let count = |side: Side| {
-        Some((
-            surveys[side].totals.get(draws.witness())?,
-            draws.totals[side].first()?.get(draws.witness())?,
-        ))
-    };
-    let ((whole_before, inside_before), (whole, inside)) = (count(Side::Base)?, count(Side::Head)?);
-    let appeared = (whole - inside) - (whole_before - inside_before);
-    let limit = subject.limit(draws.witness()).unwrap_or(0.02);
-    let (least, fall) = (limit * inside_before, inside_before - inside);
-    let has_moved = |lost: f64| appeared > (lost / 2.0).max(least);
-    let message = if uncalled > 0.0 && has_moved(uncalled) {
-        let names = some_of(fewer.iter().map(|(name, _)| name));
-        format!(
-            "the work of {names} has moved out of what `function` matches, as when a function is inlined or renamed"
-        )
-    } else if fall > least && appeared - fall > least {
-        // Where no more appears than has left, no slowdown can hide in it.
-        format!(
-            "{} does less and the whole program does more, so work may have moved out of what `function` matches",
-            some_of(base.entries.keys())
-        )
-    } else {
-        return None;
-    };
-    Some(
-        Diagnostic::new(message)
-            .help("mark it `noinline`, or use a glob that matches where the work is now"),
     )
 }

@@ -3,6 +3,7 @@
 //! Losing or failing a piece of evidence never turns a fail or an error into a pass. Nothing here
 //! touches a process, a file or a clock.
 
+mod arithmetic;
 pub mod bisection;
 mod budgets;
 mod case;
@@ -18,12 +19,15 @@ mod ends;
 mod failures;
 mod gaps;
 mod layouts;
+mod lengths;
 mod mean_time;
 mod merge;
+mod moved_work;
 mod notes;
 mod paired_runs;
 mod provenance;
 mod rare_paths;
+mod region_time;
 mod rounds;
 mod rule;
 pub mod saved;

@@ -34,7 +34,8 @@ pub fn of_change(built: &PairEvidence) -> Vec<Caveat> {
 
 /// Changed code and pins that no build and no benchmark read, for whatever reason.
 fn unread(built: &PairEvidence) -> Option<Caveat> {
-    if runs(built, Side::Head).next().is_none() || is_unwatched(built, Side::Head) {
+    let has_servers = runs(built, Side::Head).any(|it| it.servers.is_some());
+    if runs(built, Side::Head).next().is_none() || is_unwatched(built, Side::Head) || has_servers {
         return None;
     }
     let (builds, read) = (&built.builds, read_on_head(built));

@@ -9,12 +9,16 @@ use crate::stats::{self, Interval};
 /// The chance of clearing a change that is just over its limit. Clearing raises no alarm, so it needs
 /// no share of the false-alarm rate.
 const CLEARING_RISK: f64 = 0.02;
+/// A collector grows a small heap in steps of some megabytes, which only a chosen limit is meant to catch.
+const DEFAULT_MEMORY_FLOOR: f64 = (4 << 20) as f64;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Goal {
     Gate,
     /// A count has failed. Time can then raise no alarm of its own, but it can show that head is faster.
     LookForFall,
+    /// As `Gate`, and to tell whether time rose by less than half of this doubted rise in counts.
+    Doubt(f64),
 }
 
 pub struct Test {
@@ -31,6 +35,7 @@ impl Test {
         let benchmark = subject.benchmark();
         let floor = match metric.floor {
             Floor::Configured => benchmark.effort.time_floor.as_nanos() as f64,
+            Floor::Absolute(_) if benchmark.limits.is_default(metric) => DEFAULT_MEMORY_FLOOR,
             Floor::Absolute(floor) | Floor::InRegion(floor) => floor as f64,
             Floor::None => 0.0,
         };
@@ -49,7 +54,7 @@ impl Test {
                 limit: subject.limit(metric),
                 floor,
                 alarm_risk: subject.risk * (1.0 - mean_time::SHARE_OF_RISK),
-                goal: Goal::Gate,
+                goal: if metric == Metric::TIME { goal } else { Goal::Gate },
             },
         }
     }
@@ -110,6 +115,10 @@ impl Test {
         match (self.goal, result.status) {
             (_, None | Some(Status::Improved)) => false,
             (Goal::Gate, Some(status)) => status == Status::Inconclusive,
+            (Goal::Doubt(rise), Some(status)) => {
+                let is_open = result.interval.is_none_or(|it| it.high >= rise / 2.0);
+                status == Status::Inconclusive || (is_open && result.change < Some(rise / 4.0))
+            }
             (Goal::LookForFall, Some(_)) => result.interval.is_none() || may_have_fallen,
         }
     }

@@ -199,7 +199,7 @@ pub fn of_inputs(Subject { builds, log, pair, .. }: Subject<'_>) -> Option<Fault
 /// A dependency that the change moves, and of which `side` used a copy that may not be the one that it pins.
 fn shared_package(builds: &Builds, side: Side, run: &TracedRun) -> Option<Fault> {
     let built = footprint(builds, side)?;
-    let is_unseen = !run.is_traced && !run.languages.is_empty();
+    let is_unseen = !run.is_watched() && !run.languages.is_empty();
     let (name, package) = builds.moved_packages.iter().find(|(name, package)| {
         let is_used = run.packages.contains(*name)
             || (run.may_use_products && built.packages.contains(*name));

@@ -61,6 +61,8 @@ impl<'a> Question<'a> {
         let groups = self.by_path(paths)?;
         let wanted = steady_draws(self.subject.risk);
         let draws = self.draws(groups.iter().flat_map(|it| it.iter().take(wanted)).copied())?;
+        // Each path's mean is estimated, and then that of all.
+        let risk = self.subject.risk / (groups.len() + 1) as f64;
         let value = |number: &usize, side: Side| Some(self.count(draws.get(number)?[side]));
         let (mut totals, mut bounds) = (Sides::<f64>::default(), [Vec::new(), Vec::new()]);
         for numbers in &groups {
@@ -72,7 +74,7 @@ impl<'a> Question<'a> {
             );
             let unmeasured = numbers.len() - rises.len();
             let mean = if unmeasured > 0 {
-                stats::mean_interval(&rises, self.subject.risk)
+                stats::mean_interval(&rises, risk)
             } else {
                 Interval::around(0.0, 0.0)
             };
@@ -84,7 +86,7 @@ impl<'a> Question<'a> {
                     stats::mean(&values[side]) * numbers.len() as f64 / paths.runs as f64;
             }
         }
-        let [low, high] = bounds.map(|rises| stats::mean_interval(&rises, self.subject.risk));
+        let [low, high] = bounds.map(|rises| stats::mean_interval(&rises, risk));
         let interval =
             Interval { low: (low.low / totals.base).max(-1.0), high: high.high / totals.base };
         let change = stats::change(totals.base, totals.head);
@@ -114,7 +116,13 @@ impl<'a> Question<'a> {
         let draws = Sides::from_fn(|side| shown.clone().map(|it| it[side]).collect());
         Ok(Some((
             status,
-            Figure { metric: self.metric, result, instrument: self.counter.name, draws },
+            Figure {
+                metric: self.metric,
+                result,
+                instrument: self.counter.name,
+                draws,
+                is_long: false,
+            },
         )))
     }
 
@@ -160,7 +168,7 @@ impl<'a> Question<'a> {
         numbers: impl Iterator<Item = usize>,
     ) -> Result<BTreeMap<usize, Sides<&'a Draw>>, Vec<Request>> {
         // Only the first draw of a series is ever asked for the caches' figures.
-        let task = |number| Task::Count { instrument: self.counter.name, detailed: number == 0 };
+        let task = |number| Task::count(self.counter.name, number == 0);
         let numbers = std::collections::BTreeSet::from_iter(numbers);
         let of = |&number: &usize| {
             let draw = |side| self.subject.log.draw(Request { task: task(number), number, side });

@@ -22,7 +22,9 @@ pub enum Screening {
 }
 
 pub fn screen(subject: Subject<'_>, timer: &InstrumentFacts, goal: Goal) -> Screening {
-    let (Some(size), true) = (subject.log.round_size(), subject.is_paired) else {
+    let (Some(size), true) =
+        (subject.log.round_size(), subject.is_paired && !matches!(goal, Goal::Doubt(_)))
+    else {
         return Screening::Open;
     };
     let task = |with_medium_batch| Task::TimeInRound { instrument: timer.name, with_medium_batch };

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::diagnostic::Diagnostic;
 use crate::model::{
-    Benchmark, Builds, CHANGE, Evidence, Finding, Lack, Limits, Log, Metric, PairId, Plan, Planned,
+    Benchmark, Builds, CHANGE, Evidence, Finding, Lack, Log, Metric, PairId, Plan, Planned,
     Request, SCREENING_DRAWS, Side, Sides, Task,
 };
 
@@ -21,6 +21,8 @@ pub struct Subject<'a> {
     pub only: Option<OnlyLimit>,
     /// Its time fell, so no default limit on a count applies.
     pub is_faster: bool,
+    /// Its draws are long ones.
+    pub is_long: bool,
     /// The chance of a false alarm that each of its tests may take.
     pub risk: f64,
 }
@@ -52,13 +54,18 @@ impl<'a> Subject<'a> {
             is_paired: true,
             only: None,
             is_faster: false,
+            is_long: false,
             risk: plan.risk,
         })
     }
 
     pub fn limit(&self, metric: Metric) -> Option<f64> {
+        let is_waived = self.is_faster && self.stands_in_for_time(metric);
+        self.limit_before_waiver(metric).filter(|_| !is_waived)
+    }
+
+    pub fn limit_before_waiver(&self, metric: Metric) -> Option<f64> {
         match self.only {
-            _ if self.is_faster && self.stands_in_for_time(metric) => None,
             Some(only) => (only.metric == metric).then_some(only.limit),
             None => self.benchmark().limits.get(metric),
         }
@@ -67,10 +74,7 @@ impl<'a> Subject<'a> {
     /// Whether it is a count with a default limit, which nobody wants for its own sake.
     pub fn stands_in_for_time(&self, metric: Metric) -> bool {
         let Some(only) = self.only else {
-            let limit = self.benchmark().limits.get(metric);
-            return metric != Metric::TIME
-                && limit.is_some()
-                && limit == Limits::defaults().get(metric);
+            return !metric.events.is_empty() && self.benchmark().limits.is_default(metric);
         };
         only.is_default && only.metric == metric
     }

@@ -5,11 +5,12 @@ use std::time::Duration;
 use super::conclusions::{Conclusion, Conclusions, Figure, Gauge};
 use super::mean_time;
 use super::paired_runs::{Goal, Test};
+use super::region_time;
 use super::rounds::{self, Screening};
 use super::subject::Subject;
 use crate::model::units::percent;
 use crate::model::{
-    Caveat, CaveatKind, Floor, InstrumentFacts, Metric, MetricResult, Sides, Status, Task,
+    Caveat, CaveatKind, Floor, InstrumentFacts, Metric, MetricResult, Region, Sides, Status, Task,
     WHOLE_PROCESS, series,
 };
 
@@ -22,9 +23,14 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const UNJUDGED_RUNS: usize = 3;
 
 pub fn weigh<'a>(subject: Subject<'a>, timer: &'a InstrumentFacts, goal: Goal) -> Conclusions<'a> {
-    let figure =
-        |metric, result| Figure { metric, result, instrument: timer.name, draws: Sides::default() };
-    let figures: Vec<Figure<'_>> = match rounds::screen(subject, timer, goal) {
+    let figure = |metric, result| Figure {
+        metric,
+        result,
+        instrument: timer.name,
+        draws: Sides::default(),
+        is_long: false,
+    };
+    let mut figures: Vec<Figure<'_>> = match rounds::screen(subject, timer, goal) {
         Screening::Needs(needs) => return Conclusions::needing(needs),
         Screening::Settled(result) => vec![figure(Metric::TIME, *result)],
         Screening::Open => match in_fresh_processes(subject, timer, goal) {
@@ -34,12 +40,18 @@ pub fn weigh<'a>(subject: Subject<'a>, timer: &'a InstrumentFacts, goal: Goal) -
             }
         },
     };
-    let conclusion =
-        |it: &Figure<'_>| Some((Gauge::Metric(it.metric), Conclusion::Judged(it.result.status?)));
-    let floors = |it: &Figure<'_>| short_batch(subject, it).or(under_floor(it));
+    let conclusion = |it: &mut Figure<'_>| {
+        let conclusion =
+            match it.metric == Metric::TIME && it.result.instrument.ends_with(WHOLE_PROCESS) {
+                true => region_time::by_stand_in(subject, &mut it.result),
+                false => it.result.status.map(Conclusion::Judged),
+            };
+        Some((Gauge::Metric(it.metric), conclusion?))
+    };
+    let floors = |it: &Figure<'_>| short_batch(subject, it).or(under_floor(subject, it));
     Conclusions {
-        by_gauge: figures.iter().filter_map(conclusion).collect(),
-        caveats: if goal == Goal::Gate {
+        by_gauge: figures.iter_mut().filter_map(conclusion).collect(),
+        caveats: if goal != Goal::LookForFall {
             figures.iter().filter_map(floors).collect()
         } else {
             Vec::new()
@@ -56,14 +68,17 @@ fn in_fresh_processes(
     goal: Goal,
 ) -> Result<Vec<(Metric, MetricResult)>, usize> {
     let (benchmark, plan) = (subject.benchmark(), subject.plan);
-    let (runs, spent) = subject.series(Task::Time(timer.name), |finding| finding.timed().cloned());
+    let (mut runs, spent) =
+        subject.series(Task::Time(timer.name), |finding| finding.timed().cloned());
     let (pairs, budget) = (runs.head.len(), benchmark.effort.time_budget);
-    let instrument: String =
-        match (benchmark.region.harness(), benchmark.region.can_have(Metric::TIME)) {
-            (Some(_), _) => "a timer around the routine".into(),
-            (None, true) => timer.label.into(),
-            (None, false) => format!("{}, {WHOLE_PROCESS}", timer.label),
-        };
+    let is_narrowed =
+        benchmark.region.is_part_of_command() && region_time::narrow(subject, &mut runs);
+    let instrument = |metric: Metric| match &benchmark.region {
+        Region::Whole => timer.label.into(),
+        Region::Harness { .. } => "a timer around the routine".into(),
+        _ if is_narrowed && metric == Metric::TIME => "breakpoints around the region".into(),
+        _ => format!("{}, {WHOLE_PROCESS}", timer.label),
+    };
     let result = |&metric: &Metric| {
         let values = runs.map(|runs| series(runs, metric));
         let result = match timer.gates.contains(&metric) {
@@ -77,7 +92,7 @@ fn in_fresh_processes(
         let is_mean = subject.log.reach().is_some_and(|it| it.rare_calls.is_some());
         Some((
             metric,
-            MetricResult { instrument: instrument.clone(), iterations, is_mean, ..result },
+            MetricResult { instrument: instrument(metric), iterations, is_mean, ..result },
         ))
     };
     let mut gates: Vec<_> = timer.gates.iter().filter_map(result).collect();
@@ -116,8 +131,11 @@ fn short_batch(subject: Subject<'_>, figure: &Figure<'_>) -> Option<Caveat> {
     })
 }
 
-fn under_floor(Figure { metric, result, .. }: &Figure<'_>) -> Option<Caveat> {
-    if result.status != Some(Status::Unchanged) || result.interval?.low <= result.limit? {
+fn under_floor(subject: Subject<'_>, Figure { metric, result, .. }: &Figure<'_>) -> Option<Caveat> {
+    // Nobody has asked about a few pages.
+    let is_idle = *metric == Metric::PEAK_MEMORY && subject.benchmark().limits.is_default(*metric);
+    if is_idle || result.status != Some(Status::Unchanged) || result.interval?.low <= result.limit?
+    {
         return None;
     }
     let (label, rise) = (metric.label, percent(result.change?));

@@ -7,7 +7,7 @@ use super::draws::Draws;
 use super::failures::{self, Absence};
 use super::paired_runs::Goal;
 use super::subject::{Fault, Need, Subject, Work};
-use super::{budgets, counts, endings, gaps, provenance, rare_paths, timing};
+use super::{arithmetic, budgets, counts, endings, gaps, provenance, rare_paths, timing};
 use crate::model::{
     CHANGE, InstrumentFacts, Lack, Method, Metric, Proof, Reach, Request, Role, Side, Status, Task,
 };
@@ -122,7 +122,7 @@ fn instruments<'a>(
     all.filter(move |it| it.method == method && (it.is_routine || it.gates.iter().any(is_asked)))
 }
 
-fn measurements(subject: Subject<'_>) -> Weighing<'_> {
+fn measurements<'a>(subject: Subject<'a>) -> Weighing<'a> {
     if let Some(all) = gaps::deferred_work(subject)
         && subject.planned.role != Role::Alone
     {
@@ -140,7 +140,10 @@ fn measurements(subject: Subject<'_>) -> Weighing<'_> {
             return Weighing { proof: reach.proof, ..of(head_alone(subject, reach)) };
         }
     }
-    let counted = |subject, has_moved: bool| {
+    // A count that is judged on rare paths too has two chances to fail.
+    let has_paths = subject.log.reach().is_some_and(|it| !it.paths.takers.is_empty());
+    let counted = |subject: Subject<'a>, has_moved: bool| {
+        let subject = Subject { risk: subject.risk / if has_paths { 2.0 } else { 1.0 }, ..subject };
         let each =
             instruments(subject, Method::Draws).map(|it| counts::weigh(subject, it, has_moved));
         let mut conclusions = each.fold(Conclusions::default(), Conclusions::and);
@@ -158,7 +161,11 @@ fn measurements(subject: Subject<'_>) -> Weighing<'_> {
     // Timed runs would seldom take a rare path, so their median cannot speak for it.
     let is_rare = conclusions.figures.iter().any(|it| it.result.weighted_by.is_some());
     let may_be_faster = !is_rare && conclusions.with(Status::Regressed).any(stands_in);
-    let goal = if conclusions.has(Status::Regressed) { Goal::LookForFall } else { Goal::Gate };
+    let goal = match arithmetic::doubted_rise(&conclusions) {
+        Some((rise, _)) => Goal::Doubt(rise),
+        None if conclusions.has(Status::Regressed) => Goal::LookForFall,
+        None => Goal::Gate,
+    };
     let is_of_use = |timer: &&InstrumentFacts| {
         may_be_faster || subject.only.is_none_or(|only| timer.gates.contains(&only.metric))
     };
@@ -175,6 +182,7 @@ fn measurements(subject: Subject<'_>) -> Weighing<'_> {
         conclusions = counted(Subject { is_faster, ..subject }, true)
             .and(Conclusions { by_gauge, ..Conclusions::default() });
     }
+    arithmetic::overrule(&mut conclusions, &timed);
     conclusions = conclusions.and(timed);
     if let Some(counter) = instruments(subject, Method::Draws).next()
         && conclusions.needs.is_empty()

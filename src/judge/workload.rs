@@ -46,7 +46,7 @@ pub fn files_of<'a>(subject: Subject<'a>) -> BTreeMap<&'a PathBuf, Part> {
                 WorkloadFile::HarnessSource | WorkloadFile::Driver => {
                     is_opened
                         || (is_source(path) && run.read.contains(path))
-                        || (run.may_use_products && (is_compiled || !run.is_traced))
+                        || (run.may_use_products && (is_compiled || !run.is_watched()))
                 }
             })
         };

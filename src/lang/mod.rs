@@ -6,6 +6,7 @@ pub mod file_kinds;
 mod go;
 mod harness;
 pub mod installed;
+mod java;
 mod node;
 mod other;
 pub mod pins;
@@ -35,6 +36,7 @@ pub static LANGUAGES: LazyLock<Vec<LanguageSupport>> = LazyLock::new(|| {
         go::support(),
         python::support(),
         node::support(),
+        java::support(),
         other::support(),
     ]
 });

@@ -19,7 +19,6 @@ pub fn support() -> LanguageSupport {
         runtime: RuntimeFacts {
             seed_variables: &["PERL_HASH_SEED"],
             thread_variables: &["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"],
-            start_up_functions: &["JNI_CreateJavaVM"],
             ..RuntimeFacts::default()
         },
         ..LanguageSupport::default()

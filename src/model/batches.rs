@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{CountedLengths, Log, Side, Sides, WarmUp};
+use super::{Log, Side, Sides, WarmUp};
 
 /// A fresh process times a routine for this long.
 pub const LONG_BATCH_NS: f64 = 55e6;
@@ -13,6 +13,11 @@ const SHORT_BATCH_NS: f64 = 0.5e6;
 /// A medium batch has this time and these calls at least, or else is a whole long one.
 const MEDIUM_BATCH_NS: f64 = 10e6;
 const MEDIUM_BATCH_CALLS: u64 = 20_000;
+/// A long draw has so many calls, unless they would take longer than this.
+const LONG_DRAW_CALLS: u64 = 1 << 10;
+const LONG_DRAW_NS: u64 = 1 << 24;
+/// For the sake of a set-up that its timer covers, it may take this long.
+const LONGEST_DRAW_NS: u64 = 1 << 27;
 
 /// What a round in resident processes asks of them.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,7 +43,11 @@ impl Log {
     pub fn timed_iterations(&self) -> Option<u64> {
         let (fastest, slowest) = self.pace()?;
         let wanted = (LONG_BATCH_NS / fastest).ceil().min(BATCH_LIMIT_NS / slowest).clamp(1.0, 1e9);
-        Some(self.allowed((wanted as u64).max(self.rare_calls().unwrap_or(0))))
+        Some(self.allowed((wanted as u64).max(self.rare_calls().unwrap_or(0)).max(self.fewest())))
+    }
+
+    fn fewest(&self) -> u64 {
+        Side::BOTH.into_iter().map(|side| self.routine(side).fewest_iterations).fold(0, u64::max)
     }
 
     fn allowed(&self, wanted: u64) -> u64 {
@@ -56,7 +65,7 @@ impl Log {
             return self.timed_iterations();
         };
         let longest = medium.filter(|_| is_first).unwrap_or(0);
-        Some((short * (pairs as u64 + 1)).max(longest).max(self.counted_iterations().1))
+        Some((short * (pairs as u64 + 1)).max(longest).max(self.counted_iterations(true).1))
     }
 
     /// For a routine that was last seen to take so many `nanoseconds`.
@@ -66,7 +75,7 @@ impl Log {
 
     /// If both sides can stay resident, and short batches would see all that it does.
     pub fn round_size(&self) -> Option<RoundSize> {
-        self.rare_calls().is_none().then_some(())?;
+        (self.rare_calls().is_none() && self.fewest() == 0).then_some(())?;
         // A socket or a daemon may be one that the two processes would have to share.
         let can_stay = |it: &WarmUp| it.can_stay && it.traced.inputs.is_some();
         Side::BOTH.into_iter().all(|side| self.warm_up(side).is_some_and(can_stay)).then_some(())?;
@@ -86,18 +95,23 @@ impl Log {
 
     /// The iterations of a JIT's warm-up, and those that are counted: enough that the loop around a short
     /// routine hardly shows. Base decides, for the sake of its cached counts, unless head is far slower.
-    pub fn counted_iterations(&self) -> (u64, u64) {
+    pub fn counted_iterations(&self, is_long: bool) -> (u64, u64) {
         let Sides { base, head } = Sides::from_fn(|side| self.warm_up(side)?.first_pace);
         let lengths = Side::BOTH.into_iter().find_map(|side| self.warm_up(side)?.counted_lengths);
-        match (base.map(|base| base.max(head.unwrap_or(0.0) / 100.0)).or(head), lengths) {
-            (Some(pace), Some(CountedLengths { batch_ns, warm_up_ns })) => {
-                let pace = (pace as u64).max(8).next_power_of_two();
-                let fitting = |nanoseconds: u64| (nanoseconds / pace).max(1);
-                (fitting(warm_up_ns), fitting(batch_ns))
-            }
-            (Some(..2e3), None) => (0, 100),
-            (Some(..2e6), None) => (0, 10),
+        let Some(pace) = base.map(|base| base.max(head.unwrap_or(0.0) / 100.0)).or(head) else {
+            return (0, 1);
+        };
+        let fitting =
+            |nanoseconds: u64| (nanoseconds / (pace as u64).max(8).next_power_of_two()).max(1);
+        let (warm_up, usual) = match (pace, lengths) {
+            (_, Some(it)) => (fitting(it.warm_up_ns), fitting(it.batch_ns)),
+            (..2e3, None) => (0, 100),
+            (..2e6, None) => (0, 10),
             _ => (0, 1),
-        }
+        };
+        let long = fitting(LONG_DRAW_NS)
+            .min(LONG_DRAW_CALLS)
+            .max(fitting(LONGEST_DRAW_NS).min(self.fewest()));
+        (warm_up, if is_long { self.allowed(long).max(usual) } else { usual })
     }
 }

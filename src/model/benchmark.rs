@@ -150,10 +150,15 @@ impl Region {
         if let Self::Harness { target, id } = self { Some((target, id)) } else { None }
     }
 
+    /// It is a part of a command, and no harness times it.
+    pub fn is_part_of_command(&self) -> bool {
+        matches!(self, Self::Function(_) | Self::Requests(..))
+    }
+
     pub fn can_have(&self, metric: Metric) -> bool {
         match (metric.scope, self) {
             (Scope::AnyRegion, _) | (_, Self::Whole) => true,
-            (Scope::TimedRegion, region) => matches!(region, Self::Harness { .. }),
+            (Scope::UnmarkedRegion, region) => region.requests().is_none(),
             (Scope::WholeProcess, _) => false,
         }
     }
@@ -172,9 +177,21 @@ pub enum Marks {
 
 pub const LAST_ROUND: &str = "last round";
 
+/// That of the benchmark at this place in a driver's order.
+pub fn driven_label(place: usize) -> String {
+    format!("perfgate {place}")
+}
+
+/// A file in a run's folder, whose one number says which region is open: none if it is zero. A program
+/// that starts meanwhile is a part of that region.
+pub const OPEN_REGION_FILE: &str = "open-region";
+
 /// A target that has this variable runs natively. While counting, it finds there the words with which
 /// to start the one process that is to be simulated, as a JSON list.
 pub const SIMULATOR_VARIABLE: &str = "PERFGATE_SIMULATOR";
+
+/// The iterations that a simulated Google Benchmark is made to run, if it is too old to be told.
+pub const ITERATIONS_VARIABLE: &str = "PERFGATE_ITERATIONS";
 
 /// How long a batch is that evens out a runtime's allocator, and the warm-up that its JIT needs.
 #[derive(Clone, Copy, Debug)]
@@ -245,7 +262,7 @@ pub struct Conditions {
     pub seeded_random: bool,
     /// Shift the heap and the stack between draws, equally on both sides.
     pub varied_layout: bool,
-    /// Let simulated threads take turns.
+    /// Let simulated threads take turns, in an order that repeats.
     pub fair_scheduling: bool,
     /// Simulate one cache geometry, whatever the host has.
     pub fixed_cache: bool,
@@ -253,7 +270,7 @@ pub struct Conditions {
     pub pinned_dispatch: bool,
     /// Give common thread pools one worker while counting.
     pub pinned_thread_pools: bool,
-    /// Give Node and Go the settings that make them repeatable while counting.
+    /// Give Node, Go and the JVM the settings that make them repeatable while counting.
     pub predictable_runtimes: bool,
     /// Time both runs of a pair on the same processor, if neither side starts a thread or a process.
     pub one_processor: bool,

@@ -62,6 +62,10 @@ pub struct RuntimeFacts {
     pub simulation_variables: &'static [(&'static str, &'static str)],
     /// Likewise, the flags for a program that is about to start under the simulator.
     pub simulation_flags: Option<fn(&Path) -> Vec<String>>,
+    /// These send every allocation to `malloc`, while allocations are counted.
+    pub allocation_variables: &'static [(&'static str, &'static str)],
+    /// Its programs, whose objects lie in a heap that no instrument sees into.
+    pub hidden_heaps: &'static [&'static str],
     /// They start or end the runtime.
     pub start_up_functions: &'static [&'static str],
     /// If a function ran whose name starts in one of these ways: why counts vary, and the remedy.

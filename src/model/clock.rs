@@ -52,6 +52,10 @@ impl Profile {
         self.calls_to(is_named).map(|call| call.count).sum()
     }
 
+    pub fn time_in_calls(&self) -> f64 {
+        self.weights(Metric::TIME_IN_CALLS).map_or(0.0, |it| self.total(&it) as f64)
+    }
+
     pub fn clock_use(&self) -> ClockUse {
         let is_read = |function: &Function| is_among(&function.name, &READS);
         let weights = self.weights(Metric::INSTRUCTIONS);

@@ -22,6 +22,8 @@ pub struct Draw {
     /// Known traps that it shows.
     pub caveats: Vec<Caveat>,
     pub clock: ClockUse,
+    /// The nanoseconds that an iteration spent in system calls.
+    pub time_in_calls: f64,
     pub budgets: BTreeMap<String, BudgetedCost>,
     /// From a survey.
     pub region: Option<RegionShape>,
@@ -42,11 +44,24 @@ pub struct Gap {
 pub enum GapKind {
     /// The counter was meant to see it.
     Lost,
+    /// A process ended otherwise than it does natively.
+    Unlike,
     /// No benchmark of this kind can be counted whole.
     OutOfReach,
     /// A region's threads. What was seen can still be compared, if both sides start them.
     Threads,
+    /// All was seen, but in an arithmetic that is not the processor's, and that may take another path.
+    Arithmetic,
 }
+
+impl Draw {
+    pub fn gap(&self, kind: GapKind) -> Option<&Gap> {
+        self.gaps.iter().find(|gap| gap.kind == kind)
+    }
+}
+
+pub const TIME_ALONE: &str =
+    "to gate it by time alone, give it `thresholds = { instructions = \"off\", cycles = \"off\" }`";
 
 impl Gap {
     pub fn new(kind: GapKind, message: impl Into<String>, help: &str) -> Self {

@@ -56,14 +56,17 @@ pub enum Task {
     /// Find the ways into a `function`.
     Survey(&'static str),
     /// `detailed` adds the cache and branch simulation, which takes two or three times as long.
+    /// Draws that are `long` have more of a routine's iterations, and are a series of their own.
     Count {
         instrument: &'static str,
         detailed: bool,
+        long: bool,
     },
     /// Base takes a draw again that the cache gave.
     Recount {
         instrument: &'static str,
         detailed: bool,
+        long: bool,
     },
     /// The instrument takes a draw again that its screen took.
     Repeat {
@@ -84,6 +87,15 @@ pub enum Task {
 }
 
 impl Task {
+    /// Of the usual length.
+    pub fn count(instrument: &'static str, detailed: bool) -> Self {
+        Self::Count { instrument, detailed, long: false }
+    }
+
+    pub fn is_long(self) -> bool {
+        matches!(self, Self::Count { long: true, .. } | Self::Recount { long: true, .. })
+    }
+
     /// Every benchmark gets through one phase before any starts the next.
     pub fn phase(self) -> Phase {
         match self {
@@ -250,6 +262,23 @@ impl Log {
     pub fn both_show(&self, holds: impl Fn(&TracedRun) -> bool) -> bool {
         let shows = |it: &WarmUp| it.traced.is_traced && holds(&it.traced);
         Side::BOTH.into_iter().all(|side| self.warm_up(side).is_some_and(shows))
+    }
+
+    /// Of instructions.
+    pub fn first_draw(&self, side: Side) -> Option<&Draw> {
+        let is_first = |it: &Request| {
+            it.side == side && it.number == 0 && matches!(it.task, Task::Count { .. })
+        };
+        let draws =
+            self.0.iter().map(|it| it.request).filter(is_first).filter_map(|it| self.draw(it));
+        draws.into_iter().find(|it| it.totals.get(Metric::INSTRUCTIONS).is_some())
+    }
+
+    /// The count of the whole run, with the ways into its `function`.
+    pub fn survey(&self, side: Side) -> Option<&Draw> {
+        let all = self.0.iter().map(|it| it.request);
+        all.filter(|it| it.side == side && matches!(it.task, Task::Survey(_)))
+            .find_map(|it| self.draw(it))
     }
 
     pub fn routine(&self, side: Side) -> Routine {

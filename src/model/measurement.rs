@@ -39,6 +39,10 @@ impl Measurement {
         Self(self.0.into_iter().map(|(metric, value)| (metric, value / count as f64)).collect())
     }
 
+    pub fn times(self, factor: f64) -> Self {
+        Self(self.0.into_iter().map(|(metric, value)| (metric, value * factor)).collect())
+    }
+
     pub fn get(&self, metric: Metric) -> Option<f64> {
         self.0.get(metric.key).copied()
     }
@@ -74,6 +78,8 @@ pub struct Routine {
     pub timer: Timekeeper,
     /// It returns work for its caller to run, such as a coroutine, and nothing does.
     pub defers_work: bool,
+    /// In a shorter batch, the set-up that its timer covers would be much of the time.
+    pub fewest_iterations: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -19,8 +19,8 @@ pub enum Floor {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scope {
     AnyRegion,
-    /// A whole process, or a routine that a harness times.
-    TimedRegion,
+    /// Any but one that the program marks with requests, which only Callgrind hears.
+    UnmarkedRegion,
     WholeProcess,
 }
 
@@ -73,13 +73,18 @@ impl Metric {
     pub const BRANCH_MISSES: Metric =
         simulated("branch_misses", "mispredicted branches", &[("Bcm", 1), ("Bim", 1)]);
     pub const SYSTEM_CALLS: Metric = simulated("system_calls", "system calls", &[("sysCount", 1)]);
+    /// It is too noisy to report. It tells a wait from work.
+    pub const TIME_IN_CALLS: Metric = Metric {
+        unit: Unit::Nanoseconds,
+        ..simulated("time_in_calls", "time in system calls", &[("sysTime", 1000)])
+    };
     pub const ALLOCATIONS: Metric = Metric {
-        scope: Scope::WholeProcess,
+        scope: Scope::UnmarkedRegion,
         ..simulated("allocations", "allocations", &[("blocks", 1)])
     };
     pub const ALLOCATED_BYTES: Metric = Metric {
         unit: Unit::Bytes,
-        scope: Scope::WholeProcess,
+        scope: Scope::UnmarkedRegion,
         ..simulated("allocated_bytes", "allocated bytes", &[("bytes", 1)])
     };
     pub const SAMPLES: Metric = simulated("samples", "samples", &[("samples", 1)]);
@@ -88,7 +93,7 @@ impl Metric {
 
     pub const TIME: Metric = Metric {
         floor: Floor::Configured,
-        scope: Scope::TimedRegion,
+        scope: Scope::AnyRegion,
         ..native("time", "time", Unit::Nanoseconds)
     };
     /// The kernel updates a process's resident size in batches, hence the floor.
@@ -96,6 +101,9 @@ impl Metric {
         floor: Floor::Absolute(1 << 20),
         ..native("peak_memory", "peak memory", Unit::Bytes)
     };
+    /// These two come beside a whole process's time, where its region could be timed by itself.
+    pub const REGION_TIME: Metric = native("region_time", "time", Unit::Nanoseconds);
+    pub const REGION_ENTRIES: Metric = native("region_entries", "entries", Unit::Count);
     pub const USER_TIME: Metric = native("user_time", "user time", Unit::Nanoseconds);
     pub const SYSTEM_TIME: Metric = native("system_time", "system time", Unit::Nanoseconds);
     pub const TASK_CLOCK: Metric = native("task_clock", "task clock", Unit::Nanoseconds);
@@ -177,6 +185,7 @@ impl Limits {
                 (Metric::INSTRUCTIONS, Some(0.02)),
                 (Metric::CYCLES, Some(0.10)),
                 (Metric::TIME, Some(0.10)),
+                (Metric::PEAK_MEMORY, Some(0.25)),
             ]
             .into(),
         )
@@ -184,6 +193,10 @@ impl Limits {
 
     pub fn get(&self, metric: Metric) -> Option<f64> {
         self.0.get(&metric).copied().flatten()
+    }
+
+    pub fn is_default(&self, metric: Metric) -> bool {
+        self.get(metric).is_some_and(|limit| Self::defaults().get(metric) == Some(limit))
     }
 
     pub fn mentions(&self, metric: Metric) -> bool {

@@ -20,6 +20,9 @@ pub struct TracedRun {
     pub endings: BTreeSet<Ending>,
     /// The highest limit on the stack that one of its programs started with.
     pub stack_bytes: Option<u64>,
+    /// The most address space that it asked for at once, if that was very much.
+    pub reserved_bytes: u64,
+    pub servers: Option<Servers>,
     /// The project's executables and libraries.
     pub programs: Vec<PathBuf>,
     /// One of those may make Callgrind's client requests.
@@ -39,6 +42,23 @@ pub struct TracedRun {
     pub missing_inputs: Vec<(PathBuf, MissingInput)>,
     /// A digest of all that it used, where that is known.
     pub inputs: Option<String>,
+}
+
+impl TracedRun {
+    /// Every process that did its work was traced.
+    pub fn is_watched(&self) -> bool {
+        self.is_traced && self.servers.is_none()
+    }
+}
+
+/// What `setup` leaves running, where some of it is the project's.
+#[derive(Clone, Debug, Default)]
+pub struct Servers {
+    /// The project's executables and libraries that they use.
+    pub programs: BTreeSet<PathBuf>,
+    pub languages: BTreeSet<Language>,
+    /// The programs that run beside them and are not the project's, such as a database.
+    pub others: BTreeSet<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -30,7 +30,7 @@ pub fn run() -> Result<Vec<Ability>> {
         let folder = scratch.path().join("run");
         files::empty_folder(&folder)?;
         let process = Process::new(files::find_program("true").unwrap_or("/bin/true".into()));
-        instrument(&Run { benchmark: &benchmark, process, seed: 1, folder: &folder })
+        instrument(&Run::new(&benchmark, process, 1, &folder))
     };
     let valgrind =
         |tool: &str| Ok(format!("{tool}, from Valgrind {}", toolbox.valgrind()?.version));

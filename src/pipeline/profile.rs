@@ -86,7 +86,7 @@ fn command(words: &[String], choice: Choice, keep: Option<&Path>) -> Result<Prof
         ..Process::new(program).args(&words[1..])
     };
     let folder = scratch.path().join("run");
-    let run = Run { benchmark: &benchmark, process, seed: 1, folder: &folder };
+    let run = Run::new(&benchmark, process, 1, &folder);
     let by = |sampler| {
         files::empty_folder(&folder).and_then(|()| measure(&toolbox, &run, sampler, 1, None, keep))
     };
@@ -160,9 +160,7 @@ fn benchmark(
         if benchmark.region.function().is_some() {
             runner.take(&mut log, Task::Survey(callgrind::NAME)).map_err(failed)?;
         }
-        let finding = runner
-            .take(&mut log, Task::Count { instrument: callgrind::NAME, detailed: true })
-            .map_err(failed)?;
+        let finding = runner.take(&mut log, Task::count(callgrind::NAME, true)).map_err(failed)?;
         let draw = finding.draw().cloned().unwrap_or_default();
         return of_files(&draw.files, draw.iterations, keep);
     }

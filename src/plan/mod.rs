@@ -194,6 +194,8 @@ fn add_claims(planned: &mut Planned) {
     let benchmark = &mut planned.benchmark;
     let of_metric = |metric: Metric| {
         let is_own = benchmark.own_limits.contains(&metric);
+        let is_asked = is_own || !benchmark.limits.is_default(metric);
+        (is_asked || benchmark.region.can_have(metric)).then_some(())?;
         Some(Claim::Limit { metric, limit: benchmark.limits.get(metric)?, is_own })
     };
     let budgets = benchmark.budgets.iter();

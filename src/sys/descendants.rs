@@ -106,8 +106,40 @@ pub fn is_anyone_in(folder: &Path) -> bool {
     })
 }
 
+/// Each as its folder in /proc.
+pub fn threads(id: Pid) -> impl Iterator<Item = String> {
+    let all = super::files::entries(format!("/proc/{id}/task").as_ref());
+    all.map(move |it| format!("{id}/task/{}", it.file_name().display()))
+}
+
+/// Returns once every descendant has been found asleep for this long, or `patience` is spent.
+pub fn wait_for_rest(quiet: Duration, patience: Duration) {
+    const LOOKS: u32 = 5;
+    let is_busy = |thread: String| {
+        let state = super::host::field(&format!("/proc/{thread}/status"), "State", ':');
+        state.is_some_and(|it| it.starts_with(['R', 'D']))
+    };
+    let (start, mut quiet_looks) = (Instant::now(), 0);
+    while quiet_looks < LOOKS && start.elapsed() < patience {
+        let all = all();
+        if all.is_empty() {
+            return;
+        }
+        quiet_looks =
+            if all.into_iter().flat_map(threads).any(is_busy) { 0 } else { quiet_looks + 1 };
+        std::thread::sleep(quiet / LOOKS);
+    }
+}
+
 /// False if there was nothing to kill.
 fn kill_all() -> bool {
+    let all = all();
+    signal(all.iter().copied(), Signal::KILL);
+    !all.is_empty()
+}
+
+/// Those that are alive.
+pub fn all() -> Vec<Pid> {
     let mut all = processes();
     all.retain(|each| INHERITED.get().is_none_or(|inherited| !inherited.contains(&each.id)));
     let mut family = vec![process::getpid()];
@@ -116,8 +148,7 @@ fn kill_all() -> bool {
         family.extend(all.iter().filter(|each| each.parent == Some(parent)).map(|each| each.id));
         next += 1;
     }
-    signal(family[1..].iter().copied(), Signal::KILL);
-    family.len() > 1
+    family.split_off(1)
 }
 
 struct Process {

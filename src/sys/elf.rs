@@ -58,6 +58,10 @@ pub fn functions_whose_code(path: &Path, holds: impl Fn(&[u8]) -> bool) -> Vec<O
     inspect(path, |file| found(file).unwrap_or_default())
 }
 
+pub fn code_address(path: &Path) -> Option<u64> {
+    inspect(path, |file| Some(file.section_by_name(".text")?.address()))
+}
+
 /// Where in its file the code is.
 pub fn code_in_file(path: &Path) -> Option<Range<u64>> {
     inspect(path, |file| {

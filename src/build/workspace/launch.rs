@@ -44,11 +44,16 @@ impl Workspace {
     }
 
     pub fn stdin_of(&self, benchmark: &Benchmark) -> Result<Option<PathBuf>> {
-        let Some(path) = &benchmark.stdin else { return Ok(None) };
-        match self.inside(path, "stdin")? {
-            file if file.is_file() => Ok(Some(file)),
-            _ => Err(Diagnostic::new(format!("its `stdin`, `{}`, is not a file", path.display()))
-                .help(MISSING_FILE)),
+        benchmark.stdin.as_ref().map(|path| self.inside(path, "stdin")).transpose()
+    }
+
+    pub fn ensure_stdin(&self, benchmark: &Benchmark) -> Result<()> {
+        match benchmark.stdin.as_ref().zip(self.stdin_of(benchmark)?) {
+            Some((path, file)) if !file.is_file() => {
+                Err(Diagnostic::new(format!("its `stdin`, `{}`, is not a file", path.display()))
+                    .help(MISSING_FILE))
+            }
+            _ => Ok(()),
         }
     }
 

@@ -67,8 +67,8 @@ impl Inquiry<'_> {
         });
         let hottest = spenders.first().and_then(|it| self.hottest_line(it.0));
         let Some(line) = &explanation.line else {
-            explanation.outside_diff = dependency
-                .or_else(|| outside::other_changes(rise, self.edits, self.sources.change));
+            explanation.outside_diff =
+                dependency.or_else(|| outside::other_changes(rise, self.edits, self.sources));
             explanation.line = hottest;
             return;
         };

@@ -29,11 +29,13 @@ pub struct Edits<'a> {
     /// Without those that are known not to have run.
     pub all: Vec<Edit<'a>>,
     pub has_unrun: bool,
+    /// Some function only went to another place.
+    pub has_moved_code: bool,
 }
 
 impl<'a> Edits<'a> {
     pub fn new(rise: &'a Rise<'a>, sources: Sources<'a>) -> Self {
-        let mut all = Vec::new();
+        let (mut all, moved) = (Vec::new(), moved_functions(sources));
         for (file, hunks) in sources.change.hunks.iter().filter(|(_, it)| !it.is_empty()) {
             let definitions = definitions_in(sources, file);
             let bodies = bodies(rise, file, &definitions);
@@ -46,6 +48,7 @@ impl<'a> Edits<'a> {
                 functions.extend(
                     holders.filter(|(_, body)| Some(body.len()) == innermost).map(|it| it.0),
                 );
+                functions.retain(|&it| !moved.contains(&last_segment(rise.head.name(it))));
                 let is_loose = !definitions.iter().any(|it| it.lines.contains(&first_code));
                 let constant = if is_loose { defined_name(&hunk.code.head) } else { None };
                 Some(Edit { file, hunk, first_code, functions, ran, constant })
@@ -54,7 +57,7 @@ impl<'a> Edits<'a> {
         }
         let count = all.len();
         all.retain(|edit| edit.ran != Some(false));
-        Self { rise, sources, has_unrun: all.len() < count, all }
+        Self { rise, sources, has_unrun: all.len() < count, has_moved_code: !moved.is_empty(), all }
     }
 
     /// The edits in a function, and those of the constants that it names.
@@ -213,6 +216,28 @@ impl<'a> Edits<'a> {
 
 fn definitions_in(sources: Sources<'_>, file: &str) -> Vec<Definition> {
     source::definitions(file, &(sources.read)(file).unwrap_or_default())
+}
+
+/// The names of the functions that the change takes from one file to another, with their bodies as they were.
+fn moved_functions(sources: Sources<'_>) -> BTreeSet<String> {
+    let bodies = |read: &dyn Fn(&str) -> Option<String>| {
+        let mut found = BTreeMap::new();
+        for file in sources.change.hunks.keys() {
+            let text = read(file).unwrap_or_default();
+            for Definition { name, lines, .. } in source::definitions(file, &text) {
+                let own = text.lines().skip(lines.start as usize - 1).take(lines.len());
+                let code = String::from_iter(own.flat_map(str::split_whitespace));
+                // Its linkage has to change.
+                let body = code.split_once('{').map_or(&*code, |it| it.1).to_owned();
+                found.insert((name.trim_matches('_').to_owned(), body), file);
+            }
+        }
+        found
+    };
+    let (base, head) = (bodies(sources.read_base), bodies(sources.read));
+    let moved =
+        head.into_iter().filter(|(function, file)| base.get(function).is_some_and(|it| it != file));
+    moved.map(|((name, _), _)| name).collect()
 }
 
 /// The lines of each function that ran in `file`.

@@ -39,6 +39,14 @@ pub fn of(
     let allocates = allocations.head.calls > allocations.base.calls && spent > rise.size / 4.0;
     match kind {
         EffectKind::Kernel => effect(kind, None, system_calls.unwrap_or_default()),
+        EffectKind::MoreMemory if result.leading().is_some_and(|it| !it.0.events.is_empty()) => {
+            let calls = result.metric(Metric::ALLOCATIONS).map(|it| Sides {
+                base: it.base.unwrap_or(0.0).round() as u64,
+                head: it.head.unwrap_or(0.0).round() as u64,
+            });
+            let more = calls.filter(|it| it.head > it.base);
+            effect(more.map_or(kind, |_| EffectKind::Allocates), None, more.unwrap_or_default())
+        }
         EffectKind::Waits => effect(kind, None, Sides::default()),
         _ if realloc_copies(rise, chain) => {
             effect(EffectKind::ReallocCopies, None, Sides::default())

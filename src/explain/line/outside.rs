@@ -1,9 +1,12 @@
 //! Why cost rose where no edit is to blame.
 
+use std::path::Path;
+
+use super::Sources;
 use super::edits::Edits;
 use super::rise::Rise;
 use crate::diagnostic::quoted;
-use crate::model::{Change, FunctionId};
+use crate::model::{Change, FunctionId, is_source};
 
 /// `library` is the part of the chain below the project's own code.
 pub fn moved_dependency(
@@ -33,9 +36,25 @@ pub fn moved_dependency(
     })
 }
 
-/// Only claimed where there are line costs to show it.
-pub fn other_changes(rise: &Rise<'_>, edits: &Edits<'_>, change: &Change) -> Option<String> {
-    let files = quoted(change.hunks.keys().filter(|file| !file.ends_with(".md")).take(4));
+/// Only claimed where there are line costs to show it. Those miss scripts, and what is no source of theirs.
+pub fn other_changes(rise: &Rise<'_>, edits: &Edits<'_>, sources: Sources<'_>) -> Option<String> {
+    let files = quoted(sources.change.hunks.keys().filter(|file| !file.ends_with(".md")).take(4));
+    let has_lines = |file: &str| rise.costs.head.lines_with_code.iter().any(|it| it.0 == file);
+    let may_have_run = |file: &&String| {
+        let mut known = sources.edits.iter().filter(|it| it.file == **file).peekable();
+        let is_idle = known.peek().is_some() && known.all(|it| it.ran == Some(false));
+        is_source(Path::new(file))
+            && edits.all.iter().any(|it| it.file == *file)
+            && !is_idle
+            && !has_lines(file)
+    };
+    let unseen = Vec::from_iter(sources.change.hunks.keys().filter(may_have_run).take(4));
+    if !unseen.is_empty() {
+        return Some(format!(
+            "the cause may be in {}, of which the profile has no lines",
+            quoted(unseen)
+        ));
+    }
     let hint = match (edits.has_unrun, files.is_empty()) {
         (true, _) => "; an edit can also change how other code is compiled".into(),
         (false, true) => String::new(),
@@ -43,6 +62,6 @@ pub fn other_changes(rise: &Rise<'_>, edits: &Edits<'_>, change: &Change) -> Opt
             "; an input, a setting or a dependency may be the cause, and the change touches {files}"
         ),
     };
-    (!rise.costs.head.entries.is_empty())
+    (!rise.costs.head.entries.is_empty() && !edits.has_moved_code)
         .then(|| format!("none of the code that ran was edited{hint}"))
 }

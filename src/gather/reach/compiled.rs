@@ -14,7 +14,7 @@ use crate::gather::HostRunner;
 use crate::instrument::callgrind;
 use crate::instrument::formats::symbol;
 use crate::model::source::{self, words};
-use crate::model::{Change, Log, PairEvidence, Side, Sighting, Task, is_compiled};
+use crate::model::{Change, GapKind, Log, PairEvidence, Side, Sighting, Task, is_compiled};
 use crate::sys::dwarf::DebugInfo;
 use crate::sys::elf;
 
@@ -118,7 +118,9 @@ fn functions_that_ran(log: &Log) -> Option<Vec<Arc<str>>> {
     let counts = log.observations().iter().filter(|it| {
         it.request.side == Side::Head && matches!(it.request.task, Task::Count { .. })
     });
-    let whole = counts.filter_map(|it| log.draw(it.request)).filter(|it| it.gaps.is_empty());
+    let whole = counts
+        .filter_map(|it| log.draw(it.request))
+        .filter(|it| it.gaps.iter().all(|gap| gap.kind == GapKind::Arithmetic));
     // Only Callgrind's format lists all that ran.
     let profile = whole.filter_map(|draw| callgrind::read(&draw.files).ok()).next()?;
     Some(profile.functions.into_iter().map(|function| function.name).collect())

@@ -36,8 +36,12 @@ pub fn reach<'a>(
     let Some(traced_runs) = indices.map(traced).collect::<Option<BTreeMap<_, _>>>() else {
         return BTreeMap::new();
     };
-    let is_run =
-        |language: &Language| traced_runs.values().any(|it| it.languages.contains(language));
+    // Nothing notes what a server runs.
+    let is_run = |language: &Language| {
+        let mut servers = traced_runs.values().filter_map(|it| it.servers.as_ref());
+        traced_runs.values().any(|it| it.languages.contains(language))
+            && !servers.any(|it| it.languages.contains(language))
+    };
     let edited: Vec<(&str, Language)> = change
         .hunks
         .keys()

@@ -35,7 +35,7 @@ pub fn edits(runner: &HostRunner<'_>, built: &PairEvidence) -> Vec<EditedCode> {
     let candidates = candidates(&change, &read);
     let seen = compiled::seen(runner, built, &change, &candidates);
     let (used, runs) = (judge::read_on_head(built), || traced_runs(runner, built));
-    let is_watched = runs().all(|it| it.is_some_and(|it| it.is_traced))
+    let is_watched = runs().all(|it| it.is_some_and(TracedRun::is_watched))
         && built.builds.sides.head.iter().all(|it| !it.footprint.is_unwatched);
     let is_unread = |file: &str| is_watched && !used.contains(&PathBuf::from(file));
     let edit = |file: &str, line, function, basis: Sighting| EditedCode {
@@ -93,7 +93,7 @@ pub fn edits(runner: &HostRunner<'_>, built: &PairEvidence) -> Vec<EditedCode> {
             _ if is_unread(file) => Sighting::Unused,
             (Some(language), _)
                 if runs().any(|it| {
-                    it.is_none_or(|it| !it.is_traced || it.languages.contains(&language))
+                    it.is_none_or(|it| !it.is_watched() || it.languages.contains(&language))
                 }) =>
             {
                 Sighting::Unrecorded

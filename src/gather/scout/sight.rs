@@ -79,6 +79,7 @@ impl<'a> Lookout<'a> {
             offset: wiring.offset,
         });
         Wires {
+            timed: None,
             programs: programs.collect(),
             watched: self.own.iter().copied().map(path).collect(),
             journal,

@@ -21,7 +21,7 @@ pub fn survey(toolbox: &Toolbox, run: &Run<'_>, pattern: &str) -> Result<(Count,
     let gaps =
         simulate(toolbox, run, false, PLAIN.map(String::from).into_iter().chain(boundaries()))?;
     let mut callees = Callees::new();
-    for image in valgrind::images(run.folder)? {
+    for image in all_images(run)? {
         each_part(&image.path, &|_| true, &mut |_, text| {
             add_calls(&String::from_utf8_lossy(text), &mut callees);
             Ok(())
@@ -61,6 +61,10 @@ pub fn survey(toolbox: &Toolbox, run: &Run<'_>, pattern: &str) -> Result<(Count,
         symbols: names.into_iter().map(str::to_owned).collect(),
     };
     Ok((whole, shape))
+}
+
+fn all_images(run: &Run<'_>) -> Result<Vec<valgrind::Image>> {
+    Ok([valgrind::images(run.folder)?, valgrind::images_of_servers(run.folder)?].concat())
 }
 
 /// The calls to `names` that others make.
@@ -130,7 +134,7 @@ pub fn count(
 /// Slower, but right for any nesting: every cost is kept with the chain of calls that led to it.
 fn by_callers(toolbox: &Toolbox, run: &Run<'_>, detailed: bool, names: &[String]) -> Result<Count> {
     let options = PLAIN.into_iter().chain(["--separate-callers=1000"]).map(String::from);
-    let gaps = simulate(toolbox, run, detailed, options.chain(boundaries()))?;
+    let mut gaps = simulate(toolbox, run, detailed, options.chain(boundaries()))?;
     let marks: Vec<String> = names.iter().map(|name| format!("'{name}'")).collect();
     let is_inside = |chain: &str| {
         let chain = format!("'{chain}'");
@@ -138,12 +142,12 @@ fn by_callers(toolbox: &Toolbox, run: &Run<'_>, detailed: bool, names: &[String]
     };
     let path = run.folder.join("region");
     let mut file = std::fs::File::create(&path).cannot("create", &path)?;
-    for image in valgrind::images(run.folder)? {
+    for image in all_images(run)? {
         each_part(&image.path, &is_inside, &mut |_, text| {
             file.write_all(text).cannot("write", &path)
         })?;
     }
     let files = vec![path];
-    weights::note(&files)?;
+    gaps.extend(weights::note(&files)?);
     Ok(Count { gaps, ..counted(read(&files)?, files)? })
 }

@@ -1,13 +1,14 @@
 //! Cuts labelled regions out of Callgrind's files. Each becomes a file of its own.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{boundaries, simulate, weights};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::instrument::{Regions, Run, Toolbox, valgrind};
-use crate::model::{LAST_ROUND, Marks, TimerFunctions};
+use crate::model::{GapKind, LAST_ROUND, Marks, TimerFunctions, driven_label};
 
 /// Every line then stands by itself, so lines can be left out.
 pub(super) const PLAIN: [&str; 2] = ["--compress-strings=no", "--compress-pos=no"];
@@ -18,25 +19,31 @@ const MOST_LABELS: usize = 10_000;
 pub fn run(toolbox: &Toolbox, run: &Run<'_>, detailed: bool, marks: Marks) -> Result<Regions> {
     let options: Vec<String> = match marks {
         Marks::Requests => boundaries().collect(),
-        Marks::Driver => vec!["--instr-atstart=no".into()],
+        Marks::Driver => boundaries().chain([valgrind::WAITS_TO_COUNT.into()]).collect(),
         Marks::Timer(TimerFunctions { start, finish, resume, pause }) => {
             [("after", start), ("before", finish), ("after", resume), ("before", pause)]
                 .map(|(when, name)| format!("--dump-{when}={name}"))
                 .into()
         }
     };
-    simulate(toolbox, run, detailed, options.into_iter().chain(PLAIN.map(String::from)))?;
-    let mut regions = Regions::new();
+    let mut gaps =
+        simulate(toolbox, run, detailed, options.into_iter().chain(PLAIN.map(String::from)))?;
+    // A process that is left running may be of no region.
+    gaps.retain(|it| matches!(it.kind, GapKind::Unlike | GapKind::Arithmetic));
+    let (mut regions, inside) = (Files::new(), valgrind::started_inside(run.folder));
     for image in valgrind::images(run.folder)? {
         let (mut timer, mut waiting) = (Timer::default(), Vec::new());
+        let started_in = inside.get(&image.process).or(inside.get(&image.started_by));
+        let started_in = started_in.map(|number| driven_label(*number as usize - 1));
         each_part(
             &image.path,
             &|name| !name.starts_with("perfgate_region_"),
             &mut |trigger, text| {
                 let label = match marks {
+                    _ if started_in.is_some() => started_in.as_deref(),
                     Marks::Timer(functions) => timer.label(functions, trigger, &mut regions),
                     // A fork inside a region splits it.
-                    Marks::Requests if trigger.starts_with("--dump-before") => {
+                    _ if trigger.starts_with("--dump-before") => {
                         waiting.extend(text);
                         return Ok(());
                     }
@@ -73,9 +80,15 @@ pub fn run(toolbox: &Toolbox, run: &Run<'_>, detailed: bool, marks: Marks) -> Re
         )?;
         crate::sys::files::remove(&image.path)?;
     }
-    weights::note(regions.values())?;
-    Ok(regions)
+    let own = |(label, path): (String, PathBuf)| {
+        let gaps = gaps.iter().cloned().chain(weights::note([&path])?).collect();
+        Ok((label, (path, gaps)))
+    };
+    regions.into_iter().map(own).collect()
 }
+
+/// By label.
+type Files = BTreeMap<String, PathBuf>;
 
 /// Follows a harness's timer through the dumps that its functions trigger.
 #[derive(Default)]
@@ -91,7 +104,7 @@ impl Timer {
         &mut self,
         functions: TimerFunctions,
         trigger: &str,
-        regions: &mut Regions,
+        regions: &mut Files,
     ) -> Option<&'static str> {
         let was_timed = self.running > 0 && (self.is_threaded || !self.is_paused);
         let is = |name: &str| trigger.contains(name);

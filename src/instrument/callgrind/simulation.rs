@@ -51,15 +51,17 @@ pub fn simulate(
     more: impl IntoIterator<Item = String>,
 ) -> Result<Vec<Gap>> {
     let mut options: Vec<String> =
-        ["--combine-dumps=yes", "--collect-systime=yes", "--dump-instr=yes"]
+        ["--combine-dumps=yes", "--collect-systime=usec", "--dump-instr=yes"]
             .map(String::from)
             .into();
     if let Some(requests) = run.benchmark.region.requests() {
-        options.extend((!requests.instrument_at_start).then(|| "--instr-atstart=no".into()));
+        // Otherwise a request to zero the counts leaves behind what was spent in the linker's stubs.
+        options.push("--skip-plt=no".into());
+        options.extend((!requests.instrument_at_start).then(|| valgrind::WAITS_TO_COUNT.into()));
         options.extend((!requests.collect_at_start).then(|| "--collect-atstart=no".into()));
     }
     options.extend(simulation_options(run, detailed).into_iter().chain(more));
-    valgrind::simulate(toolbox, run, NAME, options)
+    valgrind::simulate(toolbox, run, &valgrind::Tool { name: NAME, options, prepare: None })
 }
 
 pub fn boundaries() -> impl Iterator<Item = String> {

@@ -14,8 +14,9 @@ use crate::model::{Gap, GapKind, Measurement, Metric, Profile, ProfileBuilder};
 /// Everything that a run's processes counted.
 pub fn count_all(folder: &Path, mut gaps: Vec<Gap>) -> Result<Count> {
     let images = valgrind::images(folder)?;
-    let files: Vec<PathBuf> = images.iter().map(|image| image.path.clone()).collect();
-    weights::note(&files)?;
+    let served = valgrind::images_of_servers(folder)?;
+    let files: Vec<PathBuf> = images.iter().chain(&served).map(|it| it.path.clone()).collect();
+    gaps.extend(weights::note(&files)?);
     let (profile, triggers) = add_up(&files, ProfileBuilder::without_lines(), None)?;
     let mut all = Vec::new();
     for (image, triggers) in images.iter().zip(triggers) {

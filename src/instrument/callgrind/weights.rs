@@ -23,7 +23,9 @@ use super::output::read_into;
 use crate::diagnostic::{Context, Result};
 use crate::instrument::formats::callgrind::Instruction;
 use crate::instrument::formats::symbol;
-use crate::model::{FunctionId, Metric, Profile, ProfileBuilder, UNNAMED};
+use crate::model::{
+    FunctionId, Gap, GapKind, Metric, Profile, ProfileBuilder, TIME_ALONE, UNNAMED,
+};
 use crate::sys::elf::{self, Code};
 
 const NOTE: &str = "# weighed instructions: ";
@@ -108,8 +110,15 @@ impl Weight {
 /// By object, and then by address.
 type Places = BTreeMap<String, BTreeMap<u64, Weight>>;
 
-/// For fresh profiles, while their programs are where they ran.
-pub fn note<'a>(profiles: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+/// `fcomi` and its kin, on which a branch depends.
+fn compares_long_doubles(code: &[u8]) -> bool {
+    cfg!(target_arch = "x86_64") && matches!(code, [0xdb | 0xdf, 0xe8..=0xf7, ..])
+}
+
+/// For fresh profiles, while their programs are where they ran. It tells of an instruction that Valgrind
+/// does not carry out as the processor does.
+pub fn note<'a>(profiles: impl IntoIterator<Item = &'a PathBuf>) -> Result<Option<Gap>> {
+    let mut is_inexact = false;
     let mut programs: FxHashMap<String, (Code, bool)> = FxHashMap::default();
     for path in profiles {
         let mut places = Places::new();
@@ -119,6 +128,7 @@ pub fn note<'a>(profiles: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
                 programs.insert(object.into(), (Code::open(program), elf::is_go(program)));
             }
             let Some((code, is_go)) = programs.get_mut(object) else { return };
+            is_inexact |= compares_long_doubles(code.at(address));
             if let Some(weight) = Weight::of(code.at(address), *is_go) {
                 places.entry(object.into()).or_default().insert(address, weight);
             }
@@ -130,7 +140,8 @@ pub fn note<'a>(profiles: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
             file.and_then(|mut file| writeln!(file, "{NOTE}{json}")).cannot("write", path)?;
         }
     }
-    Ok(())
+    let message = "it compares `long double` numbers, which have only 64 bits under Valgrind";
+    Ok(is_inexact.then(|| Gap::new(GapKind::Arithmetic, message, TIME_ALONE)))
 }
 
 fn last_line(path: &Path) -> std::io::Result<Vec<u8>> {

@@ -15,6 +15,7 @@ pub use edit::ScriptEdit;
 pub use outline::{Defined, Outline};
 pub use stacks::EVENTS;
 
+use super::setup::Setup;
 use super::{Run, Sampler, Sampling, Tool, Toolbox, native};
 use crate::diagnostic::Result;
 use crate::model::{self, InstrumentFacts, Language, Metric, Recording};
@@ -55,10 +56,18 @@ impl Sampler for Scripts {
         settings: Sampling<'_>,
     ) -> Result<Recording> {
         let Sampling { repeats, only_command, root, .. } = settings;
-        let process = with_agents(toolbox, run)
-            .var("PERFGATE_SCRIPTS_PERIOD", PERIOD_NS.to_string())
-            .var("PERFGATE_SCRIPTS_NAME", only_command.unwrap_or_default());
-        native::execute(toolbox, &Run { process, ..*run }, &[], repeats)?;
+        let sampled = |process: &Process| {
+            with_agents(toolbox, &Run { process: process.clone(), ..*run })
+                .var("PERFGATE_SCRIPTS_PERIOD", PERIOD_NS.to_string())
+                .var("PERFGATE_SCRIPTS_NAME", only_command.unwrap_or_default())
+        };
+        if let Some(Setup { pending: Some(process), root }) = run.setup {
+            Setup { pending: Some(sampled(process)), root: root.clone() }.complete()?;
+            // A server's start-up is no part of the benchmark.
+            outputs(run.folder).iter().try_for_each(|path| files::remove(path))?;
+        }
+        let run = &Run { process: sampled(&run.process), setup: None, ..*run };
+        native::execute(toolbox, run, &[], repeats)?;
         let mut stacks = Stacks::new(root);
         python::read_samples(run.folder, &run.process.cwd, PERIOD_NS, &mut stacks);
         node::read_samples(run.folder, repeats, &mut stacks);

@@ -11,8 +11,8 @@ use crate::lang::{
     Build, Harness, Ids, Item, Lister, Order, Outcome, Protocol, ProtocolFacts, Target,
 };
 use crate::model::{
-    Batch, HarnessFacts, LAST_ROUND, Marks, Routine, Timekeeper, TimerFunctions, glob_matches,
-    is_compiled, shell_words,
+    Batch, HarnessFacts, ITERATIONS_VARIABLE, LAST_ROUND, Marks, Routine, Timekeeper,
+    TimerFunctions, glob_matches, is_compiled, shell_words,
 };
 use crate::sys::process::{Process, last_lines};
 use crate::sys::{elf, files};
@@ -59,6 +59,7 @@ impl Protocol for Google {
                 pause: "benchmark::State::PauseTiming()",
             }),
             counted: None,
+            own_allocations: None,
             timed_name: None,
             if_uncounted: (
                 "Callgrind did not see Google Benchmark's timer",
@@ -173,7 +174,7 @@ fn instruct(process: &mut Process, order: Order, items: &[Item<'_>], folder: &Pa
         (Order::Pace, true) => "0.002s".into(),
         (Order::Pace, false) => "0.002".into(),
         (_, true) => format!("{iterations}x"),
-        (Order::Count, false) => "0".into(),
+        (Order::Count | Order::CountAllocations, false) => "0".into(),
         (_, false) => "0.05".into(),
     };
     let escape = |c: char| match c {
@@ -184,6 +185,9 @@ fn instruct(process: &mut Process, order: Order, items: &[Item<'_>], folder: &Pa
     };
     // One with a fixed number of iterations may use up its input, and a long one is its own warm-up.
     let has_own_length = has_fixed_iterations(id) || id.contains("/min_time:");
+    if order.is_simulated() && !takes_iterations && !has_own_length {
+        process.env.insert(ITERATIONS_VARIABLE.into(), format!("{iterations:010}").into());
+    }
     // The first repetition is the warm-up. A search for the number of iterations also serves as one.
     let runs_once = has_own_length || (order == Order::Time && !takes_iterations);
     let settings = [
@@ -261,7 +265,7 @@ fn outcome(id: &str, folder: &Path) -> Outcome {
     let routine = Routine {
         most_iterations: has_fixed_iterations(id).then_some(iterations),
         timer: if times_itself { Timekeeper::OwnForPart } else { Timekeeper::Harness },
-        defers_work: false,
+        ..Routine::default()
     };
     let (nanoseconds, whole_nanoseconds) = (in_all(last.real_time), in_all(whole));
     Outcome::Done(Batch { iterations, nanoseconds, whole_nanoseconds, routine })

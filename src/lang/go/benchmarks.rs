@@ -64,6 +64,7 @@ impl Harness for Go {
         const IN_GO: Driver = Driver(ProtocolFacts {
             counted: Some(CountedLengths { batch_ns: 1 << 20, warm_up_ns: 0 }),
             timed_name: None,
+            own_allocations: Some("allocations.json"),
             ..Driver::IN_C.0
         });
         &IN_GO

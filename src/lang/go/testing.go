@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	perfgateZeroCounts           = 0x43540001
 	perfgateDumpWithLabel        = 0x43540003
 	perfgateStartInstrumentation = 0x43540004
 	perfgateStopInstrumentation  = 0x43540005
@@ -42,9 +41,14 @@ var perfgate struct {
 	// How often a timer has been started.
 	starts int
 
-	counted       *B
-	hasCounts     bool
-	label, forget []byte
+	// How often a timer has been reset, and how often the counted one is yet to be.
+	resets, resetsLeft int
+
+	counted                *B
+	hasCounts              bool
+	label, forget, outside []byte
+	// Is told whether the counted routine is running.
+	follow func(isOpen bool)
 
 	questions, answers *os.File
 }
@@ -65,7 +69,11 @@ func init() {
 		fmt.Sscanf(line, "%d %d", &item.iterations, &item.seconds)
 		perfgate.items[strings.SplitN(line, " ", 3)[2]] = item
 	}
-	if perfgate.task == "count" {
+	if perfgate.task == "allocations" {
+		// Each processor has its own pools.
+		runtime.GOMAXPROCS(1)
+	}
+	if perfgate.task == "count" || perfgate.task == "allocations" {
 		// The collector goes by the clock. Time still covers it.
 		debug.SetGCPercent(-1)
 		debug.SetMemoryLimit(2 << 30)
@@ -109,7 +117,8 @@ func (b *B) StartTimer() {
 	perfgate.starts++
 	b.ownStartTimer()
 	if b == perfgate.counted && !wasOn {
-		perfgateAsk(perfgateZeroCounts, nil)
+		perfgate.follow(perfgate.resetsLeft <= 0)
+		perfgateAsk(perfgateDumpWithLabel, perfgate.outside)
 	}
 }
 
@@ -117,18 +126,22 @@ func (b *B) StopTimer() {
 	if b == perfgate.counted && b.timerOn {
 		perfgateAsk(perfgateDumpWithLabel, perfgate.label)
 		perfgate.hasCounts = true
+		perfgate.follow(false)
 	}
 	b.ownStopTimer()
 }
 
 func (b *B) ResetTimer() {
 	b.ownResetTimer()
+	perfgate.resets++
 	if b == perfgate.counted {
 		if perfgate.hasCounts {
 			perfgateAsk(perfgateDumpWithLabel, perfgate.forget)
 		}
 		perfgate.hasCounts = false
-		perfgateAsk(perfgateZeroCounts, nil)
+		perfgate.resetsLeft--
+		perfgate.follow(b.timerOn && perfgate.resetsLeft <= 0)
+		perfgateAsk(perfgateDumpWithLabel, perfgate.outside)
 	}
 }
 
@@ -214,25 +227,97 @@ func (b *B) perfgateDrive() {
 	}
 	delete(perfgate.items, b.perfgateName())
 	perfgateReport("began", item.place)
-	iterations, whole := item.iterations, time.Duration(0)
+	iterations, whole, traits := item.iterations, time.Duration(0), 0
 	switch perfgate.task {
 	case "stay":
 		b.perfgateStay(item)
 		return
 	case "pace":
 		iterations, whole = b.perfgatePace(item)
+		iterations, whole, traits = b.perfgateOutgrowSetUp(item, iterations, whole)
 	case "count":
-		b.perfgateBatch(item, iterations)
-		label := fmt.Sprintf("perfgate %d\x00", item.place)
-		perfgate.counted, perfgate.label, perfgate.forget = b, []byte(label), []byte("Forget: "+label)
-		b.perfgateBatch(item, iterations)
-		perfgate.counted, perfgate.hasCounts = nil, false
-		perfgateAsk(perfgateStopInstrumentation, nil)
+		file := perfgateOpen("open-region", os.O_RDWR)
+		shared, err := syscall.Mmap(int(file.Fd()), 0, 4, syscall.PROT_WRITE|syscall.PROT_READ, syscall.MAP_SHARED)
+		perfgateEnsure(err)
+		b.perfgateCount(item, func(isOpen bool) {
+			if shared[0] = 0; isOpen {
+				shared[0] = byte(item.place + 1)
+			}
+		})
+	case "allocations":
+		b.perfgateCountAllocations(item)
 	default:
 		b.perfgateBatch(item, iterations/10+1)
 		b.perfgateBatch(item, iterations)
 	}
-	perfgateReport("done", item.place, iterations, int64(b.duration), int64(whole), 0, b.perfgateTraits())
+	perfgateReport("done", item.place, iterations, int64(b.duration), int64(whole), 0, traits|b.perfgateTraits())
+}
+
+// A first batch warms up, and tells which reset of the timer ends the set-up.
+func (b *B) perfgateCount(item perfgateItem, follow func(isOpen bool)) {
+	before := perfgate.resets
+	b.perfgateBatch(item, item.iterations)
+	label := fmt.Sprintf("perfgate %d\x00", item.place)
+	perfgate.label, perfgate.forget, perfgate.outside = []byte(label), []byte("Forget: "+label), []byte("Metadata: outside\x00")
+	perfgate.counted, perfgate.resetsLeft, perfgate.follow = b, perfgate.resets-before, follow
+	b.perfgateBatch(item, item.iterations)
+	perfgate.counted, perfgate.hasCounts = nil, false
+	perfgateAsk(perfgateStopInstrumentation, nil)
+}
+
+// Writes DHAT's format. The totals are those of `-benchmem`, and Go's heap profile says where they were made.
+func (b *B) perfgateCountAllocations(item perfgateItem) {
+	b.perfgateCount(item, func(isOpen bool) {
+		if runtime.MemProfileRate = 0; isOpen {
+			runtime.MemProfileRate = 1
+		}
+	})
+	b.perfgateBatch(item, item.iterations)
+	calls := int64(item.iterations)
+	bytes, blocks := int64(b.netBytes)/calls*calls, int64(b.netAllocs)/calls*calls
+	// The profile lags by two collections.
+	runtime.GC()
+	runtime.GC()
+	count, _ := runtime.MemProfile(nil, true)
+	records := make([]runtime.MemProfileRecord, count)
+	count, _ = runtime.MemProfile(records, true)
+	var sites, names []string
+	for _, record := range records[:count] {
+		var places []string
+		for frames, hasMore := runtime.CallersFrames(record.Stack()), true; hasMore; {
+			var frame runtime.Frame
+			frame, hasMore = frames.Next()
+			places = append(places, strconv.Itoa(len(names)))
+			names = append(names, strconv.Quote(fmt.Sprintf("0x0: %s (%s:%d)", frame.Function, frame.File, frame.Line)))
+		}
+		// What the runtime makes now and then is no routine's.
+		if 2*record.AllocObjects >= calls || record.AllocBytes >= calls {
+			sites = append(sites, fmt.Sprintf(`{"tb":%d,"tbk":%d,"fs":[%s]}`, record.AllocBytes, record.AllocObjects, strings.Join(places, ",")))
+			bytes, blocks = bytes-record.AllocBytes, blocks-record.AllocObjects
+		}
+	}
+	sites = append(sites, fmt.Sprintf(`{"tb":%d,"tbk":%d,"fs":[]}`, bytes, blocks))
+	text := `{"pps":[` + strings.Join(sites, ",") + `],"ftbl":[` + strings.Join(names, ",") + `]}`
+	perfgateEnsure(os.WriteFile(perfgate.folder+"/allocations.json", []byte(text), 0o600))
+}
+
+// Many benchmarks leave their set-up on the timer, or fill a pool in their first calls, since `go test` runs
+// them for a second. So this lengthens a batch for as long as that makes an iteration cheaper.
+func (b *B) perfgateOutgrowSetUp(item perfgateItem, iterations int, whole time.Duration) (int, time.Duration, int) {
+	const timesSetUp = 8
+	traits := 0
+	for inside := b.duration; whole < time.Second/3 && iterations < 1e8; inside = b.duration {
+		longer := b.perfgateBatch(item, 4*iterations)
+		isCheaper := 2*b.duration < 5*inside || (traits != 0 && b.duration < 3*inside)
+		if !isCheaper && traits == 0 {
+			b.duration = inside
+			break
+		}
+		if iterations, whole, traits = 4*iterations, longer, timesSetUp; !isCheaper {
+			break
+		}
+	}
+	return iterations, whole, traits
 }
 
 // The bits are those of `driver.c`.

@@ -7,7 +7,8 @@
 // PERFGATE_ORDER names a folder. Its `order` file has the task, then "ITERATIONS SECONDS,WARM_UP ID"
 // lines, whose WARM_UP is the iterations that a JIT gets before a count. The driver appends what
 // happens to its `results` file. Told to stay, it says on the pipe `answers` which benchmark it has
-// reached, and then how long each batch took that `questions` asks for.
+// reached, and then how long each batch took that `questions` asks for. While it counts, the file
+// `open-region` holds one more than the place of the benchmark whose region is open, or else zero.
 
 #include <stddef.h>
 #include <stdint.h>
@@ -33,6 +34,9 @@ extern int waitpid(int, int *, int);
 extern unsigned alarm(unsigned);
 extern int prctl(int, ...);
 extern int sched_yield(void);
+extern int getpid(void);
+extern void *mmap(void *, size_t, int, int, int, long);
+extern int __register_atfork(void (*)(void), void (*)(void), void (*)(void), void *) __attribute__((weak));
 extern void _exit(int);
 extern int *__errno_location(void);
 extern int perfgate_fork_with_same_seed(void);
@@ -46,13 +50,17 @@ typedef int (*Routine)(void *context, uint64_t iterations);
 
 static char order[ORDER_BYTES], label[32];
 static int counting, open_regions, region_lock;
+static volatile uint32_t *open_region;
+// The place of the benchmark that this process measures, and whether it is a fork for that alone.
+static int place, is_fork, runs_on;
+static uint64_t calls_made;
 static uint64_t regions, opened_at, closed_at, elapsed, waited_before;
 // The kernel's account of this thread, if its wait for a core is to be left out.
 static int schedule = -1;
 static uint64_t left_out;
 
 // What the harness has said of the routine. With no limit on its calls, `allowed` is 0.
-enum { OWN_TIMER = 1, UNTIMED_WORK = 2, DEFERS_WORK = 4 };
+enum { OWN_TIMER = 1, UNTIMED_WORK = 2, DEFERS_WORK = 4, TIMES_SET_UP = 8 };
 static unsigned traits;
 static uint64_t allowed, measured_if_few, own_time;
 
@@ -102,7 +110,8 @@ static __attribute__((noinline)) void stop_clock(void) {
 void perfgate_region_start(void) {
   while (__atomic_exchange_n(&region_lock, 1, __ATOMIC_ACQUIRE)) sched_yield();
   if (open_regions++ == 0) {
-    if (counting) request(ZERO_COUNTS, NULL);
+    // Zeroing the counts would leave behind what set-up spent in the linker's stubs.
+    if (counting) *open_region = (uint32_t)counting, request(DUMP_WITH_LABEL, OUTSIDE);
     else start_clock();
   }
   __atomic_store_n(&region_lock, 0, __ATOMIC_RELEASE);
@@ -111,7 +120,7 @@ void perfgate_region_start(void) {
 void perfgate_region_stop(void) {
   while (__atomic_exchange_n(&region_lock, 1, __ATOMIC_ACQUIRE)) sched_yield();
   if (--open_regions == 0) {
-    if (counting) request(DUMP_WITH_LABEL, label);
+    if (counting) request(DUMP_WITH_LABEL, label), *open_region = 0;
     else stop_clock();
     regions++;
   }
@@ -225,6 +234,7 @@ static uint64_t batch(Routine routine, void *context, uint64_t iterations) {
     uint64_t start = now();
     elapsed = regions = own_time = left_out = 0;
     if (routine(context, iterations)) _exit(1);
+    calls_made += iterations;
     uint64_t whole = now() - start;
     if (!(traits & OWN_TIMER)) return whole;
     // A routine that times all of itself still has to read its clock.
@@ -250,7 +260,7 @@ static void stay(Routine routine, void *context, int index, unsigned seconds) {
     if (write(answers, &answer, sizeof answer) != sizeof answer) _exit(1);
     while ((length = read(questions, &iterations, sizeof iterations)) < 0 && *__errno_location() == INTERRUPTED) continue;
     if (length != sizeof iterations) _exit(1);
-    if (!iterations) _exit(0);
+    if (!iterations) return;
     alarm(seconds);
     batch(routine, context, iterations);
     if (!regions) _exit(1);
@@ -258,10 +268,27 @@ static void stay(Routine routine, void *context, int index, unsigned seconds) {
   }
 }
 
+// A process that a routine starts is a part of its region.
+static void join_region(void) {
+  enum { WRITE_CREATE = 0101 };
+  char name[64];
+  snprintf(name, sizeof name, "inside.%d.%d", getpid(), counting);
+  if (counting && *open_region) close(open_own(name, WRITE_CREATE));
+}
+
+static void prepare_counting(void) {
+  enum { READ_AND_WRITE = 2, READABLE_AND_WRITABLE = 3, SHARED = 1 };
+  int file = open_own("open-region", READ_AND_WRITE);
+  open_region = mmap(NULL, sizeof *open_region, READABLE_AND_WRITABLE, SHARED, file, 0);
+  if (open_region == (void *)-1) _exit(1);
+  close(file);
+  if (__register_atfork) __register_atfork(NULL, NULL, join_region, NULL);
+}
+
 static uint64_t least(uint64_t one, uint64_t other) { return one < other ? one : other; }
 
 static void measure(Routine routine, void *context, uint64_t iterations, int index) {
-  enum { SET_NAME = 15, MILLISECOND = 1000000 };
+  enum { SET_NAME = 15, MILLISECOND = 1000000, MOST_WARM_UP = 100 };
   // A routine may use up its input, so it is never called more often than its benchmark asks.
   uint64_t whole = 0, calls = allowed ? allowed : UINT64_MAX;
   uint64_t most = measured_if_few ? measured_if_few : calls - calls / 10;
@@ -281,22 +308,45 @@ static void measure(Routine routine, void *context, uint64_t iterations, int ind
   } else if (task() == COUNT) {
     // Simulation starts with empty caches. A long routine hardly notices; a short one warms them.
     if (iterations == 1 && !measured_if_few) batch(routine, context, 1);
+    prepare_counting();
     request(START_INSTRUMENTATION, NULL);
-    if (iterations > 1 && !measured_if_few) batch(routine, context, least(iterations, calls - iterations));
+    uint64_t warm_up = least(least(iterations, MOST_WARM_UP), calls - iterations);
+    if (iterations > 1 && !measured_if_few) batch(routine, context, warm_up);
     snprintf(label, sizeof label, "perfgate %d", index);
-    counting = 1;
+    counting = index + 1;
     batch(routine, context, iterations);
+    counting = 0;
+    request(STOP_INSTRUMENTATION, NULL);
   } else {
     if (!measured_if_few) batch(routine, context, least(iterations / 10 + 1, calls - iterations));
     leave_out_waiting();
     // Samples carry this name, which tells them from set-up's.
     prctl(SET_NAME, "perfgate-timed");
     batch(routine, context, iterations);
+    prctl(SET_NAME, "perfgate-done");
     if (!is_sequential() && !(traits & OWN_TIMER)) elapsed += left_out;
   }
   REPORT("%s %d %llu %llu %llu %llu %u\n", regions ? "done" : "empty", index, (unsigned long long)iterations,
          (unsigned long long)elapsed, (unsigned long long)whole, (unsigned long long)(allowed ? most : 0), traits);
-  _exit(0);
+}
+
+// For a harness whose benchmarks go on after their routines, as a test does. The process that has
+// measured one then returns from perfgate_drive, and must call perfgate_finish at the benchmark's end.
+void perfgate_runs_on(void) { runs_on = 1; }
+
+// For that process: the calls that its benchmark still expects. Only a first run makes them all.
+uint64_t perfgate_calls_left(void) {
+  if (!allowed) return 1;
+  return task() == PACE && !measured_if_few ? allowed - least(allowed, calls_made) : 0;
+}
+
+// Only a first run is held to a benchmark's assertions, since those may be about time.
+void perfgate_finish(int has_failed) {
+  has_failed &= task() == PACE;
+  alarm(0);
+  if (is_fork) _exit(has_failed);
+  if (has_failed) REPORT("ended %d %d\n", place, 1 << 8);
+  if (has_failed) _exit(1);
 }
 
 // Whether the harness should go as far as offering this benchmark.
@@ -316,6 +366,7 @@ void perfgate_skips(const char *id) {
 
 // Returns 0 if perfgate is not driving, so that the harness should carry on by itself.
 int perfgate_drive(const char *id, Routine routine, void *context) {
+  enum { PASSED_OVER = 1, MEASURED_HERE };
   char text[ID_BYTES], *line, *rest;
   int index, status = 0;
   tidy(id, text);
@@ -324,21 +375,27 @@ int perfgate_drive(const char *id, Routine routine, void *context) {
   static int listed;
   if (task() == LIST) REPORT("name %s\n", text);
   if (task() == LIST && ++listed == MOST_NAMES) _exit(0);
-  if (!task() || task() == LIST || !(line = find(text, &index))) return task();
+  if (!task() || task() == LIST || !(line = find(text, &index))) return task() ? PASSED_OVER : 0;
   uint64_t iterations = strtoull(line, &rest, 10);
   REPORT("began %d\n", index);
   // A fork would leave other threads behind.
   int child = own_status(THREADS) == 1 ? perfgate_fork_with_same_seed() : -1;
   if (child <= 0) {
     unsigned seconds = (unsigned)strtoull(rest, NULL, 10);
-    if (task() == STAY) stay(routine, context, index, seconds);
+    place = index, is_fork = !child;
     alarm(seconds);
-    measure(routine, context, iterations, index);
+    if (task() == STAY) stay(routine, context, index, seconds);
+    else measure(routine, context, iterations, index);
+    if (!runs_on) _exit(0);
+    alarm(seconds);
+    // Another benchmark would see what this one has left behind.
+    while ((line = find(NULL, &index))) *line = DONE;
+    return MEASURED_HERE;
   }
   while (waitpid(child, &status, 0) < 0 && *__errno_location() == INTERRUPTED) continue;
   REPORT("ended %d %d\n", index, status);
   *line = DONE;
   // After a failure, its words should be the last. Later groups' set-up is of no use.
-  if (status || !find(NULL, &index)) _exit(status != 0);
-  return 1;
+  if (status || (!runs_on && !find(NULL, &index))) _exit(status != 0);
+  return PASSED_OVER;
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::protocol::{Fork, Ids, Item, Lister, Order, Outcome, Protocol, ProtocolFacts};
 use crate::diagnostic::{Context, Diagnostic, Result};
-use crate::model::{Batch, Marks, Routine, Timekeeper};
+use crate::model::{Batch, Marks, OPEN_REGION_FILE, Routine, Timekeeper, driven_label};
 use crate::sys::files;
 use crate::sys::process::{Exit, Process};
 
@@ -24,6 +24,7 @@ impl Driver {
         can_stay: true,
         marks: Marks::Driver,
         counted: None,
+        own_allocations: None,
         timed_name: Some("perfgate-timed"),
         if_uncounted: ("Callgrind wrote nothing for it", "check that the disk has space"),
     });
@@ -45,7 +46,8 @@ impl Protocol for Driver {
         let mut text = String::from(match order {
             Order::List => "list\n",
             Order::Pace => "pace\n",
-            Order::Count => "count\n",
+            Order::CountAllocations if self.0.own_allocations.is_some() => "allocations\n",
+            Order::Count | Order::CountAllocations => "count\n",
             Order::Time => "time\n",
             Order::Stay => "stay\n",
         });
@@ -56,6 +58,9 @@ impl Protocol for Driver {
         process.timeout += items.iter().map(|item| item.timeout).sum();
         process.env.insert("PERFGATE_ORDER".into(), folder.into());
         process.env.insert("PERFGATE_DRIVER".into(), library.into());
+        if order.is_simulated() {
+            files::write(&folder.join(OPEN_REGION_FILE), 0_u32.to_ne_bytes())?;
+        }
         files::write(&folder.join("order"), text)
     }
 
@@ -83,7 +88,7 @@ impl Protocol for Driver {
                 iterations,
                 nanoseconds: inside.max(1) as f64,
                 whole_nanoseconds: whole.max(inside) as f64,
-                routine: routine(most, traits),
+                routine: routine(iterations, most, traits),
             }),
             ("empty", _) => {
                 Outcome::Failed(Diagnostic::new("it gave its harness no routine to measure").help(
@@ -130,19 +135,25 @@ impl Protocol for Driver {
     }
 
     fn label(&self, index: usize) -> String {
-        format!("perfgate {index}")
+        driven_label(index)
     }
 }
 
 /// `driver.c` defines the bits of `traits`.
-fn routine(most_iterations: u64, traits: u64) -> Routine {
-    let [own_timer, untimed_work, defers_work] = [1, 2, 4].map(|bit| traits & bit != 0);
+fn routine(iterations: u64, most_iterations: u64, traits: u64) -> Routine {
+    let [own_timer, untimed_work, defers_work, times_set_up] =
+        [1, 2, 4, 8].map(|bit| traits & bit != 0);
     let timer = match (own_timer, untimed_work) {
         (false, _) => Timekeeper::Harness,
         (true, false) => Timekeeper::OwnForAll,
         (true, true) => Timekeeper::OwnForPart,
     };
-    Routine { most_iterations: Some(most_iterations).filter(|&most| most > 0), timer, defers_work }
+    Routine {
+        most_iterations: Some(most_iterations).filter(|&most| most > 0),
+        fewest_iterations: if times_set_up { iterations } else { 0 },
+        timer,
+        defers_work,
+    }
 }
 
 /// The pipes to a driver that was told to [stay](Order::Stay).

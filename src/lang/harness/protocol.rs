@@ -67,6 +67,8 @@ pub struct ProtocolFacts {
     pub marks: Marks,
     /// For a runtime that needs more than the few iterations that suit plain machine code.
     pub counted: Option<CountedLengths>,
+    /// It counts allocations natively, into this file of its run's folder, in DHAT's format.
+    pub own_allocations: Option<&'static str>,
     /// The name that a process takes for its timed batch, if it takes one.
     pub timed_name: Option<&'static str>,
     /// What it means when no region was counted, and the remedy.
@@ -88,9 +90,17 @@ pub enum Order {
     /// Find out how long an iteration takes.
     Pace,
     Count,
+    /// One benchmark's, in a process of its own.
+    CountAllocations,
     Time,
     /// Time batches on request, through a `Conversation`.
     Stay,
+}
+
+impl Order {
+    pub fn is_simulated(self) -> bool {
+        matches!(self, Self::Count | Self::CountAllocations)
+    }
 }
 
 /// One benchmark that a process is to run.

@@ -2,7 +2,9 @@
 
 #include <stdint.h>
 
-enum { ZERO_COUNTS = 0x43540001, TOGGLE_COLLECTION, DUMP_WITH_LABEL, START_INSTRUMENTATION };
+enum { ZERO_COUNTS = 0x43540001, TOGGLE_COLLECTION, DUMP_WITH_LABEL, START_INSTRUMENTATION, STOP_INSTRUMENTATION };
+// The label of a dump that belongs to no region.
+#define OUTSIDE "Metadata: outside"
 
 // Valgrind knows this sequence, which does nothing on a real CPU.
 static inline __attribute__((always_inline)) void request(uintptr_t code, const void *argument) {

@@ -30,6 +30,7 @@ pub fn support() -> LanguageSupport {
             thread_variables: &["UV_THREADPOOL_SIZE"],
             simulation_variables: &[(SEED, "{seed}")],
             simulation_flags: Some(predictable_flags),
+            hidden_heaps: &["node", "nodejs"],
             start_up_functions: &[
                 "node::InitializeOncePerProcess",
                 "node::NodeMainInstance::NodeMainInstance",

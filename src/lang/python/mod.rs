@@ -32,6 +32,7 @@ pub fn support() -> LanguageSupport {
         runtime: RuntimeFacts {
             seed_variables: &["PYTHONHASHSEED"],
             thread_variables: &["POLARS_MAX_THREADS"],
+            allocation_variables: &[("PYTHONMALLOC", "malloc")],
             start_up_functions: &["Py_InitializeFromConfig", "Py_FinalizeEx"],
             ..RuntimeFacts::default()
         },

@@ -8,6 +8,7 @@ const LIMITS: &str = "
 instructions = \"2%\"
 cycles = \"10%\"
 time = \"10%\"
+peak_memory = \"25%\"
 ";
 
 #[derive(Default)]

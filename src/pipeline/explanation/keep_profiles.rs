@@ -39,11 +39,8 @@ pub fn keep(
         log.observations().iter().any(|it| matches!(it.request.task, Task::Repeat { .. }));
     for side in Side::BOTH {
         // The first has the most detail.
-        let first = log.draw(Request {
-            task: Task::Count { instrument: counts.instrument, detailed: true },
-            number: 0,
-            side,
-        });
+        let first =
+            log.draw(Request { task: Task::count(counts.instrument, true), number: 0, side });
         let (tool, draw) = if is_repeated {
             (callgrind::NAME, with_calls(log, figures, result)[side])
         } else {

@@ -15,10 +15,11 @@ use crate::explain::line::{self as explain, Sources};
 use crate::explain::{diagnosis, self_time, traps};
 use crate::gather::HostRunner;
 use crate::instrument::callgrind::{self, Inlining};
+use crate::instrument::dhat;
 use crate::judge::{self, Figure, Grounds, RECORDINGS};
 use crate::model::{
-    BenchmarkResult, Caveat, CaveatKind, Change, Draw, Evidence, Log, Method, Metric, MetricResult,
-    PairId, Profile, Recording, Region, Report, Role, Side, Sides, Status, Task,
+    BenchmarkResult, Caveat, CaveatKind, Change, Draw, EditedCode, Evidence, Log, Method, Metric,
+    MetricResult, PairId, Profile, Recording, Region, Report, Role, Side, Sides, Status, Task,
 };
 use crate::sys::descendants;
 use profiles::{profile_of, with_calls};
@@ -42,7 +43,12 @@ pub fn add(
             continue;
         }
         // It is worked out on a copy, of which nothing comes back that a verdict rests on.
-        let metrics = figures.iter().map(|it| (it.metric.key.into(), it.result.clone())).collect();
+        let Sides { base, head } =
+            Sides::from_fn(|it| Some(logs[index].first_draw(it)?.time_in_calls));
+        let in_calls =
+            (Metric::TIME_IN_CALLS.key.into(), MetricResult { base, head, ..Default::default() });
+        let metrics = figures.iter().map(|it| (it.metric.key.into(), it.result.clone()));
+        let metrics = metrics.chain([in_calls]).collect();
         let mut copy = BenchmarkResult { metrics, ..result.clone() };
         let (change, sampling_time) = (&change, &mut sampling_time);
         let mut explainer = Explainer {
@@ -51,6 +57,7 @@ pub fn add(
             index,
             figures: &figures,
             change,
+            edits: evidence.edits.as_deref().unwrap_or_default(),
             sampling_time,
             interpreted: None,
         };
@@ -98,7 +105,7 @@ fn list_functions<'a>(
     loaded: &mut Loaded<'a>,
     shown: &mut MetricResult,
 ) -> Result<()> {
-    let Figure { metric, result, instrument, draws } = figure;
+    let Figure { metric, result, instrument, draws, .. } = figure;
     if draws.head.is_empty() || result.delta() == 0.0 {
         return Ok(());
     }
@@ -119,6 +126,7 @@ struct Explainer<'a, 'b> {
     index: usize,
     figures: &'a [Figure<'a>],
     change: &'a OnceCell<Change>,
+    edits: &'a [EditedCode],
     /// Of scripts, for all benchmarks so far.
     sampling_time: &'a mut Duration,
     /// Where they stand in for Callgrind's.
@@ -135,8 +143,9 @@ impl<'a> Explainer<'a, '_> {
     fn explain(&mut self, result: &mut BenchmarkResult) -> Result<()> {
         self.by_function(result)?;
         result.caveats.extend(self.noise()?);
-        result.diagnosis = diagnosis::diagnose(result);
         let draws = with_calls(&self.logs[self.index], self.figures, result);
+        result.diagnosis = diagnosis::diagnose(result);
+        let allocations = self.allocations(result)?;
         let Some(draws) = draws.both() else { return Ok(()) };
         self.interpreted = self.by_interpreted_time(result, draws);
         let sampled =
@@ -150,13 +159,26 @@ impl<'a> Explainer<'a, '_> {
                 callgrind::profile_with_origins(&draws[side].files, &mut inlining)
                     .map(|it| it.divided(draws[side].iterations))
             };
-            let profiles =
-                self.interpreted.clone().map_or_else(|| Sides::try_from_fn(simulated), Ok)?;
+            let profiles = self
+                .interpreted
+                .clone()
+                .or(allocations)
+                .map_or_else(|| Sides::try_from_fn(simulated), Ok)?;
             let read = |file: &str| workspace.source(Side::Head, Path::new(file));
-            result.explanation =
-                explain::explain(result, profiles.as_ref(), Some(Sources { change, read: &read }));
+            let read_base = |file: &str| workspace.source(Side::Base, Path::new(file));
+            let sources = Sources { change, read: &read, read_base: &read_base, edits: self.edits };
+            result.explanation = explain::explain(result, profiles.as_ref(), Some(sources));
         }
         sampled
+    }
+
+    /// Where they were made, if it is they that lead the result.
+    fn allocations(&self, result: &BenchmarkResult) -> Result<Option<Sides<Profile>>> {
+        let leading = result.leading().and_then(|(metric, _)| self.figure(metric));
+        let figure = leading.filter(|it| it.instrument == dhat::NAME && !it.draws.base.is_empty());
+        figure
+            .map(|it| Sides::try_from_fn(|side| profile_of(it.instrument, &it.draws[side][..1])))
+            .transpose()
     }
 
     fn change(&self) -> &'a Change {
@@ -187,8 +209,10 @@ impl<'a> Explainer<'a, '_> {
     /// Variation that both sides share cancels, and clouds no verdict.
     fn noise(&self) -> Result<Option<Caveat>> {
         let Some(figure) = self.figure(Metric::INSTRUCTIONS) else { return Ok(None) };
-        let series = self.logs[self.index]
-            .series(Task::Count { instrument: figure.instrument, detailed: false }, Side::Head);
+        let series = self.logs[self.index].series(
+            Task::Count { instrument: figure.instrument, detailed: false, long: figure.is_long },
+            Side::Head,
+        );
         let draws: Vec<&Draw> =
             series.iter().filter_map(|(finding, _)| finding.draw()).take(8).collect();
         let cancels = |limit| {

@@ -20,7 +20,7 @@ pub enum Meaning {
     Removes(PathArgument),
     Lists,
     /// It is stopped for only where there are breakpoints to lay.
-    MapsCode,
+    Maps,
     Socket,
     /// It traces another process, which a traced one cannot.
     Traces,
@@ -61,7 +61,7 @@ pub fn meaning(number: c_long) -> Option<Meaning> {
         SYS_renameat | SYS_renameat2 | SYS_linkat => Meaning::Moves(at(0, 1), at(2, 3)),
         SYS_unlinkat => Meaning::Removes(at(0, 1)),
         SYS_getdents64 => Meaning::Lists,
-        SYS_mmap => Meaning::MapsCode,
+        SYS_mmap => Meaning::Maps,
         SYS_socket => Meaning::Socket,
         SYS_ptrace => Meaning::Traces,
         _ => return older_meaning(number),

@@ -7,19 +7,23 @@ mod kernel;
 mod lineage;
 mod observer;
 mod record;
+mod simulated;
+mod stopwatch;
+mod turns;
 pub mod watcher;
 mod wires;
 
 use std::collections::BTreeSet;
 use std::io::{Error, Result};
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 
+pub use kernel::BREAKPOINT;
 pub use record::{BlindSpot, Trace};
-pub use wires::{BREAKPOINT, Tripped, WiredProgram, Wires};
+pub use stopwatch::{Spans, Timed};
+pub use wires::{Tripped, WiredProgram, Wires};
 
-use kernel::{CALL_ENDED, OPTIONS, confine, ptrace};
+use kernel::{CALL_ENDED, OPTIONS, Reported, ptrace, start};
 use observer::Observer;
 use wires::Layer;
 
@@ -35,18 +39,8 @@ pub struct Options {
 /// Runs `command` to its end, and gives its wait status. The caller must have one thread.
 pub fn run(command: &mut Command, options: Options) -> Result<(i32, libc::rusage, Trace)> {
     let layer = Layer::of(options.wires)?;
-    // SAFETY: with one thread, the child may do anything.
-    let root = unsafe { libc::fork() };
-    if root == 0 {
-        eprintln!(
-            "cannot trace it: {}",
-            confine(layer.has_programs()).err().unwrap_or_else(|| command.exec())
-        );
-        // SAFETY: ends the child without running the parent's clean-up.
-        unsafe { libc::_exit(127) };
-    } else if root < 0 {
-        return Err(Error::last_os_error());
-    }
+    let root =
+        start(command, if layer.has_programs() { Reported::WithCode } else { Reported::Telling })?;
     let mut observer = Observer::following(options.followed, layer);
     loop {
         // SAFETY: zeroes are valid for the structure, and the kernel only fills it in.

@@ -4,18 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::ExitStatus;
 
 use super::calls::{Flags, Meaning, PathArgument, meaning};
 use super::kernel::{Call, call_of, link};
 use super::lineage::Lineage;
+use super::record::ending;
 use super::wires::Layer;
 use super::{BlindSpot, Trace};
 use crate::model::{Ending, Use};
 use crate::sys::git::path_from;
-use crate::sys::process::Exit;
 use crate::sys::{files, host};
 
 const MOST_PATHS: usize = 500_000;
@@ -86,23 +84,16 @@ impl Observer {
         else {
             return;
         };
-        let exit = Exit::from(ExitStatus::from_raw(status));
-        let status = match exit {
-            Exit::Code(code) => code,
-            _ => -libc::WTERMSIG(status),
-        };
-        // Whether a writer outlives its reader is a race, and a shell passes that end on.
-        let mut harmless = [libc::SIGPIPE].into_iter().chain(dismissed_by);
-        if status != 0 && !harmless.any(|signal| [-signal, 128 + signal].contains(&status)) {
-            self.trace.endings.insert(Ending { program, status, told: exit.to_string(), is_probe });
-        }
+        self.trace
+            .endings
+            .extend(ending(program, status, dismissed_by).map(|it| Ending { is_probe, ..it }));
     }
 
     pub fn finish(mut self, root: i32) -> Trace {
         if self.tasks.keys().any(|&id| id != root && Path::new(&format!("/proc/{id}")).exists()) {
             self.trace.miss(BlindSpot::ProcessLeftRunning);
         }
-        let (written, tripped) = (self.lineage.finish(), self.layer.tripped);
+        let (written, tripped) = (self.lineage.finish(), self.layer.finish());
         Trace { written, tripped, has_more_programs: self.programs > 1, ..self.trace }
     }
 
@@ -137,7 +128,10 @@ impl Observer {
                 let folder = descriptor(id, call.arguments[0]).ok_or(BlindSpot::UnreadableCall)?;
                 self.note(folder, Use::Listed).map(drop)
             }
-            Meaning::MapsCode => Ok(()),
+            Meaning::Maps => {
+                self.trace.reserved_bytes = self.trace.reserved_bytes.max(call.arguments[1]);
+                Ok(())
+            }
             Meaning::Socket => Err(BlindSpot::Socket),
             Meaning::Traces => {
                 self.trace.is_hindered = true;

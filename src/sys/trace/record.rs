@@ -1,12 +1,15 @@
 //! What a traced run did.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
+use std::process::ExitStatus;
 
 use serde::{Deserialize, Serialize};
 
 use super::Tripped;
 use crate::model::{Ending, Use};
+use crate::sys::process::Exit;
 
 /// Why a trace's paths may not be all that a program depends on. The gravest comes last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -39,6 +42,8 @@ pub struct Trace {
     /// The highest limit on the stack that a program started with.
     #[serde(default)]
     pub stack_bytes: Option<u64>,
+    /// The largest of the mappings that were reported.
+    pub reserved_bytes: u64,
     pub tripped: Tripped,
 }
 
@@ -58,6 +63,7 @@ impl Trace {
         Self {
             blind_spot: self.blind_spot.max(other.blind_spot),
             stack_bytes: self.stack_bytes.max(other.stack_bytes),
+            reserved_bytes: self.reserved_bytes.max(other.reserved_bytes),
             is_hindered: self.is_hindered || other.is_hindered,
             has_threads: self.has_threads || other.has_threads,
             has_children: self.has_children || other.has_children,
@@ -80,4 +86,17 @@ impl Trace {
     pub(super) fn miss(&mut self, blind_spot: BlindSpot) {
         self.blind_spot = self.blind_spot.max(Some(blind_spot));
     }
+}
+
+/// For a wait status, unless that is harmless. The signal that it was `dismissed_by` is.
+pub(super) fn ending(program: String, status: i32, dismissed_by: Option<i32>) -> Option<Ending> {
+    let exit = Exit::from(ExitStatus::from_raw(status));
+    let status = match exit {
+        Exit::Code(code) => code,
+        _ => -libc::WTERMSIG(status),
+    };
+    // Whether a writer outlives its reader is a race, and a shell passes that end on.
+    let mut harmless = [libc::SIGPIPE].into_iter().chain(dismissed_by);
+    (status != 0 && !harmless.any(|signal| [-signal, 128 + signal].contains(&status)))
+        .then(|| Ending { program, status, told: exit.to_string(), is_probe: false })
 }

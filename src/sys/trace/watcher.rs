@@ -1,4 +1,4 @@
-//! Traces the commands of a build, through a helper that stands between perfgate and each.
+//! Traces the commands of a build, or a simulated run, through a helper that stands between perfgate and each.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -6,13 +6,14 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
 
-use super::{BlindSpot, Options, Trace};
+use super::{BlindSpot, Options, Trace, simulated};
 use crate::diagnostic::{Context, Result};
 use crate::sys::files;
 
 /// The name under which perfgate is this helper.
 pub const WATCHER: &str = "perfgate-watcher";
 const FOLLOWED: &str = "followed";
+const SIMULATED: &str = "simulated";
 const TRACES: &str = "traces";
 
 pub struct Watch {
@@ -29,6 +30,13 @@ impl Watch {
         let named: Vec<&str> = followed.iter().filter_map(|path| path.to_str()).collect();
         files::write(&folder.join(FOLLOWED), serde_json::Value::from(named).to_string())?;
         Ok(Self { folder })
+    }
+
+    /// For a run under Valgrind, of which only the endings are noted. With a seed, its threads take turns.
+    pub fn of_simulation(folder: PathBuf, turns_seed: Option<u32>) -> Result<Self> {
+        let watch = Self::start(folder, &BTreeSet::new())?;
+        let seed = serde_json::Value::from(turns_seed).to_string();
+        files::write(&watch.folder.join(SIMULATED), seed).map(|()| watch)
     }
 
     /// For a [`Process`](crate::sys::process::Process).
@@ -58,10 +66,13 @@ pub fn serve(link: &Path) -> ExitCode {
         let mut command = Command::new(words.next().unwrap_or_default());
         command.args(words);
         let followed = serde_json::from_slice(&std::fs::read(link.with_file_name(FOLLOWED))?)?;
-        let (status, _, trace) = super::run(
-            &mut command,
-            Options { followed, stops_if_hindered: true, ..Options::default() },
-        )?;
+        let (status, trace) = match std::fs::read(link.with_file_name(SIMULATED)) {
+            Ok(seed) => simulated::run(&mut command, serde_json::from_slice(&seed)?)?,
+            Err(_) => {
+                let options = Options { followed, stops_if_hindered: true, ..Options::default() };
+                super::run(&mut command, options).map(|(status, _, trace)| (status, trace))?
+            }
+        };
         let draft = tempfile::NamedTempFile::new_in(link.with_file_name(TRACES))?;
         std::fs::write(draft.path(), serde_json::to_vec(&trace)?)?;
         draft.keep()?;

@@ -10,12 +10,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::kernel::{call_of, link, ptrace};
-
-pub const BREAKPOINT: u8 = 0xcc;
-/// Where x86-64 keeps two of a stopped process's registers.
-const RESULT: usize = 10 * 8;
-const NEXT_INSTRUCTION: usize = 16 * 8;
+use super::kernel::{
+    BREAKPOINT, NEXT_INSTRUCTION, RESULT, call_of, jump, link, register, replace_byte,
+};
+use super::stopwatch::{Spans, Stopwatch, Timed};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Wires {
@@ -24,6 +22,8 @@ pub struct Wires {
     pub watched: BTreeSet<PathBuf>,
     /// A file to which the run adds as it goes. Its length tells when something happened.
     pub journal: PathBuf,
+    /// The breakpoints mark a region, which is timed.
+    pub timed: Option<Timed>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -45,6 +45,8 @@ pub struct Tripped {
     pub threads: usize,
     /// Some code may have run without its breakpoints.
     pub has_gaps: bool,
+    /// `None` unless a region was timed from end to end.
+    pub spans: Option<Spans>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -72,13 +74,14 @@ pub struct Layer {
     mappings: BTreeMap<i32, Vec<Mapping>>,
     /// By task, what it has asked to map. The addresses start at zero.
     requested: BTreeMap<i32, Mapping>,
+    stopwatch: Option<Stopwatch>,
 }
 
 impl Layer {
     pub fn of(wires: Wires) -> std::io::Result<Self> {
         let open = |it: &WiredProgram| Ok((File::open(&it.path)?, std::fs::read(&it.code)?));
         let sources = wires.programs.iter().map(open).collect::<std::io::Result<_>>()?;
-        Ok(Self { wires, sources, ..Self::default() })
+        Ok(Self { stopwatch: wires.timed.map(Stopwatch::new), wires, sources, ..Self::default() })
     }
 
     pub fn has_programs(&self) -> bool {
@@ -103,7 +106,13 @@ impl Layer {
         }
     }
 
+    pub fn finish(self) -> Tripped {
+        let spans = self.stopwatch.and_then(Stopwatch::finish).filter(|_| !self.tripped.has_gaps);
+        Tripped { spans, ..self.tripped }
+    }
+
     pub fn ended(&mut self, id: i32) {
+        self.stopwatch.iter_mut().for_each(|it| it.ended(id));
         self.mappings.remove(&id);
     }
 
@@ -119,9 +128,7 @@ impl Layer {
     }
 
     pub fn call_ended(&mut self, id: i32) {
-        let (Some(asked), Some(start)) =
-            (self.requested.remove(&id), peek(libc::PTRACE_PEEKUSER as _, id, RESULT))
-        else {
+        let (Some(asked), Some(start)) = (self.requested.remove(&id), register(id, RESULT)) else {
             return self.tripped.has_gaps = true;
         };
         let path = &self.wires.programs[asked.program].path;
@@ -139,7 +146,10 @@ impl Layer {
     }
 
     fn lift(&mut self, id: i32) -> Option<()> {
-        let address = peek(libc::PTRACE_PEEKUSER as _, id, NEXT_INSTRUCTION)?.checked_sub(1)?;
+        let address = register(id, NEXT_INSTRUCTION)?.checked_sub(1)?;
+        if self.stopwatch.as_mut().is_some_and(|it| it.returned(id, address)) {
+            return Some(());
+        }
         let find =
             |all: &Vec<Mapping>| all.iter().find(|it| it.addresses.contains(&address)).cloned();
         let Mapping { program, addresses, offset } =
@@ -153,13 +163,13 @@ impl Layer {
         file.read_exact_at(&mut own, offset).ok()?;
         let wired = code.get(offset.checked_sub(self.wires.programs[program].offset)? as usize)?;
         (*wired == BREAKPOINT && own != [BREAKPOINT]).then_some(())?;
+        if let Some(stopwatch) = &mut self.stopwatch {
+            return stopwatch.reached(id, address, own[0], self.tripped.threads > 0);
+        }
         let moment = self.wires.journal.metadata().map_or(0, |it| it.len());
         self.tripped.hits.push(Hit { program, offset, moment });
-        let aligned = address as usize & !7;
-        let mut word = peek(libc::PTRACE_PEEKTEXT as _, id, aligned)?.to_le_bytes();
-        word[address as usize - aligned] = own[0];
-        ptrace(libc::PTRACE_POKETEXT as _, id, aligned, u64::from_le_bytes(word) as usize).ok()?;
-        ptrace(libc::PTRACE_POKEUSER as _, id, NEXT_INSTRUCTION, address as usize).ok()
+        replace_byte(id, address, own[0])?;
+        jump(id, address)
     }
 
     fn index_of(&self, path: &Path) -> Option<usize> {
@@ -196,10 +206,6 @@ impl Layer {
         };
         self.tripped.has_gaps |= write().is_none();
         self.tripped.loaded.insert(program);
+        self.stopwatch.iter_mut().for_each(|it| it.started(id));
     }
-}
-
-fn peek(request: libc::c_long, id: i32, address: usize) -> Option<u64> {
-    let mut word = 0_u64;
-    ptrace(request, id, address, &raw mut word as usize).ok().map(|()| word)
 }

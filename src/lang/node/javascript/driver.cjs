@@ -2,7 +2,7 @@
 // @ts-check
 "use strict";
 
-const { appendFileSync, openSync, readFileSync, readSync, readdirSync, stat, writeSync } = require("fs");
+const { appendFileSync, openSync, readFileSync, readSync, readdirSync, stat, writeFileSync, writeSync } = require("fs");
 const { inspect } = require("util");
 const v8 = require("v8");
 const vm = require("vm");
@@ -10,7 +10,7 @@ const vm = require("vm");
 /**
  * @typedef {() => any} Call
  * @typedef {{beforeAll?: Function, beforeEach?: Function, afterEach?: Function, afterAll?: Function}} Hooks
- * @typedef {{run: Function, task: object, hooks: Hooks, settings: Record<string, any>}} Benchmark
+ * @typedef {{run: Function, task: object, hooks: Hooks, settings: Record<string, any>, runsOn?: boolean}} Benchmark
  * @typedef {{place: number, iterations: number, seconds: number, warmUp: number}} Item
  * @typedef {Generator<any, void, any>} Steps Each yields what may be a promise.
  */
@@ -169,11 +169,13 @@ function* count(routine, { place, iterations, warmUp }) {
   for (let done = 0; done < warmUp; done += iterations) yield* routine.batch(iterations);
   // Compiling one more function would cost as much as the whole batch.
   v8.setFlagsFromString("--no-opt --no-maglev --no-sparkplug");
+  writeFileSync(`${folder}/open-region`, Uint32Array.of(place + 1));
   native.instrument();
   native.toggle();
   native.zero();
   yield* routine.batch(iterations);
   native.dump(`perfgate ${place}`);
+  writeFileSync(`${folder}/open-region`, Uint32Array.of(0));
 }
 
 /** @type {(routine: Routine, iterations: number) => Steps} */
@@ -238,9 +240,22 @@ function* drive(benchmark, item) {
     report("ended", item.place, 1 << 8);
     native.leave(1);
   }
-  if (status < 0 && isCounting) native.leave(0);
+  if (status < 0 && isCounting && (canFork || !benchmark.runsOn)) native.leave(0);
+  // Another benchmark's count would depend on this one.
+  if (status < 0 && isCounting) items.clear();
   if (status > 0) report("ended", item.place, status);
-  if (status > 0 || !items.size) exit(status > 0 ? 1 : 0);
+  if (status > 0 || (!items.size && !benchmark.runsOn)) exit(status > 0 ? 1 : 0);
+  if (status === 0) yield* passOver(benchmark);
+}
+
+/** A script that runs on may check what each of its routines has left behind. @type {(benchmark: Benchmark) => Steps} */
+function* passOver(benchmark) {
+  const routine = new Routine(benchmark);
+  try {
+    if (benchmark.runsOn) yield* routine.withinHooks("run", routine.batch(1));
+  } catch {
+    // It fails when it is measured.
+  }
 }
 
 /** Returns a promise only if a step does. @type {(steps: Steps, step?: IteratorResult<any>) => Promise<void> | void} */
@@ -276,7 +291,7 @@ function offer(path, benchmark) {
   const name = earlier ? `${plain}#${earlier + 1}` : plain;
   const item = items.get(name);
   if (order === "list") report("name", name);
-  if (item && items.delete(name)) return follow(drive(benchmark, item));
+  return follow(item && items.delete(name) ? drive(benchmark, item) : passOver(benchmark));
 }
 
 module.exports = { isDriving: Boolean(folder), offer, skip, exit };

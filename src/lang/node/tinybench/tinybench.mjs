@@ -26,7 +26,7 @@ function takeOver({ Bench, Task }) {
     const settings = bench.opts ?? bench;
     if (!asked.has(bench)) asked.set(bench, { ...settings });
     Reflect.set(settings, "time", 0);
-    return driver.offer([bench.name, task.name], { run, task, hooks, settings: asked.get(bench) });
+    return driver.offer([bench.name, task.name], { run, task, hooks, settings: asked.get(bench), runsOn: true });
   }
 
   const { run, runSync } = Task.prototype;

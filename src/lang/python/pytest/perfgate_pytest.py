@@ -9,6 +9,7 @@ import os
 import re
 import sys
 import threading
+import time
 import traceback
 from collections import Counter
 from contextlib import suppress
@@ -23,6 +24,12 @@ Routine = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_uint64)
 start, stop = driver.perfgate_region_start, driver.perfgate_region_stop
 start.restype = stop.restype = None
 driver.perfgate_calls.argtypes = [ctypes.c_uint64, ctypes.c_uint64]
+driver.perfgate_calls_left.restype = ctypes.c_uint64
+driver.perfgate_runs_on()
+MEASURED_HERE = 2
+# This process has measured it, and goes on to its end.
+measured_ids: set[str] = set()
+exit_status = [0]
 benchmark_ids: set[str] = set()
 marked_ids: set[str] = set()
 offered_ids: set[str] = set()
@@ -74,7 +81,9 @@ def stop_watchers() -> None:
                 monitoring.register_callback(tool, event, None)
 
 
-def drive(name: str, batch: Callable[[int], None], warm_up_calls: int = 0, measured_calls: int = 0) -> None:
+def drive(name: str, batch: Callable[[int], None], warm_up_calls: int = 0, measured_calls: int = 0) -> bool:
+    """Whether it was measured in this process."""
+
     def routine(_context: object, iterations: int) -> int:
         try:
             # Old garbage would be charged to the routine.
@@ -94,7 +103,9 @@ def drive(name: str, batch: Callable[[int], None], warm_up_calls: int = 0, measu
     stop_watchers()
     sys.stdout.flush()
     driver.perfgate_calls(warm_up_calls, measured_calls)
-    driver.perfgate_drive(for_driver(name), Routine(routine), None)
+    if driver.perfgate_drive(for_driver(name), Routine(routine), None) == MEASURED_HERE:
+        measured_ids.add(name)
+    return name in measured_ids
 
 
 def is_deferred(result: Any) -> bool:
@@ -174,7 +185,7 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_call(item: Any) -> None:
     def pedantic(
-        _fixture: object,
+        fixture: Any,
         target: Callable[..., object],
         args: tuple[Any, ...] = (),
         kwargs: dict[str, Any] | None = None,
@@ -184,7 +195,10 @@ def pytest_runtest_call(item: Any) -> None:
         warmup_rounds: int = 0,
         iterations: int = 1,
         **_options: object,
-    ) -> None:
+    ) -> Any:
+        # For the rest of the test.
+        last_result: list[Any] = [None]
+
         def measure(calls: int, args: Any, kwargs: Any) -> None:
             turns = repeat(None, calls)
             start()
@@ -200,10 +214,16 @@ def pytest_runtest_call(item: Any) -> None:
             stop()
             if is_deferred(result):
                 driver.perfgate_defers_work()
+            if rounds:
+                last_result[0] = result
 
         def warm_up(calls: int, args: Any, kwargs: Any) -> None:
             for _ in range(calls):
                 target(*args, **kwargs)
+
+        def finish(calls: int, args: Any, kwargs: Any) -> None:
+            for _ in range(calls):
+                last_result[0] = target(*args, **kwargs)
 
         def in_rounds(run: Callable[[int, Any, Any], None], calls: int) -> None:
             if not (setup or teardown):
@@ -222,19 +242,28 @@ def pytest_runtest_call(item: Any) -> None:
                 in_rounds(warm_up, warmup_rounds * iterations)
             in_rounds(next(ways, measure), calls)
 
-        drive(item.nodeid, batch, warmup_rounds * iterations, rounds * iterations)
-        pytest.skip("perfgate has run it")
+        if not drive(item.nodeid, batch, warmup_rounds * iterations, rounds * iterations):
+            pytest.skip("perfgate has run it")
+        calls, began = driver.perfgate_calls_left(), time.perf_counter()
+        in_rounds(finish, calls)
+        # A test may read its own statistics. Not every plugin has those.
+        with suppress(AttributeError):
+            fixture._make_stats(1).update((time.perf_counter() - began) / max(calls, 1))
+        return last_result[0]
 
-    def call(fixture: object, function_to_benchmark: Any, /, *args: Any, **kwargs: Any) -> None:
-        pedantic(fixture, function_to_benchmark, args, kwargs, rounds=0)
+    def call(fixture: object, function_to_benchmark: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return pedantic(fixture, function_to_benchmark, args, kwargs, rounds=0)
 
     fixture = type(item.funcargs["benchmark"])
     fixture.__call__, fixture.pedantic = call, pedantic
 
 
 def pytest_runtest_logreport(report: pytest.TestReport) -> None:
+    if report.when == "call" and report.nodeid in measured_ids:
+        print(report.longreprtext if report.failed else "", end="", file=sys.stderr, flush=True)
+        driver.perfgate_finish(report.failed)
     # A benchmark that fails on its way to the fixture must be reported, not go missing.
-    if report.failed and report.when != "teardown" and report.nodeid in benchmark_ids:
+    elif report.failed and report.when != "teardown" and report.nodeid in benchmark_ids - offered_ids:
 
         def fail(_iterations: int) -> None:
             raise RuntimeError(report.longreprtext)
@@ -247,3 +276,13 @@ def pytest_sessionfinish(session: pytest.Session) -> None:
         driver.perfgate_skips(for_driver(name))
     if session.exitstatus in (pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED):
         session.exitstatus = pytest.ExitCode.OK
+    exit_status[0] = session.exitstatus
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_unconfigure() -> Iterator[None]:
+    yield
+    # A test that was only listed has not stopped its threads.
+    if offered_ids - measured_ids and any(not each.daemon for each in threading.enumerate()[1:]):
+        sys.stdout.flush()
+        os._exit(exit_status[0])
