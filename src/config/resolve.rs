@@ -44,13 +44,21 @@ impl Config {
             .filter(|each| name_matches(&each.name.0, &entry.name.0))
             .collect();
         let overrides = || matching.iter().copied();
+        let mut given = Limits::default();
         for layer in [&self.thresholds, &entry.thresholds]
             .into_iter()
             .chain(overrides().map(|each| &each.thresholds))
         {
-            limits.overlay(&layer.limits());
+            given.overlay(&layer.limits());
         }
-        limits.overlay(flags);
+        given.overlay(flags);
+        limits.overlay(&given);
+        // Whoever turns off the limits on speed wants a report, or names what else to gate.
+        let speed = [Metric::INSTRUCTIONS, Metric::CYCLES, Metric::TIME];
+        if speed.iter().all(|&it| limits.get(it).is_none()) && !given.mentions(Metric::PEAK_MEMORY)
+        {
+            limits.0.remove(&Metric::PEAK_MEMORY);
+        }
         let region = match (&entry.function, entry.requests) {
             (Some(pattern), _) => Region::Function(pattern.0.clone()),
             (_, Some(requests)) => Region::Requests(requests, None),

@@ -135,7 +135,9 @@ fn allocations(
     match unseen.into_inner() {
         Some(count) => Ok(inspection.draw(count, 1)),
         None => shares.remove(0).map(|share| {
-            inspection.draw(Count::clone(&share.whole), share.batch.map_or(1, |it| it.iterations))
+            let iterations = share.batch.map_or(1, |it| it.iterations);
+            let counted_by = own_file.map(|_| "its harness".into());
+            Draw { counted_by, ..inspection.draw(Count::clone(&share.whole), iterations) }
         }),
     }
 }

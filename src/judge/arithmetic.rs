@@ -9,7 +9,10 @@ use crate::model::{Gap, GapKind, Metric, Status};
 pub fn doubted_rise<'a>(counted: &Conclusions<'a>) -> Option<(f64, &'a Gap)> {
     let figure = counted.figure(Metric::INSTRUCTIONS)?;
     (figure.result.status == Some(Status::Regressed)).then_some(())?;
-    figure.result.change.zip(figure.draws.head.first()?.gap(GapKind::Arithmetic))
+    let gap = figure.draws.head.first()?.gap(GapKind::Arithmetic)?;
+    // A loop that misses its tolerance compares more often. Any other rise is real.
+    let before = figure.draws.base.first()?.gap(GapKind::Arithmetic).and_then(|it| it.times);
+    figure.result.change.zip(gap.times.is_none_or(|it| Some(it) > before).then_some(gap))
 }
 
 /// Takes the counts' verdicts back if time shows that the rise is not real. Time then judges alone.

@@ -272,7 +272,7 @@ fn figure<'a>(
         draws.totals.map(Vec::as_slice),
         metric,
         numbers.clone(),
-        draws.instrument.label,
+        draws.taken.head[0].counted_by.as_deref().unwrap_or(draws.instrument.label),
     )?;
     let is_driven = subject.benchmark().region.harness().is_some();
     let result = MetricResult {

@@ -4,8 +4,8 @@ use super::subject::{Fault, Subject};
 use super::{endings, provenance};
 use crate::diagnostic::{Diagnostic, ErrorKind};
 use crate::model::{
-    Caveat, CaveatKind, Ending, Excuse, Lack, Method, Observation, Phase, Printed, Request, Role,
-    Side, Sides, Task,
+    Caveat, CaveatKind, Claim, Ending, Excuse, Lack, Method, Observation, Phase, Printed, Request,
+    Role, Side, Sides, Task,
 };
 use crate::plan::LABEL;
 
@@ -219,7 +219,8 @@ pub fn failure(subject: Subject<'_>) -> Option<Fault> {
 pub fn has_stand_in(subject: Subject<'_>, request: Request) -> bool {
     if request.task.phase() == Phase::Count {
         let claims = &subject.planned.claims;
-        return claims.iter().all(|it| it.metric().is_some_and(|metric| metric.events.is_empty()));
+        let is_native = |it: &Claim| it.metric().is_some_and(|metric| metric.events.is_empty());
+        return !claims.is_empty() && claims.iter().all(is_native);
     }
     let Task::Sample(name) = request.task else {
         return request.task.phase() == Phase::TimeInRound;

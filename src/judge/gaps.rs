@@ -38,10 +38,12 @@ pub fn conclusion(subject: Subject<'_>, draws: &Draws<'_>) -> Option<Conclusion>
     };
     let shared = gaps.head.iter().chain(&gaps.base).min_by_key(|gap| gap.kind).cloned();
     unseen(Side::Head).or(unseen(Side::Base)).or_else(|| match shared {
-        Some(Gap { kind: GapKind::Lost | GapKind::Unlike, problem }) => {
+        Some(Gap { kind: GapKind::Lost | GapKind::Unlike, problem, .. }) => {
             Some(Conclusion::Blind(problem))
         }
-        Some(Gap { kind: GapKind::OutOfReach, problem }) => Some(Conclusion::Unmeasurable(problem)),
+        Some(Gap { kind: GapKind::OutOfReach, problem, .. }) => {
+            Some(Conclusion::Unmeasurable(problem))
+        }
         _ => Some(Conclusion::Unseen(Side::Head, moved_work::left_region(subject)?)),
     })
 }

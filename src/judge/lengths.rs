@@ -21,6 +21,11 @@ pub fn is_long(subject: Subject<'_>, counter: &InstrumentFacts) -> Result<bool, 
     let (Some(limit), true) = (subject.limit_before_waiver(metric), subject.is_paired) else {
         return Ok(false);
     };
+    // With threads, they tell how long a draw can be afforded.
+    let first = subject.missing(Task::count(counter.name, true), [0]);
+    if log.has_threads() && !first.is_empty() {
+        return Err(first);
+    }
     // The second, since only the first of a series needs the caches.
     let long = Task::Count { instrument: counter.name, detailed: false, long: true };
     let change = |task: Task, number: usize| {

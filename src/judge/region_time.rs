@@ -49,7 +49,11 @@ fn is_in_region(subject: Subject<'_>, nanoseconds: f64) -> bool {
     let Some(inside) = Sides::from_fn(|side| subject.log.first_draw(side)).both() else {
         return false;
     };
-    let waits_inside = inside.head.time_in_calls - inside.base.time_in_calls;
+    let waits = Sides::from_fn(|side| {
+        let shape = subject.log.survey(side).and_then(|it| it.region.as_ref());
+        shape.map_or(inside[side].time_in_calls, |it| it.time_in_calls)
+    });
+    let waits_inside = waits.head - waits.base;
     let is_all = || {
         let whole = Sides::from_fn(|side| subject.log.survey(side)).both()?;
         let waits_outside = whole.head.time_in_calls - whole.base.time_in_calls - waits_inside;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Log, Side, Sides, WarmUp};
+use super::{Log, Metric, Side, Sides, WarmUp};
 
 /// A fresh process times a routine for this long.
 pub const LONG_BATCH_NS: f64 = 55e6;
@@ -16,6 +16,8 @@ const MEDIUM_BATCH_CALLS: u64 = 20_000;
 /// A long draw has so many calls, unless they would take longer than this.
 const LONG_DRAW_CALLS: u64 = 1 << 10;
 const LONG_DRAW_NS: u64 = 1 << 24;
+/// Threads take turns at each system call, and a turn is slow to simulate.
+const LONG_DRAW_TURNS: u64 = 1 << 14;
 /// For the sake of a set-up that its timer covers, it may take this long.
 const LONGEST_DRAW_NS: u64 = 1 << 27;
 
@@ -93,6 +95,17 @@ impl Log {
         Some(RoundSize { short, pairs, medium: (medium > short).then_some(medium) })
     }
 
+    pub fn has_threads(&self) -> bool {
+        Side::BOTH.into_iter().filter_map(|side| self.warm_up(side)).any(|it| it.traced.has_threads)
+    }
+
+    /// None until the first draws have shown them.
+    fn turns_in_an_iteration(&self) -> u64 {
+        let calls = |side| self.first_draw(side)?.totals.get(Metric::SYSTEM_CALLS);
+        let sides = Side::BOTH.into_iter().filter(|_| self.has_threads());
+        sides.filter_map(calls).fold(0.0, f64::max) as u64
+    }
+
     /// The iterations of a JIT's warm-up, and those that are counted: enough that the loop around a short
     /// routine hardly shows. Base decides, for the sake of its cached counts, unless head is far slower.
     pub fn counted_iterations(&self, is_long: bool) -> (u64, u64) {
@@ -111,6 +124,7 @@ impl Log {
         };
         let long = fitting(LONG_DRAW_NS)
             .min(LONG_DRAW_CALLS)
+            .min(LONG_DRAW_TURNS / self.turns_in_an_iteration().next_power_of_two())
             .max(fitting(LONGEST_DRAW_NS).min(self.fewest()));
         (warm_up, if is_long { self.allowed(long).max(usual) } else { usual })
     }

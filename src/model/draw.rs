@@ -14,6 +14,8 @@ pub struct Draw {
     /// For one of the iterations.
     pub totals: Measurement,
     pub iterations: u64,
+    /// What counted, if the harness did that in its instrument's place.
+    pub counted_by: Option<String>,
     /// The instructions in the project's own programs, in all iterations.
     pub own_instructions: i64,
     /// The profile. It is read again only to explain, so that memory stays flat.
@@ -37,6 +39,8 @@ pub struct Draw {
 pub struct Gap {
     pub kind: GapKind,
     pub problem: Diagnostic,
+    /// How often its cause came up, where that is known.
+    pub times: Option<i64>,
 }
 
 /// The gravest comes first.
@@ -65,7 +69,7 @@ pub const TIME_ALONE: &str =
 
 impl Gap {
     pub fn new(kind: GapKind, message: impl Into<String>, help: &str) -> Self {
-        Self { kind, problem: Diagnostic::new(message).help(help) }
+        Self { kind, problem: Diagnostic::new(message).help(help), times: None }
     }
 }
 
@@ -86,4 +90,6 @@ pub struct RegionShape {
     pub is_nested: bool,
     /// For each by its readable name: the calls from outside, and all their instructions.
     pub entries: BTreeMap<String, (u64, f64)>,
+    /// Under those calls. A draw cannot tell, since Callgrind times system calls even while it is not collecting.
+    pub time_in_calls: f64,
 }

@@ -1,4 +1,4 @@
-//! How often is the verdict wrong? `cargo bench --bench calibration [-- quiet|loaded routines|programs]`
+//! How often is the verdict wrong? `cargo bench --bench calibration [-- quiet|loaded routines|programs|whole]`
 
 mod load;
 #[path = "../support/mod.rs"]
@@ -24,6 +24,16 @@ const PROGRAMS: [(&str, usize); 12] = [
     ("addresses.c", 4),
     ("hash_order.rs", 4),
 ];
+/// Work that is not one thread's.
+const WHOLE_PROGRAMS: [(&str, usize); 2] = [("pool.c", 12), ("server.c", 12)];
+/// Each keeps KEPT blocks, and makes far more garbage. With the commands that build and run it.
+const HEAPS: [(&str, &str, &str); 5] = [
+    ("heap.c", "cc -O2 -g heap.c -o app", "['./app']"),
+    ("heap.py", "true", "['/usr/bin/python3', '-S', 'heap.py']"),
+    ("heap.js", "true", "['node', 'heap.js']"),
+    ("heap.go", "go build -o app heap.go", "['./app']"),
+    ("Heap.java", "javac Heap.java", "['java', 'Heap']"),
+];
 const ROUNDS: f64 = 1000.0;
 const TIME_ONLY_CHANGES: usize = 20;
 
@@ -39,15 +49,18 @@ impl Program {
             support::project_root().join("tests/benchmarks/programs").join(file),
         )
         .unwrap();
-        let (build, command) = match file.rsplit('.').next() {
-            Some("c") => (format!("cc -O2 -g -pthread {file} -o app"), "['./app']".into()),
-            Some("rs") => (format!("rustc -O -g {file} -o app"), "['./app']".into()),
+        let heap = HEAPS.iter().find(|it| it.0 == file);
+        let (build, command) = match (heap, file.rsplit('.').next()) {
+            (Some(&(_, build, command)), _) => (build.into(), command.into()),
+            (_, Some("c")) => (format!("cc -O2 -g -pthread {file} -o app"), "['./app']".into()),
+            (_, Some("rs")) => (format!("rustc -O -g {file} -o app"), "['./app']".into()),
             _ => ("true".into(), format!("['/usr/bin/python3', '-S', '{file}']")),
         };
+        let setup = if file == "server.c" { "setup = './app serve &'" } else { "" };
         let program = Self { file, template, repo: Repo::empty() };
         program.repo.write(
             "perfgate.toml",
-            &format!("build = '{build}'\n[[bench]]\nname = 'work'\ncommand = {command}\n"),
+            &format!("build = '{build}'\n[[bench]]\nname = 'work'\ncommand = {command}\n{setup}\n"),
         );
         program.write(fill);
         program.repo.branch_off();
@@ -111,11 +124,11 @@ fn status(outcome: &Outcome) -> String {
     outcome.report["benchmarks"][0]["status"].as_str().unwrap().to_owned()
 }
 
-fn counted_changes() {
+fn counted_changes(programs: &[(&'static str, usize)]) {
     println!(
         "| Program | Neutral changes | Failed | Inconclusive | Spread | +3% in instructions |\n|---|--:|--:|--:|--:|---|"
     );
-    for (file, changes) in PROGRAMS {
+    for &(file, changes) in programs {
         let program = Program::new(file, &[]);
         let neutral: Vec<Outcome> =
             (0..changes).map(|index| program.check(&program.neutral(index), &[])).collect();
@@ -146,6 +159,40 @@ fn counted_changes() {
             count("inconclusive"),
             100.0 * spread,
             status(&slower)
+        );
+    }
+}
+
+/// The default limit on peak memory, by itself.
+fn memory_changes() {
+    const NEUTRAL: usize = 6;
+    let alone = ["--threshold=off", "--threshold=cycles=off", "--threshold=time=off"];
+    let alone = [alone.as_slice(), &["--threshold=peak_memory=25%"]].concat();
+    println!(
+        "\n| Program | Peak | Neutral changes | Failed | Inconclusive | Largest change | Ten times as much is kept |\n|---|--:|--:|--:|--:|--:|---|"
+    );
+    for (file, ..) in HEAPS {
+        // The garbage differs by up to a tenth, which moves the moments at which it is collected.
+        let fill = |kept: usize, step: usize| {
+            [("KEPT", kept.to_string()), ("GARBAGE", (30_000 + 500 * step).to_string())]
+        };
+        let program = Program::new(file, &fill(1500, 0));
+        let peak =
+            |fill: &[(&str, String)]| program.check(fill, &alone).metric("peak_memory").clone();
+        let neutral: Vec<Value> = (1..=NEUTRAL).map(|step| peak(&fill(1500, step))).collect();
+        let count = |wanted: &str| neutral.iter().filter(|it| it["status"] == wanted).count();
+        let (largest, grown) = (
+            neutral.iter().map(|it| number(&it["change"])).fold(f64::MIN, f64::max),
+            peak(&fill(15_000, 0)),
+        );
+        println!(
+            "| `{file}` | {:.0} MiB | {NEUTRAL} | {} | {} | {:+.1}% | {} ({:+.0}%) |",
+            number(&grown["base"]) / f64::from(1 << 20),
+            count("regressed"),
+            count("inconclusive"),
+            100.0 * largest,
+            grown["status"].as_str().unwrap(),
+            100.0 * number(&grown["change"])
         );
     }
 }
@@ -293,13 +340,13 @@ fn microbenchmarks() {
 fn main() {
     let chosen: Vec<String> =
         std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
-    let among = |names: [&'static str; 2]| {
+    let among = |names: &[&'static str]| {
         let is_chosen = |name: &&str| chosen.iter().any(|each| each == name);
         let is_open = !names.iter().any(is_chosen);
-        names.into_iter().filter(|name| is_open || is_chosen(name)).collect::<Vec<_>>()
+        names.iter().copied().filter(|name| is_open || is_chosen(name)).collect::<Vec<_>>()
     };
-    let (latency, parts) = (tune_latency(), among(["routines", "programs"]));
-    for condition in among(["quiet", "loaded"]) {
+    let (latency, parts) = (tune_latency(), among(&["routines", "programs", "whole"]));
+    for condition in among(&["quiet", "loaded"]) {
         println!("\n## {condition}\n");
         let _load = (condition == "loaded").then(load::Load::start);
         if parts.contains(&"routines") {
@@ -307,7 +354,11 @@ fn main() {
         }
         if parts.contains(&"programs") {
             time_only_changes(latency);
-            counted_changes();
+            counted_changes(&PROGRAMS);
+        }
+        if parts.contains(&"whole") {
+            counted_changes(&WHOLE_PROGRAMS);
+            memory_changes();
         }
     }
 }

@@ -211,3 +211,18 @@ fn one_cause_is_told_once_and_the_suggested_commands_work() {
     assert_eq!(repo.sh(&format!("{pasted} >&2 || echo $?")), "1");
     repo.sh(&format!("{pasted} {}", commands[1]));
 }
+
+#[test]
+fn a_function_that_only_went_to_another_file_is_no_longer_inlined() {
+    let step = "unsigned step(unsigned x) {\n  return x * 31 + (x >> 7);\n}\n";
+    let main = "int main(int count, char **words) {\n  unsigned x = count;\n  for (int i = 0; i < 500000; i++) x = step(x);\n  return x == 7;\n}\n";
+    let config = "build = 'cc -O2 -g *.c -o app'\n[[bench]]\nname = 'work'\ncommand = ['./app']";
+    let repo =
+        Repo::with(&[("main.c", &format!("static {step}{main}")), ("perfgate.toml", config)]);
+    repo.write("main.c", &format!("unsigned step(unsigned);\n{main}"));
+    repo.write("step.c", step);
+    repo.check(&["--threshold=time=off"])
+        .exits(1)
+        .says(&["no longer inlined"])
+        .omits("none of the code");
+}

@@ -59,3 +59,22 @@ fn one_that_does_not_build_is_an_error_unless_the_config_does_without() {
     repo.edit("perfgate.toml", "[[bench]]", "build_extensions = false\n[[bench]]");
     repo.check(&UNTIMED).exits(0).warns("unread-change");
 }
+
+#[test]
+#[ignore = "downloads setuptools"]
+fn work_that_an_extension_gives_the_interpreter_is_the_extensions() {
+    let repo = project("_fast");
+    repo.edit(
+        "fast.c",
+        "i++);",
+        "i++);\n  for (long i = 0; i < 90000; i++) Py_DECREF(PyUnicode_FromFormat(\"%ld\", i));",
+    );
+    let outcome = repo.check(&UNTIMED);
+    assert_eq!(
+        outcome.exits(1).bench("work")["explanation"]["owner"],
+        "total",
+        "{}",
+        outcome.stdout
+    );
+    outcome.says(&["Where:    `total`", "fast.c:7"]);
+}

@@ -15,10 +15,6 @@ const NOTABLE_SHARE: f64 = 0.15;
 const MOST_OTHERS: usize = 2;
 /// Changes here can cost something although no instruction is attributed to them.
 const HEADERS: [&str; 5] = [".h", ".hpp", ".hh", ".inc", ".inl"];
-const SOURCES: [&str; 14] = [
-    ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".lua", ".sh", ".rs", ".c", ".cc", ".cpp",
-    ".go",
-];
 
 pub struct Inquiry<'a> {
     pub rise: &'a Rise<'a>,
@@ -151,8 +147,7 @@ impl Inquiry<'_> {
             let in_file = || entries.iter().filter(move |entry| entry.file == edit.file);
             let could_matter = in_file().next().is_some()
                 || has_ending(edit.file, &HEADERS)
-                || ((entries.is_empty() || self.rise.is_sampled())
-                    && has_ending(edit.file, &SOURCES));
+                || outside::may_have_run_unseen(self.rise, self.sources, edit.file);
             let rank = (
                 !edit.functions.is_empty(),
                 in_file().any(|entry| owner == Some(entry.function)),

@@ -29,8 +29,6 @@ pub struct Edits<'a> {
     /// Without those that are known not to have run.
     pub all: Vec<Edit<'a>>,
     pub has_unrun: bool,
-    /// Some function only went to another place.
-    pub has_moved_code: bool,
 }
 
 impl<'a> Edits<'a> {
@@ -57,7 +55,7 @@ impl<'a> Edits<'a> {
         }
         let count = all.len();
         all.retain(|edit| edit.ran != Some(false));
-        Self { rise, sources, has_unrun: all.len() < count, has_moved_code: !moved.is_empty(), all }
+        Self { rise, sources, has_unrun: all.len() < count, all }
     }
 
     /// The edits in a function, and those of the constants that it names.

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::Sources;
-use super::edits::Edits;
+use super::edits::{Edit, Edits};
 use super::rise::Rise;
 use crate::diagnostic::quoted;
-use crate::model::{Change, FunctionId, is_source};
+use crate::model::{Change, FunctionId, is_compiled, is_source};
 
 /// `library` is the part of the chain below the project's own code.
 pub fn moved_dependency(
@@ -36,25 +36,21 @@ pub fn moved_dependency(
     })
 }
 
-/// Only claimed where there are line costs to show it. Those miss scripts, and what is no source of theirs.
+/// A source of which the profile can show nothing, as a script's under Callgrind, and that is not known to be idle.
+pub fn may_have_run_unseen(rise: &Rise<'_>, sources: Sources<'_>, file: &str) -> bool {
+    let mut known = sources.edits.iter().filter(|it| it.file == file).peekable();
+    let is_idle = known.peek().is_some() && known.all(|it| it.ran == Some(false));
+    let has_lines = rise.costs.head.lines_with_code.iter().any(|it| it.0 == file);
+    let is_traceable =
+        is_compiled(file) && !rise.is_sampled() && !rise.costs.head.entries.is_empty();
+    is_source(Path::new(file)) && !is_idle && !has_lines && !is_traceable
+}
+
+/// Only claimed where there are line costs to show it.
 pub fn other_changes(rise: &Rise<'_>, edits: &Edits<'_>, sources: Sources<'_>) -> Option<String> {
     let files = quoted(sources.change.hunks.keys().filter(|file| !file.ends_with(".md")).take(4));
-    let has_lines = |file: &str| rise.costs.head.lines_with_code.iter().any(|it| it.0 == file);
-    let may_have_run = |file: &&String| {
-        let mut known = sources.edits.iter().filter(|it| it.file == **file).peekable();
-        let is_idle = known.peek().is_some() && known.all(|it| it.ran == Some(false));
-        is_source(Path::new(file))
-            && edits.all.iter().any(|it| it.file == *file)
-            && !is_idle
-            && !has_lines(file)
-    };
-    let unseen = Vec::from_iter(sources.change.hunks.keys().filter(may_have_run).take(4));
-    if !unseen.is_empty() {
-        return Some(format!(
-            "the cause may be in {}, of which the profile has no lines",
-            quoted(unseen)
-        ));
-    }
+    let may_have_run =
+        |it: &Edit<'_>| it.ran == Some(true) || may_have_run_unseen(rise, sources, it.file);
     let hint = match (edits.has_unrun, files.is_empty()) {
         (true, _) => "; an edit can also change how other code is compiled".into(),
         (false, true) => String::new(),
@@ -62,6 +58,6 @@ pub fn other_changes(rise: &Rise<'_>, edits: &Edits<'_>, sources: Sources<'_>) -
             "; an input, a setting or a dependency may be the cause, and the change touches {files}"
         ),
     };
-    (!rise.costs.head.entries.is_empty() && !edits.has_moved_code)
+    (!rise.costs.head.entries.is_empty() && !edits.all.iter().any(may_have_run))
         .then(|| format!("none of the code that ran was edited{hint}"))
 }

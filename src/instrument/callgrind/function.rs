@@ -55,9 +55,12 @@ pub fn survey(toolbox: &Toolbox, run: &Run<'_>, pattern: &str) -> Result<(Count,
             .any(|inner| inner != outer && names.contains(inner))
     };
     let whole = count_all(run.folder, gaps)?;
+    let outermost = names.iter().map(|name| &*readable[name]).collect();
+    let waits = entries(&whole.profile, &outermost, Metric::TIME_IN_CALLS);
     let shape = RegionShape {
         is_nested: names.iter().any(holds_another),
-        entries: entries(&whole.profile, &names.iter().map(|name| &*readable[name]).collect()),
+        entries: entries(&whole.profile, &outermost, Metric::INSTRUCTIONS),
+        time_in_calls: waits.values().map(|(_, time)| time).sum(),
         symbols: names.into_iter().map(str::to_owned).collect(),
     };
     Ok((whole, shape))
@@ -67,9 +70,13 @@ fn all_images(run: &Run<'_>) -> Result<Vec<valgrind::Image>> {
     Ok([valgrind::images(run.folder)?, valgrind::images_of_servers(run.folder)?].concat())
 }
 
-/// The calls to `names` that others make.
-fn entries(profile: &Profile, names: &BTreeSet<&str>) -> BTreeMap<String, (u64, f64)> {
-    let (mut entries, weights) = (BTreeMap::new(), profile.weights(Metric::INSTRUCTIONS));
+/// The calls to `names` that others make, and their cost.
+fn entries(
+    profile: &Profile,
+    names: &BTreeSet<&str>,
+    metric: Metric,
+) -> BTreeMap<String, (u64, f64)> {
+    let (mut entries, weights) = (BTreeMap::new(), profile.weights(metric));
     let name = |function: usize| &*profile.functions[function].name;
     for call in profile.calls_to(|name| names.contains(name)) {
         if !call.site.recursive && !names.contains(name(call.site.caller)) {

@@ -118,17 +118,19 @@ fn compares_long_doubles(code: &[u8]) -> bool {
 /// For fresh profiles, while their programs are where they ran. It tells of an instruction that Valgrind
 /// does not carry out as the processor does.
 pub fn note<'a>(profiles: impl IntoIterator<Item = &'a PathBuf>) -> Result<Option<Gap>> {
-    let mut is_inexact = false;
+    let mut comparisons = 0;
     let mut programs: FxHashMap<String, (Code, bool)> = FxHashMap::default();
     for path in profiles {
         let mut places = Places::new();
-        let mut look = |Instruction { object, address, .. }: Instruction<'_>| {
+        let mut look = |Instruction { object, address, costs, .. }: Instruction<'_>| {
             if !programs.contains_key(object) {
                 let program = Path::new(object);
                 programs.insert(object.into(), (Code::open(program), elf::is_go(program)));
             }
             let Some((code, is_go)) = programs.get_mut(object) else { return };
-            is_inexact |= compares_long_doubles(code.at(address));
+            if compares_long_doubles(code.at(address)) {
+                comparisons += costs[0];
+            }
             if let Some(weight) = Weight::of(code.at(address), *is_go) {
                 places.entry(object.into()).or_default().insert(address, weight);
             }
@@ -141,7 +143,9 @@ pub fn note<'a>(profiles: impl IntoIterator<Item = &'a PathBuf>) -> Result<Optio
         }
     }
     let message = "it compares `long double` numbers, which have only 64 bits under Valgrind";
-    Ok(is_inexact.then(|| Gap::new(GapKind::Arithmetic, message, TIME_ALONE)))
+    let gap =
+        Gap { times: Some(comparisons), ..Gap::new(GapKind::Arithmetic, message, TIME_ALONE) };
+    Ok((comparisons > 0).then_some(gap))
 }
 
 fn last_line(path: &Path) -> std::io::Result<Vec<u8>> {

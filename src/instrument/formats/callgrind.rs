@@ -32,6 +32,9 @@ pub struct Instruction<'a> {
     pub costs: &'a mut [i64],
 }
 
+/// `instr`, `bb` and `line`.
+const MOST_POSITIONS: usize = 3;
+
 pub type Weigher<'a> = &'a mut dyn FnMut(Instruction<'_>);
 
 /// Adds a file's costs to `builder`, and returns what triggered each of its parts.
@@ -151,9 +154,23 @@ impl<'a, 'b, 'c> Reader<'a, 'b, 'c> {
     #[inline]
     fn accept(&mut self, line: &[u8]) -> LineResult {
         match line.first() {
-            Some(b'0'..=b'9' | b'+' | b'-' | b'*') => self.cost_line(line),
+            Some(b'0'..=b'9' | b'+' | b'-' | b'*') => match self.expecting {
+                Expecting::CallCost(_) if self.writer != Writer::Other => self.call_line(line),
+                _ => self.cost_line(line),
+            },
             _ => self.other_line(line),
         }
+    }
+
+    /// Callgrind goes on from the last line of self cost. That shows where a call has none, as when
+    /// counting began inside it.
+    #[inline(never)]
+    fn call_line(&mut self, line: &[u8]) -> LineResult {
+        let (mut before, columns) = ([0; MOST_POSITIONS], self.positions.len());
+        before[..columns].copy_from_slice(&self.positions);
+        self.cost_line(line)?;
+        self.positions.copy_from_slice(&before[..columns]);
+        Ok(())
     }
 
     #[inline(never)]
@@ -193,7 +210,7 @@ impl<'a, 'b, 'c> Reader<'a, 'b, 'c> {
             b"positions" => {
                 let kinds: Vec<&str> = text.split_whitespace().collect();
                 if kinds.is_empty()
-                    || kinds.len() > 3
+                    || kinds.len() > MOST_POSITIONS
                     || kinds.iter().any(|kind| !["instr", "bb", "line"].contains(kind))
                 {
                     return Err("positions must be `instr`, `bb` or `line`".into());

@@ -54,6 +54,16 @@ fn parts_add_up_by_event_name() {
 }
 
 #[test]
+fn callgrind_goes_on_from_the_last_self_cost_and_other_writers_from_the_call() {
+    let lines = |creator: &str| {
+        let costs = "events: Ir\nfl=a.c\nfn=f\n10 1\ncfn=g\ncalls=1 50\n+4 3\n+5 2\ntotals: 3\n";
+        let profile = read(&format!("version: 1\ncreator: {creator}\n{costs}")).unwrap();
+        Vec::from_iter(profile.lines.iter().map(|it| it.position.line))
+    };
+    assert_eq!([lines("callgrind-3.19.0"), lines("xdebug")], [[10, 15], [10, 19]]);
+}
+
+#[test]
 fn cachegrind_is_a_subset() {
     let text = "desc: I1 cache: 1 B\ncmd: ./a\nevents: Ir I2mr\nfl=a.c\nfn=f\n1 10 .\n2 -3 1\nsummary: 7 1\n";
     assert_eq!((total(&read(text).unwrap()), read(text).unwrap().events[1].as_str()), (7, "ILmr"));

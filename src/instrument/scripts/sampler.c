@@ -137,9 +137,13 @@ static void sample(long nanoseconds, int is_idle) {
   __atomic_store_n(&is_taken, 0, __ATOMIC_RELEASE);
 }
 
+// The thread has the name, or its process has, as when a routine hands its work to another thread.
 static int is_wanted(void) {
-  char name[16] = {0};
-  return !only_name[0] || (!prctl(PR_GET_NAME, name) && !strcmp(name, only_name));
+  char own[16] = {0}, of_process[17] = {0};
+  if (!only_name[0] || (!prctl(PR_GET_NAME, own) && !strcmp(own, only_name))) return 1;
+  long file = thread.is_first ? -1 : syscall(SYS_openat, AT_FDCWD, "/proc/self/comm", O_RDONLY | O_CLOEXEC);
+  if (file >= 0) syscall(SYS_read, file, of_process, sizeof own), syscall(SYS_close, file);
+  return !strncmp(of_process, only_name, strlen(only_name));
 }
 
 static void on_tick(int signal) {

@@ -18,6 +18,7 @@
 
 // Declared by hand, for the reason given in preload.c.
 extern char *getenv(const char *);
+extern int unsetenv(const char *);
 extern char *strchr(const char *, int);
 extern char *strrchr(const char *, int);
 extern int strncmp(const char *, const char *, size_t);
@@ -320,7 +321,8 @@ static void measure(Routine routine, void *context, uint64_t iterations, int ind
   } else {
     if (!measured_if_few) batch(routine, context, least(iterations / 10 + 1, calls - iterations));
     leave_out_waiting();
-    // Samples carry this name, which tells them from set-up's.
+    // Samples carry this name, which tells them from set-up's. A program that starts now is sampled whole.
+    unsetenv("PERFGATE_SCRIPTS_NAME");
     prctl(SET_NAME, "perfgate-timed");
     batch(routine, context, iterations);
     prctl(SET_NAME, "perfgate-done");

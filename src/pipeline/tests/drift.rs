@@ -74,7 +74,7 @@ fn an_acceptance_that_cannot_be_measured_lets_no_further_rise_pass() {
 #[test]
 fn a_missing_anchor_is_counted_in_the_opening() {
     let anchor = Some(Err(Caveat::new(CaveatKind::NoAnchor, "there is no tag")));
-    Script { anchor, ..drifted() }.run().is(Verdict::Pass).opens("1 of 2 checks not judged");
+    Script { anchor, ..drifted() }.run().is(Verdict::Pass).opens("1 of 3 checks not judged");
 }
 
 #[test]
@@ -86,6 +86,6 @@ fn every_shard_takes_the_same_part_of_the_risk_with_drift_counted() {
     };
     assert_eq!(
         [None, Some(Shard { index: 2, count: 2, benchmarks: None })].map(risk),
-        [0.01 / 8.0; 2]
+        [0.01 / 10.0; 2]
     );
 }

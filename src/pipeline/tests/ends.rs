@@ -21,6 +21,8 @@ fn a_benchmark_with_every_limit_off_is_not_gated() {
         .ends("a", "", Excuse::NotGated)
         .opens("1 of 2 benchmarks unchanged; 1 not gated");
     one(OFF).run().is(Verdict::Error).opens("not gated");
+    let memory_alone = Script::new(&format!("thresholds.peak_memory = '25%'\n{}", bench("a", OFF)));
+    memory_alone.run().is(Verdict::Pass).ends("a", "peak_memory", Status::Unchanged);
 }
 
 #[test]
@@ -44,14 +46,12 @@ fn only_a_project_wide_limit_is_excused_where_it_cannot_be_had() {
         Lack::NotMeasurable,
     );
 
-    one("function = 'f'").run().is(Verdict::Pass).ends("a", "time", Excuse::NotMeasurable);
-    for own in ["time", "peak_memory", "allocations"] {
-        one(&format!("function = 'f'\nthresholds.{own} = '5%'")).run().is(Verdict::Error).ends(
-            "a",
-            own,
-            Lack::NotMeasurable,
-        );
-    }
+    one("function = 'f'").run().is(Verdict::Pass).ends("a", "time", Status::Unchanged);
+    one("function = 'f'\nthresholds.peak_memory = '5%'").run().is(Verdict::Error).ends(
+        "a",
+        "peak_memory",
+        Lack::NotMeasurable,
+    );
 }
 
 #[test]
@@ -135,7 +135,7 @@ fn a_proved_regression_outlasts_a_failure_and_a_deadline() {
         .is(Verdict::Fail)
         .ends("a", "instructions", Status::Unchanged)
         .ends("a", "time", Lack::NotMeasured)
-        .opens("2 unmet");
+        .opens("4 unmet");
 }
 
 #[test]
@@ -152,7 +152,7 @@ fn a_base_that_never_works_is_excused_only_with_leave() {
             .run()
             .is(Verdict::Pass)
             .has("a", Status::Inconclusive)
-            .opens("3 with a broken base");
+            .opens("4 with a broken base");
         forgiven().with("a", HEAD, |it| it.fails = fails).run().is(Verdict::Error);
     }
     let mut builds = Builds { base_failure: Some(Diagnostic::new("it did not build")), ..built() };
@@ -177,7 +177,7 @@ fn a_limit_that_cannot_be_had_is_excused_only_while_another_guards() {
         "instructions",
         Excuse::NotMeasurable,
     );
-    one("function = 'f'").with("a", &Side::BOTH, spawns).run().is(Verdict::Error);
+    one("thresholds.time = 'off'").with("a", &Side::BOTH, spawns).run().is(Verdict::Error);
 }
 
 #[test]

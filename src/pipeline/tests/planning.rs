@@ -28,7 +28,7 @@ fn a_change_cannot_weaken_its_own_gate() {
     outcome.has("d", Status::Removed).ends("d", "time", Lack::RemovedWithoutLeave);
     let outcome = filtered(script(), &["a", "b", "d"]).run();
     outcome.is(Verdict::Pass).ends("b", "time", Excuse::Skipped).ends("d", "time", Excuse::Removed);
-    outcome.opens("6 of 8 checks not judged (3 skipped, 3 removed)").opens("`thresholds`");
+    outcome.opens("8 of 11 checks not judged (4 skipped, 4 removed)").opens("`thresholds`");
 }
 
 #[test]
@@ -132,7 +132,7 @@ fn shards_merge_only_if_they_come_from_one_plan_and_one_pair_of_trees() {
     let report = |script: Script| Report { base: Some(Revision::default()), ..script.run().report };
     let merged = |second: Script| judge::merge(vec![report(shard(1, 2, &config)), report(second)]);
     let whole = merged(shard(2, 2, &config).accepting("b"));
-    assert_eq!((whole.verdict, whole.obligations.len()), (Verdict::Pass, 6));
+    assert_eq!((whole.verdict, whole.obligations.len()), (Verdict::Pass, 8));
 
     let untracked =
         |is_used| [("1.json".into(), UntrackedFile { content: "x".into(), is_used })].into();
@@ -160,7 +160,7 @@ fn shards_merge_only_if_they_come_from_one_plan_and_one_pair_of_trees() {
         );
     }
     let alone = judge::merge(vec![report(shard(1, 2, &config))]);
-    assert_eq!(alone.obligations.iter().filter(|each| each.end.is_unmet()).count(), 3);
+    assert_eq!(alone.obligations.iter().filter(|each| each.end.is_unmet()).count(), 4);
 }
 
 #[test]

@@ -197,6 +197,12 @@ impl Script {
                 Benchmark { is_found: true, region, ..rules.configs[side].benchmark(entry, limits) }
             });
             listing.benchmarks[side].extend(found);
+            // A program that can stay stands for a routine, which has no peak of its own.
+            for benchmark in &mut listing.benchmarks[side] {
+                if self.programs.get(&benchmark.name).is_some_and(|it| it[side].can_stay) {
+                    benchmark.limits.0.remove(&Metric::PEAK_MEMORY);
+                }
+            }
         }
         listing
     }

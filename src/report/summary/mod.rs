@@ -277,7 +277,12 @@ fn claim(subject: Line, benchmark: &BenchmarkResult) -> Line {
     let Some(change) = result.change else {
         return subject.text(format!(" is {}", status::of_benchmark(benchmark)));
     };
-    let (size, rose) = (percent(change.abs()), change >= 0.0);
+    // No percentage leads from nothing.
+    let size = match result.base {
+        Some(0.0) => amount(result.delta().abs(), result.unit),
+        _ => percent(change.abs()),
+    };
+    let rose = change >= 0.0;
     let [more, greater] = if rose { ["more", "more"] } else { ["fewer", "less"] };
     let claim = match metric {
         Metric::INSTRUCTIONS => format!("runs {size} {more} instructions"),

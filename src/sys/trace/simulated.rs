@@ -22,6 +22,8 @@ pub fn run(command: &mut Command, turns_seed: Option<u32>) -> Result<(i32, Trace
     let mut names: BTreeMap<i32, Option<String>> = BTreeMap::new();
     let (mut outcome, mut told): (Option<(i32, Instant)>, _) = (None, BTreeSet::new());
     let news = Signals::of_children();
+    // SAFETY: it takes only numbers. By default the kernel would stretch each short pause by 50 µs.
+    unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, 1000) };
     loop {
         let mut status = 0;
         // SAFETY: the pointer is to a live value.

@@ -7,6 +7,8 @@
 //! whoever waits for it finds it done, and has no reason to spin.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::time::Duration;
 
 use super::kernel::ptrace;
@@ -26,6 +28,8 @@ struct Queue {
     arrived: BTreeSet<i32>,
     running: Option<i32>,
     turns_in_a_row: u32,
+    /// Each thread's `stat`, kept open because it is read at every turn.
+    states: BTreeMap<i32, File>,
 }
 
 pub struct Turns {
@@ -59,6 +63,7 @@ impl Turns {
         if let Some(queue) = self.processes.remove(&id).and_then(|it| self.queues.get_mut(&it)) {
             queue.arrived.remove(&id);
             queue.held.retain(|&it| it != id);
+            queue.states.clear();
         }
     }
 
@@ -81,22 +86,36 @@ impl Queue {
         !self.held.is_empty() || !self.arrived.is_empty()
     }
 
-    fn is_at_rest(&self, process: i32) -> bool {
-        let rests = |id: i32| {
-            let is_asleep = || {
-                let stat =
-                    std::fs::read(format!("/proc/{process}/task/{id}/stat")).unwrap_or_default();
-                let state = memchr::memrchr(b')', &stat).and_then(|at| stat.get(at + 2));
-                state.is_none_or(|it| b"SZX".contains(it))
+    fn is_at_rest(&mut self, process: i32) -> bool {
+        // The one that runs comes first, since it may yet wake the others, or start one.
+        if self.running.is_some_and(|id| !self.rests(id)) {
+            return false;
+        }
+        let folder = format!("/proc/{process}/task");
+        let threads = std::fs::metadata(&folder).map_or(0, |it| it.nlink().saturating_sub(2));
+        if threads != self.states.len() as u64 {
+            let open = |path: std::path::PathBuf| {
+                let id = path.file_name()?.to_str()?.parse().ok()?;
+                Some((id, File::open(path.join("stat")).ok()?))
             };
-            self.held.contains(&id) || self.arrived.contains(&id) || is_asleep()
+            self.states =
+                files::entries(folder.as_ref()).filter_map(|it| open(it.path())).collect();
+            return self.running.iter().chain(self.states.keys()).all(|&id| self.rests(id));
+        }
+        self.states.keys().filter(|&&id| Some(id) != self.running).all(|&id| self.rests(id))
+    }
+
+    fn rests(&self, id: i32) -> bool {
+        let is_asleep = |file: &File| {
+            // The state follows an id and a name of 15 bytes at most.
+            let mut start = [0; 48];
+            file.read_at(&mut start, 0).ok();
+            let state = memchr::memrchr(b')', &start).and_then(|at| start.get(at + 2));
+            state.is_none_or(|it| b"SZX".contains(it))
         };
-        let all = || {
-            let entries = files::entries(format!("/proc/{process}/task").as_ref());
-            entries.filter_map(|it| it.file_name().to_str()?.parse().ok()).all(rests)
-        };
-        // The one that runs comes first, since it may yet wake the others.
-        self.running.is_none_or(rests) && all()
+        self.held.contains(&id)
+            || self.arrived.contains(&id)
+            || self.states.get(&id).is_none_or(is_asleep)
     }
 
     fn give_turn(&mut self, longest_run: u32) {
