@@ -28,7 +28,7 @@ pub fn take(
         .zip(&kept)
         .filter(|(_, kept)| kept.is_none())
         .map(|(member, _)| {
-            let calls = member.log.counted_iterations(request.task.is_long()).1;
+            let calls = member.log.iterations_of(request).1;
             Member { calls: Some(calls), ..*member }
         })
         .collect();

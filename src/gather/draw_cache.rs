@@ -25,7 +25,7 @@ impl<'a> Entry<'a> {
         let work = (
             inputs,
             &benchmark.region,
-            member.log.counted_iterations(request.task.is_long()),
+            member.log.iterations_of(request),
             Vec::from_iter(benchmark.budgets.keys()),
             ways_in,
         );

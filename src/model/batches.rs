@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Log, Metric, Side, Sides, WarmUp};
+use super::{Log, Metric, Request, SCREENING_DRAWS, Side, Sides, WarmUp};
 
 /// A fresh process times a routine for this long.
 pub const LONG_BATCH_NS: f64 = 55e6;
@@ -16,7 +16,8 @@ const MEDIUM_BATCH_CALLS: u64 = 20_000;
 /// A long draw has so many calls, unless they would take longer than this.
 const LONG_DRAW_CALLS: u64 = 1 << 10;
 const LONG_DRAW_NS: u64 = 1 << 24;
-/// Threads take turns at each system call, and a turn is slow to simulate.
+/// Threads take turns at each system call, and a turn is slow to simulate. A draw has about so many at most.
+const DRAW_TURNS: u64 = 1 << 12;
 const LONG_DRAW_TURNS: u64 = 1 << 14;
 /// For the sake of a set-up that its timer covers, it may take this long.
 const LONGEST_DRAW_NS: u64 = 1 << 27;
@@ -99,11 +100,21 @@ impl Log {
         Side::BOTH.into_iter().filter_map(|side| self.warm_up(side)).any(|it| it.traced.has_threads)
     }
 
-    /// None until the first draws have shown them.
-    fn turns_in_an_iteration(&self) -> u64 {
+    /// The iterations that take so many turns. There is no bound until the first draws have shown one.
+    fn fitting_turns(&self, turns: u64) -> u64 {
         let calls = |side| self.first_draw(side)?.totals.get(Metric::SYSTEM_CALLS);
         let sides = Side::BOTH.into_iter().filter(|_| self.has_threads());
-        sides.filter_map(calls).fold(0.0, f64::max) as u64
+        match sides.filter_map(calls).fold(0.0, f64::max) as u64 {
+            0 => u64::MAX,
+            most => (turns / most.next_power_of_two()).max(1),
+        }
+    }
+
+    /// As [`Self::counted_iterations`]. The screening draws keep their length, since base's may be taken again.
+    pub fn iterations_of(&self, request: Request) -> (u64, u64) {
+        let (warm_up, calls) = self.counted_iterations(request.task.is_long());
+        let is_kept = request.task.is_long() || request.number < SCREENING_DRAWS;
+        (warm_up, if is_kept { calls } else { calls.min(self.fitting_turns(DRAW_TURNS)) })
     }
 
     /// The iterations of a JIT's warm-up, and those that are counted: enough that the loop around a short
@@ -124,7 +135,7 @@ impl Log {
         };
         let long = fitting(LONG_DRAW_NS)
             .min(LONG_DRAW_CALLS)
-            .min(LONG_DRAW_TURNS / self.turns_in_an_iteration().next_power_of_two())
+            .min(self.fitting_turns(LONG_DRAW_TURNS))
             .max(fitting(LONGEST_DRAW_NS).min(self.fewest()));
         (warm_up, if is_long { self.allowed(long).max(usual) } else { usual })
     }

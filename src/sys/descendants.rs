@@ -116,8 +116,8 @@ pub fn threads(id: Pid) -> impl Iterator<Item = String> {
 pub fn wait_for_rest(quiet: Duration, patience: Duration) {
     const LOOKS: u32 = 5;
     let is_busy = |thread: String| {
-        let state = super::host::field(&format!("/proc/{thread}/status"), "State", ':');
-        state.is_some_and(|it| it.starts_with(['R', 'D']))
+        let status = super::files::read_text(format!("/proc/{thread}/status").as_ref());
+        ["\nState:\tR", "\nState:\tD"].iter().any(|state| status.contains(state))
     };
     let (start, mut quiet_looks) = (Instant::now(), 0);
     while quiet_looks < LOOKS && start.elapsed() < patience {

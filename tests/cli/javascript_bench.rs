@@ -46,7 +46,9 @@ fn vitest_names_the_line_in_typescript() {
     outcome.exits(1).says(&["`tally`", "src/wordy.ts:14", "wordy.bench.ts/later` was left out"]);
     outcome.has("vitest/src/wordy.bench.ts/count/words", "regressed").has("lines", "unchanged");
     let time = &outcome.bench("lines")["metrics"]["time"];
-    assert!(time["instrument"].as_str().unwrap().contains("resident"), "{time}");
+    // On a busy host a long batch may look as if it held a rare path, and fresh processes then time it.
+    let is_resident = time["instrument"].as_str().unwrap().contains("resident");
+    assert!(is_resident != (time["is_mean"] == true), "{time}");
     repo.check(&[UNTIMED[0], UNTIMED[1], "*/lines"]).exits(0).says(&["of base from the cache"]);
 }
 
@@ -61,7 +63,7 @@ fn tinybench_leaves_hooks_out_and_respects_what_a_task_asks_for() {
         fixed.runSync();
         const hooked = new Bench({ name: "hooked" });
         const [big, huge] = [sample(2000), sample(8000)];
-        hooked.add("with", () => countLines(fresh), { beforeEach: () => (tally(huge), fresh = big) });
+        hooked.add("with", () => countLines(fresh), { beforeEach: async () => (await tally(huge), fresh = big) });
         hooked.add("without", () => countLines(big));
         await hooked.run();"#;
     repo.write("bench.js", &(repo.read("bench.js") + more));

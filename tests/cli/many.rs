@@ -46,7 +46,7 @@ fn overrides_apply_by_glob_and_later_ones_win() {
         .has("loose", "unchanged")
         .has("told", "accepted")
         .has("slow", "failed")
-        .says(&["1 skipped", "skipped: `work/n=skipped`"])
+        .says(&["2 skipped", "skipped: `work/n=skipped`"])
         .warns("idle-override");
     repo.check(&["told"]).exits(0).says(&["`fold`"]);
 }
