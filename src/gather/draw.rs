@@ -130,7 +130,11 @@ fn allocations(
     // Where its allocator cannot be seen, nothing is run.
     let unseen = std::cell::OnceCell::new();
     let mut shares = groups::run(launcher, &[member], Order::CountAllocations, seed, |run| {
-        count(run).inspect(|it| drop(it.files.is_empty().then(|| unseen.set(it.clone()))))
+        let count = count(run)?;
+        if count.files.is_empty() {
+            unseen.get_or_init(|| count.clone());
+        }
+        Ok(count)
     });
     match unseen.into_inner() {
         Some(count) => Ok(inspection.draw(count, 1)),

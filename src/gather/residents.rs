@@ -1,6 +1,6 @@
 //! Times short batches by turns, in one resident process a side. Only one of them runs at a time.
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::thread::{Scope, ScopedJoinHandle};
 use std::time::Instant;
 
@@ -155,7 +155,7 @@ impl<'scope, 'a: 'scope> Resident<'scope, 'a> {
         launcher: &'a Launcher<'a>,
         (side, members): (Side, &[Member<'a>]),
         (seed, processor): (u32, Option<usize>),
-        folder: &'scope PathBuf,
+        folder: &'scope Path,
     ) -> Result<Self> {
         launcher.workspace.slot.switch_to(side)?;
         let (benchmark, process) = (members[0].benchmark, launcher.process_of(members[0])?);

@@ -19,11 +19,13 @@ use crate::sys::process::{self, Finished, Leftovers, Process};
 use crate::sys::trace::watcher::Watch;
 use servers::SimulatedServers;
 
+/// Readies a process for a tool, given the file that says whether its region is open.
+type Preparation<'a> = &'a dyn Fn(&mut Process, &Path);
+
 pub struct Tool<'a> {
     pub name: &'static str,
     pub options: Vec<String>,
-    /// Readies a process for it, given the file that says whether its region is open.
-    pub prepare: Option<&'a dyn Fn(&mut Process, &Path)>,
+    pub prepare: Option<Preparation<'a>>,
 }
 
 /// Runs `run` under `tool`, leaving one file for each [`Image`] in its folder.
