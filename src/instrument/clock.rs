@@ -9,7 +9,7 @@ pub fn count_reads(toolbox: &Toolbox, run: &Run<'_>) -> Result<u64> {
     let counter = run.folder.join("clock-reads");
     files::write(&counter, 0_u64.to_ne_bytes())?;
     let mut process = run.process.clone().var("PERFGATE_CLOCK_READS", &counter);
-    conditions::pin_for_simulation(run, &mut process);
+    conditions::pin_as_simulated(run, &mut process);
     toolbox.preload("clock.so", &mut process);
     native::execute(toolbox, &Run { process, ..*run }, &[], 1)?;
     let bytes = std::fs::read(&counter).cannot("read", &counter)?;

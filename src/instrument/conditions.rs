@@ -72,6 +72,17 @@ pub fn pin_for_simulation(run: &Run<'_>, process: &mut Process) {
     }
 }
 
+/// For a native run that is compared with simulated ones. No launcher gives it their flags.
+pub fn pin_as_simulated(run: &Run<'_>, process: &mut Process) {
+    pin_for_simulation(run, process);
+    if run.benchmark.conditions.predictable_runtimes {
+        for (name, flags) in Catalogue::of_runtimes(|it| it.flag_variables) {
+            let value = process.env.entry(name.into()).or_default();
+            *value = format!("{flags} {}", value.display()).into();
+        }
+    }
+}
+
 /// For the launcher, which sees every program that a benchmark starts, however deep.
 pub fn runtime_flags(program: &Path) -> Vec<String> {
     let hooks = Catalogue::get().runtimes.iter().filter_map(|it| it.simulation_flags);

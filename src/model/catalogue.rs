@@ -62,6 +62,8 @@ pub struct RuntimeFacts {
     pub simulation_variables: &'static [(&'static str, &'static str)],
     /// Likewise, the flags for a program that is about to start under the simulator.
     pub simulation_flags: Option<fn(&Path) -> Vec<String>>,
+    /// What gives the same flags to a native run, where that is to differ only in speed.
+    pub flag_variables: &'static [(&'static str, &'static str)],
     /// These send every allocation to `malloc`, while allocations are counted.
     pub allocation_variables: &'static [(&'static str, &'static str)],
     /// Its programs, whose objects lie in a heap that no instrument sees into.

@@ -26,3 +26,14 @@ fn the_jvm_is_steady_enough_to_pass_and_to_fail() {
     repo.edit("Sum.java", "3000000", "4000000");
     repo.check(&["--threshold=time=off"]).exits(1).says(&["Sum.java:4"]).omits("until a deadline");
 }
+
+#[test]
+#[ignore = "slow"]
+fn a_collector_that_reads_the_clock_is_no_loop_until_a_deadline() {
+    require("a JDK", "command -v javac");
+    let source = "public class Heap {\n  public static void main(String[] words) {\n    byte[][] kept = new byte[1500][];\n    for (int i = 0; i < 30000; i++) kept[i % kept.length] = new byte[4096];\n  }\n}\n";
+    let config = "build = 'javac Heap.java'\n[[bench]]\nname = 'heap'\ncommand = ['java', 'Heap']\nthresholds = { instructions = 'off', cycles = 'off', time = 'off', peak_memory = '25%' }";
+    let repo = Repo::with(&[("Heap.java", source), ("perfgate.toml", config)]);
+    repo.edit("Heap.java", "30000", "30500");
+    repo.check(&[]).exits(0).omits("until a deadline");
+}
