@@ -179,11 +179,7 @@ fn select(records: &Records<'_>, line: Vec<Commit>, arguments: &Arguments) -> Re
         names.borrow_mut().push(name.to_owned());
         filters.is_empty() || filters.iter().any(|filter| matches(filter, name))
     };
-    let metrics = &if arguments.metric.is_empty() {
-        Metric::gated().collect()
-    } else {
-        arguments.metric.clone()
-    };
+    let metrics = &arguments.metric;
     let view = View { includes: &includes, metrics, smallest_step: arguments.min_step };
     let mut history = timeline::assemble(records, line, &view)?;
     let names = names.into_inner();

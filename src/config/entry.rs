@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::figures::Figures;
 use super::values::{Budget, Command, Name, RelativePath, Span, Thresholds};
-use crate::model::{Requests, Sampler};
+use crate::model::{Requests, Results, ResultsFormat, Sampler};
 
 /// One benchmark.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -19,6 +20,13 @@ pub struct BenchEntry {
     pub function: Option<Name>,
     /// For a program that makes Callgrind's client requests.
     pub requests: Option<Requests>,
+    /// The command reports its own figures in this format, and each is a benchmark.
+    pub results: Option<ResultsFormat>,
+    /// The file to which it writes them. Default: its standard output.
+    pub results_file: Option<RelativePath>,
+    /// Limits on those figures, by unit.
+    #[serde(default)]
+    pub figures: Figures,
     /// One benchmark for each combination of these values, which stand for `{key}`.
     #[serde(default)]
     pub matrix: Matrix,
@@ -56,8 +64,15 @@ pub struct BenchEntry {
 impl BenchEntry {
     /// Its benchmarks are known only once a side is built.
     pub fn is_listed_late(&self) -> bool {
-        self.list.is_some() || self.requests.is_some_and(|requests| requests.labels)
+        self.list.is_some()
+            || self.results.is_some()
+            || self.requests.is_some_and(|requests| requests.labels)
     }
+
+    pub fn results(&self) -> Option<Results> {
+        Some(Results { format: self.results?, file: self.results_file.clone().map(|it| it.0) })
+    }
+
     /// An entry with nothing but defaults.
     pub fn plain(name: String, command: Command) -> Self {
         Self {
@@ -65,6 +80,9 @@ impl BenchEntry {
             command,
             function: None,
             requests: None,
+            results: None,
+            results_file: None,
+            figures: Figures::default(),
             matrix: Matrix::default(),
             list: None,
             renamed_from: None,

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::entry::BenchEntry;
+use super::figures::Figures;
 use super::suite::Suite;
 use super::values::{Command, Name, RelativePath, Span, Thresholds};
 use crate::model::{Conditions, Simulation};
@@ -69,6 +70,9 @@ pub struct Override {
     pub name: Name,
     #[serde(default)]
     pub thresholds: Thresholds,
+    /// Limits on the figures that they report themselves, by unit.
+    #[serde(default)]
+    pub figures: Figures,
     pub timeout: Option<Span>,
     #[serde(default)]
     pub env: BTreeMap<String, String>,

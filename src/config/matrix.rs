@@ -64,7 +64,7 @@ impl BenchEntry {
         {
             *text = fill(text, values);
         }
-        for path in entry.cwd.iter_mut().chain(&mut entry.stdin) {
+        for path in entry.cwd.iter_mut().chain(&mut entry.stdin).chain(&mut entry.results_file) {
             path.0 = PathBuf::from(fill(&path.0.to_string_lossy(), values));
         }
         for command in
@@ -112,6 +112,15 @@ impl BenchEntry {
             ("its matrix has a value with control characters", "keep each value to one line")
         } else if self.function.is_some() && self.requests.is_some() {
             ("it has both `function` and `requests`", "keep one")
+        } else if self.results.is_some() && (self.function.is_some() || self.requests.is_some()) {
+            ("it has both `results` and a region", "give the region a `[[bench]]` of its own")
+        } else if self.results.is_none()
+            && (self.results_file.is_some() || self.figures != Default::default())
+        {
+            (
+                "nothing says how its figures are written",
+                "add `results = \"benchfmt\"`, or another format",
+            )
         } else {
             return Ok(());
         };

@@ -4,6 +4,7 @@ mod anchor;
 mod entry;
 pub use anchor::Anchor;
 pub use entry::BenchEntry;
+mod figures;
 mod file;
 mod matrix;
 mod parse;

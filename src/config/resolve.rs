@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::entry::BenchEntry;
-use super::file::Config;
-use super::values::{Span, Thresholds};
+use super::figures::Figures;
+use super::file::{Config, Override};
+use super::values::Span;
 use crate::model::{Benchmark, Effort, Limits, Metric, Region, name_matches};
 
 impl Config {
@@ -44,13 +45,11 @@ impl Config {
             .filter(|each| name_matches(&each.name.0, &entry.name.0))
             .collect();
         let overrides = || matching.iter().copied();
-        let mut given = Limits::default();
-        for layer in [&self.thresholds, &entry.thresholds]
-            .into_iter()
-            .chain(overrides().map(|each| &each.thresholds))
-        {
-            given.overlay(&layer.limits());
-        }
+        let mut given = self.thresholds.limits();
+        let of_entry = [entry.thresholds.limits(), entry.figures.limits()];
+        let of_override = |each: &Override| [each.thresholds.limits(), each.figures.limits()];
+        let nearer = of_entry.iter().cloned().chain(overrides().flat_map(of_override));
+        nearer.clone().for_each(|layer| given.overlay(&layer));
         given.overlay(flags);
         limits.overlay(&given);
         // Whoever turns off the limits on speed wants a report, or names what else to gate.
@@ -66,8 +65,8 @@ impl Config {
         };
         // An override that names no single benchmark is the project's rule.
         let own = overrides().filter(|each| each.name.0 == entry.name.0.trim());
-        let own = own.map(|each| &each.thresholds).chain([&entry.thresholds]);
-        let nearer = overrides().map(|each| &each.thresholds).chain([&entry.thresholds]);
+        let own = own.flat_map(of_override).chain(of_entry.clone());
+        let figures = [&entry.figures].into_iter().chain(overrides().map(|each| &each.figures));
         let timeout =
             overrides().rev().find_map(|each| each.timeout.clone()).or(entry.timeout.clone());
         let span = |own: &Option<Span>, shared: &Option<Span>| {
@@ -98,6 +97,7 @@ impl Config {
             limits: Limits::default(),
             own_limits: metrics_with(own, Option::is_some),
             exemptions: metrics_with(nearer, Option::is_none),
+            figure_kinds: figures.flat_map(Figures::kinds).collect(),
             budgets: entry
                 .budgets
                 .iter()
@@ -140,10 +140,10 @@ impl Config {
     }
 }
 
-fn metrics_with<'a>(
-    tables: impl Iterator<Item = &'a Thresholds>,
+fn metrics_with(
+    tables: impl Iterator<Item = Limits>,
     holds: fn(&Option<f64>) -> bool,
 ) -> BTreeSet<Metric> {
-    let given = tables.flat_map(|table| table.limits().0);
+    let given = tables.flat_map(|table| table.0);
     given.filter(|(_, limit)| holds(limit)).map(|(metric, _)| metric).collect()
 }

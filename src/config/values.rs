@@ -10,7 +10,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, Deserialize, Deserializer};
 
 use crate::diagnostic::{nearest, quoted};
-use crate::model::{CommandLine, Limits, Metric, units};
+use crate::model::{CommandLine, LONGEST_UNIT, Limits, Metric, is_unit, units};
 
 /// A type that is written as a string and checked by `$parse`.
 macro_rules! written_as_text {
@@ -71,6 +71,20 @@ written_as_text!(
     "a path in quotes, relative to the config file",
     parse_path
 );
+
+written_as_text!(
+    #[derive(Eq, Ord)]
+    UnitName(String),
+    "a unit in quotes, such as \"ops/s\"",
+    parse_unit
+);
+
+fn parse_unit(text: &str) -> Result<String, String> {
+    match text.trim() {
+        unit if is_unit(unit) => Ok(unit.into()),
+        _ => Err(format!("a unit is one line of 1 to {LONGEST_UNIT} bytes")),
+    }
+}
 
 fn parse_percent(text: &str) -> Result<f64, String> {
     let number = text.trim().strip_suffix('%').and_then(|number| number.trim().parse::<f64>().ok());
@@ -141,10 +155,13 @@ fn gated_metric(key: &str) -> Result<Metric, String> {
     })
 }
 
-/// `2%` for instructions, or `METRIC=15%`.
+/// `2%` for instructions, or `METRIC=15%`, or `figure:UNIT=5%`.
 pub fn parse_threshold_flag(text: &str) -> Result<(Metric, Option<f64>), String> {
-    match text.split_once('=') {
-        Some((key, limit)) => Ok((gated_metric(key)?, parse_limit(limit)?)),
+    match text.rsplit_once('=') {
+        Some((key, limit)) => {
+            let metric = Metric::figure_of_key(key.trim()).map_or_else(|| gated_metric(key), Ok);
+            Ok((metric?, parse_limit(limit)?))
+        }
         None => Ok((Metric::INSTRUCTIONS, parse_limit(text)?)),
     }
 }

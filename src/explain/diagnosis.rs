@@ -1,8 +1,9 @@
 //! Says in one sentence what kind of cost grew.
 
+use crate::diagnostic::some_of;
 use crate::model::units::{amount, change, percent, signed};
 use crate::model::{
-    BenchmarkResult, EffectKind, FunctionChange, Metric, Profile, Sides, Status, Unit,
+    BenchmarkResult, EditedCode, EffectKind, FunctionChange, Metric, Profile, Sides, Status, Unit,
 };
 
 /// A kind of cost, and the sentence that tells of it.
@@ -14,6 +15,20 @@ pub fn diagnose(result: &BenchmarkResult) -> Option<String> {
 
 pub fn kind(result: &BenchmarkResult) -> Option<EffectKind> {
     find(result).map(|(kind, _)| kind)
+}
+
+/// For a figure that a command reports itself, which no profile speaks for.
+pub fn suspects(edits: &[EditedCode]) -> Option<String> {
+    let place = |it: &EditedCode| match &it.function {
+        Some(function) => format!("{function} ({}:{})", it.file, it.line),
+        None => format!("{}:{}", it.file, it.line),
+    };
+    let ran = Vec::from_iter(edits.iter().filter(|it| it.ran == Some(true)).map(place));
+    match (edits.is_empty(), ran.is_empty()) {
+        (true, _) => None,
+        (_, true) => Some(format!("This change edits {}.", some_of(edits.iter().map(place)))),
+        (_, false) => Some(format!("The edited code that ran is {}.", some_of(ran))),
+    }
 }
 
 fn find(result: &BenchmarkResult) -> Option<Diagnosis> {

@@ -22,17 +22,23 @@ pub struct Share<T> {
 fn capacity(launcher: &Launcher<'_>, benchmark: &Benchmark) -> usize {
     match (&benchmark.region, launcher.protocol(benchmark)) {
         (_, Some(protocol)) => protocol.facts().most_items,
-        (Region::Requests(_, Some(_)), None) => usize::MAX,
+        (Region::Requests(_, Some(_)) | Region::Figure { .. }, None) => usize::MAX,
         _ => 1,
     }
 }
 
 pub fn can_share(a: &Benchmark, b: &Benchmark) -> bool {
+    let is_one_command = || {
+        (&a.command, &a.cwd, &a.stdin, &a.setup, a.exit_code, a.timeout)
+            == (&b.command, &b.cwd, &b.stdin, &b.setup, b.exit_code, b.timeout)
+    };
     let is_one_process = match (&a.region, &b.region) {
         (Region::Harness { target, .. }, Region::Harness { target: other, .. }) => target == other,
         (Region::Requests(one, Some(_)), Region::Requests(other, Some(_))) => {
-            (one, &a.command, &a.cwd, &a.stdin, &a.setup, a.exit_code, a.timeout)
-                == (other, &b.command, &b.cwd, &b.stdin, &b.setup, b.exit_code, b.timeout)
+            one == other && is_one_command()
+        }
+        (Region::Figure { results, .. }, Region::Figure { results: other, .. }) => {
+            results == other && is_one_command()
         }
         _ => false,
     };

@@ -176,7 +176,7 @@ fn gaps_in_region(profile: &Profile, region: &Region) -> Vec<Gap> {
         Gap::new(GapKind::Threads, message, "use a glob that matches their functions too")
     };
     let (is_labelled, is_toggled) = match region {
-        Region::Whole => (false, false),
+        Region::Whole | Region::Figure { .. } => (false, false),
         Region::Function(_) => (false, true),
         Region::Requests(requests, label) => {
             (label.is_some(), !requests.collect_at_start || !requests.instrument_at_start)

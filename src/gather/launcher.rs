@@ -10,9 +10,9 @@ use crate::build::workspace::{Pristine, Workspace};
 use crate::config::Suite;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::instrument::setup::{self, Setup};
-use crate::instrument::{Run, Toolbox};
+use crate::instrument::{Run, Toolbox, figures};
 use crate::lang::{self as harness, Item, Order, Protocol, Target};
-use crate::model::{Benchmark, CommandLine, Log, Metric, Progress, Side, Sides};
+use crate::model::{Benchmark, CommandLine, Log, Metric, Progress, Reported, Results, Side, Sides};
 use crate::sys::descendants;
 use crate::sys::process::Process;
 
@@ -207,6 +207,12 @@ impl<'a> Launcher<'a> {
         let mut process = run.process.clone();
         protocol.instruct(&mut process, order, items, run.folder, &self.toolbox.library)?;
         Ok(process)
+    }
+
+    /// One run of a command that reports its own figures.
+    pub fn figures(&self, run: &Run<'_>, results: &Results) -> Result<Vec<Reported>> {
+        let (root, project) = (self.workspace.live_root(), self.workspace.live_project());
+        figures::take(self.toolbox, run, results, (&root, &project))
     }
 
     /// A failure on `side`, with a next step if it has none.

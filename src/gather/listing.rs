@@ -6,11 +6,11 @@ use super::launcher::{Launcher, Member};
 use super::stale_build;
 use crate::build::sides::of_its_own;
 use crate::config::{BenchEntry, Config, ITEM, Room};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, some_of};
 use crate::instrument::callgrind::Callgrind;
 use crate::instrument::{Counter, Run, native};
 use crate::lang::{self as harness, Ids, Item, Order, Target};
-use crate::model::{Benchmark, Event, Limits, Marks, Region, Side};
+use crate::model::{Benchmark, Event, Limits, Marks, Region, Results, Side};
 use crate::plan::{Listing, Rules};
 
 const MOST_NAMES: usize = 10_000;
@@ -189,6 +189,9 @@ fn of_entry(
             .collect::<Result<Vec<_>>>()?
             .concat());
     }
+    if let Some(results) = entry.results() {
+        return of_figures(launcher, (config, room), (entry, &results), flags);
+    }
     let Some(requests) = entry.requests.filter(|requests| requests.labels) else {
         return Ok(vec![benchmark]);
     };
@@ -202,6 +205,31 @@ fn of_entry(
     let labels = distinct(labels.into_keys().collect(), "it dumped no label")?;
     make_room(room, entry, &labels)?;
     Ok(labels.iter().map(labelled).collect())
+}
+
+fn of_figures(
+    launcher: &Launcher<'_>,
+    (config, room): (&Config, &mut Room),
+    (entry, results): (&BenchEntry, &Results),
+    flags: &Limits,
+) -> Result<Vec<Benchmark>> {
+    let (benchmark, side) = (config.benchmark(entry, flags), launcher.workspace.slot.active_side());
+    let reported =
+        launcher.run(Member::new(&benchmark), 1, false, |run| launcher.figures(run, results));
+    // The next command may want the port of a server that this one's `setup` left.
+    side.map(|side| launcher.reset(side)).transpose()?;
+    let reported = reported?;
+    make_room(room, entry, &Vec::from_iter(reported.iter().map(|it| it.name.clone())))?;
+    let units = BTreeSet::from_iter(reported.iter().map(|it| it.unit.as_str()));
+    // A misspelt unit would quietly leave the usual limit in force.
+    let idle = entry.figures.limits().figures().find(|it| !units.contains(it.label));
+    if let (Some(idle), Some(Side::Head)) = (idle, side) {
+        let message =
+            format!("its `figures` name the unit `{}`, which it does not report", idle.label);
+        return Err(Diagnostic::new(message).help(format!("it reports {}", some_of(&units))));
+    }
+    let figures = reported.iter().map(|it| config.figure(entry, (results, it), flags));
+    Ok(figures.chain(config.reporter(entry, flags)).collect())
 }
 
 fn make_room(room: &mut Room, entry: &BenchEntry, items: &[String]) -> Result<()> {

@@ -10,15 +10,25 @@ use super::groups::{self, Share};
 use super::host_runner::{Found, HostRunner};
 use super::launcher::{Launcher, Member};
 use super::{Wanted, script_samples};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::instrument::{self, Run, Sampling, stopwatch};
-use crate::lang::Order;
+use crate::lang::{Counter, Order};
 use crate::model::{
     Event, Finding, LONG_BATCH_NS, Log, Measurement, Metric, Observation, Recording, Region,
-    Request, Side, TracedRun,
+    Reported, Request, Results, Side, TracedRun,
 };
 use crate::sys::trace::Spans;
 use crate::sys::{files, host, page_cache};
+
+/// Of one routine.
+const MOST_COUNTERS: usize = 100;
+
+/// One process.
+struct Timed {
+    measurement: Measurement,
+    figures: Vec<Counter>,
+    folder: PathBuf,
+}
 
 /// Does `work` for those of `group` that want one side of the pair that `request` is part of.
 fn both_sides(
@@ -85,17 +95,25 @@ pub fn time(
     let processor = processor(runner, logs, group);
     let seed = plan.seed_of_pair(request.number);
     both_sides(runner, (logs, wanted), (group, request), found, |members, side| {
+        if let Some(results) = members[0].benchmark.region.results() {
+            return own_figures(launcher, members, results, (seed, processor));
+        }
+        let protocol = launcher.protocol(members[0].benchmark);
         let shares = groups::run(launcher, members, Order::Time, seed, |run| {
             let process = run.process.clone().on(processor);
-            Ok((timer.time(launcher.toolbox, &Run { process, ..*run })?, run.folder.to_owned()))
+            let measurement = timer.time(launcher.toolbox, &Run { process, ..*run })?;
+            let figures = protocol.map(|it| it.figures(run.folder)).unwrap_or_default();
+            Ok(Timed { measurement, figures, folder: run.folder.to_owned() })
         });
         let spans = region_spans(launcher, members[0], (side, seed), processor);
-        let finding = |(member, share): (&Member<'_>, Result<Share<(Measurement, PathBuf)>>)| {
-            let Share { whole, batch, .. } = share?;
-            let (mut measurement, folder) = (*whole).clone();
-            files::remove(&folder)?;
+        let finding = |(member, share): (&Member<'_>, Result<Share<Timed>>)| {
+            let Share { whole, batch, place } = share?;
+            let mut measurement = whole.measurement.clone();
+            files::remove(&whole.folder)?;
             if let Some(batch) = batch {
-                measurement = [(Metric::TIME, batch.per_iteration())].into_iter().collect();
+                let own = whole.figures.iter().filter(|it| it.place == place && it.is_sound());
+                let own = own.take(MOST_COUNTERS).map(|it| (Metric::figure(&it.unit), it.value));
+                measurement = own.chain([(Metric::TIME, batch.per_iteration())]).collect();
             } else if let Some(spans) = &spans {
                 let span = match &member.benchmark.region {
                     Region::Requests(_, Some(label)) => spans.labelled.get(label),
@@ -108,6 +126,32 @@ pub fn time(
         };
         members.iter().zip(shares).map(finding).collect()
     })
+}
+
+/// One run gives every member its figure.
+fn own_figures(
+    launcher: &Launcher<'_>,
+    members: &[Member<'_>],
+    results: &Results,
+    (seed, processor): (u32, Option<usize>),
+) -> Vec<Result<Finding>> {
+    let all = launcher.run(members[0], seed, false, |run| {
+        let process = run.process.clone().on(processor);
+        let figures = launcher.figures(&Run { process, ..*run }, results)?;
+        files::remove(run.folder).map(|()| figures)
+    });
+    let finding = |member: &Member<'_>| {
+        let is_own = |it: &&Reported| {
+            matches!(&member.benchmark.region,
+                Region::Figure { name, unit, .. } if (name, unit) == (&it.name, &it.unit))
+        };
+        let own = all.as_ref().map_err(Clone::clone)?.iter().find(is_own).ok_or_else(|| {
+            Diagnostic::new("its command reported it once, but not in a later run")
+                .help("give each figure the same name and unit in every run")
+        })?;
+        Ok(Finding::Timed([(Metric::figure(&own.unit), own.value)].into_iter().collect()))
+    };
+    members.iter().map(finding).collect()
 }
 
 /// From a run of its own. Without them, the whole process's time stands in.

@@ -3,13 +3,14 @@
 //! A record holds totals alone, since opening the history reads all of them. Each benchmark's
 //! functions are in a file of their own, which is read only for a step.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
 use super::store::{Store, commit_of, file_stem};
 use crate::diagnostic::{Context, Result};
-use crate::model::{BenchmarkResult, Environment, Metric, Report, short_commit};
+use crate::model::{BenchmarkResult, Environment, FigureKind, Metric, Report, short_commit};
 use crate::sys::git::Entry;
 use crate::sys::{files, secrets};
 
@@ -34,6 +35,9 @@ pub struct Totals {
     pub name: String,
     #[serde(serialize_with = "crate::model::numbers")]
     pub values: Vec<Option<f64>>,
+    /// For the figures that it reported itself, by their keys.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub figures: BTreeMap<String, FigureKind>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -72,10 +76,17 @@ pub fn save(store: &Store, commit: &str, report: &Report, is_whole: bool) -> Res
     }
     measured.sort_by_key(|benchmark| &benchmark.name);
     let is_measured = |&metric: &Metric| measured.iter().any(|each| value(each, metric).is_some());
-    let metrics: Vec<Metric> = Metric::gated().filter(is_measured).collect();
+    let figures = measured.iter().flat_map(|each| each.with_figures([].into_iter()));
+    let figures = BTreeSet::from_iter(figures.map(|(metric, _)| metric));
+    let metrics: Vec<Metric> = Metric::gated().filter(is_measured).chain(figures).collect();
     let totals = measured.iter().map(|benchmark| Totals {
         name: benchmark.name.clone(),
         values: metrics.iter().map(|&metric| value(benchmark, metric)).collect(),
+        figures: benchmark
+            .metrics
+            .iter()
+            .filter_map(|(key, it)| Some((key.clone(), it.figure?)))
+            .collect(),
     });
     let record = Record {
         commit: commit.into(),

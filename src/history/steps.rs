@@ -33,11 +33,14 @@ impl Jump {
 
 /// The jumps, oldest first, and whether the series is noisy.
 pub fn find(series: &Series, metric: Metric, smallest: Option<f64>) -> (Vec<Jump>, bool) {
-    let is_native = metric.events.is_empty();
+    let is_native = metric.events.is_empty() && !series.figure.is_some_and(|it| it.exact);
     let smallest = smallest.unwrap_or(if is_native { SMALLEST_NATIVE } else { SMALLEST_COUNTED });
     let (mut jumps, mut is_noisy) = (Vec::new(), false);
     for (places, values) in by_environment(series).into_values() {
-        let logs: Vec<f64> = values.iter().map(|value| value.ln_1p()).collect();
+        // A figure's unit may be so large that adding one to it would hide every change.
+        let one = values.iter().copied().filter(|&it| it > 0.0).fold(1e3, f64::min) / 1e3;
+        let one = if metric.is_figure() { one } else { 1.0 };
+        let logs: Vec<f64> = values.iter().map(|value| (value / one).ln_1p()).collect();
         // A count is noisy too if, say, it depends on the order of a hash table.
         let starts = if is_native || 6.0 * scatter(&logs) > smallest {
             is_noisy = true;

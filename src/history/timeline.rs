@@ -8,13 +8,14 @@ use super::records::{Record, Records};
 use super::steps::{self, Jump};
 use crate::diagnostic::Result;
 use crate::model::{
-    BenchmarkHistory, Caveat, CaveatKind, Commit, Environment, HISTORY_SCHEMA, History, Metric,
-    Series, Step, Stretch, short_commit,
+    BenchmarkHistory, Better, Caveat, CaveatKind, Commit, Environment, HISTORY_SCHEMA, History,
+    Metric, Series, Step, Stretch, short_commit,
 };
 
 /// Which part of the history is wanted.
 pub struct View<'a> {
     pub includes: &'a dyn Fn(&str) -> bool,
+    /// All of them, if it is empty.
     pub metrics: &'a [Metric],
     /// As a fraction. `None` leaves it to each metric.
     pub smallest_step: Option<f64>,
@@ -32,8 +33,8 @@ struct Source {
 /// One benchmark's latest result at each commit.
 struct Track {
     sources: Vec<Option<Source>>,
-    /// For each gated metric; empty for one that was never measured.
-    values: Vec<Vec<Option<f64>>>,
+    /// By the key of each metric that was ever measured.
+    values: BTreeMap<&'static str, (Metric, Series)>,
 }
 
 struct Gathered<'a> {
@@ -80,7 +81,7 @@ pub fn assemble(records: &Records<'_>, line: Vec<Commit>, view: &View<'_>) -> Re
         .collect();
 
     let Gathered { environments, tracks, .. } = gathered;
-    let kinds: Vec<_> = Metric::gated().map(|metric| kinds(&environments, metric)).collect();
+    let mut kinds_by_key = BTreeMap::new();
     let tracks: BTreeMap<String, Track> =
         tracks.into_iter().filter_map(|(name, track)| Some((name, track?))).collect();
     let mut benchmarks = Vec::new();
@@ -89,12 +90,15 @@ pub fn assemble(records: &Records<'_>, line: Vec<Commit>, view: &View<'_>) -> Re
     for (name, Track { sources, values }) in tracks {
         let mut metrics = BTreeMap::new();
         let mut found: BTreeMap<&str, Vec<Jump>> = BTreeMap::new();
-        for ((metric, values), kinds) in Metric::gated().zip(values).zip(&kinds) {
-            let mut series = Series { unit: metric.unit, values, ..Series::default() };
+        for (metric, mut series) in values.into_values() {
+            let kinds =
+                kinds_by_key.entry(metric.key).or_insert_with(|| kinds(&environments, metric));
             series.stretches = stretches(&series, &sources, kinds);
             if !series.stretches.is_empty() {
                 let (jumps, noisy) = steps::find(&series, metric, view.smallest_step);
-                let steps = jumps.iter().map(|jump| step(jump, &commits, &distances)).collect();
+                let better = series.figure.unwrap_or_default().better;
+                let step = |jump| step(jump, better, &commits, &distances);
+                let steps = jumps.iter().map(step).collect();
                 metrics.insert(metric.key, Series { noisy, steps, ..series });
                 found.insert(metric.key, jumps);
             }
@@ -128,19 +132,17 @@ impl Gathered<'_> {
         let known = self.environments.iter().position(|known| *known == record.environment);
         let environment = known.unwrap_or(self.environments.len());
         self.environments.extend(known.is_none().then_some(record.environment));
-        let columns = Metric::gated().map(|metric| {
-            let column = record.metrics.iter().position(|key| key == metric.key);
-            if self.view.metrics.contains(&metric) { column } else { None }
-        });
-        let columns: Vec<Option<usize>> = columns.collect();
+        let wanted = self.view.metrics;
+        let is_wanted = |it: &Metric| wanted.is_empty() || wanted.contains(it);
+        let columns = record.metrics.iter().map(|key| Metric::named(key).filter(is_wanted));
+        let columns: Vec<Option<Metric>> = columns.collect();
         for (index, totals) in record.benchmarks.iter().enumerate() {
             let track = match self.tracks.get_mut(&*totals.name) {
                 Some(track) => track,
                 None => self.tracks.entry(totals.name.to_string()).or_insert_with(|| {
                     let sources =
                         (self.view.includes)(&totals.name).then(|| vec![None; self.commits]);
-                    sources
-                        .map(|sources| Track { sources, values: vec![Vec::new(); columns.len()] })
+                    sources.map(|sources| Track { sources, values: BTreeMap::new() })
                 }),
             };
             let Some(Track { sources, values }) = track else { continue };
@@ -148,11 +150,18 @@ impl Gathered<'_> {
             if earlier.is_some_and(|time| *time > record.recorded) {
                 continue;
             }
-            sources[place] = Some(Source { record: number, index, environment });
-            for (values, column) in values.iter_mut().zip(columns.iter().copied()) {
-                if column.is_some() || !values.is_empty() {
-                    values.resize(self.commits, None);
-                    values[place] = column.and_then(|column| totals.values[column]);
+            if sources[place].replace(Source { record: number, index, environment }).is_some() {
+                values.values_mut().for_each(|(_, series)| series.values[place] = None);
+            }
+            for (metric, value) in columns.iter().zip(&totals.values) {
+                let (Some(metric), Some(_)) = (*metric, value) else { continue };
+                let (_, series) = values.entry(metric.key).or_insert_with(|| {
+                    let values = vec![None; self.commits];
+                    (metric, Series { unit: metric.unit, values, ..Series::default() })
+                });
+                series.values[place] = *value;
+                if metric.is_figure() && series.values[place + 1..].iter().all(Option::is_none) {
+                    series.figure = totals.figures.get(metric.key).copied();
                 }
             }
         }
@@ -178,7 +187,7 @@ fn stretches(series: &Series, sources: &[Option<Source>], kinds: &[usize]) -> Ve
     stretches
 }
 
-fn step(jump: &Jump, commits: &[Commit], distances: &[usize]) -> Step {
+fn step(jump: &Jump, better: Better, commits: &[Commit], distances: &[usize]) -> Step {
     Step {
         commit: commits[jump.to].commit.clone(),
         index: jump.to,
@@ -187,6 +196,7 @@ fn step(jump: &Jump, commits: &[Commit], distances: &[usize]) -> Step {
         before: jump.before,
         after: jump.after,
         change: jump.change(),
+        is_worse: better.loss(jump.change()) > 0.0,
         ..Step::default()
     }
 }

@@ -5,6 +5,7 @@ pub mod callgrind;
 pub mod clock;
 mod conditions;
 pub mod dhat;
+pub mod figures;
 mod find_valgrind;
 pub mod formats;
 pub mod gprof;

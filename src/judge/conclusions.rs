@@ -23,6 +23,8 @@ pub enum Conclusion {
     Blind(Diagnostic),
     /// This kind of benchmark cannot have it.
     Unmeasurable(Diagnostic),
+    /// It is a figure that only head reports.
+    New,
 }
 
 impl Conclusion {

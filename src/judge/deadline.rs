@@ -21,7 +21,7 @@ const INSTRUCTIONS_PER_READ: f64 = 40.0;
 
 pub fn problem() -> Diagnostic {
     Diagnostic::new("it loops until a deadline, so slower code just does fewer rounds and no metric can show a regression")
-        .help("make it do a fixed amount of work")
+        .help("make it do a fixed amount of work, or have it print its rate and gate that with `results`, as docs/figures.md shows")
 }
 
 fn is_routine(subject: Subject<'_>) -> bool {
@@ -66,7 +66,7 @@ fn did_far_less(subject: Subject<'_>, side: Side, draw: &Draw) -> bool {
         Region::Whole => {
             first.and_then(|it| it.measurement.get(Metric::USER_TIME)).filter(|&it| it > 1e7)
         }
-        Region::Function(_) | Region::Requests(..) => None,
+        Region::Function(_) | Region::Requests(..) | Region::Figure { .. } => None,
     };
     let cost = draw.totals.get(Metric::CYCLES).or(draw.totals.get(Metric::INSTRUCTIONS));
     native.zip(cost).is_some_and(|(native, cost)| cost < FEWEST_CYCLES_PER_NS * native)

@@ -231,7 +231,7 @@ impl<'a> Question<'a, '_> {
             (_, Some(Conclusion::Unseen(_, problem) | Conclusion::Unmeasurable(problem))) => {
                 Stop::NoAnchor(problem.message.clone())
             }
-            (_, None) => Stop::Ended(Lack::NotMeasured.into()),
+            (_, None | Some(Conclusion::New)) => Stop::Ended(Lack::NotMeasured.into()),
         })
     }
 

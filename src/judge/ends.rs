@@ -109,6 +109,7 @@ fn shown_end(plan: &Plan, planned: &Planned, case: &Case<'_>, claim: &Claim) -> 
         }
         (Some(Conclusion::Blind(problem)), _) => cannot_be_judged(planned, problem),
         (Some(Conclusion::Unmeasurable(problem)), _) => unmeasurable(problem),
+        (Some(Conclusion::New), _) => absent.unwrap_or((Excuse::New.into(), None)),
         (None, Gauge::Metric(_)) => {
             let proved =
                 weighing.proof.map(|proof| (End::Proved { proof: proof.rule.into() }, None));
@@ -120,12 +121,15 @@ fn shown_end(plan: &Plan, planned: &Planned, case: &Case<'_>, claim: &Claim) -> 
 
 fn can_be_had(plan: &Plan, planned: &Planned, metric: Metric) -> bool {
     planned.benchmark.region.can_have(metric)
-        && plan.instruments.iter().any(|it| it.gates.contains(&metric))
+        && (metric.is_figure() || plan.instruments.iter().any(|it| it.gates.contains(&metric)))
 }
 
 fn out_of_reach(planned: &Planned, metric: Metric) -> Diagnostic {
     let (cause, help) = match planned.benchmark.region.can_have(metric) {
         true => ("which this host cannot measure", "`perfgate doctor` says what it can"),
+        false if metric.is_figure() => {
+            ("but reports no figures", "give its `[[bench]]` a format in `results`")
+        }
         false if metric.scope == Scope::UnmarkedRegion => {
             ("which cannot be counted between `requests`", "name its region with `function`")
         }
@@ -238,9 +242,12 @@ pub fn conclude(
         }
     }
 
-    // That the anchor lacks a benchmark says nothing of this change.
-    let says_nothing =
-        |claim: &Claim, end: &End| claim.is_drift() && end.excuse() == Some(Excuse::New);
+    // That the anchor lacks a benchmark, or base one of its figures, says nothing of this change.
+    let is_compared = ended.iter().any(|(end, _)| end.is_settled());
+    let says_nothing = |claim: &Claim, end: &End| {
+        (claim.is_drift() || (is_compared && claim.metric().is_some_and(Metric::is_figure)))
+            && end.excuse() == Some(Excuse::New)
+    };
     let telling = claims.iter().zip(&ended).filter(|(claim, (end, _))| !says_nothing(claim, end));
     let open =
         case.drifts.iter().any(|(_, it)| it.is_open).then_some(End::from(Status::Inconclusive));

@@ -17,6 +17,7 @@ mod drift;
 mod endings;
 mod ends;
 mod failures;
+mod figures;
 mod gaps;
 mod layouts;
 mod lengths;

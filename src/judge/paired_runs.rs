@@ -81,9 +81,14 @@ impl Test {
     pub fn assess(&self, values: &Sides<Vec<f64>>) -> Option<MetricResult> {
         let changes = stats::changes(&values.base, &values.head);
         let allowed = self.allowed(stats::median(&values.base));
+        self.by(values, self.interval(&changes, allowed))
+    }
+
+    /// For the median of `changes`, against the largest rise that passes.
+    pub fn interval(&self, changes: &[f64], allowed: f64) -> Option<Interval> {
         let clears = |interval: &Interval| status_of(*interval, allowed) > Status::Inconclusive;
-        let interval = stats::median_interval(&changes, CLEARING_RISK).filter(clears);
-        self.by(values, interval.or_else(|| stats::median_interval(&changes, self.alarm_risk)))
+        let interval = stats::median_interval(changes, CLEARING_RISK).filter(clears);
+        interval.or_else(|| stats::median_interval(changes, self.alarm_risk))
     }
 
     /// With the verdict that `interval` gives.

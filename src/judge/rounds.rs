@@ -22,9 +22,11 @@ pub enum Screening {
 }
 
 pub fn screen(subject: Subject<'_>, timer: &InstrumentFacts, goal: Goal) -> Screening {
-    let (Some(size), true) =
-        (subject.log.round_size(), subject.is_paired && !matches!(goal, Goal::Doubt(_)))
-    else {
+    // Only a fresh process tells a routine's own figures.
+    let has_figures = subject.log.routine(Side::Head).has_figures
+        || subject.benchmark().limits.figures().next().is_some();
+    let can_settle = subject.is_paired && !has_figures && !matches!(goal, Goal::Doubt(_));
+    let (Some(size), true) = (subject.log.round_size(), can_settle) else {
         return Screening::Open;
     };
     let task = |with_medium_batch| Task::TimeInRound { instrument: timer.name, with_medium_batch };

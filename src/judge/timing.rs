@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::conclusions::{Conclusion, Conclusions, Figure, Gauge};
-use super::mean_time;
 use super::paired_runs::{Goal, Test};
 use super::region_time;
 use super::rounds::{self, Screening};
 use super::subject::Subject;
+use super::{figures, mean_time};
 use crate::model::units::percent;
 use crate::model::{
     Caveat, CaveatKind, Floor, InstrumentFacts, Metric, MetricResult, Region, Sides, Status, Task,
@@ -30,11 +30,16 @@ pub fn weigh<'a>(subject: Subject<'a>, timer: &'a InstrumentFacts, goal: Goal) -
         draws: Sides::default(),
         is_long: false,
     };
+    let mut lacking = Vec::new();
     let mut figures: Vec<Figure<'_>> = match rounds::screen(subject, timer, goal) {
         Screening::Needs(needs) => return Conclusions::needing(needs),
         Screening::Settled(result) => vec![figure(Metric::TIME, *result)],
         Screening::Open => match in_fresh_processes(subject, timer, goal) {
-            Ok(results) => results.into_iter().map(|(metric, it)| figure(metric, it)).collect(),
+            Ok(results) => {
+                let (runs, _) = subject.series(Task::Time(timer.name), |it| it.timed().cloned());
+                lacking = figures::lacking(subject, &runs);
+                results.into_iter().map(|(metric, it)| figure(metric, it)).collect()
+            }
             Err(next) => {
                 return Conclusions::needing(subject.missing(Task::Time(timer.name), [next]));
             }
@@ -50,7 +55,7 @@ pub fn weigh<'a>(subject: Subject<'a>, timer: &'a InstrumentFacts, goal: Goal) -
     };
     let floors = |it: &Figure<'_>| short_batch(subject, it).or(under_floor(subject, it));
     Conclusions {
-        by_gauge: figures.iter_mut().filter_map(conclusion).collect(),
+        by_gauge: figures.iter_mut().filter_map(conclusion).chain(lacking).collect(),
         caveats: if goal != Goal::LookForFall {
             figures.iter().filter_map(floors).collect()
         } else {
@@ -96,6 +101,7 @@ fn in_fresh_processes(
         ))
     };
     let mut gates: Vec<_> = timer.gates.iter().filter_map(result).collect();
+    gates.extend(figures::results(subject, &runs));
     let time = gates.iter_mut().find(|it| it.0 == Metric::TIME && goal == Goal::Gate);
     let awaits_mean = time.is_some_and(|(metric, it)| {
         let allowed = Test::of(subject, *metric, goal).allowed(it.base.unwrap_or(0.0));
@@ -103,8 +109,7 @@ fn in_fresh_processes(
     });
     // More pairs are for a result that may yet fail, or that `--strict` needs cleared.
     let is_spared = |it: &MetricResult| {
-        let is_far_under =
-            it.change.zip(it.limit).is_some_and(|(change, limit)| change < limit / 2.0);
+        let is_far_under = it.loss().zip(it.limit).is_some_and(|(loss, limit)| loss < limit / 2.0);
         is_far_under && pairs >= ENOUGH_PAIRS && !plan.policy.strict && budget.is_none()
     };
     let is_open = |(metric, it): &(Metric, MetricResult)| {
@@ -134,7 +139,10 @@ fn short_batch(subject: Subject<'_>, figure: &Figure<'_>) -> Option<Caveat> {
 fn under_floor(subject: Subject<'_>, Figure { metric, result, .. }: &Figure<'_>) -> Option<Caveat> {
     // Nobody has asked about a few pages.
     let is_idle = *metric == Metric::PEAK_MEMORY && subject.benchmark().limits.is_default(*metric);
-    if is_idle || result.status != Some(Status::Unchanged) || result.interval?.low <= result.limit?
+    if is_idle
+        || metric.is_figure()
+        || result.status != Some(Status::Unchanged)
+        || result.interval?.low <= result.limit?
     {
         return None;
     }

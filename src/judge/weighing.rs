@@ -140,6 +140,10 @@ fn measurements<'a>(subject: Subject<'a>) -> Weighing<'a> {
             return Weighing { proof: reach.proof, ..of(head_alone(subject, reach)) };
         }
     }
+    if subject.benchmark().region.results().is_some() {
+        let timer = instruments(subject, Method::Pairs).next();
+        return of(timer.map(|it| timing::weigh(subject, it, Goal::Gate)).unwrap_or_default());
+    }
     // A count that is judged on rare paths too has two chances to fail.
     let has_paths = subject.log.reach().is_some_and(|it| !it.paths.takers.is_empty());
     let counted = |subject: Subject<'a>, has_moved: bool| {

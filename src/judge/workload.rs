@@ -240,9 +240,14 @@ fn with_caveat<'a>(mut compared: Compared<'a>, names: &Option<Vec<String>>) -> C
     compared
 }
 
+fn metrics(weighing: &Weighing<'_>) -> impl Iterator<Item = Metric> {
+    let own = weighing.conclusions.figures.iter().map(|it| it.metric).filter(|it| it.is_figure());
+    Metric::gated().chain(own)
+}
+
 /// Of its limits. One that is not judged to its end has none that is clear.
 fn worst(weighing: &Weighing<'_>) -> Status {
-    let statuses = Metric::gated().filter_map(|metric| weighing.conclusions.status(metric));
+    let statuses = metrics(weighing).filter_map(|metric| weighing.conclusions.status(metric));
     let is_open = !weighing.is_finished || weighing.fault.is_some();
     statuses.chain(is_open.then_some(Status::Inconclusive)).min().unwrap_or(Status::Unchanged)
 }
@@ -253,5 +258,5 @@ fn rise_in(own: &Weighing<'_>) -> String {
         let rise = change(own.conclusions.figure(metric)?.result.change?);
         Some(format!("; with each side's own, it is {rise} in {}", metric.label))
     };
-    Metric::gated().find_map(told).unwrap_or_default()
+    metrics(own).find_map(told).unwrap_or_default()
 }

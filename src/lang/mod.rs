@@ -20,7 +20,9 @@ use std::sync::LazyLock;
 
 pub use harness::adapter::{Build, Harness};
 pub use harness::driver;
-pub use harness::protocol::{Fork, Ids, Item, Lister, Order, Outcome, Protocol, ProtocolFacts};
+pub use harness::protocol::{
+    Counter, Fork, Ids, Item, Lister, Order, Outcome, Protocol, ProtocolFacts,
+};
 pub use harness::target::{Target, tell_apart};
 pub use support::{
     Folders, Furnishing, Interpreter, LanguageSupport, Pins, Tracked, VersionProbe, named,

@@ -122,7 +122,9 @@ impl Log {
     pub fn counted_iterations(&self, is_long: bool) -> (u64, u64) {
         let Sides { base, head } = Sides::from_fn(|side| self.warm_up(side)?.first_pace);
         let lengths = Side::BOTH.into_iter().find_map(|side| self.warm_up(side)?.counted_lengths);
-        let Some(pace) = base.map(|base| base.max(head.unwrap_or(0.0) / 100.0)).or(head) else {
+        let pace = base.map(|base| base.max(head.unwrap_or(0.0) / 100.0)).or(head);
+        let is_once = Side::BOTH.into_iter().any(|side| self.routine(side).counts_first_call);
+        let (Some(pace), false) = (pace, is_once) else {
             return (0, 1);
         };
         let fitting =

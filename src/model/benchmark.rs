@@ -7,7 +7,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Limits, Metric, Scope};
+use super::{FigureKind, Limits, Metric, Results, Scope};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub enum CommandLine {
@@ -63,6 +63,8 @@ pub struct Benchmark {
     pub own_limits: BTreeSet<Metric>,
     /// Likewise, those that were turned off.
     pub exemptions: BTreeSet<Metric>,
+    /// For the figures of which something is known beyond their units.
+    pub figure_kinds: BTreeMap<Metric, FigureKind>,
     /// The largest share of self time for the functions that each glob matches.
     pub budgets: BTreeMap<String, f64>,
     /// A regression is shown, but fails nothing.
@@ -94,12 +96,18 @@ impl Benchmark {
         Self { limits, simulation, ..self }
     }
 
+    pub fn kind_of(&self, figure: Metric) -> FigureKind {
+        self.figure_kinds.get(&figure).copied().unwrap_or(FigureKind::of_unit(figure.label))
+    }
+
     /// The config keys by which two definitions differ.
     pub fn differences(&self, other: &Self) -> Vec<&'static str> {
         let keys = [
             ("command", self.command != other.command && self.region.harness().is_none()),
             ("function", self.region.function() != other.region.function()),
             ("requests", self.region.requests() != other.region.requests()),
+            ("results", self.region.results() != other.region.results()),
+            ("figures", self.figure_kinds != other.figure_kinds),
             ("report_only", self.report_only != other.report_only),
             ("skip", self.skip != other.skip),
             ("cwd", self.cwd != other.cwd),
@@ -134,6 +142,8 @@ pub enum Region {
     Requests(Requests, Option<String>),
     /// The measured routine of one of a harness's benchmarks.
     Harness { target: String, id: String },
+    /// Whatever one of the figures stands for that the command reports.
+    Figure { results: Results, name: String, unit: String },
 }
 
 impl Region {
@@ -143,6 +153,10 @@ impl Region {
 
     pub fn requests(&self) -> Option<Requests> {
         if let Self::Requests(requests, _) = self { Some(*requests) } else { None }
+    }
+
+    pub fn results(&self) -> Option<&Results> {
+        if let Self::Figure { results, .. } = self { Some(results) } else { None }
     }
 
     /// The target, and the benchmark's id in it.
@@ -157,6 +171,8 @@ impl Region {
 
     pub fn can_have(&self, metric: Metric) -> bool {
         match (metric.scope, self) {
+            (_, Self::Figure { unit, .. }) => metric.is_figure() && metric.label == unit,
+            (Scope::Reported, region) => region.harness().is_some(),
             (Scope::AnyRegion, _) | (_, Self::Whole) => true,
             (Scope::UnmarkedRegion, region) => region.requests().is_none(),
             (Scope::WholeProcess, _) => false,

@@ -124,13 +124,13 @@ impl Metric {
         Self::GATED.iter().chain(&Catalogue::get().more_gated).copied()
     }
 
-    /// Every metric, in the order in which reports list them.
+    /// Every metric but the figures that benchmarks report, in the order in which reports list them.
     pub fn all() -> impl Iterator<Item = Metric> {
         let details = Self::SIMULATED_DETAILS.iter().chain(&Self::NATIVE_DETAILS);
         Self::gated().chain(details.chain(&Catalogue::get().more_details).copied())
     }
 
     pub fn named(key: &str) -> Option<Metric> {
-        Self::all().find(|metric| metric.key == key)
+        Self::all().find(|metric| metric.key == key).or_else(|| Self::figure_of_key(key))
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::number::{number, optional_number};
-use super::{Caveat, Commit, Host, Metric, Unit};
+use super::{Caveat, Commit, FigureKind, Host, Metric, Unit};
 
 /// The version of `history --json`. Adding a field does not change it.
 pub const HISTORY_SCHEMA: u32 = 1;
@@ -58,6 +58,9 @@ pub struct BenchmarkHistory {
 #[derive(Debug, Default, Serialize)]
 pub struct Series {
     pub unit: Unit,
+    /// Set for a figure that the benchmark reports itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub figure: Option<FigureKind>,
     /// One for each of the history's commits; null where it was not measured.
     #[serde(serialize_with = "numbers")]
     pub values: Vec<Option<f64>>,
@@ -91,6 +94,8 @@ pub struct Step {
     #[serde(serialize_with = "number")]
     pub after: f64,
     pub change: f64,
+    #[serde(skip)]
+    pub is_worse: bool,
     /// The benchmark's command is not the same on both commits.
     pub redefined: bool,
     /// By instructions, the largest change in the step's direction first.
@@ -109,7 +114,10 @@ pub struct StepFunction {
 impl BenchmarkHistory {
     /// In the order in which reports list metrics.
     pub fn series(&self) -> impl Iterator<Item = (Metric, &Series)> {
-        Metric::gated().filter_map(|metric| Some((metric, self.metrics.get(metric.key)?)))
+        let figures = self.metrics.keys().filter_map(|key| Metric::figure_of_key(key));
+        Metric::gated()
+            .chain(figures)
+            .filter_map(|metric| Some((metric, self.metrics.get(metric.key)?)))
     }
 }
 

@@ -47,6 +47,11 @@ impl Measurement {
         self.0.get(metric.key).copied()
     }
 
+    /// Those that the benchmark reported itself.
+    pub fn figures(&self) -> impl Iterator<Item = Metric> {
+        self.0.keys().filter_map(|key| Metric::figure_of_key(key))
+    }
+
     pub fn set(&mut self, metric: Metric, value: impl Into<Option<f64>>) {
         if let Some(value) = value.into() {
             self.0.insert(metric.key, value);
@@ -80,6 +85,10 @@ pub struct Routine {
     pub defers_work: bool,
     /// In a shorter batch, the set-up that its timer covers would be much of the time.
     pub fewest_iterations: u64,
+    /// It was written to be called once in a process, so later calls may find their work done.
+    pub counts_first_call: bool,
+    /// It reports figures of its own.
+    pub has_figures: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -22,6 +22,8 @@ pub enum Scope {
     /// Any but one that the program marks with requests, which only Callgrind hears.
     UnmarkedRegion,
     WholeProcess,
+    /// Whatever the benchmark reports it for.
+    Reported,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -167,13 +169,13 @@ impl Metric {
     ];
 }
 
-/// The largest rise that passes, as a fraction, for each metric that has been given one.
 impl serde::Serialize for Metric {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.key)
     }
 }
 
+/// The largest rise that passes, as a fraction, for each metric that has been given one.
 /// `None` is "off": measured and reported, but not gated.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
 pub struct Limits(pub BTreeMap<Metric, Option<f64>>);
@@ -201,6 +203,11 @@ impl Limits {
 
     pub fn mentions(&self, metric: Metric) -> bool {
         self.0.contains_key(&metric)
+    }
+
+    /// The figures that it mentions.
+    pub fn figures(&self) -> impl Iterator<Item = Metric> {
+        self.0.keys().copied().filter(|metric| metric.is_figure())
     }
 
     /// The flags that would set these limits.

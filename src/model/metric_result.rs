@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::number::{number, optional_number};
-use super::{Metric, Sides, Status, Unit};
+use super::{Better, FigureKind, Metric, Sides, Status, Unit};
 use crate::stats::Interval;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -39,6 +39,8 @@ pub struct MetricResult {
     /// For a harness's benchmark: the iterations in each run. The figures are for one.
     pub iterations: Option<u64>,
     pub unit: Unit,
+    /// Set for a figure that the benchmark reports itself.
+    pub figure: Option<FigureKind>,
     /// Self cost by function, the largest real increase first.
     pub functions: Vec<FunctionChange>,
     /// Set where `functions` are those of an interpreted language, and not its interpreter's.
@@ -55,6 +57,15 @@ pub const WHOLE_PROCESS: &str = "whole process";
 impl MetricResult {
     pub fn delta(&self) -> f64 {
         self.head.unwrap_or(0.0) - self.base.unwrap_or(0.0)
+    }
+
+    pub fn better(&self) -> Better {
+        self.figure.unwrap_or_default().better
+    }
+
+    /// The change, as it is held against the limit: positive for the worse.
+    pub fn loss(&self) -> Option<f64> {
+        self.change.map(|change| self.better().loss(change))
     }
 
     /// Records a `floor` if the change passed although it is over the limit.

@@ -56,10 +56,18 @@ impl BenchmarkResult {
         self.metrics.get(metric.key)
     }
 
+    /// Those of `metrics` that it has, and then the figures that it reported itself.
+    pub fn with_figures(
+        &self,
+        metrics: impl Iterator<Item = Metric>,
+    ) -> impl Iterator<Item = (Metric, &MetricResult)> {
+        let figures = self.metrics.iter().filter_map(|(key, _)| Metric::figure_of_key(key));
+        metrics.chain(figures).filter_map(|metric| Some((metric, self.metric(metric)?)))
+    }
+
     /// The metrics that have a limit, in the order in which to blame them.
     pub fn gated(&self) -> impl Iterator<Item = (Metric, &MetricResult)> {
-        let present = Metric::gated().filter_map(|metric| Some((metric, self.metric(metric)?)));
-        present.filter(|(_, result)| result.limit.is_some())
+        self.with_figures(Metric::gated()).filter(|(_, result)| result.limit.is_some())
     }
 
     /// The worst status among the gated metrics and the budgets.
@@ -74,7 +82,7 @@ impl BenchmarkResult {
             .gated()
             .filter(|(_, result)| result.status.is_some())
             .min_by_key(|(_, result)| result.status);
-        worst.or_else(|| Metric::all().find_map(|metric| Some((metric, self.metric(metric)?))))
+        worst.or_else(|| self.with_figures(Metric::all()).next())
     }
 
     /// Its sampled functions are those of an interpreted language.

@@ -43,6 +43,8 @@ pub fn amount(value: f64, unit: Unit) -> String {
     let decimals = match scaled.abs() {
         _ if index == 0 && scaled.fract() == 0.0 => 0,
         size if size >= 99.995 => 1,
+        // A benchmark's own figure may be in a unit that is far too large for it.
+        size if size < 0.1 => (2.0 - size.log10().floor()).min(15.0) as usize,
         _ => 2,
     };
     format!("{scaled:.decimals$}{}", suffixes[index])
@@ -105,6 +107,7 @@ mod tests {
     fn amounts_keep_their_size() {
         assert_eq!(amount(41_200_000.0, Unit::Count), "41.20M");
         assert_eq!([-1e-7, 1e-7, -6e-6, 0.0].map(change), ["≈0%", "≈0%", "-0.001%", "0%"]);
+        assert_eq!(amount(0.000_012_34, Unit::Count), "0.0000123");
         assert_eq!(amount(9600.0, Unit::Count), "9,600");
         assert_eq!(amount(999_999.0, Unit::Count), "1.00M");
         assert_eq!(amount(3600.0, Unit::Nanoseconds), "3.60 µs");

@@ -201,7 +201,8 @@ fn add_claims(planned: &mut Planned) {
     let budgets = benchmark.budgets.iter();
     let budgets =
         budgets.map(|(pattern, &share)| Claim::Budget { pattern: pattern.clone(), share });
-    planned.claims = Metric::gated().filter_map(of_metric).chain(budgets).collect();
+    let metrics = Metric::gated().chain(benchmark.limits.figures());
+    planned.claims = metrics.filter_map(of_metric).chain(budgets).collect();
     if planned.claims.is_empty() || planned.is_ambiguous {
         planned.claims.push(Claim::Runs);
     }

@@ -30,7 +30,9 @@ pub fn table(rows: &[Row<'_>], names: &Names<'_>) -> Table {
             || results.any(|it| it.limit.is_some())
     };
     let metrics: Vec<Metric> = Metric::gated().filter(is_shown).collect();
-    let titles = metrics.iter().map(|metric| format!(">{}", metric.label));
+    // Each unit would be a column that few rows fill.
+    let titles =
+        metrics.iter().map(|metric| format!(">{}", metric.label)).chain([">own figure".into()]);
     let columns = ["benchmark".into()]
         .into_iter()
         .chain(titles)
@@ -45,7 +47,11 @@ pub fn table(rows: &[Row<'_>], names: &Names<'_>) -> Table {
         };
         let drifts =
             members.iter().flat_map(|it| &it.drift).filter(|it| it.status < DriftStatus::Within);
-        let cells = metrics.iter().map(|&metric| cell(members, metric));
+        let figure = first
+            .with_figures([].into_iter())
+            .min_by_key(|(_, it)| (it.status.is_none(), it.status));
+        let figure = figure.map(|(metric, _)| cell(members, metric)).unwrap_or_default();
+        let cells = metrics.iter().map(|&metric| cell(members, metric)).chain([figure]);
         let last = [range(drifts.filter_map(|it| it.total.change)), outcome(first)];
         let cells: Vec<Line> = [name].into_iter().chain(cells.chain(last).map(text)).collect();
         (Tone::of(first.status), cells)

@@ -104,7 +104,8 @@ pub fn overall_change(series: &Series) -> Option<f64> {
 /// The values that a chart spans. It has a least height, so that nothing is made of a trifle.
 pub fn range(series: &Series) -> Interval {
     let Interval { low, high } = Interval::spanning(series.points().map(|(_, value)| value));
-    Interval { low, high: high.max(low * if series.noisy { 1.2 } else { 1.02 }).max(low + 1.0) }
+    let high = high.max(low * if series.noisy { 1.2 } else { 1.02 });
+    Interval { low, high: if high > low { high } else { low + 1.0 } }
 }
 
 pub fn sparkline(series: &Series, most: usize) -> String {
@@ -123,7 +124,7 @@ pub fn sparkline(series: &Series, most: usize) -> String {
 }
 
 pub fn tone(step: &Step) -> Tone {
-    if step.change > 0.0 { Tone::Bad } else { Tone::Good }
+    if step.is_worse { Tone::Bad } else { Tone::Good }
 }
 
 /// The commit's subject, or that there are several commits.

@@ -24,12 +24,8 @@ pub fn overview<'a>(benchmarks: impl IntoIterator<Item = &'a BenchmarkResult>) -
     let mut table =
         Table::new(&["benchmark", "metric", ">base", ">head", ">change", ">limit", "status"]);
     for benchmark in benchmarks.into_iter().take(MOST_LISTED) {
-        let is_shown = |(metric, result): &(Metric, &MetricResult)| {
-            result.limit.is_some() || [Metric::INSTRUCTIONS, Metric::TIME].contains(metric)
-        };
-        let metrics = Metric::gated()
-            .filter_map(|metric| Some((metric, benchmark.metric(metric)?)))
-            .filter(is_shown);
+        let is_shown = |(metric, result): &(Metric, &MetricResult)| is_in_overview(*metric, result);
+        let metrics = benchmark.with_figures(Metric::gated()).filter(is_shown);
         let mut rows: Vec<(Tone, Vec<Line>)> =
             metrics.map(|(metric, result)| metric_row(benchmark, metric, result)).collect();
         rows.extend(benchmark.budgets.iter().map(|budget| budget_row(benchmark, budget)));
@@ -48,6 +44,12 @@ pub fn overview<'a>(benchmarks: impl IntoIterator<Item = &'a BenchmarkResult>) -
         table.rows.extend(rows);
     }
     table.without_empty_columns()
+}
+
+fn is_in_overview(metric: Metric, result: &MetricResult) -> bool {
+    result.limit.is_some()
+        || metric.is_figure()
+        || [Metric::INSTRUCTIONS, Metric::TIME].contains(&metric)
 }
 
 fn shown_status(benchmark: &BenchmarkResult, status: Status) -> Status {
@@ -224,7 +226,7 @@ pub fn other_metrics(benchmark: &BenchmarkResult) -> Option<Table> {
     for (metric, result) in
         Metric::all().filter_map(|metric| Some((metric, benchmark.metric(metric)?)))
     {
-        if result.limit.is_none() && ![Metric::INSTRUCTIONS, Metric::TIME].contains(&metric) {
+        if !is_in_overview(metric, result) {
             let cells = [
                 metric.label.into(),
                 value(result, result.base),

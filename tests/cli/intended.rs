@@ -54,7 +54,7 @@ def test_declines(benchmark): pytest.skip()
     ]);
     repo.set("PATH", format!("{}:/usr/bin:/bin", python.display()));
     let listed = repo.run(&["check", "--list"]).stdout.replace("pytest/test_jobs.py/", "");
-    assert_eq!(listed, "test_once\ntest_each\ntest_unawaited\n");
+    assert_eq!(listed, "test_once\ntest_each\ntest_unawaited\ntest_without_fixture\n");
     repo.edit("jobs.py", "2000", "4000");
     let outcome = repo.check(&UNTIMED);
     outcome.exits(1).has("test_once", "regressed").has("test_each", "regressed");
@@ -65,7 +65,7 @@ def test_declines(benchmark): pytest.skip()
     for name in ["test_jobs.py/test_marked", "test_jobs.py/test_declines", "test_optional.py"] {
         outcome.says(&[&format!("`pytest/{name}`")]);
     }
-    outcome.says(&["test_without_fixture"]).omits("test_other");
+    outcome.has("test_without_fixture", "regressed").omits("test_other");
 }
 
 #[test]

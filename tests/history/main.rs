@@ -9,6 +9,7 @@ mod synthetic;
 mod action;
 mod bisect;
 mod drift;
+mod figures;
 mod page;
 mod record;
 mod store;

@@ -13,7 +13,6 @@ use crate::forge::{baseline, commit_url};
 use crate::history::records::Records;
 use crate::history::timeline::{self, View};
 use crate::history::{Store, accepted};
-use crate::model::Metric;
 use crate::pipeline::record;
 use crate::plan::Options;
 use crate::report::html;
@@ -101,8 +100,7 @@ fn page(repository: &Repository, store: &Store, folder: &Path) -> Result<()> {
     let (records, mut caveats) = (Records::open(store)?, Vec::new());
     let line =
         crate::cli::history::line(repository, &records, &repository.head()?, false, &mut caveats)?;
-    let metrics: Vec<Metric> = Metric::gated().collect();
-    let view = View { includes: &|_| true, metrics: &metrics, smallest_step: None };
+    let view = View { includes: &|_| true, metrics: &[], smallest_step: None };
     let mut history = timeline::assemble(&records, line, &view)?;
     history.caveats.extend(caveats);
     let home = variable("GITHUB_SERVER_URL").zip(variable("GITHUB_REPOSITORY"));

@@ -119,6 +119,8 @@ pub fn errands(
         }
         errand.can_prove &=
             programs.base == programs.head || errand.suspects.contains_key(programs.head);
+        // A figure may be about a program's file, and not about the code that runs.
+        errand.can_prove &= starts.head.region.results().is_none() || errand.suspects.is_empty();
         let own = BTreeSet::from_iter(errand.suspects.values().copied());
         let is_opened = |path: &Path| traces.head.paths.get(path) > Some(&Use::LookedAt);
         let extra: f64 =

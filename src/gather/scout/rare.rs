@@ -28,6 +28,8 @@ const LONGEST_SEARCH: Duration = Duration::from_secs(30);
 /// One that some benchmark takes anyway is left to that one, which shows whatever lies behind it.
 pub fn look(scout: &mut Scout<'_>, runner: &mut HostRunner<'_>, cases: &mut [Case]) -> Result<()> {
     let (mut tried, mut waiting) = (scout.taken_unchanged(), Vec::from_iter(cases));
+    // A rare path is judged by counts, which a command's own figures do not have.
+    waiting.retain(|it| runner.benchmarks[it.errand.index].benchmark.region.results().is_none());
     // The quickest gets the most tries.
     waiting.sort_by_key(|it| it.sights.iter().flatten().next().map(|it| it.nanoseconds as u64));
     loop {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use cargo_metadata::{Metadata, Package, Target as Unit};
 use serde_json::json;
 
-use super::{flags, libtest, metadata, patch, runtime};
+use super::{flags, gungraun, libtest, metadata, patch, runtime};
 use crate::config::Suite;
 use crate::diagnostic::{Context, Diagnostic, Result, nearest, quoted};
 use crate::lang::file_kinds::{self, Read};
@@ -22,7 +22,7 @@ impl Harness for Cargo {
     fn facts(&self) -> HarnessFacts {
         HarnessFacts {
             name: "cargo",
-            aliases: &["criterion", "divan", "bencher", "libtest"],
+            aliases: &["criterion", "divan", "bencher", "libtest", "gungraun", "iai-callgrind"],
             marker: Some("Cargo.toml"),
             has_packages: true,
             targets_help: None,
@@ -30,6 +30,8 @@ impl Harness for Cargo {
                 ("Cargo.toml", &["criterion"]),
                 ("Cargo.toml", &["divan"]),
                 ("Cargo.toml", &["bencher"]),
+                ("Cargo.toml", &["gungraun"]),
+                ("Cargo.toml", &["iai-callgrind"]),
                 ("*.rs", &["#[bench]"]),
             ],
             builds_itself: true,
@@ -38,7 +40,7 @@ impl Harness for Cargo {
 
     fn is_source(&self, path: &Path, read: Read<'_>) -> bool {
         let is_cargos = |it: &Path| file_kinds::is_cargos("benches", it, read);
-        let mains = ["criterion_main!", "divan::main()", "benchmark_main!"];
+        let mains = ["criterion_main!", "divan::main()", "benchmark_main!", "_benchmark_groups"];
         path.extension().is_some_and(|it| it == "rs")
             && (path.ancestors().any(is_cargos) || file_kinds::holds(path, read, &mains))
     }
@@ -249,15 +251,12 @@ impl Build<'_> {
         if !metadata::is_turned_off(package, unit, "harness") {
             return Ok(Steering::BuiltIn);
         }
-        let (patched, failed): (Vec<_>, Vec<_>) = metadata::dependencies(metadata, package)
-            .into_iter()
-            .filter(|each| patch::is_harness(each))
-            .map(|harness| patch::patched(harness, self.home))
-            .partition(Result::is_ok);
+        let copies = patch::copies(&metadata::dependencies(metadata, package), self.home);
+        let (patched, failed): (Vec<_>, Vec<_>) = copies.into_iter().partition(Result::is_ok);
         if patched.is_empty() {
             return Err(failed.into_iter().find_map(Result::err).unwrap_or_else(no_known_harness));
         }
-        patched.into_iter().collect::<Result<_>>().map(Steering::Overrides)
+        Ok(Steering::Overrides(patched.into_iter().flatten().flatten().collect()))
     }
 
     /// `cargo bench`, with a runner that only notes how Cargo would have run each target.
@@ -304,6 +303,7 @@ impl Build<'_> {
             let mut env = run.env.clone();
             // Otherwise criterion asks Cargo where the target folder is, in every run.
             env.insert("CRITERION_HOME".into(), self.home.join("criterion").display().to_string());
+            env.insert(gungraun::ROOT_VARIABLE.into(), survey.metadata.workspace_root.to_string());
             let command = [&[run.program.clone(), "--bench".into()], &self.suite.args[..]].concat();
             // Only its listing shows that it calls the driver, but without this it surely cannot.
             let may_be_driven = elf::mentions(Path::new(&run.program), "dlopen");
@@ -315,7 +315,7 @@ impl Build<'_> {
 }
 
 fn no_known_harness() -> Diagnostic {
-    Diagnostic::new("it uses none of criterion, divan, bencher and `#[bench]`")
+    Diagnostic::new("it uses none of criterion, divan, gungraun, bencher and `#[bench]`")
         .help("measure it as a command in a `[[bench]]`")
 }
 

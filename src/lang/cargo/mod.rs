@@ -2,6 +2,7 @@
 
 pub mod benches;
 mod flags;
+mod gungraun;
 pub mod libraries;
 mod libtest;
 mod metadata;

@@ -8,24 +8,34 @@ use std::time::{Duration, SystemTime};
 use cargo_metadata::semver::Version;
 use cargo_metadata::{Edition, Package};
 
-use super::metadata;
+use super::{gungraun, metadata};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::sys::files;
 
 pub const SHIM: &str = include_str!("shim.rs");
+pub const SHIM_MODULE: (&str, &str) = ("perfgate_shim", SHIM);
+
+/// How one crate's copy differs from it.
+pub struct Recipe {
+    pub edits: Vec<&'static Edit>,
+    /// Those that are added, by name.
+    pub modules: Vec<(&'static str, String)>,
+    /// What stands before each one's name in the crate's root.
+    pub declaration: &'static str,
+}
 
 /// In a replacement, `@` is the text that was found and `SHIM` is the added module.
-struct Edit {
+pub struct Edit {
     find: &'static str,
     replace: &'static str,
     is_needed: bool,
 }
 
-const fn needed(find: &'static str, replace: &'static str) -> Edit {
+pub const fn needed(find: &'static str, replace: &'static str) -> Edit {
     Edit { find, replace, is_needed: true }
 }
 
-const fn optional(find: &'static str, replace: &'static str) -> Edit {
+pub const fn optional(find: &'static str, replace: &'static str) -> Edit {
     Edit { find, replace, is_needed: false }
 }
 
@@ -108,7 +118,7 @@ const BENCHER: &[Edit] = &[
     optional("where F: FnMut() -> T\n    {", "@ SHIM::returns::<T>();"),
 ];
 
-fn edits(package: &Package) -> Vec<&'static Edit> {
+fn recipe(package: &Package) -> Option<Recipe> {
     let lists: &[&[Edit]] = match package.name.as_str() {
         "criterion" if package.version < Version::new(0, 4, 0) => {
             &[CRITERION_0_3_RUN, CRITERION_TIMER]
@@ -116,34 +126,46 @@ fn edits(package: &Package) -> Vec<&'static Edit> {
         "criterion" | "codspeed-criterion-compat-walltime" => &[CRITERION_RUN, CRITERION_TIMER],
         "divan" | "codspeed-divan-compat-walltime" => &[DIVAN],
         "bencher" => &[BENCHER],
-        _ => &[],
+        name if gungraun::NAMES.contains(&name) => {
+            return Some(gungraun::recipe(package, metadata::folder(package)));
+        }
+        _ => return None,
     };
-    lists.iter().copied().flatten().collect()
+    let edits = lists.iter().copied().flatten().collect();
+    Some(Recipe { edits, modules: vec![(SHIM_MODULE.0, SHIM.into())], declaration: "mod" })
 }
 
-pub fn is_harness(package: &Package) -> bool {
-    !edits(package).is_empty()
+/// For each harness among a package's `dependencies`: the copies that it needs, or why it cannot be driven.
+pub fn copies(dependencies: &[&Package], home: &Path) -> Vec<Result<Vec<PathBuf>>> {
+    let of_harness = |&harness: &&Package| {
+        let others =
+            dependencies.iter().filter_map(|&it| Some((it, gungraun::companion(harness, it)?)));
+        let all = [(harness, recipe(harness)?)].into_iter().chain(others);
+        Some(all.map(|(package, recipe)| patched(package, recipe, home)).collect())
+    };
+    dependencies.iter().filter_map(of_harness).collect()
 }
 
 /// The folder of the patched copy, which is made under `home` unless it is there.
-pub fn patched(package: &Package, home: &Path) -> Result<PathBuf> {
-    let edits = edits(package);
+fn patched(package: &Package, recipe: Recipe, home: &Path) -> Result<PathBuf> {
+    let Recipe { edits, modules, declaration } = recipe;
     let unknown = |cause: &str| {
         Diagnostic::new(format!("{} {} cannot be driven: {cause}", package.name, package.version))
-            .help("use a release of criterion from 0.3, of divan from 0.1.15, or of bencher 0.1")
+            .help("use a release of criterion from 0.3, of divan from 0.1.15, of bencher 0.1, of iai-callgrind from 0.13, or of gungraun")
     };
     let source = metadata::folder(package);
     let root = package
         .targets
         .iter()
-        .find(|unit| unit.is_lib())
+        .find(|unit| unit.is_lib() || unit.is_proc_macro())
         .and_then(|library| library.src_path.as_std_path().strip_prefix(source).ok())
         .ok_or_else(|| unknown("it has no library"))?;
     if package.source.is_none() {
         return Err(unknown("it is a local copy, which may differ between the sides"));
     }
     let texts = edits.iter().flat_map(|edit| [edit.find, edit.replace]);
-    let recipe: String = texts.chain([SHIM, &package.id.repr]).collect();
+    let added = modules.iter().map(|(_, text)| text.as_str());
+    let recipe: String = texts.chain(added).chain([&*package.id.repr]).collect();
     let copy =
         home.join(format!("{}-{}-{}", package.name, package.version, &files::digest(recipe)[..8]));
     if copy.exists() {
@@ -171,7 +193,8 @@ pub fn patched(package: &Package, home: &Path) -> Result<PathBuf> {
             }
             if path == root {
                 // A local crate's warnings are not silenced as a registry's are.
-                text = format!("#![allow(warnings)] {text}\nmod perfgate_shim;\n");
+                text = format!("#![allow(warnings)] {text}\n");
+                text.extend(modules.iter().map(|(name, _)| format!("{declaration} {name};\n")));
             }
             bytes = text.into_bytes();
         }
@@ -180,12 +203,11 @@ pub fn patched(package: &Package, home: &Path) -> Result<PathBuf> {
     if !unmet.is_empty() {
         return Err(unknown("its source is not as expected"));
     }
-    let shim = if package.edition < Edition::E2024 {
-        SHIM.replace("unsafe extern", "extern")
-    } else {
-        SHIM.into()
-    };
-    write_dated(&draft.join(root).with_file_name("perfgate_shim.rs"), shim.into_bytes())?;
+    for (name, text) in modules {
+        let is_older = package.edition < Edition::E2024;
+        let text = if is_older { text.replace("unsafe extern", "extern") } else { text };
+        write_dated(&draft.join(root).with_file_name(format!("{name}.rs")), text.into_bytes())?;
+    }
     files::rename(&draft, &copy)?;
     Ok(copy)
 }

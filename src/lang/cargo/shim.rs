@@ -101,30 +101,45 @@ extern "C" fn run_batch(routine: *mut c_void, iterations: u64) -> c_int {
     catch_unwind(AssertUnwindSafe(|| routine(iterations))).is_err() as c_int
 }
 
-/// False if perfgate is not driving, so that the harness should carry on by itself.
-pub fn drive(id: &str, mut routine: Routine) -> bool {
+pub fn text(text: &str) -> CString {
+    CString::new(text.replace('\0', " ")).unwrap_or_default()
+}
+
+/// The address of one of the driver's functions.
+pub fn find(name: &str) -> usize {
     const LOAD_NOW: c_int = 2;
-    let text = |text: &str| CString::new(text.replace('\0', " ")).unwrap_or_default();
-    let path = match env::var("PERFGATE_DRIVER") {
-        Ok(path) => text(&path),
-        Err(_) => return false,
-    };
-    // SAFETY: the strings outlive the calls, and `Drive` is the driver's own signature.
+    let path = text(&env::var("PERFGATE_DRIVER").unwrap_or_default());
+    // SAFETY: the strings outlive the calls.
     unsafe {
         let library = dlopen(path.as_ptr(), LOAD_NOW);
         if library.is_null() {
             eprintln!("perfgate's driver cannot be loaded; is this program linked statically?");
             process::exit(1);
         }
-        let find = |name: &str| dlsym(library, text(name).as_ptr());
-        START.store(find("perfgate_region_start"), Relaxed);
-        STOP.store(find("perfgate_region_stop"), Relaxed);
-        OWN_TIME.store(find("perfgate_own_time"), Relaxed);
-        DEFERS_WORK.store(find("perfgate_defers_work"), Relaxed);
-        transmute::<usize, extern "C" fn(u64, u64)>(find("perfgate_calls"))(0, CALLS.load(Relaxed));
-        let drive = transmute::<usize, Drive>(find("perfgate_drive"));
-        drive(text(id).as_ptr(), run_batch, &mut routine as *mut Routine as *mut c_void) != 0
+        dlsym(library, text(name).as_ptr())
     }
+}
+
+/// False if perfgate is not driving, so that the harness should carry on by itself.
+pub fn drive(id: &str, routine: Routine) -> bool {
+    if env::var_os("PERFGATE_DRIVER").is_none() {
+        return false;
+    }
+    // SAFETY: that is the driver's own signature.
+    let fix_calls = unsafe { transmute::<usize, extern "C" fn(u64, u64)>(find("perfgate_calls")) };
+    fix_calls(0, CALLS.load(Relaxed));
+    offer(id, routine) != 0
+}
+
+/// Gives what the driver's `perfgate_drive` does.
+pub fn offer(id: &str, mut routine: Routine) -> c_int {
+    START.store(find("perfgate_region_start"), Relaxed);
+    STOP.store(find("perfgate_region_stop"), Relaxed);
+    OWN_TIME.store(find("perfgate_own_time"), Relaxed);
+    DEFERS_WORK.store(find("perfgate_defers_work"), Relaxed);
+    // SAFETY: `Drive` is the driver's own signature.
+    let drive = unsafe { transmute::<usize, Drive>(find("perfgate_drive")) };
+    drive(text(id).as_ptr(), run_batch, &mut routine as *mut Routine as *mut c_void)
 }
 
 thread_local! {

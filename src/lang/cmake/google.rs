@@ -1,6 +1,6 @@
 //! Google Benchmark, through its own settings. Its timer's functions mark the region.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::lang::file_kinds::{self, Read};
 use crate::lang::{
-    Build, Harness, Ids, Item, Lister, Order, Outcome, Protocol, ProtocolFacts, Target,
+    Build, Counter, Harness, Ids, Item, Lister, Order, Outcome, Protocol, ProtocolFacts, Target,
 };
 use crate::model::{
     Batch, HarnessFacts, ITERATIONS_VARIABLE, LAST_ROUND, Marks, Routine, Timekeeper,
@@ -21,6 +21,10 @@ pub const HEADER: &str = "benchmark/benchmark.h";
 const RESULTS: &str = "results.json";
 /// Set in a target's variables if it is from version 1.8 or later.
 const TAKES_ITERATIONS: &str = "PERFGATE_TAKES_ITERATIONS";
+
+/// Any other number that a repetition has beside its times is one of its counters.
+const NUMBERING: [&str; 5] =
+    ["family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads"];
 
 pub struct Google;
 
@@ -91,6 +95,14 @@ impl Protocol for Google {
 
     fn outcomes(&self, items: &[Item<'_>], folder: &Path) -> Vec<Outcome> {
         items.iter().map(|item| outcome(item.id, folder)).collect()
+    }
+
+    fn figures(&self, folder: &Path) -> Vec<Counter> {
+        let last =
+            repetitions(&files::read_text(&folder.join(RESULTS))).and_then(|mut it| it.pop());
+        let others = last.into_iter().flat_map(|it| it.others);
+        let own = others.filter(|(key, _)| !NUMBERING.contains(&key.as_str()));
+        own.filter_map(|(unit, it)| Some(Counter { place: 0, unit, value: it.as_f64()? })).collect()
     }
 
     fn label(&self, _: usize) -> String {
@@ -233,19 +245,26 @@ struct Repetition {
     time_unit: String,
     error_message: Option<String>,
     skip_message: Option<String>,
+    #[serde(flatten)]
+    others: BTreeMap<String, serde_json::Value>,
+}
+
+/// Without the statistics of them.
+fn repetitions(text: &str) -> Option<Vec<Repetition>> {
+    // It writes values that JSON does not have. No figure is negative, so none is made of them.
+    let text = ["-Infinity", "Infinity", "-NaN", "NaN"]
+        .iter()
+        .fold(text.to_owned(), |text, word| text.replace(&format!(": {word}"), ": -1"));
+    let all = serde_json::from_str::<Results>(&text).ok()?.benchmarks;
+    Some(all.into_iter().filter(|each| each.run_type != "aggregate").collect())
 }
 
 fn outcome(id: &str, folder: &Path) -> Outcome {
     let Ok(text) = std::fs::read_to_string(folder.join(RESULTS)) else {
         return Outcome::NotReached;
     };
-    // Its statistics of equal repetitions can be values that JSON does not have.
-    let text = ["-Infinity", "Infinity", "-NaN", "NaN"]
-        .iter()
-        .fold(text, |text, word| text.replace(&format!(": {word}"), ": 0"));
-    let Ok(results) = serde_json::from_str::<Results>(&text) else { return Outcome::Unfinished };
-    let Some(last) = results.benchmarks.into_iter().rfind(|each| each.run_type != "aggregate")
-    else {
+    let Some(mut repetitions) = repetitions(&text) else { return Outcome::Unfinished };
+    let Some(last) = repetitions.pop() else {
         return Outcome::Failed(
             Diagnostic::new("it reported no single repetition")
                 .help("drop its `ReportAggregatesOnly`, or skip it with an `[[override]]`"),

@@ -8,6 +8,9 @@ use crate::model::shell_words;
 use crate::sys::files;
 
 const LIST: &str = "CMakeLists.txt";
+const SOURCES: [&str; 3] = [".cc", ".cpp", ".cxx"];
+/// perfgate repeats the process and has its own statistics, so each run can be short.
+const CATCH2_FLAGS: &str = "--filenames-as-tags --reporter=xml --benchmark-no-analysis --benchmark-samples=20 --benchmark-warmup-time=10";
 /// Other people's code has tests and benchmarks of its own.
 const VENDORED: [&str; 7] =
     ["third_party", "third-party", "thirdparty", "3rdparty", "external", "extern", "vendor"];
@@ -32,14 +35,14 @@ pub fn find(tree: &Tree) -> Option<Starter> {
     let executables = executables(&calls);
     let is_own_source = |name: &&str| !is_vendored(name) && tree.read(name).contains(HEADER);
     let sources = Vec::from_iter(
-        [".cc", ".cpp", ".cxx"]
-            .iter()
-            .flat_map(|it| tree.holding(it, &["BENCHMARK"]))
-            .filter(is_own_source),
+        SOURCES.iter().flat_map(|it| tree.holding(it, &["BENCHMARK"])).filter(is_own_source),
     );
     let is_library = |word: &&String| word.starts_with("benchmark::") || *word == "benchmark_main";
     let is_linked = calls.iter().flat_map(|it| &it.arguments).any(|it| is_library(&it));
     if sources.is_empty() && !is_linked {
+        if let Some(starter) = with_catch2(tree, &calls, &executables) {
+            return Some(starter);
+        }
         let is_plain = |it: &&Executable<'_>| {
             let is_test = calls
                 .iter()
@@ -60,27 +63,77 @@ pub fn find(tree: &Tree) -> Option<Starter> {
         // Their names are unknown. A glob is safe, since it passes over programs without the library.
         false => (Vec::new(), vec!["build/*".into()]),
     };
-    let with = |function: &'static str| calls.iter().filter(move |it| it.function == function);
-    let is_off = |it: &&Call| {
-        let name = it.arguments[0].to_uppercase();
-        name.contains("BENCH")
-            && !["DISABLE", "SKIP", "NO_", "SYSTEM", "EXTERNAL", "$"]
-                .iter()
-                .any(|word| name.contains(word))
-            && it.arguments.last().is_some_and(|value| value != "ON")
-    };
-    let options =
-        Vec::from_iter(with("option").filter(is_off).map(|it| format!("-D{}=ON", it.arguments[0])));
-    let packages = [("benchmark", "libbenchmark-dev"), ("GTest", "libgtest-dev libgmock-dev")];
-    let needed =
-        packages.iter().filter(|(name, _)| with("find_package").any(|it| it.arguments[0] == *name));
-    let needed = Vec::from_iter(needed.map(|it| it.1)).join(" ");
-    let install = format!("sudo apt-get update || true; sudo apt-get install --yes {needed}");
     let work = Work::Suite("google-benchmark", format!("targets = {}\n", list(&programs)));
+    let options = options_to_turn_on(&calls, &["BENCH"]);
     Some(Starter {
-        set_up: Vec::from_iter((!needed.is_empty()).then_some(Step::Run(install))),
+        set_up: installation(&calls),
         ..starter("a CMake project with Google Benchmark", &options, &targets, work)
     })
+}
+
+fn with_catch2(tree: &Tree, calls: &[Call], executables: &[Executable<'_>]) -> Option<Starter> {
+    let has_benchmarks = |name: &&str| {
+        let text = tree.read(name);
+        !is_vendored(name)
+            && (text.contains("catch2/")
+                || text.contains("catch.hpp")
+                || text.contains("TEST_CASE("))
+    };
+    let holding = |ending| tree.holding(ending, &["BENCHMARK(\"", "BENCHMARK_ADVANCED("]);
+    let sources = Vec::from_iter(SOURCES.into_iter().flat_map(holding).filter(has_benchmarks));
+    let command = |executable: &Executable<'_>| {
+        // Where a variable lists its sources, they are taken to be those in its folder.
+        let has = |sign: &str| executable.parts.iter().any(|it| it.to_lowercase().contains(sign));
+        let is_own = |path: &&str| {
+            executable.paths().any(|it| it == *path)
+                || (has("${") && has("catch") && path.starts_with(&executable.call.folder))
+        };
+        let own = sources.iter().copied().filter(is_own);
+        // These tags choose the test cases of those files, hidden ones too.
+        let tag = |path: &str| Some(format!("[#{}]", Path::new(path).file_stem()?.display()));
+        let tags = Vec::from_iter(own.filter_map(tag)).join(",");
+        let words = CATCH2_FLAGS.split(' ').map(String::from);
+        let words = [executable.program(), tags.clone()].into_iter().chain(words).collect();
+        (executable.is_named() && !tags.is_empty()).then(|| (executable.name().clone(), words))
+    };
+    let commands = Some(Vec::from_iter(executables.iter().filter_map(command)));
+    let commands = commands.filter(|it| !it.is_empty())?;
+    let targets = Vec::from_iter(commands.iter().map(|(name, _)| name.clone()));
+    // Its benchmarks are often built with the tests.
+    let options = options_to_turn_on(calls, &["BENCH", "TEST"]);
+    let work = Work::Figures("catch2", commands);
+    Some(Starter {
+        set_up: installation(calls),
+        ..starter("a CMake project with Catch2 benchmarks", &options, &targets, work)
+    })
+}
+
+/// Those that are off, and have one of these `words` in their names.
+fn options_to_turn_on(calls: &[Call], words: &[&str]) -> Vec<String> {
+    const UNWANTED: [&str; 9] =
+        ["DISABLE", "SKIP", "NO_", "SYSTEM", "EXTERNAL", "$", "COVERAGE", "SANITI", "FUZZ"];
+    let is_off = |it: &&Call| {
+        let name = it.arguments[0].to_uppercase();
+        it.function == "option"
+            && words.iter().any(|word| name.contains(word))
+            && !UNWANTED.iter().any(|word| name.contains(word))
+            && it.arguments.last().is_some_and(|value| value != "ON")
+    };
+    calls.iter().filter(is_off).map(|it| format!("-D{}=ON", it.arguments[0])).collect()
+}
+
+fn installation(calls: &[Call]) -> Vec<Step> {
+    let packages = [
+        ("benchmark", "libbenchmark-dev"),
+        ("GTest", "libgtest-dev libgmock-dev"),
+        ("Catch2", "catch2"),
+    ];
+    let is_needed = |(name, _): &&(&str, &str)| {
+        calls.iter().any(|it| it.function == "find_package" && it.arguments[0] == *name)
+    };
+    let needed = Vec::from_iter(packages.iter().filter(is_needed).map(|it| it.1)).join(" ");
+    let install = format!("sudo apt-get update || true; sudo apt-get install --yes {needed}");
+    Vec::from_iter((!needed.is_empty()).then_some(Step::Run(install)))
 }
 
 fn starter(kind: &str, options: &[String], targets: &[String], work: Work) -> Starter {

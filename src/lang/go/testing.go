@@ -249,6 +249,11 @@ func (b *B) perfgateDrive() {
 	default:
 		b.perfgateBatch(item, iterations/10+1)
 		b.perfgateBatch(item, iterations)
+		for unit, value := range b.extra {
+			if unit != "ns/op" {
+				perfgateReport("figure", item.place, value, unit)
+			}
+		}
 	}
 	perfgateReport("done", item.place, iterations, int64(b.duration), int64(whole), 0, traits|b.perfgateTraits())
 }
@@ -322,11 +327,16 @@ func (b *B) perfgateOutgrowSetUp(item perfgateItem, iterations int, whole time.D
 
 // The bits are those of `driver.c`.
 func (b *B) perfgateTraits() int {
-	const ownTimer, untimedWork = 1, 2
-	if b.extra["ns/op"] > 0 {
-		return ownTimer | untimedWork
+	const ownTimer, untimedWork, hasFigures = 1, 2, 32
+	traits := 0
+	for unit, value := range b.extra {
+		if unit != "ns/op" {
+			traits |= hasFigures
+		} else if value > 0 {
+			traits |= ownTimer | untimedWork
+		}
 	}
-	return 0
+	return traits
 }
 
 // Finds a batch that is long enough to time. Also gives its time with each iteration's set-up.

@@ -61,7 +61,7 @@ static int schedule = -1;
 static uint64_t left_out;
 
 // What the harness has said of the routine. With no limit on its calls, `allowed` is 0.
-enum { OWN_TIMER = 1, UNTIMED_WORK = 2, DEFERS_WORK = 4, TIMES_SET_UP = 8 };
+enum { OWN_TIMER = 1, UNTIMED_WORK = 2, DEFERS_WORK = 4, TIMES_SET_UP = 8, COUNTS_FIRST_CALL = 16, HAS_FIGURES = 32 };
 static unsigned traits;
 static uint64_t allowed, measured_if_few, own_time;
 
@@ -134,7 +134,12 @@ void perfgate_calls(uint64_t warm_up, uint64_t measured) {
   enum { FEW = 10 };
   allowed = warm_up + measured;
   measured_if_few = allowed <= FEW ? measured : 0;
+  traits &= ~(unsigned)COUNTS_FIRST_CALL;
 }
+
+// For after that, if the routine was written to be called once in a process. A later call may find
+// its work done, so the first is the one that is counted. More are timed only if it bears them.
+void perfgate_counts_first_call(void) { traits |= COUNTS_FIRST_CALL; }
 
 // Whether the routine gets one batch, which is just what its benchmark asks for.
 int perfgate_runs_as_asked(void) { return measured_if_few != 0; }
@@ -228,13 +233,25 @@ static void leave_out_waiting(void) {
   if (is_sequential()) schedule = open("/proc/thread-self/schedstat", 0, 0);
 }
 
+static void report_done(uint64_t iterations, uint64_t whole, uint64_t most) {
+  REPORT("%s %d %llu %llu %llu %llu %u\n", regions ? "done" : "empty", place, (unsigned long long)iterations,
+         (unsigned long long)elapsed, (unsigned long long)whole, (unsigned long long)most, traits);
+}
+
 // Returns the whole call's time, which includes the routine's own set-up.
 static uint64_t batch(Routine routine, void *context, uint64_t iterations) {
   enum { READING = 1000, LONG_BATCH = 100000000 };
+  static uint64_t first_call;
   for (int tries = 1;; tries++) {
     uint64_t start = now();
     elapsed = regions = own_time = left_out = 0;
-    if (routine(context, iterations)) _exit(1);
+    if (routine(context, iterations)) {
+      if (!(traits & COUNTS_FIRST_CALL) || task() != PACE || !calls_made) _exit(1);
+      elapsed = first_call, regions = 1;
+      report_done(1, 0, 1);
+      _exit(0);
+    }
+    if (!calls_made) first_call = elapsed;
     calls_made += iterations;
     uint64_t whole = now() - start;
     if (!(traits & OWN_TIMER)) return whole;
@@ -290,6 +307,7 @@ static uint64_t least(uint64_t one, uint64_t other) { return one < other ? one :
 
 static void measure(Routine routine, void *context, uint64_t iterations, int index) {
   enum { SET_NAME = 15, MILLISECOND = 1000000, MOST_WARM_UP = 100 };
+  if (traits & COUNTS_FIRST_CALL && (task() == COUNT || (task() == TIME && iterations == 1))) measured_if_few = 1;
   // A routine may use up its input, so it is never called more often than its benchmark asks.
   uint64_t whole = 0, calls = allowed ? allowed : UINT64_MAX;
   uint64_t most = measured_if_few ? measured_if_few : calls - calls / 10;
@@ -328,8 +346,7 @@ static void measure(Routine routine, void *context, uint64_t iterations, int ind
     prctl(SET_NAME, "perfgate-done");
     if (!is_sequential() && !(traits & OWN_TIMER)) elapsed += left_out;
   }
-  REPORT("%s %d %llu %llu %llu %llu %u\n", regions ? "done" : "empty", index, (unsigned long long)iterations,
-         (unsigned long long)elapsed, (unsigned long long)whole, (unsigned long long)(allowed ? most : 0), traits);
+  report_done(iterations, whole, allowed ? most : 0);
 }
 
 // For a harness whose benchmarks go on after their routines, as a test does. The process that has
@@ -350,6 +367,8 @@ void perfgate_finish(int has_failed) {
   if (has_failed) REPORT("ended %d %d\n", place, 1 << 8);
   if (has_failed) _exit(1);
 }
+
+int perfgate_is_listing(void) { return task() == LIST; }
 
 // Whether the harness should go as far as offering this benchmark.
 int perfgate_wants(const char *id) {

@@ -6,7 +6,7 @@ use std::io::{Read, Write as _};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 
-use super::protocol::{Fork, Ids, Item, Lister, Order, Outcome, Protocol, ProtocolFacts};
+use super::protocol::{Counter, Fork, Ids, Item, Lister, Order, Outcome, Protocol, ProtocolFacts};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::model::{Batch, Marks, OPEN_REGION_FILE, Routine, Timekeeper, driven_label};
 use crate::sys::files;
@@ -108,6 +108,18 @@ impl Protocol for Driver {
         outcomes
     }
 
+    fn figures(&self, folder: &Path) -> Vec<Counter> {
+        let counter = |line: &str| match Vec::from_iter(line.split(' '))[..] {
+            ["figure", place, value, unit] => Some(Counter {
+                place: place.parse().ok()?,
+                unit: unit.into(),
+                value: value.parse().ok()?,
+            }),
+            _ => None,
+        };
+        files::read_text(&folder.join(RESULTS)).lines().filter_map(counter).collect()
+    }
+
     fn journal(&self, folder: &Path) -> Option<PathBuf> {
         Some(folder.join(RESULTS))
     }
@@ -141,8 +153,8 @@ impl Protocol for Driver {
 
 /// `driver.c` defines the bits of `traits`.
 fn routine(iterations: u64, most_iterations: u64, traits: u64) -> Routine {
-    let [own_timer, untimed_work, defers_work, times_set_up] =
-        [1, 2, 4, 8].map(|bit| traits & bit != 0);
+    let [own_timer, untimed_work, defers_work, times_set_up, counts_first_call, has_figures] =
+        [1, 2, 4, 8, 16, 32].map(|bit| traits & bit != 0);
     let timer = match (own_timer, untimed_work) {
         (false, _) => Timekeeper::Harness,
         (true, false) => Timekeeper::OwnForAll,
@@ -153,6 +165,8 @@ fn routine(iterations: u64, most_iterations: u64, traits: u64) -> Routine {
         fewest_iterations: if times_set_up { iterations } else { 0 },
         timer,
         defers_work,
+        counts_first_call,
+        has_figures,
     }
 }
 

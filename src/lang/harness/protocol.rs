@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::model::{Batch, CountedLengths, Marks};
+use crate::model::{Batch, CountedLengths, Marks, is_amount, is_unit};
 use crate::sys::process::Process;
 
 /// Runs a target with [`Order::List`], and gives the run's folder and standard output.
@@ -28,6 +28,9 @@ pub trait Protocol: Sync {
     /// One for each item, from what the run left in its folder.
     fn outcomes(&self, items: &[Item<'_>], folder: &Path) -> Vec<Outcome>;
 
+    /// The figures that the routines of a timed run reported themselves.
+    fn figures(&self, folder: &Path) -> Vec<Counter>;
+
     /// The file in a run's folder that grows as the run goes on, if there is one.
     fn journal(&self, _folder: &Path) -> Option<PathBuf> {
         None
@@ -40,6 +43,20 @@ pub trait Protocol: Sync {
 
     /// The label of the region that was counted for the item at `index`.
     fn label(&self, index: usize) -> String;
+}
+
+/// A figure of the item at `place`.
+pub struct Counter {
+    pub place: usize,
+    pub unit: String,
+    pub value: f64,
+}
+
+impl Counter {
+    /// Nobody asked for it, so one that cannot be compared is left out. A limit on it then says so.
+    pub fn is_sound(&self) -> bool {
+        is_amount(self.value) && is_unit(&self.unit)
+    }
 }
 
 /// By the journal's lengths.

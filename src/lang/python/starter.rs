@@ -128,7 +128,10 @@ fn installation(tree: &Tree, manifest: &Value, has_suite: bool) -> Vec<String> {
     // Its tests may import it, though no list of requirements that is taken names it.
     let is_imported = has_suite
         && tree
-            .holding(".py", &["import pytest_codspeed", "from pytest_codspeed"])
+            .holding(
+                ".py",
+                &["import pytest_codspeed", "from pytest_codspeed", "codspeed_benchmark"],
+            )
             .next()
             .is_some();
     packages += if is_imported { " pytest-codspeed" } else { "" };

@@ -45,6 +45,8 @@ pub enum Work {
     Suites(&'static str, Vec<String>),
     /// A program that is there or that the build makes, which may still need arguments.
     Command(Vec<String>),
+    /// A format, and the commands that report their own figures in it, each with its name.
+    Figures(&'static str, Vec<(String, Vec<String>)>),
     #[default]
     Unknown,
 }
@@ -80,6 +82,16 @@ impl Starter {
                 "{top}# Edit this to do {SIZE}\n[[bench]]\nname = \"main\"\ncommand = {}\n",
                 list(words)
             ),
+            Work::Figures(format, commands) => {
+                let entry = |(name, words): &(String, Vec<String>)| {
+                    let (name, words) = (string_literal(name), list(words));
+                    format!("[[bench]]\nname = {name}\ncommand = {words}\nresults = \"{format}\"\n")
+                };
+                let entries = Vec::from_iter(commands.iter().map(entry)).join("\n");
+                format!(
+                    "{top}# Each figure that this reports is a benchmark, with the limit on time.\n{entries}"
+                )
+            }
             Work::Unknown => format!(
                 "{top}# Name a command that does {SIZE}\n# [[bench]]\n# name = \"main\"\n# command = [\"PROGRAM\", \"ARGUMENT\"]\n"
             ),

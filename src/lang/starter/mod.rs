@@ -13,7 +13,8 @@ pub fn for_project(tree: &Tree) -> Starter {
     let all = found.chain([Starter::new("no build system that perfgate knows", &[])]);
     let mut starters = Vec::from_iter(all.map(|it| suites::added_to(tree, it)));
     // Where there are several build systems, the one with benchmarks is meant.
-    let chosen =
-        starters.iter().position(|it| matches!(it.work, Work::Suite(..) | Work::Suites(..)));
+    let chosen = starters
+        .iter()
+        .position(|it| matches!(it.work, Work::Suite(..) | Work::Suites(..) | Work::Figures(..)));
     starters.swap_remove(chosen.unwrap_or(0))
 }

@@ -10,7 +10,7 @@ use crate::model::{Catalogue, HarnessFacts, glob_matches};
 pub fn added_to(tree: &Tree, starter: Starter) -> Starter {
     let possible = Catalogue::get().harnesses.iter().filter(|it| {
         it.marker.is_none_or(|marker| starter.marker == Some(marker))
-            && !matches!(starter.work, Work::Suite(..))
+            && !matches!(starter.work, Work::Suite(..) | Work::Figures(..))
     });
     let mut found =
         possible.map(|harness| (harness, files_by_folder(tree, harness, starter.is_workspace)));

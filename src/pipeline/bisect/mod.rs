@@ -7,8 +7,8 @@ use crate::diagnostic::{Diagnostic, Result, quoted};
 use crate::judge;
 use crate::model::units::{self, counted};
 use crate::model::{
-    BenchmarkResult, Bisection, Caveat, CaveatKind, Commit, Event, Limits, Metric, Progress,
-    Report, Revision, Rise, Sides, Skipped, Status, short_commit,
+    BenchmarkResult, Better, Bisection, Caveat, CaveatKind, Commit, Event, Limits, Metric,
+    Progress, Report, Revision, Rise, Sides, Skipped, Status, short_commit,
 };
 use crate::plan::{Options, Target};
 use crate::sys::descendants;
@@ -29,6 +29,7 @@ enum Gauge {
     Metric {
         metric: Metric,
         limit: f64,
+        better: Better,
     },
     /// A budget is kept or broken, with nothing between.
     Budget,
@@ -37,14 +38,17 @@ enum Gauge {
 impl Gauge {
     fn of(result: &BenchmarkResult) -> Option<Self> {
         let metric = result.gated().find(|(_, each)| each.status == Some(Status::Regressed));
-        let metric =
-            metric.and_then(|(metric, each)| Some(Self::Metric { metric, limit: each.limit? }));
+        let metric = metric.and_then(|(metric, each)| {
+            Some(Self::Metric { metric, limit: each.limit?, better: each.better() })
+        });
         metric.or((result.worst_gated() == Some(Status::Regressed)).then_some(Self::Budget))
     }
 
     fn level(self, result: &BenchmarkResult) -> Option<f64> {
         match (self, result.budgets.iter().map(|budget| budget.status).min()) {
-            (Self::Metric { metric, .. }, _) => Some(result.change_in(metric)?.max(-0.999).ln_1p()),
+            (Self::Metric { metric, better, .. }, _) => {
+                Some(level_of(better, result.change_in(metric)?))
+            }
             (_, Some(Status::Regressed)) => Some(1.0),
             (_, Some(Status::Inconclusive)) => None,
             _ => result.change_in(Metric::INSTRUCTIONS).map(|_| 0.0),
@@ -52,8 +56,14 @@ impl Gauge {
     }
 
     fn change(self, level: f64) -> Option<f64> {
-        matches!(self, Self::Metric { .. }).then(|| level.exp_m1())
+        let Self::Metric { better, .. } = self else { return None };
+        Some(better.loss(level).exp_m1())
     }
+}
+
+/// Levels add up along the commits, and rise for the worse.
+fn level_of(better: Better, change: f64) -> f64 {
+    better.loss(change.max(-0.999).ln_1p())
 }
 
 /// Always gives a report: that of the largest rise, or of good and bad if there is none.
@@ -117,7 +127,9 @@ fn search(
     };
     bisector.narrow_to(result, gauge);
     let (metric, limit) = match gauge {
-        Gauge::Metric { metric, limit } => (Some(metric.key.into()), limit.ln_1p()),
+        Gauge::Metric { metric, limit, better } => {
+            (Some(metric.key.into()), level_of(better, better.loss(limit)))
+        }
         Gauge::Budget => (None, 0.5),
     };
     let mut search = Search::new(last, total, limit);
@@ -200,7 +212,7 @@ impl Bisector<'_> {
         self.options
             .limits
             .overlay(&Limits(result.gated().map(|(each, _)| (each, None)).collect()));
-        if let Gauge::Metric { metric, limit } = gauge {
+        if let Gauge::Metric { metric, limit, .. } = gauge {
             self.options.limits.0.insert(metric, Some(limit));
         }
     }
@@ -238,8 +250,8 @@ impl Bisector<'_> {
     /// Compares the gap's two ends directly, which both proves the rise and explains it.
     fn explain(&mut self, gap: &Gap, gauge: Gauge) -> Result<Report> {
         let mut caveats = Vec::new();
-        if let Gauge::Metric { metric, limit } = gauge
-            && gap.step.exp_m1() < 1.25 * limit
+        if let Gauge::Metric { metric, limit, better } = gauge
+            && better.loss(better.loss(gap.step).exp_m1()) < 1.25 * limit
         {
             let unit = 10_f64.powf((gap.step / 2.0).log10().floor());
             let lower = (gap.step / 2.0 / unit).floor() * unit;

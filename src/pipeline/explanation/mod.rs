@@ -141,6 +141,10 @@ fn note_no_sampling(result: &mut BenchmarkResult, cause: &str) {
 
 impl<'a> Explainer<'a, '_> {
     fn explain(&mut self, result: &mut BenchmarkResult) -> Result<()> {
+        if self.runner.plan.benchmarks[self.index].benchmark.region.results().is_some() {
+            result.diagnosis = diagnosis::suspects(self.edits).filter(|_| result.has_moved());
+            return Ok(());
+        }
         self.by_function(result)?;
         result.caveats.extend(self.noise()?);
         let draws = with_calls(&self.logs[self.index], self.figures, result);

@@ -26,7 +26,7 @@ function makeInspectable(figure) {
     const name = document.createElement(commitList.dataset.url ? "a" : "code");
     name.textContent = id.slice(0, 7);
     if (name instanceof HTMLAnchorElement) name.href = commitList.dataset.url + id;
-    status.replaceChildren(`${value.toLocaleString("en")}${unit} at `, name, ` ${about.join(" ")}`);
+    status.replaceChildren(`${value.toLocaleString("en", { maximumFractionDigits: 15 })}${unit} at `, name, ` ${about.join(" ")}`);
     chart.querySelector(".cursor")?.setAttribute("d", `M${x(place)} 0V160`);
   }
 

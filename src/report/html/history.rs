@@ -62,7 +62,7 @@ fn overview(history: &History) -> Markup {
         let name = html! { a href={ "#b" (index) } { (code(&benchmark.name)) } };
         let trend = html! {
             svg.trend viewBox=(view) preserveAspectRatio="none" aria-hidden="true" {
-                use href={ "#t" (index) (metric.key) } {}
+                use href={ "#t" (index) "-0" } {}
             }
         };
         let last = series.steps.last().map(|step| {
@@ -100,11 +100,16 @@ fn section(history: &History, index: usize, benchmark: &BenchmarkHistory) -> Mar
         @for (number, (metric, series)) in benchmark.series().enumerate() {
             details open[number == 0 || (metric == Metric::TIME && !series.steps.is_empty())] {
                 summary { (metric.label) " " span.faint { "· " (found(series)) } }
-                (chart(history, &format!("t{index}{}", metric.key), metric, series))
+                (chart(history, &format!("t{index}-{number}"), metric, series))
                 @if !series.steps.is_empty() { (steps(history, metric, series)) }
             }
         }
     } }
+}
+
+/// To a whole number, or to three digits if it has fewer.
+fn shortened(value: f64) -> f64 {
+    if value >= 100.0 { value.round() } else { format!("{value:.2e}").parse().unwrap_or(value) }
 }
 
 /// From commits and values to the chart's coordinates.
@@ -166,7 +171,7 @@ fn chart(history: &History, id: &str, metric: Metric, series: &Series) -> Markup
     // Runners that take turns would otherwise paint the chart over.
     breaks.dedup_by_key(|pair| pair[1].index * MOST_BREAKS / scale.commits.max(MOST_BREAKS));
     let points = drawn_points(series);
-    let data = points.iter().map(|(index, value)| format!("{index}:{}", value.round() as i64));
+    let data = points.iter().map(|(index, value)| format!("{index}:{}", shortened(*value)));
     let unit = match series.unit {
         Unit::Nanoseconds => " ns",
         Unit::Bytes => " bytes",
@@ -180,7 +185,7 @@ fn chart(history: &History, id: &str, metric: Metric, series: &Series) -> Markup
                 path.cursor {}
                 @for value in [low, low.midpoint(high), high] {
                     path.grid d=(format!("M{PLOT_LEFT} {}H{right}", scale.y(value))) {}
-                    text x=(PLOT_LEFT - 8.0) y=(scale.y(value) + 4) text-anchor="end" { (amount(value.round(), series.unit)) }
+                    text x=(PLOT_LEFT - 8.0) y=(scale.y(value) + 4) text-anchor="end" { (amount(shortened(value), series.unit)) }
                 }
                 @for (commit, x, anchor) in ends {
                     text x=(x) y=(bottom + 20.0) text-anchor=(anchor) { (commit.map(day).unwrap_or_default()) }

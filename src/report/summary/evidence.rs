@@ -50,6 +50,11 @@ pub fn evidence(metric: Metric, result: &MetricResult) -> String {
             format!("{tool}, sampling error puts the change {}", between(interval))
         }
         _ if result.runs < 2 => format!("{tool}, one run of each side"),
+        Some(interval)
+            if result.figure.is_some_and(|it| it.exact) && interval.low == interval.high =>
+        {
+            format!("{tool}, {} runs a side agreed exactly", result.runs)
+        }
         Some(interval) if !is_native && holds_still(result) => {
             match result
                 .spread

@@ -283,6 +283,14 @@ fn claim(subject: Line, benchmark: &BenchmarkResult) -> Line {
         _ => percent(change.abs()),
     };
     let rose = change >= 0.0;
+    if metric.is_figure() {
+        let way = if rose { "rose" } else { "fell" };
+        let what = match benchmark.name.ends_with(metric.label) {
+            true => subject,
+            false => subject.text(": ").code(metric.label),
+        };
+        return what.text(format!(" {way} by {size}{}", ending.unwrap_or_default()));
+    }
     let [more, greater] = if rose { ["more", "more"] } else { ["fewer", "less"] };
     let claim = match metric {
         Metric::INSTRUCTIONS => format!("runs {size} {more} instructions"),

@@ -1,4 +1,4 @@
-//! pytest-benchmark, through a plugin that hands its `benchmark` fixture to the driver.
+//! pytest-benchmark and pytest-codspeed, through a plugin that hands their benchmarks to the driver.
 
 use std::path::Path;
 
@@ -16,7 +16,8 @@ pub struct Pytest;
 
 impl Harness for Pytest {
     fn facts(&self) -> HarnessFacts {
-        HarnessFacts { name: "pytest", aliases: &["pytest-benchmark"], ..HarnessFacts::default() }
+        let aliases = &["pytest-benchmark", "pytest-codspeed"];
+        HarnessFacts { name: "pytest", aliases, ..HarnessFacts::default() }
     }
 
     fn is_source(&self, path: &Path, read: Read<'_>) -> bool {
@@ -40,9 +41,11 @@ impl Harness for Pytest {
     }
 }
 
-/// Whether a test in this module takes the `benchmark` fixture.
+/// Whether a test in this module takes the `benchmark` fixture, or has that marker.
 pub fn has_benchmark(text: &str) -> bool {
     let parameters =
         text.split("def test").skip(1).filter_map(|it| it.split_once('(')?.1.split(')').next());
-    parameters.flat_map(source::words).any(|word| word == "benchmark")
+    let markers = text.split("mark.").skip(1).filter_map(|it| source::words(it).next());
+    let mut names = parameters.flat_map(source::words).chain(markers);
+    names.any(|name| ["benchmark", "codspeed_benchmark"].contains(&name))
 }

@@ -1,4 +1,4 @@
-"""A pytest plugin that runs each use of the `benchmark` fixture through perfgate's driver."""
+"""A pytest plugin that runs each benchmark of pytest-benchmark or pytest-codspeed through perfgate's driver."""
 
 from __future__ import annotations
 
@@ -27,11 +27,13 @@ driver.perfgate_calls.argtypes = [ctypes.c_uint64, ctypes.c_uint64]
 driver.perfgate_calls_left.restype = ctypes.c_uint64
 driver.perfgate_runs_on()
 MEASURED_HERE = 2
+FIXTURES = ("benchmark", "codspeed_benchmark")
+# A test that has one of these and no such fixture is measured whole.
+MARKERS = FIXTURES
 # This process has measured it, and goes on to its end.
 measured_ids: set[str] = set()
 exit_status = [0]
 benchmark_ids: set[str] = set()
-marked_ids: set[str] = set()
 offered_ids: set[str] = set()
 steady_names: dict[str, str] = {}
 namesakes: Counter[str] = Counter()
@@ -81,7 +83,9 @@ def stop_watchers() -> None:
                 monitoring.register_callback(tool, event, None)
 
 
-def drive(name: str, batch: Callable[[int], None], warm_up_calls: int = 0, measured_calls: int = 0) -> bool:
+def drive(
+    name: str, batch: Callable[[int], None], warm_up_calls: int = 0, measured_calls: int = 0, is_whole_test: bool = False
+) -> bool:
     """Whether it was measured in this process."""
 
     def routine(_context: object, iterations: int) -> int:
@@ -103,6 +107,8 @@ def drive(name: str, batch: Callable[[int], None], warm_up_calls: int = 0, measu
     stop_watchers()
     sys.stdout.flush()
     driver.perfgate_calls(warm_up_calls, measured_calls)
+    if is_whole_test:
+        driver.perfgate_counts_first_call()
     if driver.perfgate_drive(for_driver(name), Routine(routine), None) == MEASURED_HERE:
         measured_ids.add(name)
     return name in measured_ids
@@ -121,6 +127,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     # The cache is off, since it writes files. These are its ways to order tests.
     for flags in (["--ff", "--failed-first"], ["--nf", "--new-first"], ["--lf", "--last-failed"]):
         parser.addoption(*flags, action="store_true", dest="perfgate_ignored")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    # The plugin that knows them need not be installed.
+    for marker in MARKERS:
+        config.addinivalue_line("markers", f"{marker}: measure this test")
 
 
 # As a wrapper it comes before coverage, which starts here.
@@ -149,7 +161,7 @@ def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, A
     if report.skipped:
         path = collector.config.rootpath / report.fspath
         texts = (file.read_bytes() for file in (path, *path.rglob("*.py")) if file.is_file())
-        if any(re.search(rb"def \w+\([^)]*\bbenchmark\b", text) for text in texts):
+        if any(re.search(rb"(def \w+\([^)]*\b|\bmark\.)(codspeed_)?benchmark\b", text) for text in texts):
             benchmark_ids.add(report.nodeid)
 
 
@@ -162,14 +174,16 @@ def pytest_itemcollected(item: pytest.Item) -> None:
     collected[item] = len(collected)
 
 
+def fixtures_of(item: pytest.Item) -> list[str]:
+    return [name for name in FIXTURES if name in getattr(item, "fixturenames", ())]
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    # Only the fixture says what to measure. A test with just the marker is named as left out.
-    marked_ids.update(item.nodeid for item in items if item.get_closest_marker("benchmark"))
     items[:] = [
         item
         for item in items
-        if "benchmark" in getattr(item, "fixturenames", ())
+        if (fixtures_of(item) or any(map(item.get_closest_marker, MARKERS)))
         and driver.perfgate_wants(for_driver(item.nodeid))
     ]
     benchmark_ids.update(item.nodeid for item in items)
@@ -182,8 +196,43 @@ def pytest_collection_finish(session: pytest.Session) -> None:
     session.config.pluginmanager.get_plugin("funcmanage").pytest_collection_modifyitems(session.items)
 
 
+def run_other(item: Any) -> None:
+    type(item).runtest(item)
+    # A unittest case keeps its failures to itself.
+    if getattr(item, "_excinfo", None):
+        raise item._excinfo.pop().value
+
+
+def measure_whole(name: str, test: Callable[..., object]) -> Callable[..., None]:
+    """What to call in place of a test, once its fixtures are set up."""
+
+    def stand_in(*args: Any, **kwargs: Any) -> None:
+        def batch(calls: int) -> None:
+            turns = repeat(None, calls)
+            start()
+            for _ in turns:
+                test(*args, **kwargs)
+            stop()
+
+        # It may skip itself.
+        if driver.perfgate_is_listing():
+            test(*args, **kwargs)
+        if not drive(name, batch, is_whole_test=True):
+            pytest.skip("perfgate has run it")
+
+    return stand_in
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_call(item: Any) -> None:
+    if not fixtures_of(item):
+        # Only its own plugin can run a coroutine or a unittest case. A plain test is spared pytest's hooks.
+        if type(item) is pytest.Function and not inspect.iscoroutinefunction(item.obj):
+            item.obj = measure_whole(item.nodeid, item.obj)
+        else:
+            item.runtest = measure_whole(item.nodeid, lambda: run_other(item))
+        return
+
     def pedantic(
         fixture: Any,
         target: Callable[..., object],
@@ -254,8 +303,9 @@ def pytest_runtest_call(item: Any) -> None:
     def call(fixture: object, function_to_benchmark: Any, /, *args: Any, **kwargs: Any) -> Any:
         return pedantic(fixture, function_to_benchmark, args, kwargs, rounds=0)
 
-    fixture = type(item.funcargs["benchmark"])
-    fixture.__call__, fixture.pedantic = call, pedantic
+    for name in fixtures_of(item):
+        fixture = type(item.funcargs[name])
+        fixture.__call__, fixture.pedantic = call, pedantic
 
 
 def pytest_runtest_logreport(report: pytest.TestReport) -> None:
@@ -272,7 +322,7 @@ def pytest_runtest_logreport(report: pytest.TestReport) -> None:
 
 
 def pytest_sessionfinish(session: pytest.Session) -> None:
-    for name in sorted((benchmark_ids | marked_ids) - offered_ids):
+    for name in sorted(benchmark_ids - offered_ids):
         driver.perfgate_skips(for_driver(name))
     if session.exitstatus in (pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED):
         session.exitstatus = pytest.ExitCode.OK
