@@ -1,6 +1,6 @@
 //! Benchmarks' names, as short as tells them apart.
 
-use crate::model::Report;
+use crate::model::{BenchmarkResult, Report};
 
 /// Drops the leading folders, packages and targets that all of a report's benchmarks share.
 pub struct Names<'a> {
@@ -9,8 +9,8 @@ pub struct Names<'a> {
 
 impl<'a> Names<'a> {
     pub fn of(report: &'a Report) -> Self {
-        let mut stems =
-            report.benchmarks.iter().map(|it| family(&it.name).map_or(&*it.name, |it| it.0));
+        let names = report.benchmarks.iter().map(without_unit);
+        let mut stems = names.map(|name| family(name).map_or(name, |it| it.0));
         let first = stems.next().unwrap_or_default();
         let shared = stems.fold(parent(first), |mut shared, stem| {
             while !parent(stem).starts_with(shared) {
@@ -24,6 +24,13 @@ impl<'a> Names<'a> {
     pub fn short<'n>(&self, name: &'n str) -> &'n str {
         name.strip_prefix(self.shared).unwrap_or(name)
     }
+}
+
+/// A figure's name ends in its unit, whose `/` parts no folders.
+fn without_unit(benchmark: &BenchmarkResult) -> &str {
+    let mut figures = benchmark.with_figures([].into_iter());
+    let cut = figures.find_map(|(it, _)| benchmark.name.strip_suffix(it.label)?.strip_suffix(':'));
+    cut.unwrap_or(&benchmark.name)
 }
 
 /// Up to and with the last `/` or `::` that something follows. A command's words stay whole.
@@ -47,7 +54,6 @@ pub fn family(name: &str) -> Option<(&str, &'static str)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::BenchmarkResult;
 
     fn shortened(names: &[&str]) -> Vec<String> {
         let benchmarks =

@@ -46,7 +46,7 @@ fn each_figure_is_a_benchmark_with_its_own_direction_and_limit() {
     let queries = &outcome.bench("queries")["metrics"]["figure:queries"];
     assert_eq!(json!([queries["limit"], queries["runs"]]), json!([0.02, 3]));
 
-    repo.check(&["Serve:ops"]).exits(1).says(&["fell by 20.0% (limit 10%)"]);
+    repo.check(&["Serve:ops"]).exits(1).says(&["`Serve:ops/s` fell by 20.0% (limit 10%)"]);
     repo.check(&["Serve:ops", "--threshold", "figure:ops/s=25%"]).exits(0);
     repo.check(&["Serve:ops", "--accept", "load/Serve:*"]).exits(0).has("ops/s", "accepted");
     repo.check(&["Old", "Serve:p99", "--definitions", "base"]).exits(2).says(&["removes"]);

@@ -4,6 +4,9 @@ use crate::model::units::{self, counted, percent};
 use crate::model::{BudgetResult, Metric, MetricResult};
 use crate::stats::Interval;
 
+/// Draws that lie further apart cannot be said to agree.
+const ALIKE: f64 = 0.02;
+
 fn tool_name(instrument: &str) -> &str {
     match instrument {
         "callgrind" => "Callgrind",
@@ -55,7 +58,7 @@ pub fn evidence(metric: Metric, result: &MetricResult) -> String {
         {
             format!("{tool}, {} runs a side agreed exactly", result.runs)
         }
-        Some(interval) if !is_native && holds_still(result) => {
+        Some(interval) if !is_native && holds_still(result) && result.spread <= Some(ALIKE) => {
             match result
                 .spread
                 .unwrap_or(0.0)

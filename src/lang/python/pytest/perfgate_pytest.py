@@ -29,7 +29,7 @@ driver.perfgate_runs_on()
 MEASURED_HERE = 2
 FIXTURES = ("benchmark", "codspeed_benchmark")
 # A test that has one of these and no such fixture is measured whole.
-MARKERS = FIXTURES
+MARKERS = ("benchmark", "codspeed_benchmark")
 # This process has measured it, and goes on to its end.
 measured_ids: set[str] = set()
 exit_status = [0]
@@ -203,11 +203,11 @@ def run_other(item: Any) -> None:
         raise item._excinfo.pop().value
 
 
-def measure_whole(name: str, test: Callable[..., object]) -> Callable[..., None]:
+def stand_in_for(name: str, test: Callable[..., object]) -> Callable[..., None]:
     """What to call in place of a test, once its fixtures are set up."""
 
     def stand_in(*args: Any, **kwargs: Any) -> None:
-        def batch(calls: int) -> None:
+        def measure(calls: int) -> None:
             turns = repeat(None, calls)
             start()
             for _ in turns:
@@ -217,7 +217,7 @@ def measure_whole(name: str, test: Callable[..., object]) -> Callable[..., None]
         # It may skip itself.
         if driver.perfgate_is_listing():
             test(*args, **kwargs)
-        if not drive(name, batch, is_whole_test=True):
+        if not drive(name, measure, is_whole_test=True):
             pytest.skip("perfgate has run it")
 
     return stand_in
@@ -228,9 +228,9 @@ def pytest_runtest_call(item: Any) -> None:
     if not fixtures_of(item):
         # Only its own plugin can run a coroutine or a unittest case. A plain test is spared pytest's hooks.
         if type(item) is pytest.Function and not inspect.iscoroutinefunction(item.obj):
-            item.obj = measure_whole(item.nodeid, item.obj)
+            item.obj = stand_in_for(item.nodeid, item.obj)
         else:
-            item.runtest = measure_whole(item.nodeid, lambda: run_other(item))
+            item.runtest = stand_in_for(item.nodeid, lambda: run_other(item))
         return
 
     def pedantic(
