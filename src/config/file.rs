@@ -26,7 +26,7 @@ pub struct Config {
     pub link: Vec<RelativePath>,
     /// Files, folders and globs that base takes from head, so that both run the same benchmark.
     pub bench_files: Vec<RelativePath>,
-    /// Files, folders and globs in which every edited function must run in some benchmark.
+    /// Files, folders and globs whose edited code some benchmark must be seen to run.
     pub must_cover: Vec<RelativePath>,
     /// Whose compiler builds base.
     pub toolchain: Toolchain,

@@ -1,4 +1,6 @@
 //! Keeps one comment for each key, edited in place.
+//!
+//! No forge has an atomic "create unless present", so two jobs that post at once may leave two.
 
 use super::failure::with_retries;
 use super::{Failure, Outcome, Thread};

@@ -1,4 +1,5 @@
-//! Runs what the judge asks for, and keeps every attempt. It decides nothing.
+//! Runs what the judge asks for, and keeps every attempt. It sets no status, though `scout` chooses
+//! how far to search for proofs and rare paths.
 
 mod counting;
 pub mod definitions;

@@ -1,4 +1,8 @@
 //! The three kinds of instrument, and what each is given.
+//!
+//! To add one, implement its trait and list it in `instrument::ALL`. Each metric in its facts'
+//! `gates` becomes a key of `[thresholds]`. For a metric that it cannot see, it gives a gap and
+//! never a zero.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,9 @@
 //! Judges simulated counts. They repeat exactly for one seed, but one seed is only one draw.
+//!
+//! Two screening draws can clear a benchmark, fresh ones confirm a steady rise, and a noisy count
+//! is looked at only after fixed numbers of draws. The screen assumes that counts which agree twice
+//! hold still. If half of all seeds cost 10% more, a smaller rise hides from it one time in
+//! sixteen.
 
 use std::ops::Range;
 

@@ -1,4 +1,8 @@
 //! What perfgate needs to know of a language. Every field may be left empty.
+//!
+//! To add a language, give it a folder whose `support()` fills this in, and list that in
+//! `LANGUAGES`. Sampling its own functions also takes a reader in `instrument/scripts`, and a
+//! `model::Language`.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;

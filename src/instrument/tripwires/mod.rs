@@ -4,6 +4,9 @@
 //! for addresses, and so is all the data that it names. Every other instruction is *doubted*, which
 //! includes all that the walk did not reach or understand. A run that meets no doubted instruction
 //! would have run the same ones in the other build.
+//!
+//! A wrong proof passes a slowdown in silence. So give each new rule a place for an edit in
+//! `tests/fixtures/edits`, and run the long test in `soundness.rs`.
 
 mod code;
 mod data;

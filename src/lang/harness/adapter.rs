@@ -1,4 +1,18 @@
 //! What perfgate needs of a harness.
+//!
+//! To add one, write a file or folder inside its language's folder:
+//!
+//! 1. `facts` gives the name for a `[[suite]]`, and the `signs` by which `init` finds the harness.
+//! 2. `targets` builds one side, and returns a `Target` for each program that holds benchmarks.
+//! 3. Add it to `lang::ALL`.
+//! 4. Have the program call the C library in `$PERFGATE_DRIVER`, from a runner, a plugin or a
+//!    patch, so that the user's project needs no edit. It calls `perfgate_drive` for each
+//!    benchmark, and `perfgate_region_start` and `perfgate_region_stop` around the work. See
+//!    `driver.c`.
+//! 5. Add a project to `examples/`, a test on the real harness, and its name to the manual.
+//!
+//! A program that cannot call C needs a `protocol` too. `node/tinybench` uses a driver in
+//! JavaScript, `go` reads the driver's files itself, and `cmake/google.rs` steers by settings.
 
 use std::path::{Path, PathBuf};
 
