@@ -3,7 +3,8 @@
 use crate::diagnostic::some_of;
 use crate::model::units::{amount, change, percent, signed};
 use crate::model::{
-    BenchmarkResult, EditedCode, EffectKind, FunctionChange, Metric, Profile, Sides, Status, Unit,
+    BenchmarkResult, Change, EditedCode, EffectKind, FunctionChange, Metric, Profile, Sides,
+    Status, Unit, is_source,
 };
 
 /// A kind of cost, and the sentence that tells of it.
@@ -18,17 +19,19 @@ pub fn kind(result: &BenchmarkResult) -> Option<EffectKind> {
 }
 
 /// For a figure that a command reports itself, which no profile speaks for.
-pub fn suspects(edits: &[EditedCode]) -> Option<String> {
+pub fn suspects(edits: &[EditedCode], change: &Change) -> Option<String> {
     let place = |it: &EditedCode| match &it.function {
         Some(function) => format!("{function} ({}:{})", it.file, it.line),
         None => format!("{}:{}", it.file, it.line),
     };
     let ran = Vec::from_iter(edits.iter().filter(|it| it.ran == Some(true)).map(place));
-    match (edits.is_empty(), ran.is_empty()) {
-        (true, _) => None,
-        (_, true) => Some(format!("This change edits {}.", some_of(edits.iter().map(place)))),
-        (_, false) => Some(format!("The edited code that ran is {}.", some_of(ran))),
+    if !ran.is_empty() {
+        return Some(format!("The edited code that ran is {}.", some_of(ran)));
     }
+    let mut files = Vec::from_iter(change.hunks.keys());
+    files.sort_by_key(|path| !is_source(path));
+    let names = some_of(files.iter().map(|path| path.display()));
+    (!files.is_empty()).then(|| format!("This change edits {names}."))
 }
 
 fn find(result: &BenchmarkResult) -> Option<Diagnosis> {

@@ -171,6 +171,8 @@ fn catch2_is_gated_from_init() {
         set(SOURCES speed.cpp)\nadd_executable(speed ${SOURCES})\ntarget_link_libraries(speed Catch2::Catch2WithMain)";
     let mut repo = Repo::with(&[("speed.cpp", source), ("CMakeLists.txt", list)]);
     repo.set("CMAKE_PREFIX_PATH", &catch2);
+    // It brings a newer C++ library than the compiler's.
+    repo.set("LDFLAGS", "-Wl,--allow-shlib-undefined");
     repo.run(&["init"]).exits(0).says(&["Catch2"]);
     repo.edit("speed.cpp", "20000", "80000");
     repo.check(&[]).exits(1).has("speed/mixing/long:ns", "regressed");

@@ -142,7 +142,10 @@ fn note_no_sampling(result: &mut BenchmarkResult, cause: &str) {
 impl<'a> Explainer<'a, '_> {
     fn explain(&mut self, result: &mut BenchmarkResult) -> Result<()> {
         if self.runner.plan.benchmarks[self.index].benchmark.region.results().is_some() {
-            result.diagnosis = diagnosis::suspects(self.edits).filter(|_| result.has_moved());
+            result.diagnosis = result
+                .has_moved()
+                .then(|| diagnosis::suspects(self.edits, self.change()))
+                .flatten();
             return Ok(());
         }
         self.by_function(result)?;
