@@ -47,7 +47,7 @@ fn a_marked_test_is_measured_whole_without_its_fixtures() {
         .has("test_steady", "unchanged")
         .says(&["test_declines"])
         .omits("test_ordinary");
-    assert_eq!(outcome.bench("test_drains")["metrics"]["time"]["functions"][0]["name"], "work");
+    assert_eq!(outcome.bench("test_case")["metrics"]["time"]["functions"][0]["name"], "work");
     for name in ["test_drains", "test_only_once", "test_fixture", "test_case"] {
         let change =
             &outcome.has(name, "regressed").bench(name)["metrics"]["instructions"]["change"];

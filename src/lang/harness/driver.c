@@ -291,7 +291,8 @@ static void join_region(void) {
   enum { WRITE_CREATE = 0101 };
   char name[64];
   snprintf(name, sizeof name, "inside.%d.%d", getpid(), counting);
-  if (counting && *open_region) close(open_own(name, WRITE_CREATE));
+  // The shared file may have changed by the time that the child gets to run.
+  if (counting && open_regions) close(open_own(name, WRITE_CREATE));
 }
 
 static void prepare_counting(void) {

@@ -71,8 +71,9 @@ impl Sandbox {
         fs::create_dir_all(&sandbox.folder).expect("its sandbox cannot be made");
         for fixture in &config.fixtures {
             let to = sandbox.folder.join(fixture.file_name().unwrap_or_default());
-            copy(&root.join(fixture), &to, config.follow_symlinks == Some(true))
-                .unwrap_or_else(|error| panic!("its fixture {:?} cannot be copied: {}", fixture, error));
+            copy(&root.join(fixture), &to, config.follow_symlinks == Some(true)).unwrap_or_else(
+                |error| panic!("its fixture {:?} cannot be copied: {}", fixture, error),
+            );
         }
         env::set_current_dir(&sandbox.folder).unwrap();
         Some(sandbox)
@@ -91,7 +92,8 @@ fn copy(from: &Path, to: &Path, follows_links: bool) -> io::Result<()> {
         std::os::unix::fs::symlink(fs::read_link(from)?, to)
     } else if from.is_dir() {
         fs::create_dir_all(to)?;
-        let mut names = fs::read_dir(from)?.map(|it| Ok(it?.file_name())).collect::<io::Result<Vec<_>>>()?;
+        let mut names =
+            fs::read_dir(from)?.map(|it| Ok(it?.file_name())).collect::<io::Result<Vec<_>>>()?;
         names.sort();
         names.iter().try_for_each(|name| copy(&from.join(name), &to.join(name), follows_links))
     } else {
@@ -115,7 +117,9 @@ pub fn launch(case: &Case, described: &api::Command, entry: Entry) {
     }
     let placed = |path: &Path| settings.folder.clone().unwrap_or_default().join(path);
     let output = |stream: &Option<api::Stdio>, otherwise: Stdio| match stream {
-        Some(api::Stdio::File(path)) => File::create(placed(path)).expect("its output cannot be made").into(),
+        Some(api::Stdio::File(path)) => {
+            File::create(placed(path)).expect("its output cannot be made").into()
+        }
         Some(api::Stdio::Null) => Stdio::null(),
         _ => otherwise,
     };
@@ -124,7 +128,9 @@ pub fn launch(case: &Case, described: &api::Command, entry: Entry) {
     command.stdin(match (feed, &described.stdin) {
         // SAFETY: nothing else owns that end.
         (Some(([read, _], _)), _) => unsafe { Stdio::from_raw_fd(read) },
-        (_, Some(api::Stdin::File(path))) => File::open(placed(path)).expect("its input cannot be read").into(),
+        (_, Some(api::Stdin::File(path))) => {
+            File::open(placed(path)).expect("its input cannot be read").into()
+        }
         _ => Stdio::null(),
     });
     #[cfg(has_delay)]
@@ -134,7 +140,8 @@ pub fn launch(case: &Case, described: &api::Command, entry: Entry) {
     let status = command.status();
     stop();
     drop(command);
-    let status = status.unwrap_or_else(|error| panic!("{:?} cannot be started: {}", described.path, error));
+    let status =
+        status.unwrap_or_else(|error| panic!("{:?} cannot be started: {}", described.path, error));
     assert!(is_expected(status, &settings.exit_with), "{:?} ended with {}", described.path, status);
     set_up.map(finish);
     if case.has_teardown {
@@ -174,6 +181,7 @@ fn wait_for(delay: &api::Delay, placed: &dyn Fn(&Path) -> PathBuf) {
         api::DelayKind::TcpConnect(address) => TcpStream::connect(address).is_ok(),
         api::DelayKind::UdpResponse(address, request) => answers(address, request).is_ok(),
         api::DelayKind::PathExists(path) => placed(path).exists(),
+        _ => panic!("perfgate does not know its kind of delay"),
     } {
         assert!(delay.timeout.map_or(true, |most| began.elapsed() < most), "its delay timed out");
         thread::sleep(pause);

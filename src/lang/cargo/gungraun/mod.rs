@@ -17,8 +17,9 @@ const COMMANDS: &str = include_str!("commands.rs");
 const BRACKET: &str = include_str!("bracket.rs");
 
 /// What its releases have gained, and how its source shows that.
-const ABILITIES: [(&str, &str, &str); 4] = [
+const ABILITIES: [(&str, &str, &str); 5] = [
     ("has_delay", "src/bin_bench.rs", "pub fn delay"),
+    ("has_parallel_set_up", "src/bin_bench.rs", "pub fn setup_parallel"),
     ("has_iterators", "src/macros.rs", "iter_index"),
     ("has_library_sandbox", "src/lib_bench.rs", "pub fn sandbox"),
     ("has_modes", "src/macros.rs", "InternalBenchRunMode"),

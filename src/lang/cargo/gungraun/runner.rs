@@ -86,7 +86,10 @@ impl Settings {
         self.folder = config.current_dir.clone().or(self.folder);
         self.sandbox = config.sandbox.clone().or(self.sandbox);
         self.exit_with = config.exit_with.clone().or(self.exit_with);
-        self.sets_up_beside = config.setup_parallel.unwrap_or(self.sets_up_beside);
+        #[cfg(has_parallel_set_up)]
+        {
+            self.sets_up_beside = config.setup_parallel.unwrap_or(self.sets_up_beside);
+        }
         self
     }
 }
@@ -137,7 +140,12 @@ impl Described for api::LibraryBenchmarkGroups {
                     }
                     cases.extend(items.into_iter().map(|item| {
                         let place = Place(outer, inner, item);
-                        Case::new([&group.id, &case.function_name], &case.id, place, settings.clone())
+                        Case::new(
+                            [&group.id, &case.function_name],
+                            &case.id,
+                            place,
+                            settings.clone(),
+                        )
                     }));
                 }
             }
@@ -165,8 +173,11 @@ impl Described for api::BinaryBenchmarkGroups {
                 for (inner, case) in function.benches.iter().enumerate() {
                     for (item, command) in commands(case) {
                         let nearer = [&group.config, &function.config, &case.config];
-                        let configs = [&self.config].into_iter().chain(nearer.into_iter().flatten());
-                        let settings = configs.chain([&command.config]).fold(Settings::default(), Settings::of_binary);
+                        let configs =
+                            [&self.config].into_iter().chain(nearer.into_iter().flatten());
+                        let settings = configs
+                            .chain([&command.config])
+                            .fold(Settings::default(), Settings::of_binary);
                         let place = Place(outer, inner, item);
                         cases.push(Case {
                             command: Some(command.clone()),
@@ -212,7 +223,12 @@ pub fn run(main: Assistants, groups: &[Group], all: impl Described) -> Result<Ve
     process::exit(0)
 }
 
-pub fn run_configured<C>(main: Assistants, groups: &[Group], all: impl Described, _: C) -> Result<Vec<u8>, ()> {
+pub fn run_configured<C>(
+    main: Assistants,
+    groups: &[Group],
+    all: impl Described,
+    _: C,
+) -> Result<Vec<u8>, ()> {
     run(main, groups, all)
 }
 
@@ -242,7 +258,10 @@ fn measure(case: &Case, entry: Entry) {
     let routine = &mut |calls: u64| {
         if std::mem::take(&mut is_first) && case.command.is_none() {
             // SAFETY: the benchmark has not started any thread yet.
-            case.settings.variables.iter().for_each(|(name, value)| unsafe { env::set_var(name, value) });
+            case.settings
+                .variables
+                .iter()
+                .for_each(|(name, value)| unsafe { env::set_var(name, value) });
         }
         (0..calls).for_each(|_| once())
     };
