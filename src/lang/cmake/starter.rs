@@ -89,8 +89,12 @@ fn with_catch2(tree: &Tree, calls: &[Call], executables: &[Executable<'_>]) -> O
                 || (has("${") && has("catch") && path.starts_with(&executable.call.folder))
         };
         let own = sources.iter().copied().filter(is_own);
-        // These tags choose the test cases of those files, hidden ones too.
-        let tag = |path: &str| Some(format!("[#{}]", Path::new(path).file_stem()?.display()));
+        // Such a tag chooses the test cases of every file of that name, and hidden ones may be long.
+        let tag = |path: &str| {
+            let hides_some = ["[!benchmark]", "[."].iter().any(|it| tree.read(path).contains(it));
+            let stem = Path::new(path).file_stem()?.display();
+            Some(format!("[#{stem}]{}", if hides_some { "" } else { "~[.]" }))
+        };
         let tags = Vec::from_iter(own.filter_map(tag)).join(",");
         let words = CATCH2_FLAGS.split(' ').map(String::from);
         let words = [executable.program(), tags.clone()].into_iter().chain(words).collect();

@@ -27,7 +27,7 @@ pub fn find(tree: &Tree) -> Option<Starter> {
     let has_suite = !modules.is_empty();
     let (kind, work) = if has_suite {
         (
-            "a Python project with pytest-benchmark",
+            "a Python project with pytest benchmarks",
             Work::Suite("pytest", targets(tree, &manifest, &modules)),
         )
     } else {
