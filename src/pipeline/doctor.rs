@@ -76,6 +76,16 @@ pub fn run() -> Result<Vec<Ability>> {
         )
         .help("in Docker, add `--cap-add SYS_PTRACE`")
     };
+    // Unlike `true`, it is uutils' on the newest Ubuntu, and asks the kernel for its own name.
+    let cat = |run: &Run<'_>| {
+        let process = Process::new(files::find_program("cat").unwrap_or("/bin/cat".into()));
+        let counted = callgrind::count(&toolbox, &Run { process, ..*run }, true);
+        counted.map(|_| "`cat` runs under Valgrind".to_owned()).map_err(|problem| {
+            problem.during("`cat` cannot be counted").help(
+                "allow seccomp filters on this host, or put GNU's core utilities first on `PATH`",
+            )
+        })
+    };
     let abilities = [
         ("check-outs", true, git::version()),
         ("cache folder", true, cache_folder()),
@@ -99,6 +109,7 @@ pub fn run() -> Result<Vec<Ability>> {
             probe(&|run| Dhat.count(&toolbox, run, Counting::default()).and(valgrind("DHAT")))
                 .map_err(reinstall),
         ),
+        ("counting core utilities", false, toolbox.valgrind().and_then(|_| probe(&cat))),
         (
             "time",
             true,

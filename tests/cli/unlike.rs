@@ -52,3 +52,43 @@ fn a_loop_that_only_valgrinds_arithmetic_prolongs_is_judged_by_time() {
         repo.check(&[]).exits(1);
     }
 }
+
+/// Fails unless the kernel's vector, or else the file of it, gives the name that it was started by.
+const ASKS_ITS_NAME: &str = r#"#include <elf.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+static unsigned long vector[128];
+int main(int argc, char **argv) {
+  if (prctl(0x41555856, vector, sizeof vector, 0L, 0L) < 0)
+    if (read(open("/proc/self/auxv", O_RDONLY), vector, sizeof vector) < 0) return 3;
+  for (unsigned long *at = vector; *at; at += 2)
+    if (*at == AT_EXECFN && !strstr((char *)at[1], "/cat")) return 4;
+  for (volatile int i = 0; i < 500000; i++);
+}"#;
+
+#[test]
+fn a_program_that_asks_for_its_own_name_is_counted_alone_and_as_a_child() {
+    let config = "build = 'cc -O2 -g main.c -o cat'\nthresholds.time = 'off'
+        [[bench]]\nname = 'alone'\ncommand = ['./cat']
+        [[bench]]\nname = 'child'\ncommand = './cat && ./cat'";
+    let repo = Repo::with(&[("main.c", ASKS_ITS_NAME), ("perfgate.toml", config)]);
+    repo.edit("main.c", "500000", "600000");
+    repo.check(&[]).exits(1).has("alone", "regressed").has("child", "regressed");
+}
+
+#[test]
+fn doctor_tells_whether_cat_can_be_counted() {
+    let mut repo = Repo::empty();
+    repo.set("PATH", format!("{}:{}", repo.folder.display(), std::env::var("PATH").unwrap()));
+    let doctor_with = |source: &str| {
+        repo.write("cat.c", source);
+        repo.sh("cc cat.c -o cat");
+        repo.run(&["doctor"])
+    };
+    doctor_with(ASKS_ITS_NAME).exits(0).says(&["`cat` runs under Valgrind"]);
+    doctor_with("#include <valgrind/valgrind.h>\nint main(void) { return RUNNING_ON_VALGRIND; }")
+        .exits(0)
+        .says(&["`cat` cannot be counted", "seccomp"]);
+}

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::images::INSIDE;
+use super::own_name;
 use crate::instrument::conditions;
 use crate::instrument::find_valgrind::REAL;
 use crate::model::OPEN_REGION_FILE;
@@ -43,6 +44,7 @@ pub fn relaunch(launcher: &Path) -> ExitCode {
     // Valgrind delivers signals late, so a `-pg` program's last tick can come after its handler is gone.
     // SAFETY: ignoring a signal installs no code.
     unsafe { libc::signal(libc::SIGPROF, libc::SIG_IGN) };
+    own_name::hide_kernels_answer();
     let real = launcher.with_file_name(REAL);
     let error = std::process::Command::new(std::fs::read_link(&real).unwrap_or(real))
         .args(args)

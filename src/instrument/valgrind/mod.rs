@@ -2,6 +2,7 @@
 
 mod images;
 mod launcher;
+mod own_name;
 mod servers;
 mod unlike;
 
