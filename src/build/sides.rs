@@ -66,6 +66,7 @@ pub fn both(
         builder.add_base(&mut products, base_prepare, check_head)?;
     }
     harness::tell_apart(&mut products.targets);
+    harness::put_on_equal_terms(&mut products.targets);
     builder.note_compilers(&products.targets, &mut products.builds.sides)?;
     Ok(products)
 }

@@ -21,7 +21,7 @@ use std::sync::LazyLock;
 pub use harness::adapter::{Build, Harness};
 pub use harness::driver;
 pub use harness::protocol::{Fork, Ids, Item, Lister, Order, Outcome, Protocol, ProtocolFacts};
-pub use harness::target::{Target, tell_apart};
+pub use harness::target::{Target, put_on_equal_terms, tell_apart};
 pub use support::{
     Folders, Furnishing, Interpreter, LanguageSupport, Pins, Tracked, VersionProbe, named,
 };

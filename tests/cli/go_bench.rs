@@ -169,3 +169,30 @@ fn files_that_a_build_tag_leaves_out_are_named_until_they_are_skipped() {
     repo.sh("git branch -f main");
     check().exits(0).says(&names[..1]).omits(names[1]);
 }
+
+#[test]
+#[ignore = "needs Go"]
+fn a_runtime_that_the_overlay_does_not_fit_is_left_untouched_on_both_sides() {
+    let mut repo = project();
+    let (usual, other) = (repo.sh("go env GOROOT"), repo.outside("go").display().to_string());
+    repo.sh(&format!(
+        "mkdir ../go && cp -RL '{usual}/VERSION' '{usual}/bin' '{usual}/pkg' '{usual}/src' ../go
+        chmod -R u+w ../go && sed -i s/argv_index/argumentAt/g ../go/src/runtime/*.go"
+    ));
+    let choose = format!(
+        "#!/bin/sh\nexport GOROOT='{usual}'\n[ ! -e other-go ] || GOROOT='{other}'\nexec \"$GOROOT/bin/go\" \"$@\"\n"
+    );
+    repo.write("../bin/go", &choose);
+    repo.set(
+        "PATH",
+        format!("{}:{}", repo.outside("bin").display(), std::env::var("PATH").unwrap()),
+    );
+    let insists = "package wordy\nimport \"os\"\nfunc init() { if os.Getenv(\"PERFGATE_GO_UNTOUCHED\") == \"\" { os.Exit(1) } }";
+    repo.write("untouched_test.go", insists);
+    repo.sh("rm -r inner");
+    repo.commit("more");
+    repo.sh("git branch -f main && touch other-go");
+    repo.edit("wordy.go", "letter == '\\n'", "letter == '\\n' || letter*letter*letter == 250");
+    let outcome = repo.check(&[UNTIMED[0], UNTIMED[1], "go/BenchmarkCountWords/100"]);
+    outcome.exits(1).has("CountWords/100", "regressed");
+}

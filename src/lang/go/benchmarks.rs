@@ -99,6 +99,7 @@ struct Toolchain<'a> {
     root: PathBuf,
     /// For `go test`.
     flags: Vec<String>,
+    is_steadied: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -131,7 +132,14 @@ impl<'a> Toolchain<'a> {
         let root = home.join("root");
         files::create_folder(&home)?;
         files::symlink(Path::new(real), &root)?;
-        let overlay = overlay::write(&root, at_least(22).is_ok(), &home)?;
+        let toolchain = Self { build, root, flags: Vec::new(), is_steadied: false };
+        let steadied = match overlay::steadied(&toolchain.root, at_least(22).is_ok(), &home) {
+            Ok(overlay) => toolchain.compiles_with(&overlay)?.then_some(overlay),
+            Err(problem) if problem.ends_run() => return Err(problem),
+            Err(_) => None,
+        };
+        let is_steadied = steadied.is_some();
+        let overlay = steadied.map_or_else(|| overlay::untouched(&toolchain.root, &home), Ok)?;
         // An edit to one function then moves no other within its cache line.
         let alignment = at_least(25).ok().map(|()| "-funcalign=64".to_owned());
         let layout = at_least(23).ok().and(build.layout).map(|it| format!("-randlayout={it}"));
@@ -139,7 +147,13 @@ impl<'a> Toolchain<'a> {
         let mut flags = vec![format!("-overlay={}", overlay.display())];
         flags.extend(["-vet=off", "-buildvcs=false"].map(String::from));
         flags.extend(linking.map(|it| format!("-ldflags={it}")));
-        Ok(Self { build, root, flags })
+        Ok(Self { flags, is_steadied, ..toolchain })
+    }
+
+    /// Go keeps what this compiles, so the packages' own builds take that much less.
+    fn compiles_with(&self, overlay: &Path) -> Result<bool> {
+        let flag = format!("-overlay={}", overlay.display());
+        Ok(self.go().args(["build", &flag, "runtime"]).run()?.succeeded())
     }
 
     fn go(&self) -> Process {
@@ -169,7 +183,9 @@ impl<'a> Toolchain<'a> {
             [&[program.display().to_string()], &flags[..], &self.build.suite.args].concat();
         let by_hand = ["go", "test", "-run=^$", "-bench=.", &format!("./{inner}")];
         let cwd = self.build.suite.folder().join(&*inner);
-        Target { command, cwd, ..self.build.target(&inner, &by_hand) }
+        let untouched = (!self.is_steadied).then(|| (overlay::AS_UNTOUCHED.into(), "1".into()));
+        let env_of_both = untouched.into_iter().collect();
+        Target { command, cwd, env_of_both, ..self.build.target(&inner, &by_hand) }
     }
 
     fn compile(&self, package: &Package, target: &Target) -> Result<()> {

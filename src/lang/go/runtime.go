@@ -3,21 +3,29 @@
 package runtime
 
 var (
+	perfgateIsUntouched bool
 	perfgateSeed        string
 	perfgateMonitorWait uint32
 	perfgateNeedsZero   uint8
 )
 
+// It is too early for the runtime's own list of variables.
+func perfgateVariable(start string) string {
+	for index := argc + 1; argv_index(argv, index) != nil; index++ {
+		if each := gostringnocopy(argv_index(argv, index)); len(each) > len(start) && each[:len(start)] == start {
+			return each[len(start):]
+		}
+	}
+	return ""
+}
+
 // Stands in for the kernel's random bytes, from which hashes and `math/rand` start.
 func perfgateSeeded(random []byte) []byte {
-	const name = "PERFGATE_SEED="
-	for index := argc + 1; argv_index(argv, index) != nil; index++ {
-		if each := gostringnocopy(argv_index(argv, index)); len(each) > len(name) && each[:len(name)] == name {
-			perfgateSeed = each[len(name):]
-			for at := range random {
-				random[at] = perfgateSeed[at%len(perfgateSeed)]
-			}
-		}
+	if perfgateIsUntouched = perfgateVariable("PERFGATE_GO_UNTOUCHED=") != ""; !perfgateIsUntouched {
+		perfgateSeed = perfgateVariable("PERFGATE_SEED=")
+	}
+	for at := 0; at < len(random) && perfgateSeed != ""; at++ {
+		random[at] = perfgateSeed[at%len(perfgateSeed)]
 	}
 	return random
 }
@@ -36,6 +44,9 @@ func PerfgateReseed(salt string) {
 
 // Takes what goes by the clock out of a count.
 func PerfgateHoldStill() {
+	if perfgateIsUntouched {
+		return
+	}
 	// Without any monitor, a benchmark that waits in a system call for another goroutine would hang.
 	perfgateMonitorWait = 250_000
 	// Memory that was just given back to the kernel would not have to be cleared.

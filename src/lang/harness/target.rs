@@ -21,6 +21,9 @@ pub struct Target {
     /// Relative to the project's folder, or absolute.
     pub cwd: PathBuf,
     pub env: BTreeMap<String, String>,
+    /// Variables for both sides, by which the other does without what this one lacks.
+    #[serde(default)]
+    pub env_of_both: BTreeMap<String, String>,
     /// The command with which a person would run it.
     pub by_hand: String,
     /// Why it cannot be driven.
@@ -40,6 +43,15 @@ pub fn tell_apart(targets: &mut Sides<Vec<Target>>) {
         if shared.contains(&target.name) {
             target.name = target.long_name.as_ref().unwrap_or(&target.name).clone();
         }
+    }
+}
+
+/// Gives every target the variables that any of them asks for on either side.
+pub fn put_on_equal_terms(targets: &mut Sides<Vec<Target>>) {
+    let all = targets.base.iter().chain(&targets.head);
+    let asked: BTreeMap<String, String> = all.flat_map(|it| it.env_of_both.clone()).collect();
+    for target in targets.base.iter_mut().chain(&mut targets.head) {
+        target.env.extend(asked.clone());
     }
 }
 
