@@ -1,6 +1,6 @@
 //! What a pass does not cover.
 
-use crate::support::{Outcome, Repo, require};
+use crate::support::{Outcome, Repo, require, tools};
 
 const PROGRAM: &str = "volatile unsigned sink;
 static inline unsigned twice(unsigned x) { return x * 2; }
@@ -155,4 +155,29 @@ fn scripts_that_did_not_run_are_named_by_their_innermost_function() {
         assert_eq!(unreached(run.exits(0)), ["used.fail", "unused"]);
         run.says(&["which no benchmark ran"]);
     }
+}
+
+#[test]
+#[ignore = "needs Python 3.13 with pytest"]
+fn what_a_pytest_benchmark_runs_counts_as_run_where_python_monitors() {
+    let python = tools().join("new-python/bin");
+    require("Python 3.13 with pytest", &format!("test -x '{}/pytest'", python.display()));
+    let test =
+        "import words\ndef test_count(benchmark):\n    benchmark(words.count, 'a b ' * 500)\n";
+    let mut repo = Repo::with(&[
+        ("words.py", "def count(text):\n    return len(text.split())\n"),
+        ("test_speed.py", test),
+        (
+            "perfgate.toml",
+            "must_cover = ['words.py']\nthresholds.time = 'off'\n[[suite]]\nharness = 'pytest'",
+        ),
+    ]);
+    repo.set("PATH", format!("{}:{}", python.display(), std::env::var("PATH").unwrap()));
+    repo.edit(
+        "words.py",
+        "return len(text.split())",
+        "words = text.split()\n    return len(words)",
+    );
+    let outcome = repo.check(&[]);
+    assert_eq!(outcome.exits(0).report["edits"][0]["ran"], true);
 }
