@@ -18,7 +18,8 @@ jobs:
   comment:
     if: >-
       github.event.workflow_run.event == 'pull_request' &&
-      github.event.workflow_run.conclusion != 'cancelled'
+      github.event.workflow_run.conclusion != 'cancelled' &&
+      github.event.workflow_run.conclusion != 'action_required'
     runs-on: ubuntu-latest
     steps:
       # The default branch, never the pull request.

@@ -14,7 +14,8 @@ permissions:
   pull-requests: write
 
 concurrency:
-  group: perfgate-${{ github.event.pull_request.number || github.sha }}
+  # A label's run cancels no other: one that is cancelled on the same commit can block the merge.
+  group: perfgate-${{ github.event.label && github.run_id || github.event.pull_request.number || github.sha }}
   cancel-in-progress: true
 
 jobs:

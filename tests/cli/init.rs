@@ -178,6 +178,7 @@ fn a_project_in_a_folder_is_set_up_there_with_the_versions_that_it_states() {
     assert_holds(&repo, "perfgate.toml", &["pnpm install --frozen-lockfile", "\"bench.js\""]);
     let words = ["version-file: \".nvmrc\"", "corepack", "directory: \"web: app\"", "[trunk]"];
     assert_holds(&repo, &format!("../{WORKFLOW}"), &words);
+    assert_holds(&repo, &format!("../{WORKFLOW}"), &["package-manager-cache: \"false\""]);
 }
 
 #[test]

@@ -51,3 +51,11 @@ fn whatever_gates_a_pull_request_also_answers_the_merge_queue() {
         assert_eq!(text.contains("\n  pull_request:"), text.contains("\n  merge_group:"), "{text}");
     }
 }
+
+#[test]
+fn a_run_for_a_label_shares_its_group_with_no_other() {
+    let all = texts(".github/workflows").chain(texts("examples/workflows"));
+    for text in all.filter(|it| it.contains("labeled")) {
+        assert!(text.contains("-${{ github.event.label && github.run_id || "), "{text}");
+    }
+}

@@ -69,7 +69,7 @@ fn starter(tree: &Tree) -> Option<Starter> {
         marker: Some("go.mod"),
         build: package.as_ref().map(build),
         work: Work::program(package.map(|_| format!("./{output}"))),
-        set_up: vec![Step::Uses("actions/setup-go@v7", input, version)],
+        set_up: vec![Step::Uses("actions/setup-go@v7", vec![(input, version)])],
         ..Starter::new("a Go project", &["go"])
     })
 }

@@ -77,7 +77,9 @@ fn starter(tree: &Tree) -> Option<Starter> {
         Some(file) => ("node-version-file", file),
         None => ("node-version", "lts/*".into()),
     };
-    let mut set_up = vec![Step::Uses("actions/setup-node@v7", input, version)];
+    // Its cache fails the job unless the repository's top folder has a lock file.
+    let inputs = vec![(input, version), ("package-manager-cache", "false".into())];
+    let mut set_up = vec![Step::Uses("actions/setup-node@v7", inputs)];
     if manager != "npm" {
         set_up.push(Step::Run("npm install --global --force corepack && corepack enable".into()));
     }

@@ -47,7 +47,7 @@ pub fn find(tree: &Tree) -> Option<Starter> {
         Some(file) => ("python-version-file", file),
         None => ("python-version", "3.x".into()),
     };
-    let mut set_up = vec![Step::Uses("actions/setup-python@v7", input, version)];
+    let mut set_up = vec![Step::Uses("actions/setup-python@v7", vec![(input, version)])];
     let commands = installation(tree, &manifest, has_suite);
     let note = advice(tree, &commands);
     set_up.extend(commands.into_iter().map(Step::Run));

@@ -32,8 +32,8 @@ pub struct Starter {
 
 pub enum Step {
     Run(String),
-    /// An action, with one input and its value.
-    Uses(&'static str, &'static str, String),
+    /// An action, with its inputs and their values.
+    Uses(&'static str, Vec<(&'static str, String)>),
 }
 
 /// What there is to measure.

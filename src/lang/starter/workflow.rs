@@ -21,24 +21,26 @@ impl Starter {
         folder: &str,
         has_submodules: bool,
     ) -> String {
-        let uses = |action: &str, input: Option<(&str, String)>| {
-            let input =
-                input.map(|(name, value)| format!("        with:\n          {name}: {value}\n"));
-            format!("      - uses: {}\n{}", scalar(action), input.unwrap_or_default())
+        let uses = |action: &str, inputs: Vec<(&str, String)>| {
+            let with = if inputs.is_empty() { "" } else { "        with:\n" };
+            let lines = inputs.iter().map(|(name, value)| format!("          {name}: {value}\n"));
+            format!("      - uses: {}\n{with}{}", scalar(action), String::from_iter(lines))
         };
         let inside = (!folder.is_empty()).then(|| ("working-directory", scalar(folder)));
         let set_up = self.set_up.iter().map(|step| match step {
-            Step::Uses(action, name, value) => uses(action, Some((name, scalar(value)))),
+            Step::Uses(action, inputs) => {
+                uses(action, inputs.iter().map(|(name, value)| (*name, scalar(value))).collect())
+            }
             Step::Run(command) => {
                 let place = inside.as_ref().map(|(key, value)| format!("        {key}: {value}\n"));
                 format!("      - run: {}\n{}", scalar(command), place.unwrap_or_default())
             }
         });
         let submodules = has_submodules.then(|| ("submodules", "recursive".into()));
-        let steps: String = [uses("actions/checkout@v7", submodules)]
+        let steps: String = [uses("actions/checkout@v7", Vec::from_iter(submodules))]
             .into_iter()
             .chain(set_up)
-            .chain([uses(action, inside.clone())])
+            .chain([uses(action, Vec::from_iter(inside.clone()))])
             .collect();
         let branch = scalar(main_branch);
         format!(
@@ -58,7 +60,8 @@ permissions:
   pull-requests: write
 
 concurrency:
-  group: perfgate-${{{{ github.event.pull_request.number || github.sha }}}}
+  # A label's run cancels no other: one that is cancelled on the same commit can block the merge.
+  group: perfgate-${{{{ github.event.label && github.run_id || github.event.pull_request.number || github.sha }}}}
   cancel-in-progress: true
 
 jobs:
