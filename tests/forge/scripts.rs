@@ -55,3 +55,42 @@ fn a_release_of_other_sources_is_not_downloaded() {
     repo.write("src/main.rs", "// A fork's own change.");
     assert!(!is_asked());
 }
+
+#[test]
+fn an_install_restarts_no_service() {
+    let apt = "echo $NEEDRESTART_SUSPEND > suspended";
+    let repo = machine(&[("apt-get", apt), ("sudo", "exec \"$@\"")]);
+    repo.sh(".ci/install-packages valgrind");
+    assert_eq!(repo.read("suspended"), "1\n");
+}
+
+#[test]
+fn an_image_without_apt_needs_no_compiler() {
+    let told = machine(&[("valgrind", ""), ("git", "")]).sh(".ci/install-tools 2>&1");
+    assert!(told.contains("No C compiler"), "{told}");
+}
+
+#[test]
+fn a_job_that_only_builds_gets_valgrinds_headers_if_it_can() {
+    let set_up = "MODE=build BINARY=sh RUNNER_TEMP=. GITHUB_OUTPUT=output .ci/action-setup tools";
+    let repo = machine(&[("apt-get", "echo $* > asked"), ("sudo", "exec \"$@\"")]);
+    repo.sh(set_up);
+    assert!(repo.read("asked").ends_with(" valgrind\n"));
+    assert!(machine(&[]).sh(set_up).contains("headers could not be installed"));
+}
+
+#[test]
+fn a_release_carries_the_workflows_that_its_branch_has_by_then() {
+    let repo = Repo::empty();
+    let tagged = repo.sh(&format!(
+        "cp -R '{0}/.ci' '{0}/Cargo.toml' . && mkdir -p src .github/workflows ../dist
+        touch Cargo.lock build.rs && echo old | tee src/main.rs > .github/workflows/test.yml
+        git add -A && git commit -qm old && git clone -q --depth 1 \"file://$PWD\" ../job
+        echo new | tee src/main.rs > .github/workflows/test.yml && git commit -qam new
+        (cd ../dist && touch archive && sha256sum archive > archive.sha256)
+        ../job/.ci/release stamp home ../dist
+        tag=$(.ci/release version) && git show $tag:src/main.rs $tag:.github/workflows/test.yml",
+        project_root().display()
+    ));
+    assert_eq!(tagged, "old\nnew");
+}

@@ -49,7 +49,7 @@ impl Perf {
         let paranoia = files::read_text(Path::new("/proc/sys/kernel/perf_event_paranoid"));
         match (&self.program, paranoia.trim().parse::<i32>()) {
             (None, _) => {
-                "run `sudo apt-get install linux-perf` (on Ubuntu, `linux-tools-generic`)".into()
+                "run `sudo apt-get install linux-perf` (on Ubuntu 24.04 and older, `linux-tools-generic`)".into()
             }
             (_, Ok(3..)) => "run `sudo sysctl kernel.perf_event_paranoid=1`".into(),
             _ => "in Docker, add `--cap-add PERFMON` or `--security-opt seccomp=unconfined`".into(),
