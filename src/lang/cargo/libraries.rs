@@ -147,10 +147,15 @@ pub fn reusable(root: &Path) -> Result<Vec<PathBuf>> {
 
 /// Cargo needs these to build, and nothing needs them to run.
 pub fn is_intermediate(path: &Path) -> bool {
-    let is_rusts = path.extension().is_some_and(|it| it == "rlib" || it == "rmeta")
-        || path.ends_with("incremental")
-        || path.ends_with(FINGERPRINTS);
-    is_rusts && path.ancestors().skip(1).take(2).any(|folder| folder.join(".cargo-lock").exists())
+    let is_in_profile = |depth: usize| {
+        let mut folders = path.ancestors().skip(1).take(depth);
+        folders.any(|folder| PROFILE_MARKS.iter().any(|mark| folder.join(mark).exists()))
+    };
+    if path.extension().is_some_and(|it| it == "rlib" || it == "rmeta") {
+        // The newer layout has them in `build/PACKAGE/HASH/out`.
+        return is_in_profile(5);
+    }
+    (path.ends_with("incremental") || path.ends_with(FINGERPRINTS)) && is_in_profile(2)
 }
 
 /// One of the large folders in a profile's, which are not worth checking after every run.
@@ -171,4 +176,25 @@ pub fn is_shareable(name: &Path) -> bool {
     let is_script = ["build_script_", "build-script-"].iter().any(|it| file.starts_with(it))
         && !file.contains('.');
     is_macro || is_script || file.ends_with(".rlib") || file.ends_with(".rmeta")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn libraries_are_intermediate_in_both_layouts() {
+        let root = tempfile::tempdir().unwrap();
+        files::write(&root.path().join("release/.cargo-lock"), "").unwrap();
+        for (path, expected) in [
+            ("release/deps/liba-1.rlib", true),
+            ("release/build/a/1/out/liba-1.rlib", true),
+            ("release/build/a/1/out/liba-1.rmeta", true),
+            ("release/build/a/1/out/a-1", false),
+            ("release/build/a/1/out/incremental", false),
+            ("inputs/liba.rlib", false),
+        ] {
+            assert_eq!(is_intermediate(&root.path().join(path)), expected, "{path}");
+        }
+    }
 }
