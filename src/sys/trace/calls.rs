@@ -97,6 +97,7 @@ pub const HARMLESS: &[c_long] = &[
     SYS_fstat, SYS_fstatfs, SYS_fcntl, SYS_ioctl, SYS_flock, SYS_fsync, SYS_fdatasync, SYS_ftruncate,
     SYS_fallocate, SYS_fchmod, SYS_fchown, SYS_fchdir, SYS_getcwd, SYS_umask, SYS_dup, SYS_dup3,
     SYS_pipe2, SYS_splice, SYS_copy_file_range, SYS_close_range, SYS_memfd_create, SYS_readahead,
+    SYS_sendfile, SYS_fadvise64,
     SYS_mremap, SYS_madvise, SYS_msync, SYS_mincore, SYS_mlock, SYS_munlock, SYS_membarrier,
     SYS_get_mempolicy, SYS_mbind, SYS_pkey_alloc, SYS_pkey_free, SYS_pkey_mprotect,
     SYS_clone, SYS_clone3, SYS_exit, SYS_exit_group, SYS_wait4, SYS_waitid, SYS_kill, SYS_tkill, SYS_tgkill,
@@ -121,7 +122,6 @@ pub const HARMLESS: &[c_long] = &[
 pub const OLDER_HARMLESS: &[c_long] = &[
     SYS_arch_prctl, SYS_fork, SYS_vfork, SYS_pipe, SYS_dup2, SYS_poll, SYS_select, SYS_epoll_create,
     SYS_epoll_wait, SYS_eventfd, SYS_alarm, SYS_pause, SYS_time, SYS_getpgrp, SYS_getrlimit, SYS_setrlimit,
-    SYS_sendfile, SYS_fadvise64,
 ];
 
 #[cfg(not(target_arch = "x86_64"))]
