@@ -9,6 +9,7 @@ use super::file::Config;
 use super::room::Room;
 use super::suite::Suite;
 use crate::diagnostic::{Context, Diagnostic, Result, nearest, quoted};
+use crate::model::look_alikes;
 
 const MAX_BYTES: u64 = 1 << 20;
 
@@ -42,7 +43,17 @@ fn located(error: &toml::de::Error, text: &str, origin: &str) -> Diagnostic {
     let line = before.matches('\n').count() + 1;
     let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
     let (message, help) = reworded(error.message());
-    let source: String = text.lines().nth(line - 1).unwrap_or_default().chars().take(200).collect();
+    let whole_line = text.lines().nth(line - 1).unwrap_or_default();
+    let pointed_at = error.span().and_then(|span| text.get(span.start..)?.lines().next());
+    // The parser may stop some way after it, as at the end of a string that a curly quote did not close.
+    let help = match pointed_at
+        .and_then(look_alikes::advice)
+        .or_else(|| look_alikes::advice(whole_line))
+    {
+        Some(advice) => format!("that line {advice}. If that is meant: {help}"),
+        None => help,
+    };
+    let source: String = whole_line.chars().take(200).collect();
     let caret = (column <= 200).then(|| format!("{:>column$}", "^"));
     Diagnostic::new(format!("{origin}:{line}:{column}: {message}"))
         .evidence([source].into_iter().chain(caret))
@@ -146,6 +157,25 @@ mod tests {
             ),
             "{text}"
         );
+    }
+
+    #[test]
+    fn a_character_that_looks_like_another_is_named() {
+        for (from, to, says) in [
+            ("name = ", "name\u{a0}= ", "a no-break space (U+00A0)"),
+            ("name = ", "name =\u{a0}", "a no-break space (U+00A0)"),
+            ("name = ", "\u{a0}\u{a0}name = ", "a no-break space (U+00A0)"),
+            ("[[bench]]", "\u{3000}\n[[bench]]", "a typographic space (U+3000)"),
+            ("timeout", "time\u{200b}out", "a zero-width character (U+200B)"),
+            ("\"a\"", "\u{201c}a\u{201d}", "a curly quote (U+201C); type `\"`"),
+            ("\"a\"", "\"a\u{201d}", "a curly quote (U+201D)"),
+            ("0.5%", "0.5\u{ff05}", "a full-width character (U+FF05)"),
+            ("[[bench]]", "\u{feff}[[bench]]", "a byte-order mark"),
+        ] {
+            let text = problem(&CLEAN.replace(from, to));
+            assert!(text.contains(says), "{text}");
+        }
+        assert!(parse(format!("# it\u{2019}s\u{a0}fine\n{CLEAN}").as_bytes(), "").is_ok());
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::setup::Setup;
 use crate::diagnostic::Diagnostic;
-use crate::model::{Benchmark, TracedRun};
+use crate::model::{Benchmark, TracedRun, look_alikes};
 use crate::sys::process::{Exit, Process};
 
 /// One run of a benchmark, ready for any instrument.
@@ -38,7 +38,11 @@ impl<'a> Run<'a> {
             Exit::Code(code) if code == expected => None,
             Exit::TimedOut(_) => Some(problem.help("if it is not stuck, raise its `timeout`; simulated runs take 20 to 100 times as long as native ones")),
             Exit::Signal(libc::SIGILL) => Some(problem.help("if it was built for another CPU, drop `target-cpu=native`, `-march=native` or AVX-512 from the build")),
-            _ => Some(problem),
+            _ => {
+                let mut words = self.process.args.iter().map(|it| it.to_string_lossy());
+                let advice = words.find_map(|it| look_alikes::advice(&it));
+                Some(Diagnostic { help: advice.map(|it| format!("its command {it}, unless that is meant")), ..problem })
+            }
         }
     }
 }

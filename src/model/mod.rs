@@ -17,6 +17,7 @@ mod footprint;
 mod glob;
 mod history;
 mod language;
+pub mod look_alikes;
 mod measurement;
 mod metric;
 mod metric_result;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::Workspace;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::lang::LANGUAGES;
-use crate::model::{CommandLine, Side, shell_words};
+use crate::model::{CommandLine, Side, look_alikes, shell_words};
 use crate::sys::files;
 use crate::sys::process::{Exit, Leftovers, Process};
 
@@ -94,9 +94,13 @@ impl Workspace {
         if finished.succeeded() {
             return Ok(());
         }
+        let retry = self.retry_advice(site.side, &site.folder, &command.display());
         let help = match finished.exit {
             Exit::TimedOut(_) => "raise `build_timeout` if it really takes this long".to_owned(),
-            _ => self.retry_advice(site.side, &site.folder, &command.display()),
+            _ => match look_alikes::advice(&command.display()) {
+                Some(advice) => format!("the command {advice}. If that is meant: {retry}"),
+                None => retry,
+            },
         };
         Err(finished.failure(&command.display()).help(help))
     }
