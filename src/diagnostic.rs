@@ -1,11 +1,13 @@
 //! The one error type: what went wrong, the evidence, and the next step.
 
-use std::fmt;
+use std::{fmt, io};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub type Result<T> = std::result::Result<T, Diagnostic>;
+
+pub const MAKE_ROOM: &str = "free some space there; `perfgate cache clear` empties perfgate's cache, and PERFGATE_CACHE_DIR moves it to another disk";
 
 /// The errors that something is decided by. Nothing is decided by a message.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -13,6 +15,7 @@ pub type Result<T> = std::result::Result<T, Diagnostic>;
 pub enum ErrorKind {
     Interrupted,
     Deadline,
+    DiskFull,
     TimedOut,
     /// A process ended with another exit code than it should have.
     ExitCode,
@@ -54,7 +57,7 @@ impl Diagnostic {
 
     /// It is no fault of whatever was running, and nothing more may start.
     pub fn ends_run(&self) -> bool {
-        matches!(self.kind, ErrorKind::Interrupted | ErrorKind::Deadline)
+        matches!(self.kind, ErrorKind::Interrupted | ErrorKind::Deadline | ErrorKind::DiskFull)
     }
 
     pub fn evidence(mut self, lines: impl IntoIterator<Item = String>) -> Self {
@@ -94,16 +97,26 @@ pub trait Context<T> {
     fn cannot(self, verb: &str, path: &std::path::Path) -> Result<T>;
 }
 
-impl<T, E: std::error::Error> Context<T> for std::result::Result<T, E> {
+impl<T, E: std::error::Error + 'static> Context<T> for std::result::Result<T, E> {
     fn context(self, activity: impl fmt::Display) -> Result<T> {
-        self.map_err(|error| Diagnostic::new(format!("{activity}: {error}")))
+        self.map_err(|error| match is_for_lack_of_space(&error) {
+            true => Diagnostic::new(format!("{activity}: this host's disk is full"))
+                .kind(ErrorKind::DiskFull)
+                .help(MAKE_ROOM),
+            false => Diagnostic::new(format!("{activity}: {error}")),
+        })
     }
 
     fn cannot(self, verb: &str, path: &std::path::Path) -> Result<T> {
-        self.context(format_args!("cannot {verb} {}", path.display())).map_err(|problem| {
-            problem.help("check the path, its permissions and the free space on its disk")
-        })
+        self.context(format_args!("cannot {verb} {}", path.display()))
+            .map_err(|problem| problem.or_help("check the path and its permissions"))
     }
+}
+
+fn is_for_lack_of_space(error: &(dyn std::error::Error + 'static)) -> bool {
+    std::iter::successors(Some(error), |it| it.source())
+        .filter_map(|it| it.downcast_ref::<io::Error>())
+        .any(|it| matches!(it.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded))
 }
 
 /// The `most` candidates that look most like a misspelt `word`, best first.

@@ -15,7 +15,7 @@ use crate::config::Suite;
 use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::lang::{self as harness, Target};
 use crate::model::{Built, CommandLine, Event, Footprint, Pair, Progress, Side, Sides};
-use crate::sys::files;
+use crate::sys::{disk, files};
 
 /// What earlier tries have shown that the builds must do without.
 #[derive(Clone, Copy, Default)]
@@ -62,6 +62,9 @@ impl Builder<'_> {
     ) -> Result<(T, Footprint)> {
         let watch = (!self.without.trace).then(|| self.workspace.watch()).transpose()?;
         let outcome = work(watch.iter().flat_map(|watch| watch.wrapper()).collect());
+        // Compilers and package managers write there too.
+        let elsewhere = std::env::home_dir().into_iter().chain([std::env::temp_dir()]);
+        let outcome = outcome.map_err(|problem| disk::blame(problem, elsewhere));
         self.workspace.repository.deadline.check()?;
         // First, since a build that the trace hindered has failed for no fault of its own.
         let footprint = self.workspace.footprint(side, watch, self.links)?;

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::build::workspace::Slot;
+use crate::build::workspace::{Slot, cache};
 use crate::config::{self, BenchEntry, Command};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::instrument::Toolbox;
 use crate::model::{CommandLine, Event, Pair, Progress, Revision, Sides, Variant};
 use crate::plan::{Options, Project, Target};
 use crate::sys::descendants::Deadline;
+use crate::sys::disk;
 use crate::sys::git::Repository;
 
 /// Where perfgate was started.
@@ -99,6 +100,8 @@ impl Setup {
         start.repository.deadline =
             Deadline(started.zip(length).map(|(moment, length)| moment + length));
         let slot = Arc::new(Slot::take(&start.repository)?);
+        // Only now, since taking a slot clears up after a run that was killed.
+        disk::watch(&cache::folder()?);
         Ok(Self { toolbox: Toolbox::open(&slot.keeping("tools"))?, start, slot })
     }
 
@@ -124,7 +127,10 @@ impl Setup {
         };
         progress(Event::Resolving { baseline });
         let _fetching = self.slot.lock_repository()?;
-        let commit = self.start.repository.base_of(baseline, &head.revision.commit)?;
+        let repository = &self.start.repository;
+        let commit = repository
+            .base_of(baseline, &head.revision.commit)
+            .map_err(|problem| disk::blame(problem, [repository.common_dir.clone()]))?;
         let revision = Revision { name: Some(name.clone()), commit };
         Ok(Pair::new(Variant { revision, ..Variant::default() }, head))
     }

@@ -3,9 +3,9 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use super::Finish;
 use super::console::Console;
 use super::outputs::Outputs;
+use super::{Finish, last_word};
 use crate::config;
 use crate::diagnostic::Result;
 use crate::forge::baseline;
@@ -207,14 +207,16 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
         arguments.outputs.deliver_plan(&plan, console)?;
         return Ok(if plan.errors.is_empty() { Finish::Passed } else { Finish::CouldNotJudge });
     }
-    let report = match target {
-        Ok(target) => check::run(&options, &target, &|event| console.progress(event)),
-        Err(problem) => {
-            judge::unplanned(Report { policy: options.policy, ..blank_report() }, problem)
-        }
+    let deliver = |report: &Report| {
+        console.aside("\n");
+        arguments.outputs.deliver(report, console)
     };
-    console.aside("\n");
-    arguments.outputs.deliver(&report, console)
+    match target {
+        Ok(target) => last_word::check_and_deliver(&options, &target, console, &deliver),
+        Err(problem) => {
+            deliver(&judge::unplanned(Report { policy: options.policy, ..blank_report() }, problem))
+        }
+    }
 }
 
 #[derive(clap::Args)]

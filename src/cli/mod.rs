@@ -13,6 +13,7 @@ mod finish;
 mod history;
 mod init;
 mod job;
+mod last_word;
 mod outlet;
 mod outputs;
 mod profile;

@@ -74,14 +74,16 @@ pub fn stale_build() -> Diagnostic {
 }
 
 /// Asks the judge what is needed, and runs that, until nothing is or the run must end. `builds` and
-/// `runner` are the change's.
+/// `runner` are the change's. `so_far` is shown the evidence before each phase.
 pub fn gather(
     plan: &Plan,
     builds: Builds,
     runner: &mut dyn Runner,
     builder: &mut dyn PairBuilder,
+    so_far: &dyn Fn(&Evidence),
 ) -> Evidence {
-    let mut gathering = Gathering { plan, evidence: Evidence::default(), needs: Vec::new() };
+    let mut gathering =
+        Gathering { plan, evidence: Evidence::default(), needs: Vec::new(), so_far };
     gathering.pair(CHANGE).builds = builds;
     gathering.evidence.stopped = gathering.all(runner, builder).err();
     gathering.evidence
@@ -92,12 +94,14 @@ struct Gathering<'a> {
     evidence: Evidence,
     /// One for each of the plan's benchmarks.
     needs: Vec<Option<Need>>,
+    so_far: &'a dyn Fn(&Evidence),
 }
 
 impl Gathering<'_> {
     fn all(&mut self, runner: &mut dyn Runner, builder: &mut dyn PairBuilder) -> Result<()> {
         loop {
             self.measure(CHANGE, runner)?;
+            (self.so_far)(&self.evidence);
             // The plan lists the anchor before what was accepted since, which only its total calls for.
             let Some(pair) = self.needs.iter().flatten().map(|need| need.pair).min() else { break };
             let is_wanted =
@@ -139,6 +143,7 @@ impl Gathering<'_> {
     fn measure(&mut self, pair: PairId, runner: &mut dyn Runner) -> Result<()> {
         let mut with_news = Vec::from_iter(0..self.plan.benchmarks.len());
         self.needs.resize(with_news.len(), None);
+        let mut last_phase = None;
         loop {
             for index in with_news {
                 self.needs[index] = judge::next_need(self.plan, &self.evidence, index);
@@ -156,6 +161,9 @@ impl Gathering<'_> {
             let Some(phase) = wanted.iter().map(|(_, it)| it.task.phase()).min() else {
                 return Ok(());
             };
+            if last_phase.replace(phase).is_some_and(|last| last != phase) {
+                (self.so_far)(&self.evidence);
+            }
             wanted.retain(|(_, request)| request.task.phase() == phase);
             let (logs, mut found) = (&mut self.pair(pair).logs, Vec::new());
             let mut outcome = runner.run(logs, &wanted, &mut found);

@@ -10,24 +10,42 @@ use crate::build::checkouts::Checkouts;
 use crate::build::prebuilt;
 use crate::build::setup::Setup;
 use crate::build::sides::{Without, of_its_own};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, ErrorKind, Result};
 use crate::gather::launcher::Launcher;
 use crate::gather::{self, HostRunner, listing};
 use crate::judge;
 use crate::lang::file_kinds;
 use crate::model::{CHANGE, Event, Evidence, Plan, PlanView, Progress, Report, Side, Stage};
 use crate::plan::{self, Inputs, Listing, Options, Target};
-use crate::sys::{descendants, files};
+use crate::sys::{descendants, disk, files};
 
 /// Always gives a report, whatever goes wrong.
 pub fn run(options: &Options, target: &Target, progress: Progress<'_>) -> Report {
+    run_with_interim(options, target, progress, None)
+}
+
+/// Is given, now and then, the report that would stand if the run were interrupted.
+pub type Interim<'a> = Option<&'a dyn Fn(Report)>;
+
+pub fn run_with_interim(
+    options: &Options,
+    target: &Target,
+    progress: Progress<'_>,
+    interim: Interim<'_>,
+) -> Report {
     let stopwatch = Stopwatch::start();
-    let report = untimed(options, target, &|event| (stopwatch.note(event), progress(event)).1);
+    let report =
+        untimed(options, target, &|event| (stopwatch.note(event), progress(event)).1, interim);
     Report { seconds: stopwatch.stop(), ..report }
 }
 
-fn untimed(options: &Options, target: &Target, progress: Progress<'_>) -> Report {
-    let (known, outcome) = attempts(options, target, true, progress);
+fn untimed(
+    options: &Options,
+    target: &Target,
+    progress: Progress<'_>,
+    interim: Interim<'_>,
+) -> Report {
+    let (known, outcome) = attempts(options, target, true, progress, interim);
     let stopped = match outcome {
         Ok(Some(report)) => return report,
         Ok(None) => None,
@@ -41,9 +59,16 @@ fn untimed(options: &Options, target: &Target, progress: Progress<'_>) -> Report
     }
 }
 
+/// For a command that goes on to other commits: an error if the report tells nothing about this one.
+pub fn ensure_not_cut_short(report: &Report) -> Result<()> {
+    descendants::ensure_not_interrupted()?;
+    disk::ensure_none_was_full()?;
+    report.errors.iter().find(|it| it.kind == ErrorKind::DiskFull).cloned().map_or(Ok(()), Err)
+}
+
 /// What [`run`] would set out to show. It builds only if names depend on that.
 pub fn plan(options: &Options, target: &Target, progress: Progress<'_>) -> Result<PlanView> {
-    let (known, outcome) = attempts(options, target, false, progress);
+    let (known, outcome) = attempts(options, target, false, progress, None);
     let plan = outcome.and(known.plan.ok_or_else(|| Diagnostic::new("there is no plan")))?;
     Ok(PlanView::of(&plan, &known.header.caveats))
 }
@@ -61,6 +86,7 @@ fn attempts(
     target: &Target,
     measures: bool,
     progress: Progress<'_>,
+    interim: Interim<'_>,
 ) -> (Known, Result<Option<Report>>) {
     let (options, started) = (&prebuilt::with_its_flags(options), Instant::now());
     let nothing = || Known {
@@ -71,9 +97,12 @@ fn attempts(
     let mut known = nothing();
     let outcome = sides::with_restarts(progress, |without| {
         known = nothing();
+        interim.inspect(|tell| {
+            tell(judge::unplanned(known.header.clone(), descendants::interruption()))
+        });
         let setup = Setup::open(options, Some(started))?;
         let checkouts = known.check_out(&setup, options, target, progress)?;
-        known.attempt((&setup, &checkouts), options, (without, measures), progress)
+        known.attempt((&setup, &checkouts), options, (without, measures), (progress, interim))
     });
     (known, outcome)
 }
@@ -108,7 +137,7 @@ impl Known {
         (setup, checkouts): (&Setup, &Checkouts),
         options: &Options,
         (without, measures): (Without, bool),
-        progress: Progress<'_>,
+        (progress, interim): (Progress<'_>, Interim<'_>),
     ) -> Result<Option<Report>> {
         let (anchor, must_cover) =
             (anchor::find(setup, checkouts, options)?, must_cover(checkouts)?);
@@ -150,7 +179,13 @@ impl Known {
         let kept = Default::default();
         let mut others =
             OtherPairs { setup, change: checkouts, plan, options, without, progress, kept };
-        self.evidence = gather::gather(plan, products.builds.clone(), &mut runner, &mut others);
+        let so_far = |evidence: &Evidence| {
+            let Some(tell) = interim else { return };
+            let stopped = Some(descendants::interruption());
+            tell(judge::judge(plan, &Evidence { stopped, ..evidence.clone() }, self.header.clone()))
+        };
+        self.evidence =
+            gather::gather(plan, products.builds.clone(), &mut runner, &mut others, &so_far);
         self.evidence
             .stopped
             .clone()
@@ -159,6 +194,7 @@ impl Known {
             .transpose()?;
         progress(Event::Began(Stage::Explain));
         let report = judge::judge(plan, &self.evidence, self.header.clone());
+        interim.inspect(|tell| tell(report.clone()));
         let (evidence, profiles) = (&self.evidence, options.profiles.as_deref());
         let mut report = explanation::add(&mut runner, (evidence, CHANGE), report, profiles);
         for (pair, (checkouts, products)) in &others.kept {
@@ -170,6 +206,8 @@ impl Known {
             let mut runner = HostRunner::new(&launcher, plan, &benchmarks, options.jobs);
             report = explanation::add(&mut runner, (evidence, *pair), report, profiles);
         }
+        // Tidying up takes a while in a large repository.
+        interim.inspect(|tell| tell(report.clone()));
         Ok(Some(report))
     }
 }

@@ -12,7 +12,7 @@ use crate::model::units::counted;
 use crate::model::{Commit, Event, Progress, name_matches, short_commit};
 use crate::plan::{Acceptance, Options, Target};
 use crate::sys::git::Repository;
-use crate::sys::{descendants, host};
+use crate::sys::{disk, host};
 
 const MOST_COMMITS: usize = 10_000;
 
@@ -154,12 +154,13 @@ pub fn run(
                 progress(event)
             }
         });
-        descendants::ensure_not_interrupted()?;
+        check::ensure_not_cut_short(&report)?;
         // What stops a run before it gets to the commit would stop it for every commit.
         if let (Some(problem), None) = (report.errors.first(), &report.head) {
             return Err(problem.clone());
         }
-        let stored = records::save(store, commit, &report, is_whole)?;
+        let stored = records::save(store, commit, &report, is_whole)
+            .map_err(|problem| disk::blame(problem, std::env::current_dir()))?;
         if stored > 0 {
             tally.recorded += 1;
             let subject = &format!("{} for {short}", counted(stored, "benchmark"));

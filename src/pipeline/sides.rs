@@ -9,7 +9,7 @@ use crate::gather::{definitions, listing, stale_build};
 use crate::judge;
 use crate::model::{Event, Pair, Plan, Planned, Progress, Variant, Workload};
 use crate::plan::{self, Inputs, Listed, Listing, Options, Project, Target};
-use crate::sys::descendants;
+use crate::sys::{descendants, disk};
 
 /// Starts again, without the cache's builds or without tracing them, where `attempt` ends in the need.
 pub fn with_restarts<T>(
@@ -29,6 +29,8 @@ pub fn restarting<T>(
         let outcome = attempt(without);
         descendants::end_strays();
         let Err(problem) = &outcome else { return outcome };
+        // Whatever was made of it on the way here.
+        disk::ensure_none_was_full()?;
         let remedy = match problem.kind {
             ErrorKind::StaleBuild => &mut without.cached_builds,
             ErrorKind::UnwatchableBuild => &mut without.trace,

@@ -20,9 +20,10 @@ const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(5);
 pub struct Deadline(pub Option<Instant>);
 
 impl Deadline {
-    /// An error once it has passed, or the run has been interrupted.
+    /// An error once it has passed, the run has been interrupted, or its disk is full.
     pub fn check(self) -> Result<()> {
         ensure_not_interrupted()?;
+        super::disk::ensure_none_was_full()?;
         if self.0.is_some_and(|moment| Instant::now() >= moment) {
             return Err(Diagnostic::new("the run hit its deadline")
                 .kind(ErrorKind::Deadline)
@@ -59,19 +60,25 @@ pub fn supervise() -> Result<()> {
 /// Work that starts no process never looks at the flag.
 fn leave_if_stuck() {
     std::thread::sleep(TIME_TO_CLEAN_UP);
-    kill_all();
     // A stuck thread may hold the lock on `std::io::stderr()`.
     rustix::io::write(rustix::stdio::stderr(), b"error: the run was interrupted\n").ok();
-    signal_hook::low_level::exit(2)
+    leave(2)
+}
+
+/// Exits at once, whatever other threads are doing.
+pub fn leave(code: i32) -> ! {
+    kill_all();
+    signal_hook::low_level::exit(code)
+}
+
+pub fn interruption() -> Diagnostic {
+    Diagnostic::new("the run was interrupted")
+        .kind(ErrorKind::Interrupted)
+        .help("run it again; your checkout was not touched")
 }
 
 pub fn ensure_not_interrupted() -> Result<()> {
-    if INTERRUPTED.load(Ordering::SeqCst) {
-        return Err(Diagnostic::new("the run was interrupted")
-            .kind(ErrorKind::Interrupted)
-            .help("run it again; your checkout was not touched"));
-    }
-    Ok(())
+    if INTERRUPTED.load(Ordering::SeqCst) { Err(interruption()) } else { Ok(()) }
 }
 
 /// Ends and reaps whatever is still running. Only for moments when nothing should be.

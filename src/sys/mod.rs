@@ -3,6 +3,7 @@
 //! System calls go through rustix. `libc` is for what that lacks, such as ptrace, `fork` and `wait4`.
 
 pub mod descendants;
+pub mod disk;
 pub mod dwarf;
 pub mod elf;
 pub mod files;

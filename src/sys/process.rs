@@ -15,6 +15,7 @@ use rustix::thread::{CpuSet, sched_setaffinity};
 use sha2::{Digest, Sha256};
 
 use super::descendants::{self, Deadline};
+use super::disk::{self, Room};
 use super::{secrets, text};
 use crate::diagnostic::{Context, Diagnostic, ErrorKind, Result};
 
@@ -262,7 +263,8 @@ impl Process {
             outputs: [Output { hasher, ..Output::default() }, Output::default()],
             keep_bytes: self.keep_bytes,
         };
-        let exit = self.wait(&handle, &mut capture);
+        let mut least_room = Room::Enough;
+        let exit = self.wait(&handle, &mut capture, &mut least_room);
         if !matches!(exit, Ok(Exit::Code(_) | Exit::Signal(_))) {
             process::kill_process_group(session, Signal::KILL).ok();
             descendants::signal(descendants::in_session(session), Signal::KILL);
@@ -281,7 +283,10 @@ impl Process {
         self.deadline.check()?;
         self.check_length(&capture)?;
         let [stdout, stderr] = capture.outputs;
-        Ok(Finished { exit: exit?, stdout, stderr })
+        let finished = Finished { exit: exit?, stdout, stderr };
+        let last_words = (!finished.succeeded()).then(|| finished.last_words(8));
+        disk::ensure_it_had_room(least_room.min(disk::room_to_work()), last_words)?;
+        Ok(finished)
     }
 
     fn check_length(&self, capture: &Capture) -> Result<()> {
@@ -320,8 +325,13 @@ impl Process {
         Ok((expression.start()?, [stdout, stderr]))
     }
 
-    fn wait(&self, handle: &duct::Handle, capture: &mut Capture) -> Result<Exit> {
-        let deadline = Instant::now() + self.timeout;
+    fn wait(
+        &self,
+        handle: &duct::Handle,
+        capture: &mut Capture,
+        least_room: &mut Room,
+    ) -> Result<Exit> {
+        let (deadline, mut looked) = (Instant::now() + self.timeout, Instant::now());
         loop {
             let ended = if capture.is_open() {
                 capture.read_some(POLL_INTERVAL);
@@ -334,6 +344,9 @@ impl Process {
             }
             self.deadline.check()?;
             self.check_length(capture)?;
+            if looked.elapsed() >= POLL_INTERVAL {
+                (*least_room, looked) = (disk::room_to_work().min(*least_room), Instant::now());
+            }
             if Instant::now() >= deadline {
                 return Ok(Exit::TimedOut(self.timeout));
             }

@@ -53,3 +53,19 @@ fn a_mistake_in_the_arguments_replaces_an_old_pass() {
     repo.run(&["check", "--json", &repo.report_path(), "--no-such-flag"]).exits(2);
     assert_eq!(saved_verdict(&repo), "error");
 }
+
+#[test]
+fn a_confirmed_regression_outlives_a_signal_during_work_that_cannot_stop() {
+    let repo = Repo::c("thresholds.time = 'off'", "");
+    repo.slow_down();
+    // The first pipe tells that the explanation has begun, and writing to the second never ends.
+    repo.sh("mkdir -p ../kept/work && mkfifo ../kept/work/base.folded ../kept/work/head.folded");
+    let status = repo.sh(&format!(
+        "'{}' check --baseline main --json ../report.json --profiles ../kept > ../printed &
+        timeout 600 cat ../kept/work/base.folded > /dev/null
+        kill -TERM $! && wait $! || echo $?",
+        binary().display()
+    ));
+    assert_eq!((&*status, saved_verdict(&repo)), ("1", "fail".into()));
+    assert!(repo.read("../printed").contains("work"));
+}

@@ -14,6 +14,7 @@ mod examples;
 mod explain;
 mod extensions;
 mod fairness;
+mod full_disk;
 mod go_bench;
 mod harnesses;
 mod html;

@@ -8,8 +8,8 @@ use super::{Workspace, slot};
 use crate::diagnostic::Result;
 use crate::lang::cargo::libraries::is_intermediate;
 use crate::model::{Side, UntrackedFile};
-use crate::sys::files;
 use crate::sys::process::Process;
+use crate::sys::{disk, files};
 
 impl Workspace {
     fn tar(&self) -> Result<Process> {
@@ -41,7 +41,10 @@ impl Workspace {
         files::write(&names, list)?;
         let tar = tar.args(["--format=posix", "--no-recursion", "--null", "-T"]).args([&names]);
         tar.args(["-cf"]).args([archive]).read().map(drop).map_err(|problem| {
-            problem.during("cannot pack the builds").help("check the free space")
+            let problem = problem
+                .during("cannot pack the builds")
+                .or_help("check that `--out` can be written to");
+            disk::blame(problem, [archive.to_owned()])
         })
     }
 
@@ -54,7 +57,7 @@ impl Workspace {
         }
         let tar = self.tar()?.args(["--no-same-owner", "-xf"]).args([archive]);
         tar.read().map(drop).map_err(|problem| {
-            problem.during("cannot unpack the prebuilt sides").help("run `perfgate build` again")
+            problem.during("cannot unpack the prebuilt sides").or_help("run `perfgate build` again")
         })
     }
 

@@ -16,13 +16,13 @@ use clap::Parser;
 use super::check::Comparison;
 use super::comment::Target;
 use super::console::{Console, style_for};
-use super::{Finish, job, outlet};
+use super::{Finish, job, last_word, outlet};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::forge::baseline;
 use crate::forge::event::{Event, variable};
 use crate::judge;
 use crate::model::{Report, Status};
-use crate::pipeline::{blank_report, check, prebuild};
+use crate::pipeline::{blank_report, prebuild};
 use crate::plan::{Definitions, Options};
 use crate::report::{annotations, html, json, junit, markdown, terminal};
 use crate::sys::git::Repository;
@@ -148,7 +148,8 @@ fn measure(folder: &Path, console: &Console) -> Result<()> {
     if mode()? == Mode::Build {
         return prebuild::run(&options, &target, &folder.join("built"), &progress);
     }
-    save(&check::run(&options, &target, &progress), folder)
+    let deliver = |report: &Report| save(report, folder).map(|()| Finish::Passed);
+    last_word::check_and_deliver(&options, &target, console, &deliver).map(drop)
 }
 
 fn save(report: &Report, folder: &Path) -> Result<()> {

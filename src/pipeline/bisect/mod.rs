@@ -190,7 +190,7 @@ impl Bisector<'_> {
                 (self.progress)(event)
             }
         });
-        descendants::ensure_not_interrupted()?;
+        check::ensure_not_cut_short(&report)?;
         Ok(report)
     }
 

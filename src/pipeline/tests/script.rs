@@ -225,7 +225,7 @@ impl Script {
         let plan = self.plan().unwrap();
         let builds = self.builds.clone().unwrap_or_else(built);
         let playing = || Playing { script: self, plan: &plan, pair: CHANGE };
-        let evidence = gather::gather(&plan, builds, &mut playing(), &mut playing());
+        let evidence = gather::gather(&plan, builds, &mut playing(), &mut playing(), &|_| {});
         Outcome { report: report(&plan, &evidence), plan, evidence }
     }
 }
