@@ -133,6 +133,7 @@ impl<'a> Builder<'a> {
         let mut check_head = || {
             let mut head = products.clone();
             harness::tell_apart(&mut head.targets);
+            harness::put_on_equal_terms(&mut head.targets);
             of_head = check_head(&head);
             of_head.clone()
         };

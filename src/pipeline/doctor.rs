@@ -80,7 +80,7 @@ pub fn run() -> Result<Vec<Ability>> {
     let cat = |run: &Run<'_>| {
         let process = Process::new(files::find_program("cat").unwrap_or("/bin/cat".into()));
         let counted = callgrind::count(&toolbox, &Run { process, ..*run }, true);
-        counted.map(|_| "`cat` runs under Valgrind".to_owned()).map_err(|problem| {
+        counted.map(|_| "cat runs under Valgrind".to_owned()).map_err(|problem| {
             problem.during("`cat` cannot be counted").help(
                 "allow seccomp filters on this host, or put GNU's core utilities first on `PATH`",
             )

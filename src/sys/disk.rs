@@ -5,7 +5,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use rustix::fs::StatVfsMountFlags;
+use rustix::fs::{StatVfs, StatVfsMountFlags};
 
 use crate::diagnostic::{Diagnostic, ErrorKind, MAKE_ROOM, Result};
 
@@ -36,13 +36,16 @@ pub fn room_to_work() -> Room {
     WORK_FOLDER.get().map_or(Room::Enough, |folder| room(folder))
 }
 
-fn room(folder: &Path) -> Room {
-    let disk = folder.ancestors().find_map(|it| rustix::fs::statvfs(it).ok());
-    let Some(disk) = disk.filter(|it| !it.f_flag.contains(StatVfsMountFlags::RDONLY)) else {
-        return Room::Enough;
-    };
+/// With its free bytes. `None` if nothing is written there.
+fn disk_of(folder: &Path) -> Option<(StatVfs, u64)> {
+    let disk = folder.ancestors().find_map(|it| rustix::fs::statvfs(it).ok())?;
     let blocks = if rustix::process::geteuid().is_root() { disk.f_bfree } else { disk.f_bavail };
-    let bytes = |blocks: u64| blocks.saturating_mul(disk.f_frsize);
+    let free = blocks.saturating_mul(disk.f_frsize);
+    (!disk.f_flag.contains(StatVfsMountFlags::RDONLY)).then_some((disk, free))
+}
+
+fn room(folder: &Path) -> Room {
+    let Some((disk, free)) = disk_of(folder) else { return Room::Enough };
     let level = |free: u64, all: u64, last: u64, little: u64| match all {
         // It does not keep count.
         0 => Room::Enough,
@@ -50,7 +53,8 @@ fn room(folder: &Path) -> Room {
         _ if free < little.min(all / PARTS) => Room::Little,
         _ => Room::Enough,
     };
-    let for_bytes = level(bytes(blocks), bytes(disk.f_blocks), LAST_BYTES, LITTLE_BYTES);
+    let for_bytes =
+        level(free, disk.f_blocks.saturating_mul(disk.f_frsize), LAST_BYTES, LITTLE_BYTES);
     for_bytes.min(level(disk.f_favail, disk.f_files, 0, FEW_FILES))
 }
 
@@ -76,6 +80,12 @@ pub fn blame(problem: Diagnostic, folders: impl IntoIterator<Item = PathBuf>) ->
         Some(folder) => fault(&folder, [vec![problem.message], problem.evidence].concat()),
         None => problem,
     }
+}
+
+/// Likewise, for work that had `bytes` more to write in `folder`.
+pub fn blame_if_short_of(bytes: u64, folder: &Path, problem: Diagnostic) -> Diagnostic {
+    let is_short = disk_of(folder).is_some_and(|(disk, free)| disk.f_blocks > 0 && free < bytes);
+    if is_short && !problem.ends_run() { fault(folder, problem.evidence) } else { problem }
 }
 
 /// An error once a disk has been found full.

@@ -113,6 +113,7 @@ fn a_process_that_the_shell_started_for_its_output_is_left_alone() {
 fn a_no_break_space_inside_a_command_that_fails_is_named() {
     let repo = Repo::c("", "");
     repo.edit("perfgate.toml", "[\"./app\"]", "\"./app\u{a0}1\"");
+    repo.sh("git commit -qam pasted; git branch -f main");
     repo.check(&[]).exits(2).says(&["no-break space"]);
     repo.edit("perfgate.toml", "cc -O2", "cc\u{a0}-O2");
     repo.check(&[]).exits(2).says(&["did not build", "no-break space"]);

@@ -40,7 +40,7 @@ fn blames_the_disk(outcome: &Outcome) {
 fn a_disk_that_is_full_from_the_start_or_by_the_checkout_is_named() {
     let repo = Repo::c("", "");
     blames_the_disk(&check(&repo, "cat /dev/zero > ../disk/other || true"));
-    repo.sh("head -c 20M /dev/zero > large");
+    repo.sh("head -c 20M /dev/urandom > large");
     repo.commit("large");
     blames_the_disk(&check(&repo, ""));
 }

@@ -16,6 +16,13 @@ import (
 
 var result int
 
+// The overlay must fit every Go that is tested, and not be done without.
+func init() {
+	if os.Getenv("PERFGATE_GO_UNTOUCHED") != "" {
+		os.Exit(1)
+	}
+}
+
 func BenchmarkPlain(b *testing.B) {
 	text := wordy.Sample(100)
 	b.ResetTimer()

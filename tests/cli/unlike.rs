@@ -87,8 +87,8 @@ fn doctor_tells_whether_cat_can_be_counted() {
         repo.sh("cc cat.c -o cat");
         repo.run(&["doctor"])
     };
-    doctor_with(ASKS_ITS_NAME).exits(0).says(&["`cat` runs under Valgrind"]);
+    doctor_with(ASKS_ITS_NAME).exits(0).says(&["runs under Valgrind"]);
     doctor_with("#include <valgrind/valgrind.h>\nint main(void) { return RUNNING_ON_VALGRIND; }")
         .exits(0)
-        .says(&["`cat` cannot be counted", "seccomp"]);
+        .says(&["cannot be counted", "seccomp"]);
 }

@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 use super::submodule;
 use crate::diagnostic::Result;
 use crate::model::{Caveat, CaveatKind};
-use crate::sys::files;
 use crate::sys::git::{self, Repository};
 use crate::sys::process::Process;
+use crate::sys::{disk, files};
 
 /// What a side is made from.
 #[derive(Clone, Copy, Debug)]
@@ -53,7 +53,9 @@ pub fn create(origin: &Repository, source: Source<'_>, target: &Path) -> Result<
     };
     let git =
         writer.git(target).args(["-c", "core.sparseCheckout=false", "-c", "checkout.workers=0"]);
-    git.args(["read-tree", "--reset", "-u", "--no-recurse-submodules", &tree]).read()?;
+    git.args(["read-tree", "--reset", "-u", "--no-recurse-submodules", &tree]).read().map_err(
+        |problem| disk::blame_if_short_of(writer.unwritten_bytes(&tree), target, problem),
+    )?;
 
     let mut checkout = Checkout {
         dirty: tree != committed,
@@ -172,6 +174,24 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
+    /// Git removes a file that it could not finish, so the disk does not look full afterwards.
+    fn unwritten_bytes(&self, tree: &str) -> u64 {
+        let git = self.git(self.target).var("GIT_NO_LAZY_FETCH", "1");
+        let listed = git.args(["ls-tree", "-r", "-l", "-z", tree]).read_bytes().unwrap_or_default();
+        let size = |record: &[u8]| {
+            let (entry, path) = record.split_at(memchr::memchr(b'\t', record)?);
+            let is_missing = !self.target.join(git::path_from(&path[1..])).exists();
+            str::from_utf8(entry)
+                .ok()?
+                .rsplit(' ')
+                .next()?
+                .parse::<u64>()
+                .ok()
+                .filter(|_| is_missing)
+        };
+        git::records(&listed).filter_map(size).sum()
+    }
+
     fn index(&self) -> PathBuf {
         self.target.join(".git/index")
     }
