@@ -66,6 +66,7 @@ pub fn both(
         builder.add_base(&mut products, base_prepare, check_head)?;
     }
     harness::tell_apart(&mut products.targets);
+    harness::put_on_equal_terms(&mut products.targets);
     builder.note_compilers(&products.targets, &mut products.builds.sides)?;
     Ok(products)
 }
@@ -132,6 +133,7 @@ impl<'a> Builder<'a> {
         let mut check_head = || {
             let mut head = products.clone();
             harness::tell_apart(&mut head.targets);
+            harness::put_on_equal_terms(&mut head.targets);
             of_head = check_head(&head);
             of_head.clone()
         };

@@ -18,6 +18,7 @@ mod footprint;
 mod glob;
 mod history;
 mod language;
+pub mod look_alikes;
 mod measurement;
 mod metric;
 mod metric_result;

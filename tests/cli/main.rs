@@ -15,6 +15,7 @@ mod explain;
 mod extensions;
 mod fairness;
 mod figures;
+mod full_disk;
 mod go_bench;
 mod gungraun;
 mod harnesses;
