@@ -1,14 +1,14 @@
 //! The user's repository.
 //!
-//! git2 compares texts, and reads refs, commits and their ancestry (`lookup.rs`). The `git` program
-//! does the rest, because libgit2:
+//! Only the `git` program reads it. git2 compares texts, and puts back the files that a run changed
+//! in our own checkouts (`build/workspace`). It is kept from here because libgit2:
 //!
+//! - cannot open a repository with SHA-256 or reftable at all, and ignores `git replace`;
 //! - does not see the credentials of a CI checkout, so it cannot fetch or push;
 //! - runs no filter such as LFS and refuses a sparse or split index, so it cannot check out;
 //! - never fetches the trees and files that a partial clone lacks;
 //! - misses settings from `GIT_CONFIG_COUNT` and `includeIf hasconfig`, which may name remotes;
-//! - gives a message as it was stored, where `git log` converts its encoding;
-//! - cannot open a repository with SHA-256 or reftable at all, so each lookup has a command too.
+//! - gives a message as it was stored, where `git log` converts its encoding.
 
 mod ancestry;
 mod baseline;
