@@ -31,6 +31,9 @@ fn basis(profile: &Profile, wanted: Option<&str>) -> Result<(String, Unit, Weigh
     let of_metric =
         |metric: Metric| Some((metric.label.to_owned(), metric.unit, profile.weights(metric)?));
     let of_event = |(name, unit): (&str, Unit)| {
+        if let Some(weights) = profile.time_weights(name) {
+            return Some((Metric::TIME.label.to_owned(), Unit::Nanoseconds, weights));
+        }
         Some((
             if unit == Unit::Nanoseconds { "CPU time" } else { name }.to_owned(),
             unit,

@@ -102,6 +102,19 @@ impl Profile {
         Some(Weights(vec![(self.events.iter().position(|event| event == name)?, 1)]))
     }
 
+    /// For an event whose name gives a unit of time, so that its costs read as nanoseconds.
+    pub fn time_weights(&self, name: &str) -> Option<Weights> {
+        // `ns` alone, or in brackets: Xdebug's `Time_(10ns)` and pprof's `cpu(ms)`.
+        let nanoseconds = match name.trim_end_matches(')').rsplit('(').next()? {
+            "ns" => 1,
+            "10ns" => 10,
+            "us" | "µs" => 1_000,
+            "ms" => 1_000_000,
+            _ => return None,
+        };
+        Some(Weights(vec![(self.events.iter().position(|event| event == name)?, nanoseconds)]))
+    }
+
     /// What samples stand for: the first event that was sampled, or else just their number.
     pub fn sampled_event(&self) -> (&str, Unit) {
         let index = usize::from(self.events.len() > 1 && self.events[0] == "samples");

@@ -39,16 +39,19 @@ pub fn compare(
     }
     let is_counted = |&metric: &Metric| match basis {
         Metric::INSTRUCTIONS => !Metric::OF_SAVED_PROFILES.contains(&metric),
-        _ => basis == Metric::COST && metric == basis,
+        _ => basis.key == Metric::COST.key && metric == Metric::COST,
     };
     for metric in Metric::all().filter(is_counted).filter(|&metric| has(metric).is_some()) {
-        let limited_as = if metric == basis { Metric::INSTRUCTIONS } else { metric };
+        let limited_as = if metric.key == basis.key { Metric::INSTRUCTIONS } else { metric };
         let Some(mut counted) = saved::counted(totals.as_ref(), metric, limited_as, limits) else {
             continue;
         };
         if Metric::gated().any(|gated| gated == metric) {
             (counted.functions, counted.remainder) =
                 functions::listed_changes(profiles, metric, counted.delta());
+        }
+        if metric.key == basis.key {
+            counted.unit = basis.unit;
         }
         metrics.push((metric, counted));
     }
@@ -73,12 +76,17 @@ fn choose_basis(profiles: &mut Sides<Profile>) -> Result<(Metric, Option<String>
     match (known.base, known.head, shared) {
         (Some(base), Some(head), _) if base == head => Ok((base, None)),
         (None, None, Some(on_head)) => {
+            let mut unit = Unit::Count;
             for (side, chosen) in [(Side::Base, 0), (Side::Head, on_head)] {
+                if let Some(time) = profiles[side].time_weights(&first.base) {
+                    profiles[side].all_costs().for_each(|costs| costs[chosen] = time.of(costs));
+                    unit = Unit::Nanoseconds;
+                }
                 let events = &mut profiles[side].events;
                 events.iter_mut().for_each(String::clear);
                 events[chosen] = Metric::COST.events[0].0.into();
             }
-            Ok((Metric::COST, Some(first.base)))
+            Ok((Metric { unit, ..Metric::COST }, Some(first.base)))
         }
         _ => Err(Diagnostic::new(format!(
             "the two profiles measure different things: `{}` and `{}`",

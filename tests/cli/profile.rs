@@ -93,6 +93,38 @@ fn bad_files_are_refused_with_their_cause() {
 }
 
 #[test]
+fn runs_that_xdebug_appended_add_up_although_their_ids_differ() {
+    let run = |costs: &str| {
+        format!(
+            "\n==== NEW PROFILING FILE ====\nversion: 1\ncreator: xdebug 3.2.0 (PHP 8.2.1)\ncmd: a.php\npart: 1\npositions: line\n\nevents: Time_(10ns) Memory_(bytes)\n\nfl=(1) a.php\n{costs}\nsummary: 9 9\n"
+        )
+    };
+    let repo = Repo::empty();
+    let second = run("fn=(1) greet\n3 100 8\nfn=(2) tally\n2 400 0\n");
+    repo.write("both", &(run("fn=(1) tally\n2 500 0\n") + &second));
+    let text = squeezed(&repo.run(&["profile", "both"]).exits(0).stdout);
+    for words in ["10.00 µs of time", "9.00 µs 90.0% 10.00× tally", "1.00 µs 10.0% 1.11× greet"]
+    {
+        assert!(text.contains(words), "{words} is missing from {text}");
+    }
+}
+
+#[test]
+fn an_event_that_names_a_unit_of_time_is_shown_as_time() {
+    let repo = Repo::empty();
+    for (event, cost) in [("ns", 4_000_000), ("Time_(10ns)", 400_000), ("cpu(ms)", 4)] {
+        for (name, cost) in [("old", cost), ("new", cost * 3 / 2)] {
+            repo.write(name, &format!("events: {event}\nfl=a.py\nfn=work\n1 {cost}\n"));
+        }
+        repo.run(&["profile", "old"]).exits(0).says(&["4.00 ms of time"]);
+        repo.run(&["profile", "old", "--metric", event]).exits(0).says(&["4.00 ms of time"]);
+        let diff = repo.run(&["diff", "old", "new", "--json", "-"]);
+        diff.blames("cost", "work").says(&["takes 50.0% longer", "4.00 ms → 6.00 ms"]);
+        assert_eq!(diff.metric("cost")["unit"], "nanoseconds");
+    }
+}
+
+#[test]
 fn diff_judges_like_check() {
     let repo = seeds();
     repo.sh("sed 's/^0x40 9 600/0x40 9 700/; s/totals: 1100/totals: 1200/' callgrind > slower; sed 's/$/00/' folded > many; sed 's/ 7200/ 10000/' many > more");

@@ -83,7 +83,7 @@ pub fn explain(
     };
     explanation.graph = Some(CallTrees {
         metric: counted.label.into(),
-        unit: counted.unit,
+        unit: result.metric(counted).map_or(counted.unit, |it| it.unit),
         inferred: graphs.head.is_inferred(),
         top_down: tree(Direction::TopDown),
         bottom_up: tree(Direction::BottomUp),

@@ -181,6 +181,8 @@ impl<'a, 'b, 'c> Reader<'a, 'b, 'c> {
             _ if matches!(self.expecting, Expecting::CallCost(_)) => {
                 Err("a cost line must follow `calls=`".into())
             }
+            // Xdebug puts it before each run that it appends. The runs add up, as parts do.
+            _ if line.starts_with(b"==== NEW PROFILING FILE") => Ok(()),
             _ => match line
                 .iter()
                 .position(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_')
