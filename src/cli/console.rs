@@ -1,6 +1,7 @@
 //! The only place that prints. Reports go to stdout, and everything else to stderr.
 
 use std::io::{IsTerminal, Write};
+use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -21,6 +22,10 @@ pub struct Console {
 }
 
 /// Standard error.
+///
+/// indicatif does not draw the progress, because it draws nothing in a CI log, where most runs are
+/// watched. The log's sign of life would still need this thread and [`Activity`], and all that the
+/// crate would replace is the erasing of one line.
 struct Screen {
     /// Whether a line can be rewritten in place.
     is_interactive: bool,
@@ -42,7 +47,11 @@ impl Screen {
         let Some(activity) = &self.activity else { return };
         let line = format!("{:12} {}", "", activity.describe(Instant::now()));
         match (self.is_interactive, self.written_at.elapsed()) {
-            (true, silence) if silence > Duration::from_millis(200) => self.write(&line, true),
+            (true, silence) if silence > Duration::from_millis(200) => {
+                // A line that runs on into the next could not be erased.
+                let room = width_of(&std::io::stderr()).map_or(usize::MAX, |width| width - 1);
+                self.write(&String::from_iter(line.chars().take(room)), true)
+            }
             (false, silence) if silence > LONGEST_SILENCE => {
                 self.write(&format!("{line}\n"), false)
             }
@@ -67,10 +76,18 @@ fn is_capable(stream: &impl IsTerminal) -> bool {
     stream.is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
 
-pub fn style_for(stream: &impl IsTerminal) -> Style {
+/// As `COLUMNS` gives it, or else the terminal.
+fn width_of(stream: &impl AsFd) -> Option<usize> {
+    let given = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    let own = || Some(rustix::termios::tcgetwinsize(stream).ok()?.ws_col.into());
+    given.or_else(own).filter(|&width| width > 0)
+}
+
+pub fn style_for(stream: &(impl IsTerminal + AsFd)) -> Style {
     let forced =
         std::env::var_os("CLICOLOR_FORCE").is_some_and(|value| !value.is_empty() && value != "0");
-    Style { colour: !is_set("NO_COLOR") && (forced || is_capable(stream)), verbose: false }
+    let colour = !is_set("NO_COLOR") && (forced || is_capable(stream));
+    Style { colour, verbose: false, width: width_of(stream) }
 }
 
 impl Console {

@@ -29,7 +29,7 @@ pub struct Outputs {
     /// Write the report as JUnit XML (`-` for stdout)
     #[arg(long, value_name = "PATH")]
     junit: Option<PathBuf>,
-    /// Show every metric of every benchmark
+    /// Show every metric of every benchmark, and not only what moved
     #[arg(short, long)]
     verbose: bool,
 }

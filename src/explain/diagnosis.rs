@@ -2,7 +2,7 @@
 
 use crate::model::units::{amount, change, percent, signed};
 use crate::model::{
-    BenchmarkResult, EffectKind, FunctionChange, Metric, Profile, Sides, Status, Unit,
+    BenchmarkResult, EffectKind, FunctionChange, MORE_WORK, Metric, Profile, Sides, Status, Unit,
 };
 
 /// A kind of cost, and the sentence that tells of it.
@@ -120,7 +120,7 @@ impl View<'_> {
 
     fn more_work(&self) -> String {
         format!(
-            "More work: it executes {} more instructions.",
+            "{MORE_WORK}: it executes {} more instructions.",
             amount(self.delta(Metric::INSTRUCTIONS).unwrap_or(0.0), Unit::Count)
         )
     }

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::number::number;
 use super::{Sides, Unit};
 
+/// Starts the diagnosis that adds nothing to a rise in instructions.
+pub const MORE_WORK: &str = "More work";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Explanation {

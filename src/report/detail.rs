@@ -1,16 +1,29 @@
 //! What follows the summary: one section for each benchmark that needs a look, then the caveats.
 
-use super::document::{self, Block, Line, Tone, code, prose, text};
+use super::document::{self, Block, Line, Table, Tone, code, prose, text};
 use super::{causes, drift_figures, status, summary, tables};
 use crate::diagnostic::some_of;
 use crate::model::units::{amount, counted, factor, percent};
 use crate::model::{
-    BenchmarkResult, Caveat, CaveatKind, Excuse, Explanation, Metric, ObligationResult, Report,
-    Status,
+    BenchmarkResult, Caveat, CaveatKind, Excuse, Explanation, MORE_WORK, Metric, ObligationResult,
+    Report, Status,
 };
+
+/// How much a section tells of why its benchmark moved.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    Words,
+    /// And the source, and the functions of the metric that shows most.
+    OneTable,
+    Whole,
+}
 
 /// Empty for a benchmark about which there is nothing more to say.
 pub fn section(benchmark: &BenchmarkResult) -> Vec<Block> {
+    section_to(Depth::Whole, benchmark)
+}
+
+fn section_to(depth: Depth, benchmark: &BenchmarkResult) -> Vec<Block> {
     let reason = || {
         benchmark.reason.as_deref().map(|reason| {
             code(&benchmark.name)
@@ -50,18 +63,35 @@ pub fn section(benchmark: &BenchmarkResult) -> Vec<Block> {
         blocks.insert(0, Block::Heading(summary::headline(benchmark)));
         let explanation = benchmark.explanation.as_deref();
         let has_owner = explanation.is_some_and(|it| it.owner.is_some());
-        if has_owner || explanation.is_some_and(|it| it.line.is_some()) {
+        let has_place = has_owner || explanation.is_some_and(|it| it.line.is_some());
+        if has_place {
             blocks.push(Block::Paragraph(text("Where: ").then(summary::place(benchmark))));
-            blocks.extend(explanation.and_then(causes::excerpt));
+            blocks.extend(explanation.filter(|_| depth != Depth::Words).and_then(causes::excerpt));
         }
-        let diagnosis = benchmark.diagnosis.as_deref().map(prose);
+        let mut tables = function_tables(benchmark, depth);
+        // A sentence tells of the first function.
+        tables.retain(|it| depth == Depth::Whole || !has_place || it.rows.len() > 1);
+        // The heading has then said that there is more work.
+        let leads_by_instructions = leading.is_some_and(|(it, _)| it == Metric::INSTRUCTIONS);
+        let diagnosis = benchmark.diagnosis.as_deref().filter(|it| {
+            depth == Depth::Whole || !(it.starts_with(MORE_WORK) && leads_by_instructions)
+        });
+        let diagnosis = diagnosis.map(prose);
+        // A table says as much, unless the function's caller or inlined part is known.
+        let adds_to_table =
+            explanation.is_some_and(|it| it.caller.is_some() || it.inlined.is_some());
+        let is_wanted = has_owner
+            && (depth == Depth::Whole
+                || adds_to_table
+                || (depth == Depth::OneTable && tables.is_empty()));
         let self_cost =
-            summary::self_cost(benchmark).filter(|it| has_owner && Some(it) != diagnosis.as_ref());
+            summary::self_cost(benchmark).filter(|it| is_wanted && Some(it) != diagnosis.as_ref());
         let self_cost = self_cost.map(|line| text("By self cost, ").then(line));
         let remarks = [diagnosis, self_cost, explanation.and_then(amdahl)];
         blocks.extend(remarks.into_iter().flatten().map(Block::Paragraph));
-        blocks.extend(function_tables(benchmark));
-        blocks.extend(native_figures(benchmark).map(Block::Paragraph));
+        blocks.extend(tables.into_iter().map(Block::Table));
+        let native = native_figures(benchmark).filter(|_| depth == Depth::Whole);
+        blocks.extend(native.map(Block::Paragraph));
     }
     blocks
 }
@@ -71,13 +101,15 @@ pub fn section_after(
     summary: &summary::Summary,
     benchmark: &BenchmarkResult,
     is_worst: bool,
+    depth: Depth,
 ) -> Vec<Block> {
     let said = summary.facts.iter().find(|(label, _)| is_worst && *label == "Where");
     let repeats = |block: &Block| matches!((block, said), (Block::Paragraph(line), Some((_, place))) if line.0.len() > 1 && place.0.starts_with(&line.0[1..]));
     // The opening of a failure gives its reason.
-    let is_told = said.is_some() && benchmark.reason.is_some();
+    let is_told = said.is_some()
+        && benchmark.reason.as_deref().is_some_and(|it| summary.has_said(&prose(it)));
     let untold = is_told.then(|| BenchmarkResult { reason: None, ..benchmark.clone() });
-    section(untold.as_ref().unwrap_or(benchmark))
+    section_to(depth, untold.as_ref().unwrap_or(benchmark))
         .into_iter()
         .filter(|block| !repeats(block))
         .collect()
@@ -98,7 +130,7 @@ fn amdahl(explanation: &Explanation) -> Option<Line> {
     Some(code(&explanation.function).text(rest))
 }
 
-fn function_tables(benchmark: &BenchmarkResult) -> Vec<Block> {
+fn function_tables(benchmark: &BenchmarkResult, depth: Depth) -> Vec<Table> {
     let leading = summary::blamed_drift(benchmark).map(drift_figures::metric);
     let leading = leading.or(benchmark.leading().map(|(metric, _)| metric));
     let failed = |metric: Metric| {
@@ -116,12 +148,19 @@ fn function_tables(benchmark: &BenchmarkResult) -> Vec<Block> {
         _ => failed(metric),
     };
     let mut metrics: Vec<Metric> = Metric::all().filter(is_wanted).collect();
+    if depth != Depth::Whole {
+        metrics.sort_by_key(|&metric| Some(metric) != leading);
+    }
     // The others list the interpreter's own functions.
     metrics.sort_by_key(|&metric| benchmark.is_interpreted() && metric != Metric::TIME);
     metrics
         .into_iter()
         .filter_map(|metric| tables::functions(metric, benchmark.metric(metric)?))
-        .map(Block::Table)
+        .take(match depth {
+            Depth::Words => 0,
+            Depth::OneTable => 1,
+            Depth::Whole => usize::MAX,
+        })
         .collect()
 }
 
@@ -148,6 +187,19 @@ fn native_figures(benchmark: &BenchmarkResult) -> Option<Line> {
     };
     let figures: Vec<String> = SHOWN.into_iter().filter_map(describe).collect();
     (!figures.is_empty()).then(|| text(format!("Native runs: {}.", figures.join("; "))))
+}
+
+/// About the host or the benchmark's design, so the same on every pull request.
+pub fn is_advice(caveat: &Caveat) -> bool {
+    use CaveatKind::*;
+    [NoPerf, Aslr, NoPreload, CallEdges, StartUp, Noisy, NoSampling, NoSymbols, DebugBuild]
+        .contains(&caveat.kind)
+}
+
+/// Advice does not, on a benchmark that has passed.
+pub fn bears_on_the_verdict(benchmark: &BenchmarkResult, caveat: &Caveat) -> bool {
+    let has_passed = benchmark.status > Status::Inconclusive || benchmark.is_unclear_by_noise();
+    !(is_advice(caveat) && has_passed)
 }
 
 /// A caveat that many benchmarks share is given once. Of theirs, only those that `is_wanted` are.

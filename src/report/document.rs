@@ -11,6 +11,17 @@ pub enum Span {
     Source(String, u32),
 }
 
+impl Span {
+    /// As text that marks what is code.
+    pub fn in_backticks(&self) -> String {
+        match self {
+            Self::Text(text) => text.clone(),
+            Self::Code(code) => format!("`{code}`"),
+            Self::Source(file, line) => format!("{file}:{line}"),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Line(pub Vec<Span>);
 
@@ -106,7 +117,7 @@ impl Tone {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Table {
     /// A title that starts with `>` marks a column of figures, which is aligned right.
     pub columns: Vec<String>,
@@ -136,7 +147,7 @@ impl Table {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Block {
     Heading(Line),
     Paragraph(Line),

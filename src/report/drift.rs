@@ -4,7 +4,7 @@ use super::document::{Block, Line, Table, Tone, code, prose, text};
 use super::drift_figures::{allowance, figure, metric, parts, tone};
 use super::{summary, tables};
 use crate::model::units::{self, counted};
-use crate::model::{BenchmarkResult, DriftResult, DriftStatus, Report, short_commit};
+use crate::model::{BenchmarkResult, DriftResult, DriftStatus, Report, Verdict, short_commit};
 
 const MOST_ROWS: usize = 15;
 const MOST_NOTES: usize = 5;
@@ -66,9 +66,20 @@ pub fn section(report: &Report) -> Vec<Block> {
         let others = counted(all.len() - MOST_ROWS, "more benchmark");
         blocks.push(Block::Paragraph(text(format!("The JSON report has {others}."))));
     }
-    let notes = all.iter().map(|(benchmark, drift)| notes(&benchmark.name, drift));
-    blocks.extend(notes.filter(|notes| !notes.is_empty()).take(MOST_NOTES).flatten());
+    blocks.extend(first_notes(&all));
     blocks
+}
+
+/// The notes, after a line on the benchmark that is nearest to its allowance if all passed.
+pub fn without_table(report: &Report) -> Vec<Block> {
+    let nearest = in_brief(report).filter(|_| report.verdict == Verdict::Pass);
+    let nearest = nearest.map(|line| Block::Labelled("note", Tone::Plain, line.text(".")));
+    nearest.into_iter().chain(first_notes(&ranked(report))).collect()
+}
+
+fn first_notes(all: &[(&BenchmarkResult, &DriftResult)]) -> Vec<Block> {
+    let notes = all.iter().map(|(benchmark, drift)| notes(&benchmark.name, drift));
+    notes.filter(|notes| !notes.is_empty()).take(MOST_NOTES).flatten().collect()
 }
 
 fn notes(name: &str, drift: &DriftResult) -> Vec<Block> {

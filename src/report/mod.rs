@@ -4,7 +4,9 @@
 
 pub mod annotations;
 mod bisection;
+mod brief;
 mod causes;
+mod columns;
 mod detail;
 mod digest;
 pub mod document;
@@ -17,6 +19,7 @@ pub mod json;
 pub mod junit;
 pub mod markdown;
 mod names;
+mod opening_line;
 pub mod plan;
 pub mod profile;
 mod status;

@@ -6,7 +6,7 @@ use crate::model::{BenchmarkResult, MetricResult, Status};
 /// A change under this share is not worth a reader's thought.
 pub const SLIGHT: f64 = 0.001;
 pub const NOT_MEASURED: &str = "not measured";
-pub const WITHIN_LIMIT: &str = "within limit";
+const WITHIN_LIMIT: &str = "within limit";
 
 /// The run ended before it had a result, through no fault of its own.
 pub fn is_cut_off(benchmark: &BenchmarkResult) -> bool {

@@ -6,10 +6,11 @@ use super::{drift_figures, status};
 use crate::model::units::{self, amount, counted, percent, signed};
 use crate::model::{
     BenchmarkResult, BudgetResult, DriftResult, DriftStatus, FunctionChange, Metric, MetricResult,
-    Status, Unit, WHOLE_PROCESS,
+    Report, Status, Unit, WHOLE_PROCESS,
 };
 
 const SHOWN_FUNCTIONS: usize = 5;
+const SHOWN_BUDGETS: usize = 8;
 /// A row takes far more memory than its benchmark does in a report.
 pub const MOST_LISTED: usize = 10_000;
 
@@ -48,6 +49,23 @@ pub fn overview<'a>(benchmarks: impl IntoIterator<Item = &'a BenchmarkResult>) -
         table.rows.extend(rows);
     }
     table.without_empty_columns()
+}
+
+/// The budgets that are not plainly kept, but for the one that is `told` already.
+pub fn notable_budgets(report: &Report, told: Option<&BudgetResult>) -> Option<Table> {
+    let mut table =
+        Table::new(&["benchmark", "budget", ">base", ">head", ">change", ">limit", "status"]);
+    let all =
+        report.benchmarks.iter().flat_map(|each| each.budgets.iter().map(move |it| (each, it)));
+    let notable = all.filter(|(_, it)| {
+        (it.status <= Status::Inconclusive || it.broken_on_base) && Some(*it) != told
+    });
+    for (benchmark, budget) in notable.take(SHOWN_BUDGETS) {
+        let (tone, mut cells) = budget_row(benchmark, budget);
+        cells[0] = code(&benchmark.name);
+        table.rows.push((tone, cells));
+    }
+    (!table.rows.is_empty()).then(|| table.without_empty_columns())
 }
 
 fn shown_status(benchmark: &BenchmarkResult, status: Status) -> Status {

@@ -98,7 +98,7 @@ fn a_report_within_the_limit_opens() {
     for more in ["", counted] {
         let benchmark = |number| format!(r#"}},{{"name":"b{number}","status":"unchanged"{more}"#);
         fill(&repo, "large.json", 59, [start, "}]}"], benchmark);
-        capped(&repo, "report large.json --html page.html --markdown comment.md")
+        capped(&repo, "report large.json --verbose --html page.html --markdown comment.md")
             .exits(0)
             .says(&["PASSED", "more benchmarks"]);
     }

@@ -15,7 +15,7 @@ fn a_function_that_outgrows_its_budget_fails() {
     require_sampling();
     let repo = budgeted("'fo*' = '10%'");
     repo.reword();
-    repo.check(&[]).exits(0).says(&["within budget"]);
+    repo.check(&["--verbose"]).exits(0).says(&["within budget"]);
     repo.edit("main.c", "100000", "9000000");
     let run = repo.check(&[]);
     run.exits(1).says(&["fo*", "(2σ)"]);

@@ -45,7 +45,7 @@ fn every_source_of_randomness_is_the_same_on_both_sides() {
 fn unseeded_noise_is_explained_and_does_not_fail() {
     let repo = Repo::program(RANDOM, "count_budget = '1s'", "[conditions]\nseeded_random = false");
     repo.edit("main.c", "first", "other");
-    repo.check(&[]).exits(0).warns("noisy").says(&["varies by", "`main`"]);
+    repo.check(&["--verbose"]).exits(0).warns("noisy").says(&["varies by", "`main`"]);
 }
 
 #[test]
@@ -56,7 +56,7 @@ fn shifting_every_later_seed_is_not_a_regression() {
         "  if (getrandom",
         "  if (getentropy(words, 2)) return 1;\n  if (getrandom",
     );
-    repo.check(&[]).exits(0).warns("noisy").says(&["hashing with a random seed"]);
+    repo.check(&["--verbose"]).exits(0).warns("noisy").says(&["hashing with a random seed"]);
 }
 
 #[test]

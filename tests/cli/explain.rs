@@ -197,7 +197,7 @@ fn one_cause_is_told_once_and_the_suggested_commands_work() {
     let open: Vec<&str> =
         comment.lines().take_while(|line| !line.starts_with("<details>")).collect();
     assert!(open.len() <= 20 && open[2].contains("moves 3 benchmarks"), "{comment}");
-    assert!(open[1].contains("geometric mean; 3 up, 0 down"), "{comment}");
+    assert!(open[5].contains("geometric mean; 3 up, 0 down"), "{comment}");
     assert_eq!(
         open.iter().filter(|line| line.starts_with("| `sum/*` (3)")).count(),
         1,

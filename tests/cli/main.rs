@@ -6,6 +6,7 @@ mod support;
 mod bad_input;
 mod baseline;
 mod bounds;
+mod brevity;
 mod budgets;
 mod caching;
 mod conditions;

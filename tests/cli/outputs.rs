@@ -18,6 +18,8 @@ pub fn matches_file(name: &str, actual: &str) {
 fn a_stored_report_of_format_1_renders_whole() {
     let (repo, report) = (Repo::empty(), fixture("report-1.json"));
     matches_file("report-1.txt", &repo.run(&["report", &report]).exits(1).stdout);
+    let verbose = repo.run(&["report", &report, "--verbose"]);
+    verbose.exits(1).says(&["within budget", "self time (sampled)", "Native runs", "start-up"]);
     matches_file("report-1.md", &repo.run(&["report", &report, "--markdown", "-"]).stdout);
     let stored: serde_json::Value =
         serde_json::from_str(&std::fs::read_to_string(&report).unwrap()).unwrap();
@@ -107,7 +109,7 @@ fn people_are_told_of_limits_floors_and_deadlines_in_their_own_words() {
     };
     let clean = comment(&benchmarks);
     assert!(
-        clean.lines().count() == 1 && clean.contains("2 of 3 benchmarks within limit"),
+        clean.lines().count() == 1 && clean.contains("2 of 3 benchmarks moved within limits"),
         "{clean}"
     );
 

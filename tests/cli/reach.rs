@@ -33,7 +33,7 @@ fn an_edit_that_no_benchmark_ran_is_named_and_inlined_code_is_not() {
     let run = repo.check(&["--markdown", "../comment.md"]);
     assert_eq!(unreached(run.exits(0)), ["save"]);
     let comment = repo.read("../comment.md");
-    assert!(comment.lines().count() == 1 && comment.contains("`save` (`main.c:8`)"), "{comment}");
+    assert!(comment.lines().count() <= 3 && comment.contains("`save` (`main.c:8`)"), "{comment}");
 }
 
 #[test]

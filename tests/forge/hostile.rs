@@ -39,17 +39,19 @@ const ATTACKS: [&str; 24] = [
 fn poisoned(text: &str) -> Value {
     let problem = json!({ "message": text, "evidence": [text, text], "help": text });
     let caveats = json!([{ "kind": text, "message": text, "remedy": text }]);
+    // An opening that cuts a text short gives it whole further down, so these are always too long.
+    let long = format!("{text}{}", " and more".repeat(30));
     let mut worst = bench(text, 12);
     let metric = &mut worst["metrics"]["instructions"];
     metric["instrument"] = text.into();
     metric["functions"][0] =
         json!({ "name": text, "was": text, "moved": [text], "head": 120_000, "delta": 120_000 });
     worst["explanation"] = json!({
-        "function": text, "caller": text, "outside_diff": text,
+        "function": text, "caller": text, "outside_diff": long,
         "line": { "file": text, "line": 1, "text": text, "function": text },
     });
     (worst["diagnosis"], worst["reason"], worst["renamed_from"], worst["caveats"]) =
-        (text.into(), text.into(), text.into(), caveats.clone());
+        (text.into(), long.into(), text.into(), caveats.clone());
     let drifted = |status: &str| {
         let drift = json!({
             "status": status, "metric": text, "reason": text,

@@ -46,7 +46,7 @@ fn ten_commits_of_one_percent_pass_their_own_limit_and_are_caught_at_the_anchor(
         assert_near(&drift["inherited"], 0.01 * f64::from(number - 1));
         if number == 5 {
             let comment = comment(&repo);
-            assert!(comment.lines().count() == 1 && comment.contains("5.5% allowed"), "{comment}");
+            assert!(comment.lines().count() <= 3 && comment.contains("5.5% allowed"), "{comment}");
         }
     }
     let comment = comment(&repo);

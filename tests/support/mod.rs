@@ -188,6 +188,7 @@ impl Repo {
             command.env_remove(name);
         }
         command
+            .env_remove("COLUMNS")
             .env("PERFGATE_CACHE_DIR", self.outside("cache"))
             .env("GIT_CONFIG_GLOBAL", self.outside("gitconfig"))
             .envs(self.env.iter().cloned());

@@ -52,16 +52,11 @@ impl Outcome {
         crate::report::markdown::render(&self.report, 60_000, &Default::default())
     }
 
-    /// In the first five lines of the comment.
+    /// In the heading of the comment, or the list below it.
     #[track_caller]
     pub fn opens(&self, words: &str) -> &Self {
-        let opening = self
-            .text()
-            .replace('\\', "")
-            .lines()
-            .filter(|line| !line.is_empty())
-            .take(5)
-            .collect::<String>();
+        let text = self.text().replace('\\', "");
+        let opening: String = text.lines().take_while(|line| !line.is_empty()).collect();
         assert!(opening.contains(words), "{words:?} is missing from {opening}");
         self
     }

@@ -20,6 +20,7 @@ pub fn render(report: &Report) -> String {
             h1 { span.badge { (report.verdict.name()) } " " (summary.headline) }
             dl { @for (label, fact) in &summary.facts { dt { (label) } dd { (fact) } } }
         }
+        (blocks::all(summary.sequel.iter().cloned()))
         (blocks::all(report.errors.iter().flat_map(document::diagnostic)))
         (blocks::all(report.bisection.iter().flat_map(bisection::section)))
         @if !report.benchmarks.is_empty() { (overview(report)) }

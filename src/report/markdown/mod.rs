@@ -7,14 +7,16 @@ mod spelling;
 pub use spelling::Links;
 use spelling::{block, line, spell};
 
+use super::detail::{self, Depth};
 use super::digest::{self, Row};
 use super::document::{self, Block, Line, Tone, prose};
 use super::groups::grouped;
 use super::names::Names;
+use super::opening_line::{self, ROOM};
 use super::summary::{self, Summary};
-use super::{bisection, causes, detail, drift, tables};
+use super::{bisection, causes, drift, tables};
 use crate::model::units::counted;
-use crate::model::{BenchmarkResult, Caveat, CaveatKind, Report, Status};
+use crate::model::{BenchmarkResult, CaveatKind, Report, Status};
 
 /// Under GitHub's limit for a comment, with room for a marker.
 pub const COMMENT_BYTES: usize = 64_000;
@@ -23,39 +25,28 @@ const CLOSING_ROOM: usize = 400;
 const OPEN_ROWS: usize = 8;
 const OPEN_CAUSES: usize = 3;
 
-/// About the host or the benchmark's design, so the same on every pull request.
-fn is_advice(caveat: &Caveat) -> bool {
-    use CaveatKind::*;
-    [NoPerf, Aslr, NoPreload, CallEdges, StartUp, Noisy, NoSampling, NoSymbols, DebugBuild]
-        .contains(&caveat.kind)
-}
-
-fn has_passed(benchmark: &BenchmarkResult) -> bool {
-    benchmark.status > Status::Inconclusive || benchmark.is_unclear_by_noise()
-}
-
-/// As [`render`], but a pass with nothing for a reviewer to weigh is one line.
+/// As [`render`], but a pass with nothing for a reviewer to weigh is only its opening, in one
+/// line if that fits.
 pub fn comment(report: &Report, most_bytes: usize, links: &Links) -> String {
     // The opening says all that there is to say of these.
     const TOLD: [CaveatKind; 2] = [CaveatKind::UnreadChange, CaveatKind::Unwatched];
-    let summary = summary::summarise(report);
+    let mut summary = summary::summarise(report);
     if summary.tone != Tone::Good
-        || !report.all_caveats().all(|it| is_advice(it) || TOLD.contains(&it.kind))
+        || !report.all_caveats().all(|it| detail::is_advice(it) || TOLD.contains(&it.kind))
     {
         return render(report, most_bytes, links);
     }
-    let facts = summary
-        .facts
-        .iter()
-        .map(|(label, fact)| format!(" {label}: {}", spell(fact, false, links)));
-    format!(
-        "{} **perfgate:** {}; {}{}.{}\n",
-        icon(summary.tone),
-        line(&summary.headline),
-        line(&summary::revisions(report)),
-        drift::in_brief(report).map(|drift| format!("; {}", line(&drift))).unwrap_or_default(),
-        facts.collect::<String>()
-    )
+    let anchor = drift::in_brief(report).map(|it| opening_line::within(&it.text("."), ROOM));
+    summary.facts.extend(anchor.map(|line| ("Drift", line)));
+    let first = summary.headline.text("; ").then(summary::revisions(report)).text(".");
+    let first = opening_line::within(&first, ROOM);
+    let widths = summary.facts.iter().map(|(label, it)| label.len() + 3 + opening_line::width(it));
+    let fits = opening_line::width(&first) + widths.sum::<usize>() <= ROOM;
+    let facts = summary.facts.iter().map(|(label, fact)| match spell(fact, false, links) {
+        fact if fits => format!(" {label}: {fact}"),
+        fact => format!("\n- **{label}:** {fact}"),
+    });
+    format!("{} **perfgate:** {}{}\n", icon(summary.tone), line(&first), facts.collect::<String>())
 }
 
 /// At most `most_bytes` long. What matters least is left out first.
@@ -63,6 +54,7 @@ pub fn render(report: &Report, most_bytes: usize, links: &Links) -> String {
     let (summary, names, causes) =
         (summary::summarise(report), Names::of(report), causes::of(report));
     let mut page = Page { text: opening(&summary, links), most_bytes, cut: false, links };
+    page.add(&summary.sequel, 1.0);
     report.errors.iter().for_each(|problem| page.add(&document::diagnostic(problem), 1.0));
     report.bisection.iter().for_each(|found| page.add(&bisection::section(found), 0.4));
 
@@ -87,7 +79,7 @@ pub fn render(report: &Report, most_bytes: usize, links: &Links) -> String {
         cause[0].status == Status::Regressed || broken.is_none_or(|it| it.name != cause[0].name)
     };
     let sections = causes.iter().filter(is_untold).enumerate().map(|(index, cause)| {
-        let mut blocks = detail::section_after(&summary, cause[0], index == 0);
+        let mut blocks = detail::section_after(&summary, cause[0], index == 0, Depth::Whole);
         if let Some(Block::Heading(_)) = blocks.first() {
             blocks.retain(|it| index > 0 || excerpt.is_none() || !matches!(it, Block::Quote(_)));
             blocks.insert(1, Block::Table(tables::overview([cause[0]])));
@@ -97,8 +89,7 @@ pub fn render(report: &Report, most_bytes: usize, links: &Links) -> String {
     });
     page.fold("Details, and self cost by function", sections, 0.8);
     page.fold("Since the anchor", [drift::section(report)], 0.9);
-    let notes =
-        detail::caveats(report, |benchmark, caveat| !(is_advice(caveat) && has_passed(benchmark)));
+    let notes = detail::caveats(report, detail::bears_on_the_verdict);
     page.fold(&counted(notes.len(), "note"), notes.into_iter().map(|note| vec![note]), 0.9);
     let all: Vec<Row<'_>> = report.benchmarks.iter().map(|it| vec![it]).collect();
     if all.len() > notable.len().min(OPEN_ROWS) && page.fits(1000, 1.0) {

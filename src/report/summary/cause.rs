@@ -1,7 +1,7 @@
 //! Which of a benchmark's results its summary is about.
 
 use crate::model::{
-    BenchmarkResult, BudgetResult, DriftResult, DriftStatus, Metric, MetricResult, Status,
+    BenchmarkResult, BudgetResult, DriftResult, DriftStatus, Metric, MetricResult, Report, Status,
 };
 
 pub enum Cause<'a> {
@@ -16,6 +16,14 @@ pub enum Cause<'a> {
 pub fn blamed_drift(benchmark: &BenchmarkResult) -> Option<&DriftResult> {
     let drift = benchmark.drift.as_deref().filter(|drift| drift.status <= DriftStatus::Accepted);
     if benchmark.worst_gated() == Some(Status::Regressed) { None } else { drift }
+}
+
+/// The budget that a failure's opening is about, if it is about one.
+pub fn blamed_budget(report: &Report) -> Option<&BudgetResult> {
+    match cause(report.benchmarks.iter().find(|it| it.status == Status::Regressed)?) {
+        Cause::Budget(budget) => Some(budget),
+        _ => None,
+    }
 }
 
 pub fn cause(benchmark: &BenchmarkResult) -> Cause<'_> {

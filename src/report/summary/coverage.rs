@@ -5,9 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::model::units::counted;
 use crate::model::{CaveatKind, EditedCode, End, Excuse, Report, Status};
 use crate::report::document::{Line, code, text};
-
-/// So many names are given for each kind of gap.
-const MOST_NAMES: usize = 3;
+use crate::report::opening_line::some_of;
 
 pub fn excuse_in_words(excuse: Excuse) -> &'static str {
     match excuse {
@@ -103,18 +101,17 @@ fn unreached(report: &Report) -> Option<(Line, bool)> {
         Some(function) => code(function).text(" (").source(&edit.file, edit.line).text(")"),
         None => code(&edit.file),
     };
-    let list =
-        missed.iter().take(MOST_NAMES).map(name).reduce(|list, it| list.text(", ").then(it))?;
-    let more = missed.len().checked_sub(MOST_NAMES).filter(|&more| more > 0);
-    let more = more.map(|more| format!(" and {more} more")).unwrap_or_default();
     let which = if report.shard.is_some() { "no benchmark of this shard" } else { "no benchmark" };
-    let line = text("the change to ").then(list).text(format!("{more}, which {which} ran"));
-    Some((line, report.edits.iter().all(|it| it.ran == Some(false))))
+    let list = some_of(missed.iter().map(name));
+    let line = text("the change to ").then(list).text(format!(", which {which} ran"));
+    (!missed.is_empty()).then(|| (line, report.edits.iter().all(|it| it.ran == Some(false))))
 }
 
-/// What no measurement can have seen, and whether any of that is grave.
-pub fn gaps(report: &Report) -> Option<(Line, bool)> {
-    report.plan.as_ref()?;
+/// What no measurement can have seen, a line for each kind, and whether it is grave.
+pub fn gaps(report: &Report) -> Vec<(Line, bool)> {
+    if report.plan.is_none() {
+        return Vec::new();
+    }
     let of_benchmarks = report
         .benchmarks
         .iter()
@@ -136,20 +133,8 @@ pub fn gaps(report: &Report) -> Option<(Line, bool)> {
     let phrase = |(kind, names): (&CaveatKind, BTreeSet<&String>)| {
         let (before, after, is_grave) = wording(kind)?;
         let takes_names = before.is_empty() || before.ends_with(' ');
-        let shown =
-            names.iter().take(if takes_names { MOST_NAMES } else { 0 }).map(|name| code(name));
-        let list = shown.reduce(|list, name| list.text(", ").then(name)).unwrap_or_default();
-        let more = names.len().checked_sub(MOST_NAMES).filter(|&more| more > 0 && takes_names);
-        Some((
-            text(before)
-                .then(list)
-                .text(more.map(|more| format!(" and {more} more")).unwrap_or_default())
-                .text(after),
-            is_grave,
-        ))
+        let list = takes_names.then(|| some_of(names.iter().map(|name| code(name))));
+        Some((text(before).then(list.unwrap_or_default()).text(after), is_grave))
     };
-    unreached(report)
-        .into_iter()
-        .chain(kinds.into_iter().filter_map(phrase))
-        .reduce(|(all, any), (next, is_grave)| (all.text("; ").then(next), any || is_grave))
+    unreached(report).into_iter().chain(kinds.into_iter().filter_map(phrase)).collect()
 }

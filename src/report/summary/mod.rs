@@ -1,4 +1,4 @@
-//! The first five lines: did it fail, by how much, where, how sure is that, and what now.
+//! The opening: did it fail, by how much, where, how sure is that, and what now.
 
 mod cause;
 pub mod coverage;
@@ -6,26 +6,41 @@ mod evidence;
 mod overall;
 mod place;
 
-use super::document::{Line, Tone, code, prose, text};
-pub use cause::blamed_drift;
+use super::document::{Block, Line, Tone, code, prose, text};
 use cause::{Cause, cause};
+pub use cause::{blamed_budget, blamed_drift};
 pub use evidence::{budget_basis, evidence, holds_still};
 use evidence::{budget_evidence, budget_values};
 pub use overall::tally;
 pub use place::{growth, place, self_cost};
 
 use super::names::Names;
+use super::opening_line::{ROOM, width, within};
 use super::{bisection, causes, drift_figures, status};
 use crate::model::units::{self, amount, counted, percent};
 use crate::model::{
     BenchmarkResult, CaveatKind, DriftStatus, EditedCode, Metric, MetricResult, Report, Status,
-    Verdict, shell_words,
+    Unit, Verdict, shell_words,
 };
 
+pub const OVERALL: &str = "Overall";
+
+/// No line of it is longer than [`ROOM`].
+#[derive(Default)]
 pub struct Summary {
     pub tone: Tone,
     pub headline: Line,
     pub facts: Vec<(&'static str, Line)>,
+    /// For right after the opening: a command that is too long for it, and cannot be shortened.
+    pub sequel: Vec<Block>,
+}
+
+impl Summary {
+    /// Whether a line of it holds all of these words.
+    pub fn has_said(&self, words: &Line) -> bool {
+        let mut lines = self.facts.iter().map(|(_, fact)| fact).chain([&self.headline]);
+        lines.any(|line| line.plain().contains(&words.plain()))
+    }
 }
 
 pub fn summarise(report: &Report) -> Summary {
@@ -44,49 +59,34 @@ pub fn summarise(report: &Report) -> Summary {
         }
         summary.facts.insert(0, ("Search", bisection::search(found)));
     }
+    add_coverage(&mut summary, report);
+    let mut ending = Line::default();
     if report.caveats.iter().any(|caveat| caveat.kind == CaveatKind::DifferentCompilers) {
-        summary.headline = summary.headline.text(", built with different compilers");
+        ending = ending.text(", built with different compilers");
     }
-    summary = with_coverage(summary, report);
     if let Some(shard) = report.shard {
-        summary.headline =
-            summary.headline.text(format!(", in shard {}/{}", shard.index, shard.count));
+        ending = ending.text(format!(", in shard {}/{}", shard.index, shard.count));
     }
     if report.policy.report_only && report.verdict != Verdict::Pass {
-        (summary.tone, summary.headline) =
-            (Tone::Warning, summary.headline.text(" (report only: this does not fail the job)"));
+        summary.tone = Tone::Warning;
+        ending = ending.text(" (report only: this does not fail the job)");
     }
+    summary.headline = within(&summary.headline, ROOM.saturating_sub(width(&ending))).then(ending);
+    summary.facts.iter_mut().for_each(|(_, fact)| *fact = within(fact, ROOM));
     summary
 }
 
-/// Every opening says what was not judged. A failure's five lines are taken, so it says that in them.
-fn with_coverage(mut summary: Summary, report: &Report) -> Summary {
-    let (count, gaps) = (coverage::not_judged(report), coverage::gaps(report));
-    if report.verdict == Verdict::Pass && gaps.as_ref().is_some_and(|(_, is_grave)| *is_grave) {
+/// Every opening says what was not judged. That is what matters most in a pass.
+fn add_coverage(summary: &mut Summary, report: &Report) {
+    let (gaps, passes) = (coverage::gaps(report), report.verdict == Verdict::Pass);
+    if passes && gaps.iter().any(|(_, is_grave)| *is_grave) {
         summary.tone = Tone::Warning;
     }
-    let mut add = |after: &str, label: &'static str, line: Line| match summary
-        .facts
-        .iter_mut()
-        .find(|(own, _)| *own == after)
-    {
-        Some((_, fact)) => {
-            *fact = std::mem::take(fact).text(format!(" {label}: ")).then(line).text(".")
-        }
-        None => summary.facts.push((label, line.text("."))),
-    };
-    let passes = report.verdict == Verdict::Pass;
-    if !passes && let Some(count) = &count {
-        add("Change", "Checks", text(count));
-    }
-    gaps.into_iter().for_each(|(line, _)| add("Evidence", NOT_COVERED, line));
-    if passes && let Some(count) = count {
-        summary.headline = summary.headline.text(format!("; {count}"));
-    }
-    summary
+    let gaps = gaps.into_iter().map(|(line, _)| ("Not covered", line));
+    let facts = gaps.chain(coverage::not_judged(report).map(|count| ("Checks", text(count))));
+    let place = if passes { 0 } else { summary.facts.len() };
+    summary.facts.splice(place..place, facts.map(|(label, line)| (label, line.text("."))));
 }
-
-const NOT_COVERED: &str = "Not covered";
 
 /// "main@3f9c2ab → topic@8d41e07 with uncommitted changes"
 pub fn revisions(report: &Report) -> Line {
@@ -118,12 +118,9 @@ fn pass(report: &Report) -> Summary {
         || report.compared_nothing()
         || drift_figures::count(report, DriftStatus::Inconclusive) > 0;
     let inherited = drift_figures::count(report, DriftStatus::Inherited);
-    let excess = match inherited {
-        0 => String::new(),
-        count => {
-            format!(", but base is too far from the anchor in {}", counted(count, "benchmark"))
-        }
-    };
+    let excess = (inherited > 0).then(|| {
+        text(format!("base is too far from the anchor in {}.", counted(inherited, "benchmark")))
+    });
     let opening = match (report.compared_nothing(), inconclusive, report.count(Status::Accepted)) {
         (true, ..) => "nothing was compared",
         (_, 0, 0) => "no regression",
@@ -140,12 +137,17 @@ fn pass(report: &Report) -> Summary {
         all if all == report.benchmarks.len() => "; nothing that is benchmarked differs".into(),
         some => format!("; {some} with no difference to measure"),
     };
-    let figure = overall::figure(report).map(|figure| format!(", {figure}")).unwrap_or_default();
+    let figure = overall::figure(report).map(|figure| text(figure).text("."));
     Summary {
         tone: if unsure || inherited > 0 { Tone::Warning } else { Tone::Good },
-        headline: text(format!("{opening} ({}{skipped}){figure}{excess}", tally(report))),
-        facts: unsteady_host(report).map(|line| ("Host", line)).into_iter().collect(),
+        headline: text(format!("{opening} ({}{skipped})", tally(report))),
+        facts: present([("Anchor", excess), ("Host", unsteady_host(report)), (OVERALL, figure)]),
+        ..Summary::default()
     }
+}
+
+fn present<const N: usize>(facts: [(&'static str, Option<Line>); N]) -> Vec<(&'static str, Line)> {
+    facts.into_iter().filter_map(|(label, line)| Some((label, line?))).collect()
 }
 
 fn error(report: &Report) -> Summary {
@@ -180,6 +182,7 @@ fn error(report: &Report) -> Summary {
         tone: Tone::Bad,
         headline: text("could not judge: ").then(cause),
         facts: next.map(|next| ("Next", prose(next).text("."))).into_iter().collect(),
+        ..Summary::default()
     }
 }
 
@@ -202,49 +205,50 @@ fn regression(report: &Report, benchmark: &BenchmarkResult) -> Summary {
         }
         _ => revisions(report),
     };
-    let accept = || {
-        let name = shell_words([&benchmark.name]);
-        let flag = if name.starts_with('-') { "--accept=" } else { "--accept " };
-        text(", or if it is intended, accept it with ")
-            .command(&format!("{flag}{name}"))
-            .text(" or the label ")
-            .code("perfgate-accept")
-            .text(".")
-    };
-    let next = benchmark.reproduce.as_deref().map(|command| {
-        if let (Some(base), Some(head), Some(_)) = (&report.base, &report.head, &report.bisection) {
-            let see = shell_words(["git", "diff", base.short(), head.short()]);
-            return text("see the change with ").command(&see).text(".");
-        }
-        text("reproduce with ").command(command).then(if command.starts_with("perfgate diff") {
-            text(".")
-        } else {
-            accept()
-        })
-    });
+    let (next, sequel) = next_step(report, benchmark).unzip();
     let figure = overall::figure(report).map(|figure| format!("; {figure}")).unwrap_or_default();
     let alike = causes::of(report).into_iter().find(|cause| cause[0].name == benchmark.name);
     let extent = alike.filter(|cause| cause.len() > 1).map(|cause| {
         format!(" That moves {}, by {}.", counted(cause.len(), "benchmark"), causes::effect(&cause))
     });
-    let remark = benchmark.reason.as_deref().map(|it| text(" Workload: ").prose(it).text("."));
     let facts = [
-        (
-            "Change",
-            Some(
-                text(format!("{change}. {}{figure}.", tally(report)))
-                    .then(remark.unwrap_or_default()),
-            ),
-        ),
+        ("Change", Some(text(change).text("."))),
         ("Where", Some(place(benchmark).then(extent.map(text).unwrap_or_default()))),
+        ("Workload", benchmark.reason.as_deref().map(|it| prose(it).text("."))),
         ("Evidence", Some(text(format!("{evidence}; ")).then(compared).text("."))),
         ("Next", next),
+        (OVERALL, Some(text(format!("{}{figure}.", tally(report))))),
     ];
     Summary {
         tone: Tone::Bad,
         headline: claim(code(Names::of(report).short(&benchmark.name)), benchmark),
-        facts: facts.into_iter().filter_map(|(label, line)| Some((label, line?))).collect(),
+        facts: present(facts),
+        sequel: sequel.unwrap_or_default(),
     }
+}
+
+/// With the commands for which its line has no room.
+fn next_step(report: &Report, benchmark: &BenchmarkResult) -> Option<(Line, Vec<Block>)> {
+    let command = benchmark.reproduce.as_deref()?;
+    if let (Some(base), Some(head), Some(_)) = (&report.base, &report.head, &report.bisection) {
+        let see = shell_words(["git", "diff", base.short(), head.short()]);
+        return Some((text("see the change with ").command(&see).text("."), Vec::new()));
+    }
+    let name = shell_words([&benchmark.name]);
+    let accept = format!("--accept{}{name}", if name.starts_with('-') { '=' } else { ' ' });
+    let can_accept = !command.starts_with("perfgate diff");
+    let step = |reproduce: Line, flag: Line| {
+        let accept = text("; if it is intended, add ").then(flag);
+        let accept = can_accept.then(|| accept.prose(" or the label `perfgate-accept`"));
+        text("reproduce with ").then(reproduce).then(accept.unwrap_or_default()).text(".")
+    };
+    let whole = step(Line::default().command(command), Line::default().command(&accept));
+    if width(&whole) <= ROOM {
+        return Some((whole, Vec::new()));
+    }
+    let commands = [Some(command), can_accept.then_some(&*accept)].into_iter().flatten();
+    let commands = commands.map(|it| Block::Paragraph(Line::default().command(it)));
+    Some((step(text("the command below"), text("the flag below it")), commands.collect()))
 }
 
 /// "`parse` runs 12.4% more instructions (limit 2%)". It says "longer" only of measured time.
@@ -286,6 +290,7 @@ fn claim(subject: Line, benchmark: &BenchmarkResult) -> Line {
     let [more, greater] = if rose { ["more", "more"] } else { ["fewer", "less"] };
     let claim = match metric {
         Metric::INSTRUCTIONS => format!("runs {size} {more} instructions"),
+        Metric::COST if rose && result.unit == Unit::Nanoseconds => format!("takes {size} longer"),
         Metric::TIME if rose => format!("takes {size} longer"),
         Metric::TIME | Metric::PEAK_MEMORY => format!("needs {size} {greater} {}", metric.label),
         Metric::CYCLES => format!("needs {size} {more} estimated cycles"),

@@ -9,16 +9,19 @@ use crate::stats;
 pub fn tally(report: &Report) -> String {
     const LEVEL: &str = "level in counts";
     const UNGATED: &str = "not gated";
+    // "1 of 29 within limit" would read as if the rest were over it.
+    const MOVED: &str = "moved within limits";
     let ungated = super::coverage::ungated(report);
     let word = |benchmark: &BenchmarkResult| match status::of_benchmark(benchmark) {
         _ if ungated.contains(&*benchmark.name) => UNGATED,
         _ if benchmark.is_unclear_by_noise() => LEVEL,
+        _ if status::is_within_limit(benchmark) => MOVED,
         word => word,
     };
     let words: Vec<&str> = report.benchmarks.iter().map(word).collect();
     let in_order = Status::ALL.into_iter().flat_map(|status| match status {
         Status::Failed => vec![status.name(), status::NOT_MEASURED],
-        Status::Unchanged => vec![status::WITHIN_LIMIT, status.name()],
+        Status::Unchanged => vec![MOVED, status.name()],
         _ => vec![status.name()],
     });
     let mut present = in_order
@@ -31,7 +34,7 @@ pub fn tally(report: &Report) -> String {
     format!("{count} of {} {status}{others}", counted(report.benchmarks.len(), "benchmark"))
 }
 
-/// "+1.2% instructions overall (geometric mean; 5 up, 1 down)", if any benchmark's count moved.
+/// "+1.2% instructions (geometric mean; 5 up, 1 down)", if any benchmark's count moved.
 pub fn figure(report: &Report) -> Option<String> {
     let counts = report.benchmarks.iter().filter_map(|it| it.metric(Metric::INSTRUCTIONS));
     let moved: Vec<f64> =
@@ -48,10 +51,7 @@ pub fn figure(report: &Report) -> Option<String> {
     let up = moved.iter().filter(|change| **change > 0.0).count();
     Some(match logs.len() {
         1 => format!("{mean} instructions"),
-        _ => format!(
-            "{mean} instructions overall (geometric mean; {up} up, {} down)",
-            moved.len() - up
-        ),
+        _ => format!("{mean} instructions (geometric mean; {up} up, {} down)", moved.len() - up),
     })
 }
 
@@ -66,6 +66,7 @@ pub fn corroboration(
         .metric(Metric::TIME)
         .filter(|it| is_work && !it.instrument.ends_with(WHOLE_PROCESS))?;
     let verdict = match time.interval {
+        _ if time.status == Some(Status::Inconclusive) => "and time is inconclusive",
         Some(interval) if interval.low > 0.0 => "and time bears it out",
         Some(interval) if interval.high < rise.change? / 2.0 => "but time does not bear it out",
         _ => "and time is too noisy to tell",
