@@ -3,8 +3,8 @@
 use crate::diagnostic::some_of;
 use crate::model::units::{amount, change, percent, signed};
 use crate::model::{
-    BenchmarkResult, Change, EditedCode, EffectKind, FunctionChange, Metric, Profile, Sides,
-    Status, Unit, is_source,
+    BenchmarkResult, Change, EditedCode, EffectKind, FunctionChange, MORE_WORK, Metric, Profile,
+    Sides, Status, Unit, is_source,
 };
 
 /// A kind of cost, and the sentence that tells of it.
@@ -138,7 +138,7 @@ impl View<'_> {
 
     fn more_work(&self) -> String {
         format!(
-            "More work: it executes {} more instructions.",
+            "{MORE_WORK}: it executes {} more instructions.",
             amount(self.delta(Metric::INSTRUCTIONS).unwrap_or(0.0), Unit::Count)
         )
     }

@@ -50,7 +50,10 @@ pub fn table(rows: &[Row<'_>], names: &Names<'_>) -> Table {
         let figure = first
             .with_figures([].into_iter())
             .min_by_key(|(_, it)| (it.status.is_none(), it.status));
-        let figure = figure.map(|(metric, _)| cell(members, metric)).unwrap_or_default();
+        let figure = figure.map_or(String::new(), |(metric, _)| match metric.label {
+            unit if first.name.ends_with(unit) => cell(members, metric),
+            unit => format!("{} {unit}", cell(members, metric)),
+        });
         let cells = metrics.iter().map(|&metric| cell(members, metric)).chain([figure]);
         let last = [range(drifts.filter_map(|it| it.total.change)), outcome(first)];
         let cells: Vec<Line> = [name].into_iter().chain(cells.chain(last).map(text)).collect();
