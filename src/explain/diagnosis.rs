@@ -29,8 +29,8 @@ pub fn suspects(edits: &[EditedCode], change: &Change) -> Option<String> {
         return Some(format!("The edited code that ran is {}.", some_of(ran)));
     }
     let mut files = Vec::from_iter(change.hunks.keys());
-    files.sort_by_key(|path| !is_source(path));
-    let names = some_of(files.iter().map(|path| path.display()));
+    files.sort_by_key(|path| !is_source(path.as_ref()));
+    let names = some_of(&files);
     (!files.is_empty()).then(|| format!("This change edits {names}."))
 }
 

@@ -203,7 +203,13 @@ def run_other(item: Any) -> None:
         raise item._excinfo.pop().value
 
 
-def stand_in_for(name: str, test: Callable[..., object]) -> Callable[..., None]:
+def may_skip_itself(item: Any) -> bool:
+    """Only running it would tell, and a whole test may be slow."""
+    code = getattr(inspect.unwrap(getattr(item, "function", None)), "__code__", None)
+    return not code or any(word in name.lower() for name in code.co_names for word in ("skip", "xfail"))
+
+
+def stand_in_for(item: Any, test: Callable[..., object]) -> Callable[..., None]:
     """What to call in place of a test, once its fixtures are set up."""
 
     def stand_in(*args: Any, **kwargs: Any) -> None:
@@ -214,10 +220,9 @@ def stand_in_for(name: str, test: Callable[..., object]) -> Callable[..., None]:
                 test(*args, **kwargs)
             stop()
 
-        # It may skip itself.
-        if driver.perfgate_is_listing():
+        if driver.perfgate_is_listing() and may_skip_itself(item):
             test(*args, **kwargs)
-        if not drive(name, measure, is_whole_test=True):
+        if not drive(item.nodeid, measure, is_whole_test=True):
             pytest.skip("perfgate has run it")
 
     return stand_in
@@ -228,9 +233,9 @@ def pytest_runtest_call(item: Any) -> None:
     if not fixtures_of(item):
         # Only its own plugin can run a coroutine or a unittest case. A plain test is spared pytest's hooks.
         if type(item) is pytest.Function and not inspect.iscoroutinefunction(item.obj):
-            item.obj = stand_in_for(item.nodeid, item.obj)
+            item.obj = stand_in_for(item, item.obj)
         else:
-            item.runtest = stand_in_for(item.nodeid, lambda: run_other(item))
+            item.runtest = stand_in_for(item, lambda: run_other(item))
         return
 
     def pedantic(
