@@ -317,6 +317,11 @@ static void measure(Routine routine, void *context, uint64_t iterations, int ind
     batch(routine, context, iterations);
   } else if (task() == PACE) {
     batch(routine, context, 1);
+    // So long a call is timed alone anyway, and needs no warm-up.
+    if (traits & COUNTS_FIRST_CALL && elapsed > 1000 * MILLISECOND) {
+      report_done(1, 0, 1);
+      return;
+    }
     // Anything is slow the first time.
     traits &= ~(unsigned)UNTIMED_WORK;
     uint64_t once = batch(routine, context, iterations = 1);
