@@ -85,7 +85,8 @@ fn one_signal_ends_a_run_that_is_waiting_for_no_process() {
         binary().display()
     );
     let output = repo.command("bash").args(["-c", &script]).output().unwrap();
-    assert_eq!(String::from_utf8_lossy(&output.stdout), "2\n");
+    let said = String::from_utf8_lossy(&output.stdout);
+    assert!(said.contains("was interrupted") && said.ends_with("\n2\n"), "{said}");
 }
 
 #[test]
