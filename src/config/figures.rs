@@ -1,4 +1,4 @@
-//! `figures`, and the benchmarks that a command's own figures become.
+//! `figures`: the limits on what a benchmark reports itself.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -8,10 +8,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde::de::{self, Deserializer, IntoDeserializer};
 
-use super::entry::BenchEntry;
-use super::file::Config;
-use super::values::{Limit, Name, Thresholds, UnitName};
-use crate::model::{Benchmark, Better, FigureKind, Limits, Metric, Region, Reported, Results};
+use super::values::{Limit, UnitName};
+use crate::model::{Better, FigureKind, Limits, Metric};
 
 /// How far the figures in each unit may change for the worse.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -73,51 +71,5 @@ impl Figures {
         self.0.iter().filter_map(|(unit, it)| {
             Some((Metric::figure(&unit.0), FigureKind { better: it.0.better?, exact: false }))
         })
-    }
-}
-
-impl Config {
-    /// Each figure is a benchmark, so that it is limited, accepted, added and removed by itself.
-    pub fn figure(
-        &self,
-        entry: &BenchEntry,
-        (results, reported): (&Results, &Reported),
-        flags: &Limits,
-    ) -> Benchmark {
-        let Reported { name, unit, kind, .. } = reported;
-        let named = |start: &Name| Name(format!("{}/{name}:{unit}", start.0));
-        // The entry's `thresholds` and `budgets` are about its process.
-        let entry = BenchEntry {
-            name: named(&entry.name),
-            renamed_from: entry.renamed_from.as_ref().map(named),
-            thresholds: Thresholds::default(),
-            budgets: BTreeMap::new(),
-            ..entry.clone()
-        };
-        let (benchmark, metric) = (self.benchmark(&entry, flags), Metric::figure(unit));
-        let alike = if kind.exact { Metric::INSTRUCTIONS } else { Metric::TIME };
-        let usual = benchmark.limits.get(alike).or(Limits::defaults().get(alike));
-        let limit = benchmark.limits.0.get(&metric).copied().unwrap_or(usual);
-        let better = benchmark.figure_kinds.get(&metric).unwrap_or(kind).better;
-        Benchmark {
-            region: Region::Figure {
-                results: results.clone(),
-                name: name.clone(),
-                unit: unit.clone(),
-            },
-            limits: Limits([(metric, limit)].into()),
-            own_limits: [metric].into(),
-            figure_kinds: [(metric, FigureKind { better, ..*kind })].into(),
-            ..benchmark
-        }
-    }
-
-    /// The process that reports the figures, if something is asked of it. It may well run until a
-    /// deadline, so the project's limits do not apply.
-    pub fn reporter(&self, entry: &BenchEntry, flags: &Limits) -> Option<Benchmark> {
-        let mut benchmark = self.benchmark(entry, flags);
-        benchmark.own_limits.retain(|metric| !metric.is_figure());
-        benchmark.limits.0.retain(|metric, _| benchmark.own_limits.contains(metric));
-        (!benchmark.own_limits.is_empty() || !benchmark.budgets.is_empty()).then_some(benchmark)
     }
 }

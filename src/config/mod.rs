@@ -9,6 +9,7 @@ mod file;
 mod matrix;
 mod parse;
 mod resolve;
+mod results;
 mod room;
 mod suite;
 mod values;

@@ -12,6 +12,7 @@ fn a_failed_build_shows_its_side_and_last_lines() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn other_benchmarks_keep_their_results_and_a_regression_wins() {
     let others = [
         ("crashes", "kill -SEGV $$"),

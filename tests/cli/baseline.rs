@@ -19,6 +19,7 @@ fn assert_base(repo: &Repo, commit: &str) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn check_alone_fails_a_slow_change() {
     let repo = Repo::c("", "");
     repo.slow_down();

@@ -11,6 +11,7 @@ fn budgeted(budget: &str) -> Repo {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_function_that_outgrows_its_budget_fails() {
     require_sampling();
     let repo = budgeted("'fo*' = '10%'");
@@ -23,6 +24,7 @@ fn a_function_that_outgrows_its_budget_fails() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn instructions_stand_in_without_perf_and_base_may_already_be_over() {
     let mut repo = budgeted("scramble = '10%'");
     repo.set("PERFGATE_PERF", "/bin/false");

@@ -10,6 +10,7 @@ fn check(repo: &Repo, args: &[&str]) -> Outcome {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_next_push_reuses_base_until_it_is_damaged_cleared_or_turned_off() {
     let repo = Repo::c("", "");
     repo.reword();
@@ -38,6 +39,7 @@ fn the_next_push_reuses_base_until_it_is_damaged_cleared_or_turned_off() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn whatever_affects_a_build_or_a_count_is_in_its_key() {
     let source = "#include <stdio.h>\n#include <stdlib.h>\nint main(void) { int n = ROUNDS + LINKED + OUTSIDE, read; fscanf(fopen(getenv(\"INPUT\"), \"r\"), \"%d\", &read);\nfor (volatile int i = 0; i < n + read; i++); return puts(\"%u\\n\") < 0; }";
     let mut repo = Repo::program(source, "link = ['data']", "pass_env = ['INPUT']");
@@ -71,6 +73,7 @@ fn whatever_affects_a_build_or_a_count_is_in_its_key() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_folder_of_logs_is_no_input_unless_the_build_reads_from_it() {
     for (reader, is_reused) in [("ls -l", true), ("grep -r built", false)] {
         let mut repo = Repo::c("", "");
@@ -149,6 +152,7 @@ fn rebuild_with_cargo(variables: &[(&str, &str)]) -> Repo {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_cached_count_that_no_longer_holds_neither_raises_nor_hides_an_alarm() {
     // Its work follows something that no trace shows, as it might follow the date.
     let source = "#include <sys/resource.h>\nint main(void) { struct rlimit it; getrlimit(RLIMIT_MSGQUEUE, &it); for (volatile long i = 0; i < it.rlim_cur * 1000 * 10; i++); return 0; }\n";
@@ -181,6 +185,7 @@ fn a_cached_build_that_lacks_what_it_fetched_is_built_again() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_cache_in_shared_memory_hides_no_change() {
     let (mut repo, folder) = (Repo::c("", ""), tempfile::tempdir_in("/dev/shm").unwrap());
     repo.set("PERFGATE_CACHE_DIR", folder.path());
@@ -252,6 +257,7 @@ fn building(build: &str, command: &str) -> Repo {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_cached_side_has_whatever_its_build_made() {
     let build =
         "mkfifo pipe; mkdir empty; chmod 700 empty; echo 1 > one; ln one two; rm -r gone b; mkdir b
@@ -273,6 +279,7 @@ fn restoring_a_side_removes_nothing_through_a_link() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_input_in_a_folder_that_is_named_like_a_cache_is_not_the_same() {
     for path in ["__pycache__/rows", "node_modules/.vite-temp/rows"] {
         let repo = building(

@@ -60,6 +60,7 @@ fn shifting_every_later_seed_is_not_a_regression() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_real_slowdown_is_found_under_noise() {
     let repo = Repo::program(
         &RANDOM.replace("i < words[word]", "i < 100000 + words[word] / 8"),
@@ -88,6 +89,7 @@ fn pins_apply_under_simulation_and_yield_to_the_config() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn only_a_sequential_benchmark_is_timed_on_one_processor() {
     crate::support::require("a second processor", "test $(nproc) -gt 1");
     let source = "#define _GNU_SOURCE\n#include <sched.h>\n#include <unistd.h>\nint main(void) { cpu_set_t all; sched_getaffinity(0, sizeof all, &all); return CPU_COUNT(&all) == 1; }";

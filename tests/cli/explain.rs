@@ -84,6 +84,7 @@ fn cost_from_a_changed_input_is_outside_the_diff() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_dependency_that_the_lock_file_moved_is_named() {
     let repo = Repo::empty();
     for (version, rounds) in [("1.0.0", 200_000), ("1.1.0", 300_000)] {

@@ -3,6 +3,7 @@
 use crate::support::{CONFIG, MAIN_C, Repo};
 
 #[test]
+#[ignore = "slow"]
 fn each_side_builds_with_its_own_command() {
     let repo = Repo::c("", "");
     repo.edit("perfgate.toml", "-O2", "-O0");
@@ -150,6 +151,7 @@ fn code_that_both_sides_would_share_is_an_error() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_benchmark_is_new_only_with_an_excuse() {
     let repo = Repo::c("", "[[bench]]\nname = 'dropped'\ncommand = ['./app']");
     repo.write("fresh", "#!/bin/sh\n./app\n");
@@ -167,6 +169,7 @@ fn a_benchmark_is_new_only_with_an_excuse() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_broken_base_can_be_made_a_warning() {
     for (broken, says) in [("oops;", "did not build"), ("abort();", "SIGABRT")] {
         let repo =

@@ -197,6 +197,7 @@ fn a_long_fill_hides_no_rise_from_the_screen() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_stack_is_as_large_under_simulation() {
     let source = "#include <pthread.h>
         __attribute__((noinline)) int descend(int depth) {

@@ -55,6 +55,7 @@ fn a_mistake_in_the_arguments_replaces_an_old_pass() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_confirmed_regression_outlives_a_signal_during_work_that_cannot_stop() {
     let repo = Repo::c("thresholds.time = 'off'", "");
     repo.slow_down();

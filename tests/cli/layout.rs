@@ -39,8 +39,14 @@ fn modules_keep_to_their_rows() {
         .into_iter()
         .flatten()
         .filter(|entry| entry.path().extension().is_some_and(|extension| extension == "rs"));
-    // The last is compiled in users' projects, as a crate of its own.
-    let roots = ["lib.rs", "main.rs", "lang/cargo/libtest_stand_in.rs"];
+    // Those in `lang` are compiled in users' projects, as parts of other crates.
+    let roots = [
+        "lib.rs",
+        "main.rs",
+        "lang/cargo/libtest_stand_in.rs",
+        "lang/cargo/gungraun/commands.rs",
+        "lang/cargo/gungraun/runner.rs",
+    ];
     for file in files.filter(|file| !roots.iter().any(|name| file.path() == source.join(name))) {
         let module = file
             .path()

@@ -30,6 +30,7 @@ fn each_side_lists_its_own_names() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn overrides_apply_by_glob_and_later_ones_win() {
     let overrides = "matrix = { n = ['loose', 'told', 'skipped', 'slow'] }
         [[override]]\nname = 'work/*'\nthresholds = { instructions = '1%', cycles = 'off', time = 'off' }

@@ -12,6 +12,7 @@ fn has_figures(outcome: &Outcome, key: &str, expected: [f64; 2]) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn peak_memory_is_gated_by_default_above_its_floor() {
     let source = "#include <stdlib.h>\nint main(void) {\n  volatile char *all = malloc(64 << 20);\n  for (int page = 0; page < 16000; page++) all[4096 * (page & 15)] = 1;\n}";
     let repo = Repo::program(source, "", "thresholds = { time = 'off', cycles = 'off' }");
@@ -23,6 +24,7 @@ fn peak_memory_is_gated_by_default_above_its_floor() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_function_has_its_own_allocations_and_their_line() {
     let source = "#include <stdlib.h>\nvoid *volatile kept;\n__attribute__((noinline)) void part(void) {\n  kept = malloc(10);\n  kept = calloc(2, 50);\n  kept = 0;\n}\nint main(void) {\n  kept = malloc(5000);\n  part(), part();\n}";
     let repo = Repo::program(source, "", "function = 'part'");

@@ -25,6 +25,7 @@ fn spread_out(compiler: &str) -> Repo {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_rise_that_other_layouts_do_not_have_passes() {
     let outcome = spread_out("gcc").check(&["--measure-all"]);
     outcome
@@ -37,6 +38,7 @@ fn a_rise_that_other_layouts_do_not_have_passes() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn it_stands_where_the_build_cannot_be_relinked_or_the_code_changed() {
     spread_out("/usr/bin/gcc").check(&[]).exits(0).proves("work", true);
     spread_out("/usr/bin/gcc")

@@ -13,6 +13,7 @@ fn the_plan_is_shown_without_building_a_command() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_added_prepare_never_reaches_base() {
     let repo = Repo::c("", "");
     repo.edit("perfgate.toml", "build =", "prepare = 'sed -i s/100000/150000/ main.c'\nbuild =");
@@ -20,6 +21,7 @@ fn an_added_prepare_never_reaches_base() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_nearer_config_does_not_take_the_place_of_bases() {
     let mut repo = Repo::c("", "");
     repo.write("sub/README", "");

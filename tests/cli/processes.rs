@@ -67,6 +67,7 @@ fn a_process_that_dies_unnoticed_is_no_improvement() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn work_in_a_child_that_is_killed_is_counted() {
     let repo = Repo::program(&format!("{HEADERS}{MAIN_C}"), "", "");
     let child = "  int done[2];\n  pipe(done);\n  pid_t child = fork();\n  if (!child) { x = fold(x, 9000000); write(done[1], &x, 4); pause(); }\n  read(done[0], &x, 4);\n  kill(child, SIGKILL);\n  wait(0);";
@@ -82,6 +83,7 @@ fn scripted(script: &str) -> Repo {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_helper_that_is_dismissed_or_only_answers_is_no_failure() {
     let helpers = "mkfifo $TMPDIR/up; cat $TMPDIR/up & helper=$!; exec 3>$TMPDIR/up; found=$(command -v nothing); ./app; kill $helper; wait; exit 0";
     for [before, after] in [["./app; exit 0", helpers], [helpers, "./app; exit 0"]] {

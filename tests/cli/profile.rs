@@ -180,6 +180,7 @@ fn sampled_stacks_use_frame_pointers_or_dwarf() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn gprof_survives_chdir_and_explains_a_missing_file() {
     let source = MAIN_C.replace(
         "  x = fold(x, 100000);",

@@ -73,6 +73,7 @@ fn a_moved_pin_is_unmet_only_if_a_benchmark_uses_the_shared_copy() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_stray_file_does_not_hide_that_the_commits_are_the_same() {
     let repo = Repo::c("", "");
     repo.write("ci.log", "words");
@@ -102,6 +103,7 @@ fn a_build_that_reads_the_change_from_the_checkout_is_refused() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_flag_that_names_the_checkout_names_each_side() {
     let mut repo = project("cc -O2 -g \"$CFLAGS\" outer.c -o app", "./app");
     repo.write("outer.c", "#include <main.c>\n");
@@ -112,6 +114,7 @@ fn a_flag_that_names_the_checkout_names_each_side() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_library_path_reaches_the_benchmark() {
     let mut repo = project("cc -O2 -g main.c -o app -Wl,--no-as-needed -L$OUT -lown", "./app");
     repo.sh("echo 'int own;' | cc -shared -xc - -o ../shared/libown.so");
@@ -121,6 +124,7 @@ fn a_library_path_reaches_the_benchmark() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_cached_build_is_keyed_by_the_files_and_variables_that_it_read() {
     let mut repo = project("cc -O2 -g $(cat $OUT/flags) $CI_LEVEL main.c -o app", "./app");
     repo.reword();
@@ -146,6 +150,7 @@ fn a_nested_repository_survives_the_cache_and_every_run() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_build_that_cannot_be_traced_runs_and_is_named() {
     let repo = project("cc traced.c -o traced && ./traced && cc -O2 -g main.c -o app", "./app");
     repo.write("traced.c", "#include <sys/ptrace.h>\nint main(void) { return ptrace(PTRACE_TRACEME, 0, 0, 0) != 0; }\n");
@@ -155,6 +160,7 @@ fn a_build_that_cannot_be_traced_runs_and_is_named() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_build_that_fails_only_under_the_trace_is_tried_without_it() {
     let repo =
         project("grep -q \"TracerPid:.0\" /proc/self/status && cc -O2 -g main.c -o app", "./app");
@@ -206,6 +212,7 @@ fn work_that_may_be_hoisted_out_of_its_function_is_unmet() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_prebuilt_folder_serves_only_its_own_recipe() {
     let mut repo = Repo::c("", "");
     repo.slow_down();

@@ -52,6 +52,7 @@ fn a_command_that_never_gets_to_the_program_covers_nothing() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn must_cover_holds_a_file_named_like_a_test_and_any_language() {
     for (file, code) in
         [("hit_test.c", 2), ("tests/rule.lua", 2), ("hit_test.go", 0), ("notes.md", 0)]

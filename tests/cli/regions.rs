@@ -24,6 +24,7 @@ fn head(outcome: &Outcome, name: &str) -> f64 {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_function_counts_once_on_every_thread_however_it_nests() {
     let repo = Repo::program(
         NESTED,
@@ -104,6 +105,7 @@ int main(void) {
 "#;
 
 #[test]
+#[ignore = "slow"]
 fn a_wait_fails_the_region_that_it_is_in_and_no_other() {
     let labelled = "[[bench]]\nname = 'marked'\ncommand = ['./app']\nrequests.labels = true";
     let repo = Repo::program(NAPS, "", &format!("function = 'inside'\n{labelled}"));

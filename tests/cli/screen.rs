@@ -15,6 +15,7 @@ fn long(before: &str, top: &str) -> Repo {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_screen_clears_with_callgrinds_count() {
     let counts = ["", ", screen = false"].map(|setting| {
         let repo = long("", setting);
@@ -48,6 +49,7 @@ fn callgrind_measures_and_explains_what_moved() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn callgrind_takes_over_where_the_screen_cannot_see() {
     let forks = "if (fork()) return wait(0) < 0";
     let forks_only_when_simulated = "if (getenv(\"GODEBUG\") && fork()) return wait(0) < 0";

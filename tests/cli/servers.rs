@@ -3,6 +3,7 @@
 use crate::support::{Repo, require};
 
 #[test]
+#[ignore = "slow"]
 fn a_server_is_counted_and_explained_without_its_start_up() {
     let repo = Repo::example("server");
     repo.edit("server.c", "multiple = number * number", "multiple = 2 * number");

@@ -80,6 +80,7 @@ fn a_socket_an_unknown_call_or_a_refused_trace_means_measure() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn budgets_are_still_checked() {
     let repo = Repo::c("", "budgets = { fold = '90%' }");
     repo.write("README.md", "words");

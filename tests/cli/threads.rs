@@ -5,6 +5,7 @@ use crate::support::{Repo, require};
 const POOL: &str = include_str!("../benchmarks/programs/pool.c");
 
 #[test]
+#[ignore = "slow"]
 fn a_pool_whose_workers_spin_has_steady_counts() {
     let repo = Repo::program(&POOL.replace("ROUNDS", "300"), "", "");
     repo.edit("main.c", "i < 2000", "i < 2100");

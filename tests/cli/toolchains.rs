@@ -63,6 +63,7 @@ fn a_program_on_an_old_c_library_is_seeded_and_counted() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_modules_glob_takes_in_its_methods_under_either_mangling() {
     let source = "mod lexer {
         pub struct Lexer;

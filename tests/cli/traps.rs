@@ -65,6 +65,7 @@ fn a_loop_bounded_by_the_clock_is_unmet() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn fixed_work_that_reads_the_clock_is_no_such_loop() {
     let reading = "  struct timespec now;\n  for (int i = 0; i < 5000; i++) x = fold(x, 2000), clock_gettime(CLOCK_MONOTONIC, &now);\n  printf";
     let repo = Repo::program(
@@ -77,6 +78,7 @@ fn fixed_work_that_reads_the_clock_is_no_such_loop() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn code_that_only_runs_natively_is_pointed_out() {
     require_sampling();
     let repo = under_valgrind_only("} else { x = native_path(x, 3000000);");

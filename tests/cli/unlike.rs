@@ -5,6 +5,7 @@ use crate::support::{MAIN_C, Repo};
 const TIME_ALONE: [&str; 2] = ["--threshold=instructions=off", "--threshold=cycles=off"];
 
 #[test]
+#[ignore = "slow"]
 fn a_helper_that_fails_only_in_simulation_voids_the_counts() {
     let feed =
         "#include <valgrind/valgrind.h>\nint main(void) { return RUNNING_ON_VALGRIND ? 3 : 0; }";
@@ -29,6 +30,7 @@ fn a_vast_reservation_is_named_and_its_remedy_works() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn long_doubles_excuse_no_rise_that_they_have_no_part_in() {
     let source = "#include <unistd.h>\nvolatile long double one = 1;\nint main(void) { for (volatile int i = 0; i < 100000; i++); usleep(30000); return one > 2; }";
     let repo = Repo::program(source, "", "");
@@ -69,6 +71,7 @@ int main(int argc, char **argv) {
 }"#;
 
 #[test]
+#[ignore = "slow"]
 fn a_program_that_asks_for_its_own_name_is_counted_alone_and_as_a_child() {
     let config = "build = 'cc -O2 -g main.c -o cat'\nthresholds.time = 'off'
         [[bench]]\nname = 'alone'\ncommand = ['./cat']

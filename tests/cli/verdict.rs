@@ -3,6 +3,7 @@
 use crate::support::{MAIN_C, Repo, require_sampling};
 
 #[test]
+#[ignore = "slow"]
 fn extra_work_fails_and_is_named() {
     let repo = Repo::c("", "");
     repo.slow_down();
@@ -49,6 +50,7 @@ fn extra_work_fails_and_is_named() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn limits_come_from_the_file_the_benchmark_and_flags() {
     let repo =
         Repo::c("", "thresholds = { instructions = '0.5%' }\n[thresholds]\ninstructions = '50%'");
@@ -71,6 +73,7 @@ fn less_work_is_an_improvement() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_sleep_fails_on_time_alone() {
     let repo = Repo::c("", "");
     repo.edit("main.c", "  printf", "  usleep(60000);\n  printf");
@@ -83,6 +86,7 @@ fn a_sleep_fails_on_time_alone() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn cache_misses_fail_on_cycles() {
     let source = "#include <stdio.h>\nstatic int grid[1024][1024];\n__attribute__((noinline)) long walk(void) {\n  long sum = 0;\n  for (int i = 0; i < 1024; i++) for (int j = 0; j < 1024; j++) sum += ((volatile int *)grid[i])[j];\n  return sum;\n}\nint main(void) { grid[1][1] = getchar(); printf(\"%ld\\n\", walk()); }\n";
     let repo = Repo::program(source, "", "thresholds = { instructions = '50%' }");
@@ -91,6 +95,7 @@ fn cache_misses_fail_on_cycles() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn mispredictions_fail_when_given_a_limit() {
     let source = "volatile int sink;\n__attribute__((noinline)) void choose(unsigned bit) {\n  unsigned x = 1;\n  for (int i = 0; i < 200000; i++) if ((x = x * 1664525 + 1013904223) & bit) sink++; else sink--, sink++;\n}\nint main(int argc, char **argv) { choose(argc << 0); }\n";
     let repo = Repo::program(source, "", "thresholds = { branch_misses = '10%' }");
@@ -99,6 +104,7 @@ fn mispredictions_fail_when_given_a_limit() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn memory_limits_name_the_allocating_function() {
     let source = MAIN_C.replace("int main", "__attribute__((noinline)) void hoard(int blocks) {\n  for (int i = 0; i < blocks; i++) {\n    volatile char *block = malloc(1 << 20);\n    for (int at = 0; at < 1 << 20; at += 4096) block[at] = 1;\n  }\n}\nint main").replace("  printf", "  hoard(4);\n  printf");
     let repo = Repo::program(

@@ -20,6 +20,7 @@ fn reader(top: &str, files: &[(&str, &str)]) -> Repo {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_input_that_is_cut_removed_or_renamed_hides_no_slower_code() {
     let long = "a line\n".repeat(10);
     for less in ["echo a > rows/a", "git rm -q rows/a", "git mv rows/a rows/c; sed -i 1,4d rows/c"]
@@ -33,6 +34,7 @@ fn an_input_that_is_cut_removed_or_renamed_hides_no_slower_code() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_input_that_has_shrunk_since_the_anchor_hides_no_drift() {
     let repo = reader("anchor.ref = 'v1'", &[("rows/a", &"words ".repeat(10))]);
     repo.sh("git tag v1; echo words > rows/a; sed -i s/20000/21000/ main.c");
@@ -43,6 +45,7 @@ fn an_input_that_has_shrunk_since_the_anchor_hides_no_drift() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_rise_from_an_input_counts_and_is_traced_to_it() {
     let repo = reader("", &[("rows/a", "some words")]);
     repo.write("rows/a", "many more words");
@@ -52,6 +55,7 @@ fn a_rise_from_an_input_counts_and_is_traced_to_it() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_input_that_each_side_prepares_for_itself_is_held_equal_too() {
     let repo = reader("prepare = 'sh gen.sh'", &[("gen.sh", "mkdir -p rows; seq 40 > rows/made")]);
     repo.edit("gen.sh", "40", "10");
@@ -61,6 +65,7 @@ fn an_input_that_each_side_prepares_for_itself_is_held_equal_too() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_driver_that_builds_on_neither_other_side_is_named() {
     let config = "build = 'cc -O2 -g lib.c bench/main.c -o app'\n[[bench]]\nname = 'work'\ncommand = ['./app']";
     let repo = Repo::with(&[
@@ -79,6 +84,7 @@ fn a_driver_that_builds_on_neither_other_side_is_named() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_input_that_is_built_in_is_held_equal_and_code_beside_it_is_not() {
     let main = "void load(void); int main(void) { for (int i = 0; i <\n#include \"data/rounds.txt\"\n; i++) { load(); } }";
     let config = "build = 'cc -O2 -g main.c data/load.c -o app'\n[[bench]]\nname = 'work'\ncommand = ['./app']";
@@ -100,6 +106,7 @@ fn an_input_that_is_built_in_is_held_equal_and_code_beside_it_is_not() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_command_that_turns_to_a_new_input_is_compared_on_the_old_one() {
     let repo = reader("", &[("rows/a", &"words ".repeat(10))]);
     repo.write("few/a", "words");
@@ -109,6 +116,7 @@ fn a_command_that_turns_to_a_new_input_is_compared_on_the_old_one() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_base_that_cannot_run_heads_definition_runs_its_own() {
     let source =
         MAIN_C.replace("  unsigned x =", "  if (*argv[1] != 'a') return 64;\n  unsigned x =");

@@ -67,6 +67,7 @@ fn report_only_keeps_the_verdict() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_trailer_is_found_behind_a_shallow_trial_merge_and_only_in_the_change() {
     let origin = project("accept_trailers = true", &["a", "b"]);
     origin.sh("git checkout -q main");

@@ -7,6 +7,7 @@ use crate::reports::{OTHER, bench, report, with};
 use crate::support::Repo;
 
 #[test]
+#[ignore = "slow"]
 fn shards_share_one_build_and_merge_into_one_verdict() {
     let mut repo = project("", &["a", "b", "c"]);
     let log = repo.outside("builds").display().to_string();

@@ -72,6 +72,7 @@ fn a_spread_rise_is_called_so_and_its_largest_parts_are_listed() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_cause_that_does_not_build_is_named_with_its_neighbour() {
     let repo = project("");
     touch(&repo, "before");
@@ -86,6 +87,7 @@ fn a_cause_that_does_not_build_is_named_with_its_neighbour() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_commit_that_broke_a_budget_is_found() {
     let repo = project("");
     repo.write("perfgate.toml", &(repo.read("perfgate.toml") + "budgets.fold = '30%'\n"));

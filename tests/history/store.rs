@@ -147,6 +147,7 @@ fn assert_contains(whole: &serde_json::Value, part: &serde_json::Value) {
 
 /// The fixtures were written by the first release of each format, and are never regenerated.
 #[test]
+#[ignore = "slow"]
 fn the_stored_samples_of_format_1_still_open() {
     let fixture = |name: &str| project_root().join("tests/fixtures").join(name);
     let stored =

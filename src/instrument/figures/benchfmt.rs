@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{MOST_FIGURES, number};
+use super::reading::{MOST_FIGURES, number};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::{Better, FigureKind, Reported};
 use crate::stats;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use roxmltree::{Document, Node};
 
-use super::number;
+use super::reading::number;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::model::{FigureKind, Reported};
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::number;
+use super::reading::number;
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::model::{Better, FigureKind, Reported};
 

@@ -3,6 +3,7 @@
 mod benchfmt;
 mod catch2;
 mod jmh;
+mod reading;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -12,9 +13,9 @@ use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::model::{LONGEST_UNIT, Reported, Results, ResultsFormat, is_amount, is_unit};
 use crate::sys::process::last_lines;
 use crate::sys::text;
+use reading::MOST_FIGURES;
 
 const MOST_BYTES: usize = 16 << 20;
-const MOST_FIGURES: usize = 1000;
 const LONGEST_NAME: usize = 500;
 
 /// One run in the `project`'s folder, which lies in the side's `root`.
@@ -91,11 +92,6 @@ fn check(Reported { name, unit, value, .. }: &Reported) -> Result<()> {
     let message = || format!("it reported {value} `{unit}` for `{name}`");
     let problem = || Diagnostic::new(message()).help("a figure must be a number of zero or more");
     is_amount(*value).then_some(()).ok_or_else(problem)
-}
-
-fn number(text: &str) -> Result<f64> {
-    let start = || String::from_iter(text.chars().take(40));
-    text.trim().parse().map_err(|_| Diagnostic::new(format!("`{}` is not a number", start())))
 }
 
 #[cfg(test)]

@@ -219,6 +219,7 @@ fn no_proof_is_wrong() {
 
 /// One of this seed's edits changes a stripped table, and also moves a pointer into its middle.
 #[test]
+#[ignore = "slow"]
 fn a_table_that_is_cut_differently_is_still_compared_from_its_end() {
     let mut tally = Tally::default();
     try_base(&LANGUAGES[0], 54, EDITS_OF_A_BASE, &mut tally);

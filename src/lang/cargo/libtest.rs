@@ -5,7 +5,7 @@ use std::path::Path;
 
 use cargo_metadata::{Package, Target as Unit};
 
-use super::{metadata, patch};
+use super::{metadata, patch, recipe};
 use crate::diagnostic::{Context, Result};
 use crate::sys::files;
 use crate::sys::process::Process;
@@ -32,9 +32,9 @@ pub fn is_inside(package: &Package, unit: &Unit) -> bool {
 /// Has `cargo` build its targets against the stand-in, on a stable compiler too.
 pub fn replacing(cargo: Process, home: &Path) -> Result<Process> {
     // Cargo tells wrappers apart by their paths.
-    let digest = files::digest([STAND_IN, WRAPPER, patch::SHIM].concat());
+    let digest = files::digest([STAND_IN, WRAPPER, recipe::SHIM].concat());
     let folder = home.join(format!("libtest-{}", &digest[..8]));
-    let (wrapper, shim) = (folder.join("wrapper"), patch::SHIM.replace("unsafe extern", "extern"));
+    let (wrapper, shim) = (folder.join("wrapper"), recipe::SHIM.replace("unsafe extern", "extern"));
     for (name, text) in [("test.rs", STAND_IN), ("shim.rs", &shim), ("wrapper", WRAPPER)] {
         patch::write_dated(&folder.join(name), text.into())?;
     }

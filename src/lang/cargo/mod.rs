@@ -7,6 +7,7 @@ pub mod libraries;
 mod libtest;
 mod metadata;
 mod patch;
+mod recipe;
 mod runtime;
 mod settings;
 #[cfg(test)]

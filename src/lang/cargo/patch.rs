@@ -8,36 +8,10 @@ use std::time::{Duration, SystemTime};
 use cargo_metadata::semver::Version;
 use cargo_metadata::{Edition, Package};
 
+use super::recipe::{Edit, Recipe, SHIM, SHIM_MODULE, needed, optional};
 use super::{gungraun, metadata};
 use crate::diagnostic::{Context, Diagnostic, Result};
 use crate::sys::files;
-
-pub const SHIM: &str = include_str!("shim.rs");
-pub const SHIM_MODULE: (&str, &str) = ("perfgate_shim", SHIM);
-
-/// How one crate's copy differs from it.
-pub struct Recipe {
-    pub edits: Vec<&'static Edit>,
-    /// Those that are added, by name.
-    pub modules: Vec<(&'static str, String)>,
-    /// What stands before each one's name in the crate's root.
-    pub declaration: &'static str,
-}
-
-/// In a replacement, `@` is the text that was found and `SHIM` is the added module.
-pub struct Edit {
-    find: &'static str,
-    replace: &'static str,
-    is_needed: bool,
-}
-
-pub const fn needed(find: &'static str, replace: &'static str) -> Edit {
-    Edit { find, replace, is_needed: true }
-}
-
-pub const fn optional(find: &'static str, replace: &'static str) -> Edit {
-    Edit { find, replace, is_needed: false }
-}
 
 const CRITERION_RUN: &[Edit] = &[needed(
     "let mut func = Function::new(f);",

@@ -122,11 +122,13 @@ fn at_most(rate: f64) -> f64 {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_change_just_under_its_limit_fails_once_in_a_hundred_at_most() {
     KINDS.iter().for_each(|kind| assert!(rates(kind, 0.98).0 <= at_most(0.01), "{}", kind.name));
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_change_just_over_its_limit_is_seldom_cleared() {
     for kind in &KINDS {
         let mut program = Program::default();

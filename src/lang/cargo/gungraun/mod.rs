@@ -5,7 +5,7 @@ use std::path::Path;
 
 use cargo_metadata::Package;
 
-use super::patch::{Edit, Recipe, SHIM_MODULE, needed, optional};
+use super::recipe::{Edit, Recipe, SHIM_MODULE, needed, optional};
 use crate::sys::files;
 
 pub const NAMES: [&str; 2] = ["gungraun", "iai-callgrind"];
@@ -60,7 +60,7 @@ const OWN_REQUESTS: &[Edit] = &[
 
 const MACROS: &[Edit] = &[needed(
     "let mut library_benchmark = parse2::<LibraryBenchmark>(args)?;",
-    "@ let input = crate::perfgate_bracket::around(input)?;",
+    "@ let input = super::perfgate_bracket::around(input)?;",
 )];
 
 pub fn recipe(package: &Package, source: &Path) -> Recipe {

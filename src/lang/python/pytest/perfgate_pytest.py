@@ -1,4 +1,7 @@
-"""A pytest plugin that runs each benchmark of pytest-benchmark or pytest-codspeed through perfgate's driver."""
+"""A pytest plugin that runs each benchmark of pytest-benchmark or pytest-codspeed through perfgate's driver.
+
+Samples count as a routine's only below one of its functions whose name starts with `measure`.
+"""
 
 from __future__ import annotations
 
@@ -196,7 +199,7 @@ def pytest_collection_finish(session: pytest.Session) -> None:
     session.config.pluginmanager.get_plugin("funcmanage").pytest_collection_modifyitems(session.items)
 
 
-def run_other(item: Any) -> None:
+def measure_as_pytest_runs(item: Any) -> None:
     type(item).runtest(item)
     # A unittest case keeps its failures to itself.
     if getattr(item, "_excinfo", None):
@@ -235,7 +238,7 @@ def pytest_runtest_call(item: Any) -> None:
         if type(item) is pytest.Function and not inspect.iscoroutinefunction(item.obj):
             item.obj = stand_in_for(item, item.obj)
         else:
-            item.runtest = stand_in_for(item, lambda: run_other(item))
+            item.runtest = stand_in_for(item, lambda: measure_as_pytest_runs(item))
         return
 
     def pedantic(
