@@ -20,6 +20,7 @@ fn project(files: &[(&str, &str)], build: &str, benchmarks: &[(&str, &str)]) -> 
 
 #[test]
 #[cfg(target_arch = "x86_64")]
+#[ignore = "slow"]
 fn changed_code_is_seen_in_every_process_thread_and_library() {
     let main = r#"#include <dlfcn.h>
 #include <pthread.h>

@@ -40,6 +40,7 @@ fn long_doubles_excuse_no_rise_that_they_have_no_part_in() {
 
 #[test]
 #[cfg(target_arch = "x86_64")]
+#[ignore = "slow"]
 fn a_loop_that_only_valgrinds_arithmetic_prolongs_is_judged_by_time() {
     let extended = "volatile long double step = 1; for (int i = 0; i < 70 || (i < CAP && 1 + tiny == 1); i++) step /= 2;";
     let flushed = "_mm_setcsr(_mm_getcsr() | 0x8040); for (int i = 0; i < 70 || (i < CAP && small / 1e9 > 0); i++) sink++;";

@@ -1,6 +1,7 @@
 //! The rates that the manual states, by seeded simulation of noisy changes at their limits.
 //!
-//! `PERFGATE_SIMULATIONS=1000 cargo test --lib calibration -- --nocapture` prints a finer table.
+//! `PERFGATE_SIMULATIONS=1000 cargo test --lib calibration -- --include-ignored --nocapture` prints a
+//! finer table.
 
 use super::program::Program;
 use super::script::{Script, bench};
