@@ -59,3 +59,18 @@ fn a_marked_test_is_measured_whole_without_its_fixtures() {
         .has("test_only_once", "failed")
         .has("test_case", "failed");
 }
+
+#[test]
+#[ignore = "needs pytest-codspeed"]
+fn listing_runs_only_a_test_that_may_skip_itself() {
+    let mut repo = Repo::with(&[("perfgate.toml", "[[suite]]\nharness = 'pytest'")]);
+    let tests = format!(
+        "import pytest\npytestmark = pytest.mark.benchmark\n\
+         def test_slow(): open({:?}, 'w')\ndef test_declines(): pytest.skip()\n",
+        repo.outside("ran")
+    );
+    repo.write("test_jobs.py", &tests);
+    repo.set("PATH", format!("{}:/usr/bin:/bin", tools().join("codspeed/bin").display()));
+    assert_eq!(repo.run(&["check", "--list"]).exits(0).stdout, "pytest/test_jobs.py/test_slow\n");
+    assert!(!repo.outside("ran").exists());
+}

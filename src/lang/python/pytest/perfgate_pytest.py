@@ -214,6 +214,7 @@ def may_skip_itself(item: Any) -> bool:
 
 def stand_in_for(item: Any, test: Callable[..., object]) -> Callable[..., None]:
     """What to call in place of a test, once its fixtures are set up."""
+    is_tried_first = driver.perfgate_is_listing() and may_skip_itself(item)
 
     def stand_in(*args: Any, **kwargs: Any) -> None:
         def measure(calls: int) -> None:
@@ -223,7 +224,7 @@ def stand_in_for(item: Any, test: Callable[..., object]) -> Callable[..., None]:
                 test(*args, **kwargs)
             stop()
 
-        if driver.perfgate_is_listing() and may_skip_itself(item):
+        if is_tried_first:
             test(*args, **kwargs)
         if not drive(item.nodeid, measure, is_whole_test=True):
             pytest.skip("perfgate has run it")
