@@ -51,7 +51,9 @@ fn both_sides(
         }
         let (members, start) = (runner.members(logs, &group, side), Instant::now());
         let outcomes = runner.launcher.alone(&members, side, || work(&members, side))?;
-        let took = start.elapsed() / group.len() as u32;
+        // A command takes as long for one of its figures as for all, so each has waited for all of it.
+        let is_shared = members[0].benchmark.region.results().is_none();
+        let took = start.elapsed() / if is_shared { group.len() as u32 } else { 1 };
         found.extend(
             group
                 .into_iter()

@@ -72,6 +72,15 @@ fn a_harnesss_own_precision_does_not_stand_for_the_next_process() {
 }
 
 #[test]
+fn a_budget_of_time_is_for_the_command_however_many_figures_it_has() {
+    let figures = String::from_iter((0..50).map(|it| format!("BenchmarkN{it} 1 1 s\n")));
+    let repo = scripted(&figures, "time_budget = '300ms'");
+    repo.edit("perfgate.toml", "['cat', 'figures.txt']", "'sleep 0.1; cat figures.txt'");
+    let outcome = repo.check(&["--measure-all"]);
+    assert!(outcome.metric("figure:s")["runs"].as_u64().unwrap() <= 2);
+}
+
+#[test]
 fn the_manuals_five_lines_gate_a_binarys_size() {
     let page =
         std::fs::read_to_string(crate::support::project_root().join("docs/figures.md")).unwrap();
