@@ -93,7 +93,14 @@ impl Checkouts {
                 CaveatKind::SameCommit,
                 "base and head are the same commit, so no change was tested",
             );
-            caveats.push(caveat.remedy("to test the last commit, use `--baseline HEAD^`; with `--measure-all`, this run shows only the noise"));
+            caveats.push(caveat.remedy(match options.measure_all {
+                true => {
+                    "this run shows only the noise; to test a change, edit the code and check again"
+                }
+                false => {
+                    "edit the code and check again, or test the last commit with `--baseline HEAD^`"
+                }
+            }));
         }
         workspace.project.clone_from(&project.folder);
         let base_config =

@@ -148,6 +148,10 @@ impl Console {
             style_for(&std::io::stderr()).paint(Tone::Good, &format!("{verb:>12}")),
             tidy(subject, 200)
         ));
+        self.begin(verb);
+    }
+
+    fn begin(&self, verb: &str) {
         lock(&self.screen).activity = Some(Activity::new(verb, Instant::now()));
     }
 
@@ -168,13 +172,9 @@ impl Console {
                     &format!("{} in {}", counted(benchmarks, "benchmark"), counted(runs, "run")),
                 );
             }
-            Event::TimingBriefly { benchmarks, again } => {
-                let more = if again { ", once more" } else { "" };
-                self.step(
-                    "Timing",
-                    &format!("{} in short batches{more}", counted(benchmarks, "benchmark")),
-                );
-            }
+            Event::TimingBriefly { again: true, .. } => self.begin("Timing"),
+            Event::TimingBriefly { benchmarks, .. } => self
+                .step("Timing", &format!("{} in short batches", counted(benchmarks, "benchmark"))),
             Event::Timing { benchmarks } => self.step("Timing", &counted(benchmarks, "benchmark")),
             Event::Sampling { benchmark } => self.step("Sampling", benchmark),
             Event::Advanced { done, of } => {

@@ -44,11 +44,16 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
         paths: git::records(&listing.read_bytes()?).map(git::path_from).collect(),
     };
     let starter = starter::for_project(&tree);
-    console.step("Found", &starter.kind);
 
     let default = repository.default_branch();
     let main = default.clone().or_else(|| repository.branch()).unwrap_or("main".into());
     let config = config::file_in(&here).unwrap_or_else(|| here.join(config::FILE_NAME));
+    let is_known = !matches!(starter.work, Work::Unknown);
+    if is_known {
+        console.step("Found", &starter.kind);
+    } else if !config.exists() {
+        console.step("Found", &format!("{}, but nothing in it to measure", starter.kind));
+    }
     let is_new = create(&config, &starter.config(), root, console)?;
 
     let action = arguments.action.or_else(origin::action);
@@ -66,14 +71,26 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<Finish> {
     }
     warn_of_missing(&starter, console);
 
+    const NAME_ONE: &str = "name your benchmark's command in perfgate.toml, then ";
     let edit = match starter.work {
         Work::Command(_) if is_new => "give the command in perfgate.toml some work to do, then ",
-        Work::Unknown if is_new => "name your benchmark's command in perfgate.toml, then ",
-        _ => "",
+        Work::Unknown if is_new => NAME_ONE,
+        _ if names_a_benchmark(&config, &here) => "",
+        _ if is_known => {
+            "delete perfgate.toml, which names no benchmark, and run `perfgate init` again; then "
+        }
+        _ => NAME_ONE,
     };
     let baseline = default.map_or(format!(" --baseline {main}"), |_| String::new());
     console.print(&format!("Next: {edit}run `perfgate check{baseline}`.\n"))?;
     Ok(Finish::Passed)
+}
+
+/// One that cannot be read is left for the check to explain.
+fn names_a_benchmark(path: &Path, folder: &Path) -> bool {
+    let Ok(mut config) = config::load(path) else { return true };
+    config.adopt_cargo_in(folder);
+    !config.is_empty()
 }
 
 /// What the workflow sets up on a runner, this machine may lack.

@@ -31,6 +31,7 @@ pub enum Event<'a> {
     /// In resident processes.
     TimingBriefly {
         benchmarks: usize,
+        /// Such a round only goes on with the step.
         again: bool,
     },
     Timing {

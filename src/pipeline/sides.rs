@@ -119,7 +119,9 @@ pub fn build(
         if !checkouts.rules.lists_late() {
             return Ok(());
         }
-        let launcher = Launcher::open(checkouts, head, &setup.toolbox, progress)?;
+        progress(Event::Began(crate::model::Stage::List));
+        progress(Event::Step { verb: "Looking for", subject: "head's benchmarks" });
+        let launcher = Launcher::open(checkouts, head, &setup.toolbox, &|_| {})?;
         listing::of_sides(&launcher, &checkouts.rules, &options.limits)?
             .ensure_head_runs(options, &checkouts.versions)
     };

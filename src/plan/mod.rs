@@ -7,6 +7,7 @@ mod acceptance;
 mod anchor;
 mod base_folder;
 mod commands;
+mod idle;
 mod listing;
 mod options;
 mod pairing;
@@ -35,8 +36,8 @@ pub use versions::Versions;
 
 use crate::diagnostic::Result;
 use crate::model::{
-    CHANGE, Caveat, CaveatKind, Claim, InstrumentFacts, Loan, Metric, OTHER_LAYOUTS, Pair, Part,
-    Plan, PlanStamp, Planned, Role, Shard, Side, Sides, Variant, name_matches,
+    CHANGE, Caveat, Claim, InstrumentFacts, Loan, Metric, OTHER_LAYOUTS, Pair, Part, Plan,
+    PlanStamp, Planned, Role, Shard, Side, Sides, Variant,
 };
 
 /// The chance that a whole run fails although nothing is over its limit.
@@ -105,7 +106,8 @@ pub fn make(inputs: Inputs<'_>) -> Result<Plan> {
 
     let mut caveats: Vec<Caveat> =
         undriven.iter().filter_map(|each| each.told.clone().ok()).collect();
-    caveats.extend(idle_patterns(&inputs, &acceptances, &names));
+    caveats.extend(idle::patterns(&rules.configs.head, options, &acceptances, &names));
+    caveats.extend(idle::units(&rules.configs.head, options, &listing.benchmarks.head));
     caveats.extend(inputs.anchor.and_then(|found| found.as_ref().err()).cloned());
     let mut pairs = vec![change.clone()];
     let anchor = inputs.anchor.map(|found| match found {
@@ -243,26 +245,4 @@ fn stamp(inputs: &Inputs<'_>, benchmarks: &[Planned]) -> PlanStamp {
         },
         seed: u32::from_be_bytes([seed[0], seed[1], seed[2], seed[3]]),
     }
-}
-
-fn idle_patterns(inputs: &Inputs<'_>, acceptances: &[Acceptance], names: &[&str]) -> Vec<Caveat> {
-    let is_idle = |pattern: &str| !names.iter().any(|name| name_matches(pattern, name));
-    let acceptances = acceptances.iter().filter(|each| is_idle(&each.pattern)).map(
-        |Acceptance { pattern, source }| {
-            Caveat::new(
-                CaveatKind::IdleAcceptance,
-                format!("`{pattern}` was accepted {source}, but no benchmark has that name"),
-            )
-        },
-    );
-    let globs = inputs.rules.configs.head.overrides.iter().map(|each| &each.name.0);
-    let overrides =
-        globs.filter(|glob| inputs.options.filters.is_empty() && is_idle(glob)).map(|glob| {
-            Caveat::new(
-                CaveatKind::IdleOverride,
-                format!("the override `{glob}` matches no benchmark"),
-            )
-            .remedy("`perfgate check --list` shows the names")
-        });
-    acceptances.chain(overrides).collect()
 }

@@ -13,8 +13,14 @@ const MOST_NAMES: usize = 3;
 /// Worst first, and so is each cause's first benchmark. One with no cause stands alone.
 pub fn of(report: &Report) -> Vec<Vec<&BenchmarkResult>> {
     grouped(&report.benchmarks, |benchmark| {
-        let (Some(explanation), None) = (&benchmark.explanation, &benchmark.error) else {
-            return None;
+        let explanation = match (&benchmark.explanation, benchmark.leading()) {
+            _ if benchmark.error.is_some() => return None,
+            (Some(explanation), _) => explanation,
+            // No profile lies behind a figure, so all that is known is the edited code that ran.
+            (None, Some((metric, _))) if metric.is_figure() => {
+                return Some((benchmark.status, None, Some(benchmark.diagnosis.as_ref()?)));
+            }
+            (None, _) => return None,
         };
         let line = explanation.line.as_ref().filter(|it| it.changed).map(|it| (&it.file, it.line));
         let function = explanation.owner.as_ref().unwrap_or(&explanation.function);

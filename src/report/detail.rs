@@ -9,6 +9,8 @@ use crate::model::{
     Report, Status,
 };
 
+const WHERE: &str = "Where: ";
+
 /// How much a section tells of why its benchmark moved.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Depth {
@@ -48,9 +50,12 @@ fn section_to(depth: Depth, benchmark: &BenchmarkResult) -> Vec<Block> {
         let unclear =
             benchmark.gated().filter(|(_, result)| result.status == Some(Status::Inconclusive));
         let explain = |(metric, result): (Metric, _)| {
+            let what = match metric.is_figure() && benchmark.name.ends_with(metric.label) {
+                true => String::new(),
+                false => format!(": {}", metric.label),
+            };
             let line = code(&benchmark.name).text(format!(
-                ": {} could be on either side of the limit ({}).",
-                metric.label,
+                "{what} could be on either side of the limit ({}).",
                 summary::evidence(metric, result)
             ));
             Block::Labelled("warning", Tone::Warning, line)
@@ -65,7 +70,7 @@ fn section_to(depth: Depth, benchmark: &BenchmarkResult) -> Vec<Block> {
         let has_owner = explanation.is_some_and(|it| it.owner.is_some());
         let has_place = has_owner || explanation.is_some_and(|it| it.line.is_some());
         if has_place {
-            blocks.push(Block::Paragraph(text("Where: ").then(summary::place(benchmark))));
+            blocks.push(Block::Paragraph(text(WHERE).then(summary::place(benchmark))));
             blocks.extend(explanation.filter(|_| depth != Depth::Words).and_then(causes::excerpt));
         }
         let mut tables = function_tables(benchmark, depth);
@@ -104,7 +109,12 @@ pub fn section_after(
     depth: Depth,
 ) -> Vec<Block> {
     let said = summary.facts.iter().find(|(label, _)| is_worst && *label == "Where");
-    let repeats = |block: &Block| matches!((block, said), (Block::Paragraph(line), Some((_, place))) if line.0.len() > 1 && place.0.starts_with(&line.0[1..]));
+    let repeats = |block: &Block| match (block, said) {
+        (Block::Paragraph(line), Some((_, place))) => {
+            place.plain().starts_with(line.plain().trim_start_matches(WHERE))
+        }
+        _ => false,
+    };
     // The opening of a failure gives its reason.
     let is_told = said.is_some()
         && benchmark.reason.as_deref().is_some_and(|it| summary.has_said(&prose(it)));

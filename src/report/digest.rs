@@ -84,6 +84,11 @@ fn outcome(benchmark: &BenchmarkResult) -> String {
         }
         (Status::Regressed, None, _) if is_over => "over budget".into(),
         (Status::Unchanged, ..) | (_, None | Some((Metric::INSTRUCTIONS, _)), _) => word.into(),
+        (_, Some((metric, _)), _)
+            if metric.is_figure() && benchmark.name.ends_with(metric.label) =>
+        {
+            word.into()
+        }
         (_, Some((metric, _)), _) => format!("{word} in {}", metric.label),
     }
 }

@@ -229,7 +229,10 @@ pub fn functions(metric: Metric, result: &MetricResult) -> Option<Table> {
 
 fn note(row: &FunctionChange, unit: Unit) -> Line {
     let was = row.was.as_deref().map(|name| text("was ").code(name));
-    let moved = row.moved.first().map(|name| text("net of inlining with ").code(name));
+    let moved = row
+        .moved
+        .first()
+        .map(|name| text("leaves out work that only moved between it and ").code(name));
     let remarks = [row.noise.then(|| text("noise")), growth(row, unit).map(text), was, moved];
     remarks
         .into_iter()

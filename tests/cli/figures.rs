@@ -48,8 +48,31 @@ fn each_figure_is_a_benchmark_with_its_own_direction_and_limit() {
 
     repo.check(&["Serve:ops"]).exits(1).says(&["`Serve:ops/s` fell by 20.0% (limit 10%)"]);
     repo.check(&["Serve:ops", "--threshold", "figure:ops/s=25%"]).exits(0);
+    repo.check(&["Serve:ops", "--threshold", "figure:op/s=25%"]).exits(1).warns("idle-override");
     repo.check(&["Serve:ops", "--accept", "load/Serve:*"]).exits(0).has("ops/s", "accepted");
     repo.check(&["Old", "Serve:p99", "--definitions", "base"]).exits(2).says(&["removes"]);
+}
+
+#[test]
+fn a_limit_on_a_misspelt_unit_is_pointed_out() {
+    let more = "[[override]]\nname = 'load/*'\nfigures = { ms = '5%', 'op/s' = '1%' }";
+    let repo = scripted("BenchmarkServe 1 10 ms 100 ops/s\n", more);
+    repo.write("README.md", "");
+    let outcome = repo.check(&[]);
+    outcome.exits(0).warns("idle-override").says(&["has the unit `op/s`", "`ops/s`"]);
+    assert!(!outcome.stdout.contains("has the unit `ms`"));
+}
+
+#[test]
+fn figures_that_one_edit_moves_are_explained_once() {
+    let repo = scripted("BenchmarkA 1 10 ms\nBenchmarkB 1 10 ms\n", "");
+    repo.write("run.sh", "cat figures.txt");
+    repo.edit("perfgate.toml", "['cat', 'figures.txt']", "['sh', 'run.sh']");
+    repo.sh("git add -A && git commit -qm script && git branch -f main");
+    repo.write("run.sh", "sed s/10/20/ figures.txt");
+    let outcome = repo.check(&[]);
+    outcome.exits(1).says(&["That moves 2 benchmarks"]);
+    assert_eq!(outcome.stdout.matches("run.sh").count(), 1, "{}", outcome.stdout);
 }
 
 #[test]

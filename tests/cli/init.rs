@@ -37,7 +37,7 @@ fn init_each(actionlint: Option<&Path>) {
         ("cargo", "harness = \"cargo\"", "actions/checkout"),
         ("rust", "cargo build --release", "rustup toolchain install"),
         ("google-benchmark", "targets = [\"build/sums\"]", "libbenchmark-dev"),
-        ("c", "[\"./wordfreq\"]", "actions/checkout"),
+        ("c", "name = \"wordfreq\"\ncommand = [\"./wordfreq\"]", "actions/checkout"),
         ("pytest", "harness = \"pytest\"", "--group dev"),
         ("node", "\"node\", \"words.js\"", "actions/setup-node"),
         ("go", "go build", "go-version-file: go.mod"),
@@ -73,6 +73,33 @@ fn nothing_is_overwritten() {
     repo.folder.push("inner");
     init(&repo);
     assert_eq!(repo.sh("git status --porcelain"), "");
+}
+
+#[test]
+fn pytest_benchmarks_show_a_python_project_unless_an_inner_one_owns_them() {
+    let test = "def test_speed(benchmark): pass";
+    let cases: [(&[(&str, &str)], bool); 3] = [
+        (&[("tests/test_a.py", test)], true),
+        (&[("Makefile", "lint:"), ("tests/test_a.py", test), ("tests/requirements.txt", "")], true),
+        (&[("Makefile", ""), ("python/setup.py", ""), ("python/tests/test_a.py", test)], false),
+    ];
+    for (files, is_python) in cases {
+        let repo = Repo::with(files);
+        init(&repo);
+        assert_eq!(repo.read("perfgate.toml").contains("\"pytest\""), is_python, "{files:?}");
+    }
+}
+
+#[test]
+fn a_kept_config_that_names_no_benchmark_is_not_sent_to_a_check() {
+    let repo = Repo::with(&[("README", "")]);
+    init(&repo);
+    init(&repo).says(&["name your benchmark's command"]);
+    repo.write("test_a.py", "def test_speed(benchmark): pass");
+    init(&repo).says(&["delete perfgate.toml, which names no benchmark"]);
+    repo.sh("rm perfgate.toml");
+    init(&repo);
+    init(&repo).says(&["Next: run `perfgate check"]);
 }
 
 #[test]

@@ -56,7 +56,7 @@ int main(int argc, char **argv) {
     for (name, _) in benchmarks {
         outcome.exits(0).proves(name, name.starts_with("usual"));
     }
-    outcome.says(&["none of the code that changed is run"]);
+    outcome.says(&["base and head run exactly the same code"]);
     assert!(outcome.report["seconds"]["scout"].as_f64() > Some(0.0));
     repo.check(&["--measure-all", "usual"]).is_exact();
 }

@@ -26,7 +26,7 @@ const SAME_INPUTS: Proof = Proof {
     reason: "everything that is run, read or looked for is the same on both sides",
 };
 const UNREACHED: Proof =
-    Proof { rule: "unreached", reason: "none of the code that changed is run" };
+    Proof { rule: "unreached", reason: "base and head run exactly the same code" };
 
 /// One run shows one path, so a proof takes several, each with its own seed and layout.
 const RUNS_FOR_PROOF: usize = 3;

@@ -11,7 +11,7 @@ use crate::model::shell_words;
 
 /// Has git ignore the virtualenv, which would otherwise count among head's untracked files.
 const MAKE_VIRTUALENV: &str = "python3 -m venv .venv && echo '*' > .venv/.gitignore";
-const MARKERS: [&str; 4] = ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"];
+const PACKAGE_FILES: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
 /// How projects name the extras, groups and files that list what their tests need.
 const FOR_TESTS: [&str; 7] =
     ["test", "tests", "testing", "bench", "benchmark", "benchmarks", "perf"];
@@ -19,12 +19,15 @@ const FOR_TESTS: [&str; 7] =
 const FOR_DEVELOPERS: [&str; 3] = ["dev", "develop", "development"];
 
 pub fn find(tree: &Tree) -> Option<Starter> {
-    tree.first_of(&MARKERS)?;
-    let manifest = tree.toml("pyproject.toml");
     let modules =
         tree.holding(".py", &["benchmark"]).filter(|it| pytest::has_benchmark(&tree.read(it)));
     let modules = Vec::from_iter(modules);
-    let has_suite = !modules.is_empty();
+    let is_marked = tree.first_of(&PACKAGE_FILES).is_some() || tree.has("requirements.txt");
+    // A folder of scripts has neither, so its benchmarks must show what it is.
+    if !is_marked && modules.iter().all(|it| is_in_inner_project(tree, it)) {
+        return None;
+    }
+    let (manifest, has_suite) = (tree.toml("pyproject.toml"), !modules.is_empty());
     let (kind, work) = if has_suite {
         (
             "a Python project with pytest benchmarks",
@@ -60,6 +63,12 @@ pub fn find(tree: &Tree) -> Option<Starter> {
         false => Starter::new(kind, &["python3"]),
     };
     Some(Starter { work, set_up, note, ..starter })
+}
+
+/// Such as the bindings of a library in another language. A list of requirements makes no project.
+fn is_in_inner_project(tree: &Tree, module: &str) -> bool {
+    let mut folders = module.match_indices('/').map(|(at, _)| &module[..=at]);
+    folders.any(|folder| PACKAGE_FILES.iter().any(|name| tree.has(&format!("{folder}{name}"))))
 }
 
 /// A suite's line that says where these `modules` are, if a bare `pytest` may not collect them.

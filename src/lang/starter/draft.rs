@@ -79,7 +79,8 @@ impl Starter {
                 top + &Vec::from_iter(all.iter().map(|lines| suite(harness, lines))).join("\n")
             }
             Work::Command(words) => format!(
-                "{top}# Edit this to do {SIZE}\n[[bench]]\nname = \"main\"\ncommand = {}\n",
+                "{top}# Edit this to do {SIZE}\n[[bench]]\nname = {}\ncommand = {}\n",
+                string_literal(name_of(words)),
                 list(words)
             ),
             Work::Figures(format, commands) => {
@@ -93,11 +94,17 @@ impl Starter {
                 )
             }
             Work::Unknown => format!(
-                "{top}# Name a command that does {SIZE}\n# [[bench]]\n# name = \"main\"\n# command = [\"PROGRAM\", \"ARGUMENT\"]\n"
+                "{top}# Name a command that does {SIZE}\n# [[bench]]\n# name = \"NAME\"\n# command = [\"PROGRAM\", \"ARGUMENT\"]\n"
             ),
         };
         benchmarks + LIMITS
     }
+}
+
+/// Its program's or script's.
+fn name_of(command: &[String]) -> &str {
+    let stem = command.last().and_then(|path| std::path::Path::new(path).file_stem()?.to_str());
+    stem.filter(|it| it.chars().all(|c| c.is_alphanumeric() || "-_".contains(c))).unwrap_or("run")
 }
 
 fn suite(harness: &str, lines: &str) -> String {

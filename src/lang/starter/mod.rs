@@ -10,7 +10,7 @@ pub use tree::Tree;
 
 pub fn for_project(tree: &Tree) -> Starter {
     let found = super::LANGUAGES.iter().filter_map(|language| language.starter?(tree));
-    let all = found.chain([Starter::new("no build system that perfgate knows", &[])]);
+    let all = found.chain([Starter::new("a project", &[])]);
     let mut starters = Vec::from_iter(all.map(|it| suites::added_to(tree, it)));
     // Where there are several build systems, the one with benchmarks is meant.
     let chosen = starters

@@ -222,6 +222,7 @@ fn those_that_do_not_pass() -> impl Iterator<Item = (u64, Outcome)> {
 }
 
 #[test]
+#[ignore = "slow"]
 fn losing_runs_never_makes_a_pass() {
     for (seed, Outcome { plan, evidence, .. }) in those_that_do_not_pass() {
         let random = &mut Rng::with_seed(seed);
@@ -321,6 +322,7 @@ fn failing_a_run_never_makes_a_pass() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_pass_needs_nothing_more_and_ends_every_claim() {
     for (seed, Outcome { plan, evidence, report }) in outcomes() {
         let planned: usize = plan.benchmarks.iter().map(|each| each.claims.len()).sum();

@@ -29,8 +29,10 @@ pub fn evidence(metric: Metric, result: &MetricResult) -> String {
         .collect();
     let tool = tools.join(" and ");
     let is_native = metric.events.is_empty();
-    let between =
-        |it: Interval| format!("between {} and {}", units::change(it.low), units::change(it.high));
+    let between = |it: Interval| match [it.low, it.high].map(units::change) {
+        [low, high] if low == high => format!("at {low}"),
+        [low, high] => format!("between {low} and {high}"),
+    };
     match result.interval {
         Some(interval) if result.weighted_by.is_some() => format!(
             "only some seeds take the dearer path; {tool} on each path puts the mean over {} seeds {}",

@@ -237,18 +237,22 @@ fn next_step(report: &Report, benchmark: &BenchmarkResult) -> Option<(Line, Vec<
     let name = shell_words([&benchmark.name]);
     let accept = format!("--accept{}{name}", if name.starts_with('-') { '=' } else { ' ' });
     let can_accept = !command.starts_with("perfgate diff");
-    let step = |reproduce: Line, flag: Line| {
-        let accept = text("; if it is intended, add ").then(flag);
-        let accept = can_accept.then(|| accept.prose(" or the label `perfgate-accept`"));
-        text("reproduce with ").then(reproduce).then(accept.unwrap_or_default()).text(".")
+    let if_intended = |means: Line| {
+        let accept =
+            text("; if it is intended, add ").then(means).prose("the label `perfgate-accept`");
+        can_accept.then_some(accept).unwrap_or_default().text(".")
     };
-    let whole = step(Line::default().command(command), Line::default().command(&accept));
+    let flag = Line::default().command(&accept).text(" or ");
+    let whole = text("reproduce with ").command(command).then(if_intended(flag));
     if width(&whole) <= ROOM {
         return Some((whole, Vec::new()));
     }
-    let commands = [Some(command), can_accept.then_some(&*accept)].into_iter().flatten();
-    let commands = commands.map(|it| Block::Paragraph(Line::default().command(it)));
-    Some((step(text("the command below"), text("the flag below it")), commands.collect()))
+    let reproduce = text("To reproduce it: ").command(command);
+    let accept = can_accept.then(|| text("To accept it without the label: ").command(&accept));
+    Some((
+        text("reproduce it as shown below").then(if_intended(Line::default())),
+        [reproduce].into_iter().chain(accept).map(Block::Paragraph).collect(),
+    ))
 }
 
 /// "`parse` runs 12.4% more instructions (limit 2%)". It says "longer" only of measured time.

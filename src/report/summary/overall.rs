@@ -66,6 +66,10 @@ pub fn corroboration(
         .metric(Metric::TIME)
         .filter(|it| is_work && !it.instrument.ends_with(WHOLE_PROCESS))?;
     let verdict = match time.interval {
+        Some(interval) if time.status == Some(Status::Inconclusive) => {
+            let (low, high) = (units::change(interval.low), units::change(interval.high));
+            return Some(format!(", and time is inconclusive ({low} to {high})"));
+        }
         _ if time.status == Some(Status::Inconclusive) => "and time is inconclusive",
         Some(interval) if interval.low > 0.0 => "and time bears it out",
         Some(interval) if interval.high < rise.change? / 2.0 => "but time does not bear it out",
