@@ -179,7 +179,10 @@ impl Console {
             Event::Sampling { benchmark } => self.step("Sampling", benchmark),
             Event::Advanced { done, of } => {
                 let mut screen = lock(&self.screen);
-                screen.activity.iter_mut().for_each(|activity| activity.advance(done, of));
+                screen
+                    .activity
+                    .iter_mut()
+                    .for_each(|activity| activity.advance(done, of, Instant::now()));
                 screen.show_activity();
             }
         }

@@ -227,8 +227,7 @@ pub fn judge(plan: &Plan, evidence: &Evidence, header: Report) -> Report {
         caveats.extend(built.builds.base_failure.iter().map(failures::broken_base));
     }
     // One commit is two sides if head read an untracked file.
-    let reads_untracked =
-        || notes::read_on_head(built).into_iter().any(|it| plan.untracked.contains(it));
+    let reads_untracked = || notes::opened_on_head(built).any(|it| plan.untracked.contains(it));
     let holds = |caveat: &&Caveat| caveat.kind != CaveatKind::SameCommit || !reads_untracked();
     caveats.extend(plan.caveats.iter().chain(header.caveats.iter().filter(holds)).cloned());
     caveats.extend(anchor.and_then(Result::ok));

@@ -54,12 +54,20 @@ pub fn unread_change(paths: Vec<String>) -> Option<Caveat> {
     (!paths.is_empty()).then(|| Caveat::new(CaveatKind::UnreadChange, message).about(paths))
 }
 
+fn built_from(built: &PairEvidence) -> impl Iterator<Item = &PathBuf> {
+    let own = footprints(built, Side::Head).flat_map(|it| &it.own);
+    let opened = own.filter(|(_, how)| **how > Use::LookedAt).map(|(path, _)| path);
+    opened.chain(footprints(built, Side::Head).flat_map(|it| &it.reused))
+}
+
 /// Holds each changed or untracked file that a build or a run was seen to read.
 pub fn read_on_head(built: &PairEvidence) -> BTreeSet<&PathBuf> {
-    let own = footprints(built, Side::Head).flat_map(|it| &it.own);
-    let built_from = own.filter(|(_, how)| **how > Use::LookedAt).map(|(path, _)| path);
-    let reused = footprints(built, Side::Head).flat_map(|it| &it.reused);
-    built_from.chain(reused).chain(runs(built, Side::Head).flat_map(|run| &run.read)).collect()
+    built_from(built).chain(runs(built, Side::Head).flat_map(|run| &run.read)).collect()
+}
+
+/// Less those that a run only looked at, as a test runner does at every file in its folder.
+pub fn opened_on_head(built: &PairEvidence) -> impl Iterator<Item = &PathBuf> {
+    built_from(built).chain(runs(built, Side::Head).flat_map(|run| &run.opened))
 }
 
 /// Marks those of head's untracked files that a build or a run may have read.

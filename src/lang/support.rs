@@ -91,6 +91,9 @@ pub struct VersionProbe {
 /// Has each side run its own sources, in a project that has files with this `extension`.
 pub struct Interpreter {
     pub extension: &'static str,
+    pub program: &'static str,
+    /// The arguments that have it print where it is.
+    pub asks_own_path: Names,
     /// Called after a side's build, which might otherwise install into what this shares.
     pub set_up: fn(&Folders<'_>, Side) -> Result<()>,
     /// For a benchmark that runs in the given folder.

@@ -229,10 +229,7 @@ pub fn functions(metric: Metric, result: &MetricResult) -> Option<Table> {
 
 fn note(row: &FunctionChange, unit: Unit) -> Line {
     let was = row.was.as_deref().map(|name| text("was ").code(name));
-    let moved = row
-        .moved
-        .first()
-        .map(|name| text("leaves out work that only moved between it and ").code(name));
+    let moved = row.moved.first().map(|name| text("some work only moved to or from ").code(name));
     let remarks = [row.noise.then(|| text("noise")), growth(row, unit).map(text), was, moved];
     remarks
         .into_iter()

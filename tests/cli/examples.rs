@@ -41,9 +41,7 @@ fn c() {
 #[test]
 #[ignore = "slow"]
 fn python() {
-    let mut repo = Repo::example("python");
-    // Past any version manager's shim, which is a shell script of its own.
-    repo.set("PATH", "/usr/bin:/bin");
+    let repo = Repo::example("python");
     repo.edit("anagrams.py", "def group", "# A comment.\ndef group");
     repo.check(&["--threshold", "time=off"]).exits(0).has("anagrams", "unchanged");
     repo.edit("anagrams.py", "sorted(word)", "sorted(word, key=str.lower)");

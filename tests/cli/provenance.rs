@@ -76,6 +76,8 @@ fn a_moved_pin_is_unmet_only_if_a_benchmark_uses_the_shared_copy() {
 #[ignore = "slow"]
 fn a_stray_file_does_not_hide_that_the_commits_are_the_same() {
     let repo = Repo::c("", "");
+    repo.edit("perfgate.toml", "[\"./app\"]", "'test -e ci.log; ./app'");
+    repo.sh("git commit -qam look && git branch -f main");
     repo.write("ci.log", "words");
     repo.check(&UNTIMED).warns("same-commit");
     repo.write("new.c", "int new;");

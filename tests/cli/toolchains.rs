@@ -142,3 +142,30 @@ fn a_google_benchmark_that_would_ignore_its_settings_is_named() {
     let repo = Repo::with(&[("old.c", source), ("perfgate.toml", config)]);
     repo.check(&[]).exits(2).says(&["Google Benchmark is too old", "1.5.2"]);
 }
+
+#[test]
+fn a_shim_is_measured_only_where_the_sides_choose_different_versions() {
+    let config = "[[bench]]\nname = 'work'\ncommand = 'python3 work.py'";
+    let mut repo =
+        Repo::with(&[("perfgate.toml", config), ("work.py", ""), (".python-version", "old")]);
+    // Each stands for an interpreter, which says where it is when asked.
+    for (version, work) in [("old", "true"), ("new", "sleep 0.05")] {
+        let text = format!("#!/bin/sh\nif [ $# = 2 ]; then echo $0; else {work}; fi\n");
+        repo.write(&format!("../versions/{version}/python3"), &text);
+    }
+    let (versions, log) = (repo.outside("versions"), repo.outside("log"));
+    let shim = format!(
+        "#!/bin/sh\n[ $1 != work.py ] || echo >>'{}'\nexec '{}'/$(cat .python-version)/python3 \"$@\"\n",
+        log.display(),
+        versions.display()
+    );
+    repo.write("../shims/python3", &shim);
+    repo.sh("chmod +x ../shims/python3 ../versions/*/python3");
+    repo.set("PATH", format!("{}:/usr/bin:/bin", repo.outside("shims").display()));
+    let flags = ["--measure-all", "--threshold=off", "--threshold=cycles=off"];
+    repo.check(&flags).exits(0);
+    assert!(!log.exists());
+    repo.sh("sed -i /echo/d ../shims/python3");
+    repo.write(".python-version", "new");
+    repo.check(&flags).exits(1).has("work", "regressed");
+}

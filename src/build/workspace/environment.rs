@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use super::{Workspace, slot};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::lang;
-use crate::model::Benchmark;
+use crate::model::{Benchmark, Side};
 use crate::sys::process::Environment;
 use crate::sys::{files, git, secrets};
 
@@ -80,6 +80,8 @@ impl Workspace {
         let cwd = files::normalize(&self.live_project().join(&benchmark.cwd));
         for interpreter in self.interpreters() {
             (interpreter.add_variables)(&self.folders(), &cwd, &mut env);
+            let projects = Side::BOTH.map(|side| self.root_of(side).join(&self.project));
+            self.shims.pass(interpreter, (&projects, &benchmark.cwd), &mut env);
         }
         Ok(env)
     }

@@ -17,6 +17,7 @@ mod pins;
 mod prepare;
 mod pristine;
 mod products;
+mod shims;
 mod site;
 mod slot;
 mod store;
@@ -56,6 +57,7 @@ pub struct Workspace {
     stand_ins: Option<PathBuf>,
     /// Those that head has sources for.
     interpreters: std::sync::OnceLock<Vec<&'static crate::lang::Interpreter>>,
+    shims: shims::Shims,
 }
 
 impl Workspace {
@@ -69,6 +71,7 @@ impl Workspace {
             checkouts: Sides::default(),
             stand_ins: None,
             interpreters: Default::default(),
+            shims: Default::default(),
         })
     }
 

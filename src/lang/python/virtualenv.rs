@@ -9,7 +9,13 @@ use crate::model::Side;
 use crate::sys::files;
 use crate::sys::process::{Environment, Process, prepend};
 
-pub const INTERPRETER: Interpreter = Interpreter { extension: "py", set_up, add_variables };
+pub const INTERPRETER: Interpreter = Interpreter {
+    extension: "py",
+    program: "python3",
+    asks_own_path: &["-ISBc", "import sys; print(sys.executable)"],
+    set_up,
+    add_variables,
+};
 pub const USUAL_NAMES: [&str; 2] = [".venv", "venv"];
 /// In a side: what was installed for it alone. It comes before the shared virtualenv's packages.
 pub const OWN_PACKAGES: &str = ".perfgate/site-packages";

@@ -78,8 +78,10 @@ pub fn evidence(metric: Metric, result: &MetricResult) -> String {
             }
         }
         Some(interval) => {
-            let runs =
-                counted(result.runs, if is_native { "interleaved pair" } else { "seeded pair" });
+            let runs = match is_native {
+                true => counted(result.runs, "interleaved pair"),
+                false => format!("{} a side under different seeds", counted(result.runs, "run")),
+            };
             format!("{tool}, {runs} put the change {}", between(interval))
         }
         None => format!("{tool}, {} a side, too few for an interval", counted(result.runs, "run")),

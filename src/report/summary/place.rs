@@ -99,6 +99,7 @@ pub fn self_cost(benchmark: &BenchmarkResult) -> Option<Line> {
 fn top_function(benchmark: &BenchmarkResult, metric: Metric, result: &MetricResult) -> Line {
     let Some(top) = result.real_increase(metric) else {
         let unknown = match result.functions.is_empty() && result.remainder.is_none() {
+            true if benchmark.error.is_some() => "unknown, since a later run did not finish.",
             true => "it was not profiled by function.",
             false => "no function stands out.",
         };
