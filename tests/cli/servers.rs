@@ -53,13 +53,14 @@ fn a_python_server_is_explained_in_python() {
     require("Python", "/usr/bin/python3 -c pass");
     let server = "import socket\ndef answer():\n    return sum(n * n for n in range(20000))\nlistener = socket.socket(socket.AF_UNIX)\nlistener.bind('socket')\nlistener.listen()\nwhile True:\n    client = listener.accept()[0]\n    while client.recv(1):\n        answer()\n        client.send(b'.')\n";
     let client = "import socket\nserver = socket.socket(socket.AF_UNIX)\nserver.connect('socket')\nfor _ in range(20):\n    server.send(b'?')\n    server.recv(1)\n";
-    let config = "[[bench]]\nname = 'work'\nsetup = '/usr/bin/python3 -S server.py &'\ncommand = ['/usr/bin/python3', '-S', 'client.py']";
+    let config = "[[bench]]\nname = 'work'\nsetup = '/usr/bin/python3 server.py &'\ncommand = ['/usr/bin/python3', '-S', 'client.py']";
     let repo =
         Repo::with(&[("server.py", server), ("client.py", client), ("perfgate.toml", config)]);
     repo.edit("server.py", "20000", "40000");
     repo.check(&[])
         .exits(1)
-        .says(&["server.py:3"])
+        .says(&["server.py:3", "`answer`"])
+        .omits("could not be sampled")
         .omits("Not covered")
         .omits("no build or benchmark read");
 }

@@ -19,8 +19,8 @@ use super::setup::Setup;
 use super::{Run, Sampler, Sampling, Tool, Toolbox, native};
 use crate::diagnostic::Result;
 use crate::model::{self, InstrumentFacts, Language, Metric, Recording};
-use crate::sys::files;
 use crate::sys::process::Process;
+use crate::sys::{descendants, files};
 use stacks::Stacks;
 
 pub const NAME: &str = "script sampler";
@@ -61,13 +61,18 @@ impl Sampler for Scripts {
                 .var("PERFGATE_SCRIPTS_PERIOD", PERIOD_NS.to_string())
                 .var("PERFGATE_SCRIPTS_NAME", only_command.unwrap_or_default())
         };
-        if let Some(Setup { pending: Some(process), root }) = run.setup {
+        let servers = run.setup.and_then(|it| it.pending.as_ref().zip(Some(&it.root)));
+        if let Some((process, root)) = servers {
             Setup { pending: Some(sampled(process)), root: root.clone() }.complete()?;
             // A server's start-up is no part of the benchmark.
             outputs(run.folder).iter().try_for_each(|path| files::remove(path))?;
         }
         let run = &Run { process: sampled(&run.process), setup: None, ..*run };
         native::execute(toolbox, run, &[], repeats)?;
+        if servers.is_some() {
+            // They would go on adding samples while those are read and removed.
+            descendants::end_strays();
+        }
         let mut stacks = Stacks::new(root);
         python::read_samples(run.folder, &run.process.cwd, PERIOD_NS, &mut stacks);
         node::read_samples(run.folder, repeats, &mut stacks);
