@@ -237,10 +237,12 @@ fn next_step(report: &Report, benchmark: &BenchmarkResult) -> Option<(Line, Vec<
     let name = shell_words([&benchmark.name]);
     let accept = format!("--accept{}{name}", if name.starts_with('-') { '=' } else { ' ' });
     let can_accept = !command.starts_with("perfgate diff");
-    let if_intended = |means: Line| {
-        let accept =
-            text("; if it is intended, add ").then(means).prose("the label `perfgate-accept`");
-        can_accept.then_some(accept).unwrap_or_default().text(".")
+    let if_intended = |means: Line| match can_accept {
+        true => text("; if it is intended, add ")
+            .then(means)
+            .prose("the label `perfgate-accept`")
+            .text("."),
+        false => text("."),
     };
     let flag = Line::default().command(&accept).text(" or ");
     let whole = text("reproduce with ").command(command).then(if_intended(flag));
