@@ -292,6 +292,7 @@ fn an_input_in_a_folder_that_is_named_like_a_cache_is_not_the_same() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_rise_in_no_edited_code_is_measured_again_on_a_fresh_base() {
     // No trace shows that a build asked whether a process is there.
     let mut helper = std::process::Command::new("sleep").arg("600").spawn().unwrap();

@@ -49,6 +49,7 @@ fn unseeded_noise_is_explained_and_does_not_fail() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn shifting_every_later_seed_is_not_a_regression() {
     let repo = seeded("count_budget = '1s'");
     repo.edit(

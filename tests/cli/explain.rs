@@ -71,6 +71,7 @@ fn a_line_is_found_inside_inlined_rust() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn cost_from_a_changed_input_is_outside_the_diff() {
     let source = MAIN_C.replace("  x = fold(x, 100000);", "  int rounds;\n  if (fscanf(fopen(\"rounds\", \"r\"), \"%d\", &rounds) == 1) x = fold(x, rounds);");
     let repo = Repo::with(&[

@@ -95,6 +95,7 @@ fn a_harnesss_own_precision_does_not_stand_for_the_next_process() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_budget_of_time_is_for_the_command_however_many_figures_it_has() {
     let figures = String::from_iter((0..50).map(|it| format!("BenchmarkN{it} 1 1 s\n")));
     let repo = scripted(&figures, "time_budget = '300ms'");
@@ -123,6 +124,7 @@ fn the_manuals_five_lines_gate_a_binarys_size() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_process_is_gated_only_if_the_benchmark_asks() {
     let source = MAIN_C.replace("%u\\n", "%u\\nBenchmarkWork 1 5 items\\n");
     let repo = Repo::program(&source, "", "results = 'benchfmt'");

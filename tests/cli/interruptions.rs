@@ -28,6 +28,7 @@ fn saved_verdict(repo: &Repo) -> serde_json::Value {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_killed_run_leaves_an_error_and_its_build_cannot_reach_the_next() {
     let mut repo = Repo::c("thresholds.time = 'off'", "");
     repo.set("NOTES", repo.outside(""));

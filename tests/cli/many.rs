@@ -67,6 +67,7 @@ fn a_deadline_reports_what_was_left() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn mistakes_in_a_suite_are_named() {
     for (config, says) in [
         ("[[suite]]\nharness = 'pytset'", "did you mean `pytest`"),

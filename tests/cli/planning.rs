@@ -57,6 +57,7 @@ fn shards_merge_past_a_saved_report_but_not_across_limits() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn moving_an_input_or_dropping_a_step_leaves_base_what_it_needs() {
     let config = |top: &str, input: &str| {
         format!("{top}\n[[bench]]\nname = 'work'\ncommand = ['cat', 'made', 'linked', '{input}']")

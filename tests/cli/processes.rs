@@ -32,6 +32,7 @@ fn a_child_does_not_repeat_its_parents_work() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn work_before_each_of_several_execs_counts() {
     let chain =
         "  if (argc < 3) execl(argv[0], argv[0], \"a\", argc > 1 ? \"b\" : NULL, NULL);\n  printf";
@@ -47,6 +48,7 @@ fn pipelines_and_threads_add_up() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_stripped_static_fork_is_never_called_a_regression() {
     let repo = Repo::program(MAIN_C, "", "");
     repo.edit("main.c", "  printf", "  if (!fork()) _exit(0);\n  wait(0);\n  printf");

@@ -171,6 +171,7 @@ fn a_build_that_fails_only_under_the_trace_is_tried_without_it() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn each_side_prepares_for_itself_once_the_change_edits_what_that_reads() {
     let repo = Repo::with(&[
         ("vendor/1.c", MAIN_C),

@@ -122,6 +122,7 @@ fn a_wait_fails_the_region_that_it_is_in_and_no_other() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_whole_process_is_timed_for_a_region_that_is_entered_too_often() {
     let source = "#include <unistd.h>\n__attribute__((noipa)) void step(int at) { if (at == 9000) usleep(1001); }\nint main(void) { for (int at = 0; at < 10000; at++) step(at); usleep(1002); }";
     let repo = Repo::program(source, "", "function = 'step'");

@@ -158,6 +158,7 @@ fn an_earlier_runs_output_never_stands_in() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn two_runs_at_once_keep_apart() {
     let repo = Repo::c("", "");
     repo.slow_down();

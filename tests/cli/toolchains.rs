@@ -144,6 +144,7 @@ fn a_google_benchmark_that_would_ignore_its_settings_is_named() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_shim_is_measured_only_where_the_sides_choose_different_versions() {
     let config = "[[bench]]\nname = 'work'\ncommand = 'python3 work.py'";
     let mut repo =

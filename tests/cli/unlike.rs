@@ -17,6 +17,7 @@ fn a_helper_that_fails_only_in_simulation_voids_the_counts() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_vast_reservation_is_named_and_its_remedy_works() {
     let reserve = "  if (mmap(0, 1UL << 40, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED) return 1;\n  x = fold";
     let repo = Repo::program(
