@@ -66,7 +66,10 @@ pub fn corroboration(
         .metric(Metric::TIME)
         .filter(|it| is_work && !it.instrument.ends_with(WHOLE_PROCESS))?;
     let verdict = match time.interval {
-        Some(interval) if time.status == Some(Status::Inconclusive) => {
+        // Where only the floor leaves it open, the interval would seem to contradict that.
+        Some(interval)
+            if time.status == Some(Status::Inconclusive) && Some(interval.low) <= time.limit =>
+        {
             let (low, high) = (units::change(interval.low), units::change(interval.high));
             return Some(format!(", and time is inconclusive ({low} to {high})"));
         }
