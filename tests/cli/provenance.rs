@@ -146,8 +146,9 @@ fn a_nested_repository_survives_the_cache_and_every_run() {
     let build = "git init -q fixture && echo 0 > fixture/.git/state";
     let repo =
         project(build, "read n < fixture/.git/state && test $n = 0 && echo 1 > fixture/.git/state");
+    // The counts need not be equal: a shell spells out its parent's id, whose digits vary.
     for _ in 0..2 {
-        repo.check(&["--measure-all", UNTIMED[0], UNTIMED[1]]).is_exact();
+        repo.check(&["--measure-all", UNTIMED[0], UNTIMED[1]]).exits(0).has("work", "unchanged");
     }
 }
 
